@@ -1,0 +1,44 @@
+/* JSON messages, one a line, over a Unix socket that may or may not block. */
+#pragma once
+
+#include "base/json.h"
+#include "base/units.h"
+
+#define CHANNEL_MAX_MESSAGE (256 * MIB)
+
+struct channel {
+    int fd; /* -1 when closed */
+    struct buffer in, out;
+    size_t taken, searched, sent; /* how far into those buffers we are */
+};
+
+void channel_open(struct channel *channel, int fd);
+void channel_close(struct channel *channel);
+
+/* Takes over the message and holds it for channel_flush(). */
+void channel_queue(struct channel *channel, json_t *message);
+
+/* Writes what the socket will take. Returns -1 if the peer is gone. */
+int channel_flush(struct channel *channel);
+
+/* Queues and flushes. */
+int channel_send(struct channel *channel, json_t *message);
+
+/* Reads once. Returns -1 at the end of the stream, or if a message is past the limit. */
+int channel_fill(struct channel *channel);
+
+/* Returns 1 and the next message, 0 if no whole one has been read, or -1 for one that is bad. */
+int channel_next(struct channel *channel, json_t **message, struct error *err);
+
+/* Waits for a message until a steady time. On failure errno is ETIMEDOUT, ECONNRESET or EPROTO. */
+json_t *channel_receive(struct channel *channel, double deadline, struct error *err);
+
+/* Each returns a descriptor that closes on exec. `flags` is 0 or SOCK_NONBLOCK. */
+int socket_listen(const char *path, struct error *err);
+int socket_connect(const char *path, int flags, struct error *err);
+
+/* Turns away every user but our own. Returns -1 if nobody is waiting. */
+int socket_accept(int listener, int flags);
+
+/* The peer's process id as we see it, or 0 if it is in a PID namespace that we cannot see. */
+int socket_peer_pid(int fd);

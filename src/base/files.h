@@ -1,0 +1,40 @@
+/* Files and folders. Whatever these create is for its owner alone. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/buffer.h"
+
+/* Creates the folder, and any that are missing above it. */
+int make_folders(const char *path, struct error *err);
+
+/* Creates one folder in a place that others can write to, and checks that it is ours alone. */
+int make_private_folder(const char *path, struct error *err);
+
+/* Opens for writing, and creates the folders above if they are missing. Returns the descriptor. */
+int create_file(const char *path, int flags, struct error *err);
+
+/* Adds what is left to read. Refuses more than `limit` bytes; `name` is for messages. */
+int read_all(int fd, const char *name, size_t limit, struct buffer *out, struct error *err);
+int read_file(const char *path, size_t limit, struct buffer *out, struct error *err);
+
+/* Reads a short file, such as one in /proc, less any last newline. Returns -1 and sets errno. */
+int read_short_file(const char *path, char *text, size_t size);
+
+/* Returns -1 and sets errno. */
+int write_all(int fd, const void *bytes, size_t length);
+
+/* Follows no link. A path that is already gone is no failure. */
+int remove_tree(const char *path, struct error *err);
+
+/* Closes a descriptor that is open, marks it closed with -1, and keeps errno. */
+void close_fd(int *fd);
+
+/*
+ * Finds the file that execvp() would run from the folder `cwd` with `search_path`, which may be
+ * NULL. On failure errno is ENOENT if there is none, and EACCES if it cannot be run.
+ */
+char *find_program(const char *name, const char *search_path, const char *cwd, struct error *err);
+
+/* The path of one of berth's private files, found relative to the running code. */
+char *installed_path(const char *name);

@@ -1,0 +1,149 @@
+#include "base/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "base/units.h"
+
+/* The fields of /proc/PID/stat that we read, numbered as in proc(5). */
+enum { STAT_PARENT = 4, STAT_SESSION = 6, STAT_THREADS = 20, STAT_BIRTH = 22 };
+
+int process_read(pid_t pid, struct process *process)
+{
+    char path[64], line[1024];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    if (read_short_file(path, line, sizeof line) < 0)
+        return -1;
+    char *name = strchr(line, '('), *next = strrchr(line, ')');
+    if (!name || !next || strlen(next) < 4)
+        return -1;
+    bool exited = next[2] == 'Z' || next[2] == 'X';
+    *next = '\0';
+    next += 3;
+    long long fields[STAT_BIRTH + 1];
+    for (int i = STAT_PARENT; i <= STAT_BIRTH; i++)
+        fields[i] = strtoll(next, &next, 10);
+    *process = (struct process){
+        .pid = pid,
+        .parent = fields[STAT_PARENT],
+        .session = fields[STAT_SESSION],
+        .birth = fields[STAT_BIRTH],
+        /* A process whose main thread has left shows as a zombie while the others run on. */
+        .zombie = exited && fields[STAT_THREADS] <= 1,
+    };
+    copy_text(process->name, sizeof process->name, name + 1);
+    return 0;
+}
+
+struct process *process_list(size_t *count)
+{
+    struct process *all = NULL, process;
+    *count = 0;
+    DIR *folder = opendir("/proc");
+    if (!folder)
+        return NULL;
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        pid_t pid = strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && process_read(pid, &process) == 0)
+            APPEND(all, *count) = process;
+    }
+    closedir(folder);
+    return all;
+}
+
+bool process_is_alive(pid_t pid, uint64_t birth)
+{
+    struct process process;
+    return process_read(pid, &process) == 0 && process.birth == birth && !process.zombie;
+}
+
+void process_signal(const struct process *process, int signal)
+{
+    /* A pidfd pins the process between the check and the signal. Linux has had them since 5.3. */
+    int pinned = syscall(SYS_pidfd_open, process->pid, 0);
+    if (process_is_alive(process->pid, process->birth)) {
+        if (pinned >= 0)
+            syscall(SYS_pidfd_send_signal, pinned, signal, NULL, 0);
+        else
+            kill(process->pid, signal);
+    }
+    close_fd(&pinned);
+}
+
+bool process_has_variable(pid_t pid, const char *entry)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/environ", pid);
+    struct buffer env = {0};
+    read_file(path, 16 * MIB, &env, NULL);
+    bool found = false;
+    for (size_t at = 0; !found && at < env.length; at += strlen(env.data + at) + 1)
+        found = streq(env.data + at, entry);
+    buffer_free(&env);
+    return found;
+}
+
+const char *boot_id(void)
+{
+    static char id[40];
+    if (!*id)
+        read_short_file("/proc/sys/kernel/random/boot_id", id, sizeof id);
+    return id;
+}
+
+pid_t spawn_helper(char *const argv[], char *const env[], int stderr_fd, const int *fds,
+                   size_t fd_count, struct error *err)
+{
+    /* Copies above the targets, so that no dup2() overwrites the source of a later one. */
+    int *sources = xcalloc(fd_count + 1, sizeof *sources);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int target = 0; target <= STDERR_FILENO; target++)
+        posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_RDWR, 0);
+    for (size_t i = 0; i <= fd_count; i++) {
+        sources[i] = fcntl(i ? fds[i - 1] : stderr_fd, F_DUPFD_CLOEXEC, 3 + (int)fd_count);
+        if (sources[i] >= 0)
+            posix_spawn_file_actions_adddup2(&actions, sources[i], STDERR_FILENO + i);
+    }
+
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    pid_t pid;
+    int problem = posix_spawn(&pid, argv[0], &actions, &attributes, argv, env);
+
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    for (size_t i = 0; i <= fd_count; i++)
+        close_fd(&sources[i]);
+    free(sources);
+    errno = problem;
+    return problem ? fail_errno(err, "cannot start %s", argv[0]) : pid;
+}
+
+void close_from(int first)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return;
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        int fd = strtol(entry->d_name, NULL, 10);
+        if (fd >= first && fd != dirfd(folder))
+            close(fd);
+    }
+    closedir(folder);
+}

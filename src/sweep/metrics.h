@@ -1,0 +1,25 @@
+/* Reads metrics from a job's output as it arrives, in bounded memory. */
+#pragma once
+
+#include "base/json.h"
+
+struct metrics;
+
+/* `step_name` is the metric that counts the steps, or NULL for "step". */
+struct metrics *metrics_create(const char *step_name);
+void metrics_destroy(struct metrics *metrics);
+
+/* Takes output in pieces of any size. Returns whether a metric changed. */
+bool metrics_feed(struct metrics *metrics, const char *bytes, size_t length);
+
+/* Reads a last line that has no line break. */
+void metrics_finish(struct metrics *metrics);
+
+/*
+ * {NAME: {"last", "min", "max", "count", "step"}} in order of first sight. A last value that is not
+ * finite is null; min and max pass over those, and are null if there was no other.
+ */
+json_t *metrics_summary(const struct metrics *metrics);
+
+/* {NAME: [[step, value], ...]}, thinned evenly to a bounded number of points. */
+json_t *metrics_curves(const struct metrics *metrics);

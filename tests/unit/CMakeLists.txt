@@ -1,0 +1,2 @@
+add_subdirectory(ledger)
+add_subdirectory(sweep)
