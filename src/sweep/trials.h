@@ -32,9 +32,15 @@ void trials_destroy(struct trials *trials);
 
 int64_t trials_count(const struct trials *trials);
 
+/* Whether chance has a part in these trials. If so, --sample-seed with `seed` repeats them. */
+bool trials_sample_seed(const struct trials *trials, int64_t *seed);
+
 /* In these, `index` counts from 0, and the caller owns the result. */
 
-/* An object of strings, in the order typed; empty unless this is a sweep. */
+/*
+ * An object of strings, in the order typed; empty unless this is a sweep. It lacks a parameter for
+ * which the trial's row of a file has no value.
+ */
 json_t *trials_params(const struct trials *trials, int64_t index);
 
 /* Adds the trial's arguments. `id` and `folder` stand in for {berth.id} and {berth.dir}. */

@@ -1,0 +1,177 @@
+#include "sweep/command.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "sweep/quote.h"
+
+#define DEFAULT_PASS "--{name}={value}"
+#define HYDRA_FOLDER "hydra.run.dir"
+
+/* What {name} stands for. */
+struct blank {
+    const char *name, *text;
+    bool used;
+};
+
+/* Every list of blanks begins with berth's own. */
+enum { OWN_BLANKS = 2 };
+#define OWN_BLANKS_OF(trial)                                                                       \
+    {"berth.id", (trial)->id},                                                                     \
+    {                                                                                              \
+        "berth.dir", (trial)->folder                                                               \
+    }
+
+static struct blank *blank_at(const char *text, struct blank *blanks, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *end = skip_prefix(text + 1, blanks[i].name);
+        if (end && *end == '}')
+            return &blanks[i];
+    }
+    return NULL;
+}
+
+static char *fill_with(void add(struct buffer *, const char *), const char *text,
+                       struct blank *blanks, size_t count)
+{
+    struct buffer out = {0};
+    for (const char *c = text; *c; c++) {
+        bool opens = *c == '{' && (c == text || c[-1] != '$');
+        struct blank *blank = opens ? blank_at(c, blanks, count) : NULL;
+        if (blank) {
+            add(&out, blank->text);
+            blank->used = true;
+            c += strlen(blank->name) + 1;
+        } else {
+            buffer_add_char(&out, *c);
+        }
+    }
+    return buffer_take(&out);
+}
+
+static char *fill(const char *text, struct blank *blanks, size_t count)
+{
+    return fill_with(buffer_add_text, text, blanks, count);
+}
+
+static bool is_hydra(const char *pass)
+{
+    return streq(pass, "hydra");
+}
+
+int command_check_pass(const char *pass, struct error *err)
+{
+    if (!pass || is_hydra(pass))
+        return 0;
+    struct blank value = {"value", ""};
+    free(fill(pass, &value, 1));
+    if (!value.used)
+        return refuse(err,
+                      "--pass '%.80s' has no {value}; give a template such as "
+                      "'--{name} {value}', or the word hydra",
+                      pass);
+    return 0;
+}
+
+static void add_by_template(const char *pass, const char *name, const char *value,
+                            const struct trial *trial, struct strings *command)
+{
+    struct blank blanks[] = {OWN_BLANKS_OF(trial), {"name", name}, {"value", value}};
+    struct strings words = {0};
+    strings_split(&words, pass, " ");
+    for (size_t i = 0; i < words.count; i++)
+        strings_add_owned(command, fill(words.items[i], blanks, LENGTH(blanks)));
+    strings_free(&words);
+}
+
+static void add_override(const char *name, const char *value, struct strings *command)
+{
+    struct buffer word = {0};
+    buffer_printf(&word, "%s=", name);
+    quote_for_hydra(&word, value);
+    strings_add_owned(command, buffer_take(&word));
+}
+
+static bool sets_hydra_folder(char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strstr(words[i], HYDRA_FOLDER "="))
+            return true;
+    return false;
+}
+
+/* A switch is spelled with the dashes of the template's options: -{name} {value} gives -amp. */
+static char *switch_text(const struct setting *setting, const char *pass)
+{
+    bool on = streq(setting->value, "on");
+    if (is_hydra(pass))
+        return xstrdup(on ? "true" : "false");
+    if (!on)
+        return xstrdup("");
+    int dashes = strspn(pass, "-");
+    if (!skip_prefix(pass + dashes, "{name}"))
+        return xasprintf("--%s", setting->name);
+    return xasprintf("%.*s%s", dashes, pass, setting->name);
+}
+
+static char *setting_text(const struct setting *setting, const char *pass,
+                          const struct trial *trial)
+{
+    if (setting->is_switch)
+        return switch_text(setting, pass);
+    struct blank own[] = {OWN_BLANKS_OF(trial)};
+    return fill(setting->value ? setting->value : "", own, OWN_BLANKS);
+}
+
+/* A switch that is off leaves no empty argument behind. */
+static void add_word(const char *word, const struct trial *trial, struct blank *blanks,
+                     struct strings *command)
+{
+    char *filled = fill(word, blanks, OWN_BLANKS + trial->count);
+    const struct blank *blank =
+        *word && !*filled ? blank_at(word, blanks + OWN_BLANKS, trial->count) : NULL;
+    if (blank && trial->settings[blank - blanks - OWN_BLANKS].is_switch && command->count > 0)
+        free(filled);
+    else
+        strings_add_owned(command, filled);
+}
+
+void command_build(const json_t *words, const char *pass, const struct trial *trial,
+                   struct strings *command)
+{
+    size_t first = command->count;
+    struct strings texts = {0};
+    struct blank own[] = {OWN_BLANKS_OF(trial)};
+    struct blank *blanks = xcalloc(OWN_BLANKS + trial->count, sizeof *blanks);
+    struct blank *values = (struct blank *)memcpy(blanks, own, sizeof own) + OWN_BLANKS;
+    pass = pass ? pass : DEFAULT_PASS;
+    for (size_t i = 0; i < trial->count; i++) {
+        strings_add_owned(&texts, setting_text(&trial->settings[i], pass, trial));
+        values[i] = (struct blank){trial->settings[i].name, texts.items[i]};
+    }
+
+    for (size_t i = 0; i < json_array_size(words); i++)
+        add_word(text_of(json_array_get(words, i)), trial, blanks, command);
+
+    for (size_t i = 0; i < trial->count; i++) {
+        if (values[i].used || !trial->settings[i].value)
+            continue;
+        if (is_hydra(pass))
+            add_override(values[i].name, values[i].text, command);
+        else if (!trial->settings[i].is_switch)
+            add_by_template(pass, values[i].name, values[i].text, trial, command);
+        else if (*values[i].text)
+            strings_add(command, values[i].text);
+    }
+    if (is_hydra(pass) && !sets_hydra_folder(command->items + first, command->count - first))
+        add_override(HYDRA_FOLDER, trial->folder, command);
+    strings_free(&texts);
+    free(blanks);
+}
+
+void command_build_line(const char *line, const struct trial *trial, struct strings *command)
+{
+    struct blank own[] = {OWN_BLANKS_OF(trial)};
+    strings_add_all(command, (char *[]){COMMAND_SHELL, NULL});
+    strings_add_owned(command, fill_with(quote_for_sh, line, own, OWN_BLANKS));
+}

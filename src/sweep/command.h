@@ -1,0 +1,27 @@
+/* Puts a trial's values into its command. Text that has gone in is never searched again. */
+#pragma once
+
+#include "base/json.h"
+
+/* The words that come before a line of shell. */
+#define COMMAND_SHELL "/bin/sh", "-c"
+
+struct setting {
+    const char *name;
+    const char *value; /* NULL if the trial leaves this parameter out */
+    bool is_switch;    /* its value is "on" or "off" */
+};
+
+struct trial {
+    const char *id, *folder;
+    const struct setting *settings;
+    size_t count;
+};
+
+/* In both, `pass` is the text of --pass, or NULL. */
+int command_check_pass(const char *pass, struct error *err);
+void command_build(const json_t *words, const char *pass, const struct trial *trial,
+                   struct strings *command);
+
+/* Adds the arguments that run one line in the shell. */
+void command_build_line(const char *line, const struct trial *trial, struct strings *command);

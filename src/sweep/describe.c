@@ -1,0 +1,122 @@
+/* Turns what the user typed, and the files that it names, into a description. */
+#include "sweep/trials.h"
+
+#include <sys/random.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "sweep/description.h"
+#include "sweep/input.h"
+#include "sweep/param.h"
+#include "sweep/table.h"
+
+#define LONGEST_LINE (128 * KIB - 1) /* the most that Linux passes as one argument */
+#define SEED_LIMIT 1000000000
+
+static bool ends_in_escape(const char *start, const char *end)
+{
+    bool escape = false;
+    while (end > start && *--end == '\\')
+        escape = !escape;
+    return escape;
+}
+
+/* As in the shell, a backslash at the end of a line joins the next one to it. */
+static const char *command_end(const char *start)
+{
+    const char *end = strchrnul(start, '\n');
+    while (*start != '#' && *end && ends_in_escape(start, end))
+        end = strchrnul(end + 1, '\n');
+    return end;
+}
+
+static int read_lines(const struct input *input, json_t *lines, struct error *err)
+{
+    for (const char *next = input->text; *(next += strspn(next, " \t\n"));) {
+        const char *start = next, *end = next = command_end(start);
+        if (*start == '#')
+            continue;
+        while (strchr(" \t", end[-1]) && !ends_in_escape(start, end - 1))
+            end--;
+        if ((size_t)(end - start) > LONGEST_LINE)
+            return input_refuse(input, start, err,
+                                "the command is longer than Linux allows (128 KiB); "
+                                "move it into a script");
+        if (json_array_size(lines) == INPUT_MAX_VALUES)
+            return input_refuse_size(input, err);
+        json_array_append_new(lines, json_stringn_nocheck(start, end - start));
+    }
+    if (json_array_size(lines) == 0)
+        return refuse(err, "%s has no commands; write one on each line", input->name);
+    return 0;
+}
+
+json_t *trials_describe_lines(const char *path, struct error *err)
+{
+    struct input input;
+    json_t *lines = json_array(), *description = NULL;
+    if (input_read(&input, path, err) == 0 && read_lines(&input, lines, err) == 0) {
+        description = json_object();
+        put_int(description, "format", DESCRIPTION_FORMAT);
+        put(description, "lines", json_incref(lines));
+    }
+    json_decref(lines);
+    input_free(&input);
+    return description;
+}
+
+/* The content tells the format, as a pipe has no extension and a file may have the wrong one. */
+static json_t *read_table(const char *path, struct error *err)
+{
+    if (!*path) {
+        refuse(err, "@ needs the name of a file, as in @trials.csv");
+        return NULL;
+    }
+    struct input input;
+    json_t *axis = NULL;
+    if (input_read(&input, path, err) == 0)
+        axis = table_is_json(&input) ? table_from_json(&input, err) : table_from_csv(&input, err);
+    input_free(&input);
+    return axis;
+}
+
+/* Short enough to type again. */
+static int64_t draw_seed(void)
+{
+    uint64_t bits;
+    if (getrandom(&bits, sizeof bits, GRND_NONBLOCK) != sizeof bits)
+        bits = clock_wall() * 1e6;
+    return bits % SEED_LIMIT;
+}
+
+json_t *trials_describe_sweep(char *const *params, char *const *command,
+                              const struct sweep_options *options, struct error *err)
+{
+    json_t *description = trials_describe_command(command), *axes = json_array(), *result = NULL;
+    struct trials *trials = NULL;
+    put(description, "axes", axes);
+    for (; params && *params; params++) {
+        json_t *axis = **params == '@' ? read_table(*params + 1, err) : param_parse(*params, err);
+        if (!axis)
+            goto out;
+        json_array_append_new(axes, axis);
+    }
+    if (json_array_size(axes) == 0) {
+        refuse(err, "a sweep needs a parameter, such as lr=0.1,0.01 or @trials.csv");
+        goto out;
+    }
+    if (options->pass)
+        put_text(description, "pass", options->pass);
+    if (options->max_trials)
+        put_int(description, "max_trials", options->max_trials);
+    if (!(trials = trials_create(description, err)))
+        goto out;
+    if (trials_sample_seed(trials, &(int64_t){0}))
+        put_int(description, "seed", options->has_seed ? options->sample_seed : draw_seed());
+    result = json_incref(description);
+out:
+    trials_destroy(trials);
+    json_decref(description);
+    return result;
+}

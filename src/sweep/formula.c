@@ -1,0 +1,262 @@
+#include "sweep/formula.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/strings.h"
+#include "base/text.h"
+#include "sweep/number.h"
+
+enum {
+    MAX_ARGUMENTS = 4,
+    DEFAULT_COUNT = 5,
+    RANGE_DIGITS = 15,  /* all that a double holds */
+    SPACED_DIGITS = 12, /* few enough to hide rounding, and how one libm differs from another */
+    RANDOM_DIGITS = 6,
+};
+#define LARGEST_WHOLE 1e18
+#define LARGEST_REAL 1e150
+
+static const struct form {
+    const char *word;
+    size_t least, most; /* arguments */
+    const char *usage;
+} forms[] = {
+    [RANGE] = {"range", 1, 3, "range:COUNT, range:FIRST:LAST or range:FIRST:LAST:STEP"},
+    [LINSPACE] = {"linspace", 2, 3, "linspace:FIRST:LAST or linspace:FIRST:LAST:COUNT"},
+    [LOGSPACE] = {"logspace", 2, 4, "logspace:FIRST:LAST with exponents, then any :COUNT:BASE"},
+    [UNIFORM] = {"uniform", 2, 2, "uniform:LOW:HIGH"},
+    [LOGUNIFORM] = {"loguniform", 2, 2, "loguniform:LOW:HIGH"},
+    [SWITCH] = {"switch", 1, 2, "switch:off:on, switch:on:off, switch:on or switch:off"},
+};
+
+static size_t word_length(const char *text)
+{
+    return strspn(text, "abcdefghijklmnopqrstuvwxyz");
+}
+
+static const struct form *find_form(const char *text)
+{
+    for (size_t i = 0; i < LENGTH(forms); i++) {
+        const char *rest = skip_prefix(text, forms[i].word);
+        if (rest && (*rest == ':' || *rest == '['))
+            return &forms[i];
+    }
+    return NULL;
+}
+
+/* The word that text such as rnage[1:4] or range(1,4) is a slip for, or NULL. */
+static const char *guess_form(const char *text)
+{
+    char word[16];
+    size_t length = word_length(text);
+    if (length >= sizeof word || !text[length] || !strchr(":[(", text[length]))
+        return NULL;
+    const char *next = number_scan(text + length + 1, &(struct number){0});
+    if (!next || (*next != ':' && (*next != ',' || text[length] == ':')))
+        return NULL;
+    copy_text(word, length + 1, text);
+    struct guess guess = {word};
+    for (size_t i = 0; i < LENGTH(forms); i++)
+        guess_offer(&guess, forms[i].word);
+    return guess.distance <= 2 ? guess.best : NULL;
+}
+
+bool is_formula(const char *text)
+{
+    return find_form(text) || guess_form(text);
+}
+
+/* `text` begins at the colon or bracket. */
+static bool split_arguments(const char *text, struct strings *arguments)
+{
+    const char *end = text + strlen(text);
+    if (*text == '[' && *--end != ']')
+        return false;
+    while (text < end && arguments->count <= MAX_ARGUMENTS) {
+        const char *start = text + 1 + strspn(text + 1, " ");
+        const char *stop = text = MIN(start + strcspn(start, ":"), end);
+        while (stop > start && stop[-1] == ' ')
+            stop--;
+        strings_add_owned(arguments, xstrndup(start, stop - start));
+    }
+    return true;
+}
+
+static int read_switch(struct formula *formula, const struct strings *arguments, struct error *err)
+{
+    for (size_t i = 0; i < arguments->count; i++)
+        if (!streq(arguments->items[i], "on") && !streq(arguments->items[i], "off"))
+            return refuse(err, "write %s", forms[SWITCH].usage);
+    if (arguments->count == 2 && streq(arguments->items[0], arguments->items[1]))
+        return refuse(err, "write %s", forms[SWITCH].usage);
+    formula->count = arguments->count;
+    formula->starts_on = streq(arguments->items[0], "on");
+    return 0;
+}
+
+static int read_range(struct formula *formula, const struct strings *arguments,
+                      const struct number *numbers, struct error *err)
+{
+    int places = 0;
+    bool whole = true;
+    for (size_t i = 0; i < arguments->count; i++) {
+        places = MAX(places, numbers[i].places);
+        whole &= numbers[i].whole;
+    }
+    int64_t units[3] = {0};
+    for (size_t i = 0; i < 3; i++) {
+        bool given = i < arguments->count;
+        double scaled = (given ? numbers[i].value : 1) * pow(10, places);
+        if (!(fabs(scaled) < (whole ? LARGEST_WHOLE : pow(10, RANGE_DIGITS))))
+            return refuse(err, "it needs too many digits to count exactly; use linspace");
+        units[i] = whole && given ? strtoll(arguments->items[i], NULL, 10) : llround(scaled);
+    }
+    int64_t first = units[0], last = units[1], step = units[2];
+    if (arguments->count == 1) {
+        if (!whole || first < 1)
+            return refuse(err, "the count must be a whole number from 1 up");
+        last = first - 1;
+        first = 0;
+    }
+    if (step == 0)
+        return refuse(err, "the step must not be 0");
+    if (first != last && (last < first) != (step < 0))
+        return refuse(err, "it never reaches its end; give a %s step as the third number",
+                      last < first ? "negative" : "positive");
+    formula->count = (last - first) / step + 1;
+    formula->range.first = first;
+    formula->range.step = step;
+    formula->range.places = places;
+    formula->range.whole = whole;
+    return 0;
+}
+
+static int read_spaced(struct formula *formula, const struct number *numbers, size_t given,
+                       struct error *err)
+{
+    double from = numbers[0].value, to = numbers[1].value;
+    double count = given > 2 ? numbers[2].value : DEFAULT_COUNT;
+    double base = given > 3 ? numbers[3].value : 10;
+    if (count < 1 || count > LARGEST_WHOLE || count != floor(count))
+        return refuse(err, "the third number is the count, a whole number from 1 up");
+    if (base <= 0)
+        return refuse(err, "the base must be above 0");
+    if (formula->kind == LOGSPACE && !(isnormal(pow(base, from)) && isnormal(pow(base, to))))
+        return refuse(err, "its values are out of range; it takes exponents, as in logspace:-4:-1");
+    formula->count = count;
+    formula->span.from = from;
+    formula->span.to = to;
+    formula->span.base = base;
+    return 0;
+}
+
+static int read_random(struct formula *formula, double low, double high, struct error *err)
+{
+    if (low >= high)
+        return refuse(err, "the first bound must be below the second");
+    if (formula->kind == LOGUNIFORM && low <= 0)
+        return refuse(err, "the bounds must be above 0, as in loguniform:1e-5:1e-2");
+    formula->count = 1;
+    formula->span.from = low;
+    formula->span.to = high;
+    return 0;
+}
+
+static int read_arguments(struct formula *formula, const struct strings *arguments,
+                          struct error *err)
+{
+    const struct form *form = &forms[formula->kind];
+    if (arguments->count < form->least || arguments->count > form->most)
+        return refuse(err, "write %s", form->usage);
+    if (formula->kind == SWITCH)
+        return read_switch(formula, arguments, err);
+
+    struct number numbers[MAX_ARGUMENTS] = {0};
+    for (size_t i = 0; i < arguments->count; i++) {
+        const char *text = arguments->items[i], *end = number_scan(text, &numbers[i]);
+        if (!end || *end)
+            return refuse(err, "'%.40s' is not a number; write %s", text, form->usage);
+        if (fabs(numbers[i].value) > LARGEST_REAL)
+            return refuse(err, "%.40s is too large; the limit is 1e150", text);
+    }
+    if (formula->kind == RANGE)
+        return read_range(formula, arguments, numbers, err);
+    if (formula_is_random(formula))
+        return read_random(formula, numbers[0].value, numbers[1].value, err);
+    return read_spaced(formula, numbers, arguments->count, err);
+}
+
+int formula_parse(struct formula *formula, const char *name, const char *text, struct error *err)
+{
+    const struct form *form = find_form(text);
+    struct strings arguments = {0};
+    struct error why;
+    int result;
+    *formula = (struct formula){.kind = form ? form - forms : RANGE};
+    if (!form && guess_form(text))
+        result = refuse(&why, "did you mean %s:A:B? To pass this very text, write '%s=[\"%.80s\"]'",
+                        guess_form(text), name, text);
+    else if (!form)
+        result = refuse(&why, "it is not a formula");
+    else if (!split_arguments(text + word_length(text), &arguments))
+        result = refuse(&why, "it does not end with ]; write %s", form->usage);
+    else
+        result = read_arguments(formula, &arguments, &why);
+    strings_free(&arguments);
+    return result < 0 ? refuse(err, "parameter %s=%.80s: %s", name, text, why.text) : 0;
+}
+
+bool formula_is_random(const struct formula *formula)
+{
+    return formula->kind == UNIFORM || formula->kind == LOGUNIFORM;
+}
+
+static struct label range_value(const struct formula *formula, int64_t position)
+{
+    int64_t units = formula->range.first + position * formula->range.step;
+    if (!formula->range.whole)
+        return number_format(units / pow(10, formula->range.places), RANGE_DIGITS);
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%" PRId64, units);
+    return label;
+}
+
+static struct label spaced_value(const struct formula *formula, int64_t position)
+{
+    double gaps = MAX(formula->count - 1, 1);
+    double before = formula->span.from * (gaps - position), after = formula->span.to * position;
+    /* Where the two cancel, what is left is rounding: the value is 0, not 1e-17. */
+    double x = fabs(before + after) <= 1e-15 * fabs(before) ? 0 : (before + after) / gaps;
+    return number_format(formula->kind == LOGSPACE ? pow(formula->span.base, x) : x, SPACED_DIGITS);
+}
+
+static struct label random_value(const struct formula *formula, double fraction)
+{
+    double low = formula->span.from, high = formula->span.to;
+    double x = formula->kind == UNIFORM ? low + fraction * (high - low)
+                                        : exp(log(low) + fraction * (log(high) - log(low)));
+    x = fmin(fmax(x, low), high);
+    /* As short as it can be, while it stays in bounds and is true to a small part of the span. */
+    for (int digits = RANDOM_DIGITS;; digits++) {
+        struct label label = number_format(x, digits);
+        struct number shown = {0};
+        number_scan(label.text, &shown);
+        if (shown.value >= low && shown.value <= high &&
+            fabs(shown.value - x) <= 1e-5 * (high - low))
+            return label;
+    }
+}
+
+struct label formula_value(const struct formula *formula, int64_t position, double fraction)
+{
+    if (formula->kind == RANGE)
+        return range_value(formula, position);
+    if (formula->kind == SWITCH)
+        return formula->starts_on == (position == 0) ? (struct label){"on"} : (struct label){"off"};
+    if (formula_is_random(formula))
+        return random_value(formula, fraction);
+    return spaced_value(formula, position);
+}

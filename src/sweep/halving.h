@@ -1,0 +1,36 @@
+/*
+ * Asynchronous successive halving. At each rung, a trial goes on only if it is in the better half
+ * of those that have reached that rung so far. No trial ever waits for another.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define HALVING_MAX_RUNGS 48
+
+/*
+ * At how many steps a trial has reported the metric when it reaches a rung: 3, 6, 12, 24...
+ * Counting reports, not the steps' numbers, needs neither their spacing nor their total.
+ */
+static inline int64_t halving_rung_steps(size_t rung)
+{
+    return INT64_C(3) << rung;
+}
+
+/* Splits METRIC:min or METRIC:max. Returns the metric's name, which the caller frees. */
+char *halving_parse(const char *text, bool *maximize, struct error *err);
+
+struct halving;
+
+struct halving *halving_create(bool maximize);
+void halving_destroy(struct halving *halving);
+
+/*
+ * Records a trial's value at a rung, and returns whether to stop the trial. Report each trial once
+ * at each rung. A NaN is always stopped; the best value so far, or a tie with it, never is.
+ * Takes logarithmic time, and keeps one double.
+ */
+bool halving_report(struct halving *halving, size_t rung, double value);

@@ -1,0 +1,13 @@
+/* Writes text so that another program's parser reads it back as one value. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Adds the right side of a Hydra override. Numbers, words and lists of them keep their types. */
+void quote_for_hydra(struct buffer *out, const char *value);
+
+/*
+ * Adds to a /bin/sh command that is written up to here, inside whatever quotes are open. Unlike
+ * text_add_quoted(), it uses nothing that dash lacks.
+ */
+void quote_for_sh(struct buffer *command, const char *text);
