@@ -9,7 +9,7 @@
 
 #define TRACEBACK "Traceback (most recent call last)"
 
-enum { DEEPEST_GROUP = 8 };
+enum { DEEPEST_GROUP = 8, LOWER_CASE = 0x20 };
 
 struct span {
     const char *start, *end;
@@ -26,15 +26,20 @@ static size_t span_length(struct span span)
     return span.end - span.start;
 }
 
+/* In any case. */
 static bool span_is(struct span span, const char *word)
 {
-    return span_length(span) == strlen(word) && strncasecmp(span.start, word, strlen(word)) == 0;
+    const char *c = span.start;
+    for (; c < span.end && *word && (*c | LOWER_CASE) == (*word | LOWER_CASE); c++)
+        word++;
+    return c == span.end && !*word;
 }
 
-static bool span_ends_with(struct span span, const char *ending)
+static inline bool span_ends_with(struct span span, const char *ending)
 {
     size_t length = strlen(ending);
-    return span_length(span) >= length && memcmp(span.end - length, ending, length) == 0;
+    return span_length(span) >= length && span.end[-1] == ending[length - 1] &&
+           memcmp(span.end - length, ending, length) == 0;
 }
 
 static bool is_letter(unsigned char c)
@@ -91,7 +96,8 @@ static struct span name_before(const char *line, const char *sign)
     while (end > line && is_blank(end[-1]))
         end--;
     if (end > line && is_quote(end[-1])) {
-        size_t reach = MIN(--end - line, READING_NAME_SIZE);
+        end--;
+        size_t reach = MIN(end - line, READING_NAME_SIZE);
         const char *open = memrchr(end - reach, *end, reach);
         return open ? (struct span){open + 1, end} : none;
     }
@@ -130,7 +136,7 @@ static bool ends_value(const char *end, const struct number *number)
         return !is_digit(end[1]);
     if (*end == '.')
         return !end[1] || is_blank(end[1]);
-    return is_blank(*end) || strchr(";|)]}\"'", *end);
+    return !*end || is_blank(*end) || strchr(";|)]}\"'", *end);
 }
 
 /* Returns the end of the value, or NULL if the text is not one. */
@@ -225,19 +231,28 @@ static bool has_warning_level(const char *line)
     return false;
 }
 
+/* Signs lie so close together in a line of metrics that strpbrk() is slower. */
+static const char *next_sign(const char *text)
+{
+    static const bool stops[256] = {[':'] = true, ['='] = true, ['}'] = true, ['\0'] = true};
+    while (!stops[(unsigned char)*text])
+        text++;
+    return text;
+}
+
 /* Returns false if the line turns out to be a complaint. */
 static bool find_readings(struct scanner *scanner, const char *line)
 {
     struct groups groups;
     groups.depth = 0;
-    for (const char *sign = line; (sign = strpbrk(sign, ":=}")); sign++) {
+    for (const char *sign = line; *(sign = next_sign(sign)); sign++) {
         if (*sign == '}') {
             groups.depth -= groups.depth > 0;
             continue;
         }
         if (*sign == ':' && begins_complaint(scanner, (struct span){line, sign}))
             return false;
-        if (skip_prefix(sign, "://")) {
+        if (*sign == ':' && sign[1] == '/' && sign[2] == '/') { /* the rest of a URL */
             sign += strcspn(sign, " \t\"'") - 1;
             continue;
         }
@@ -253,6 +268,8 @@ static bool find_readings(struct scanner *scanner, const char *line)
             groups.keys[groups.depth - 1] = name;
         if (end && !(labels && value == sign + 1 && number.whole && !is_counter(scanner, name)))
             add_reading(scanner, &groups, name, number.value);
+        if (end)
+            sign = end - 1;
     }
     return scanner->count == 0 || !has_warning_level(line);
 }

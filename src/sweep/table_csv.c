@@ -141,14 +141,18 @@ static bool is_second_header(const struct sheet *sheet, size_t row)
     static const char *const settings[] = {"",    "none", "null", "auto",  "default",
                                            "nan", "inf",  "off",  "false", NULL};
     size_t headings = 0;
+    bool has_unit = false;
     for (size_t column = 0; column < sheet->rows[row].count; column++) {
         const char *cell = sheet_cell(sheet, row, column);
         if (is_number(cell))
             return false;
-        headings += !is_one_of(cell, settings) && is_numeric_below(sheet, row, column);
+        if (!is_one_of(cell, settings) && is_numeric_below(sheet, row, column)) {
+            headings++;
+            has_unit |= streq(cell, "-") || (strchr("([", *cell) && !is_digit(cell[1]));
+        }
     }
     bool set_apart = headings && sheet->rows[row].after_blank && !sheet->rows[row + 1].after_blank;
-    return headings >= 2 || set_apart;
+    return headings >= 2 || has_unit || set_apart;
 }
 
 static bool is_total(const struct sheet *sheet, size_t row)

@@ -97,16 +97,16 @@ static json_t *read_string(struct reader *reader)
 static json_t *read_nested(struct reader *reader)
 {
     struct buffer text = {0};
-    const char *c = reader->at;
+    const char *c = reader->at, *end;
     int depth = 0;
     do {
-        const char *end = *c == '"' && string_end(c) ? string_end(c) : c + 1;
+        end = *c == '"' && string_end(c) ? string_end(c) : c + 1;
         depth += (*c == '[' || *c == '{') - (*c == ']' || *c == '}');
         buffer_add(&text, c, end - c);
         c = skip_space(end);
     } while (depth > 0 && *c);
 
-    json_t *checked = parse(reader, xstrdup(text.data));
+    json_t *checked = parse(reader, xstrndup(reader->at, end - reader->at));
     json_t *value = checked ? json_text(text.data) : NULL;
     json_decref(checked);
     buffer_free(&text);

@@ -1,0 +1,3 @@
+foreach(name grammar trials command tables metrics halving)
+  berth_unit_test(${name} berth_sweep)
+endforeach()

@@ -1,0 +1,189 @@
+#include "fixture.h"
+
+#include "sweep/random.h"
+
+static void assert_json(json_t *value, const char *expected)
+{
+    char *text = json_to_text(value);
+    assert_string_equal(text, expected);
+    free(text);
+    json_decref(value);
+}
+
+static struct trials *from_text(const char *text, struct error *err)
+{
+    json_t *description = json_loads(text, JSON_DECODE_ANY, NULL);
+    assert_non_null(description);
+    struct trials *trials = trials_create(description, err);
+    json_decref(description);
+    return trials;
+}
+
+static void the_last_parameter_varies_fastest(void **state)
+{
+    struct trials *trials = sweep(WORDS("z=1,2", "k=9", "a=x,y"), WORDS("t", "{k}"), OPTIONS(0));
+    assert_json(trials_params(trials, 1), "{\"z\":\"1\",\"k\":\"9\",\"a\":\"y\"}");
+    assert_json(trials_template(trials), "[\"t\",\"{k}\"]");
+    assert_false(trials_sample_seed(trials, &(int64_t){0}));
+    assert_commands(trials, "t|9|--z=1|--a=x\nt|9|--z=1|--a=y\nt|9|--z=2|--a=x\nt|9|--z=2|--a=y");
+}
+
+static void a_large_grid_is_never_expanded(void **state)
+{
+    char **params = WORDS("a=range:10000", "b=range:10000");
+    struct trials *trials = sweep(params, WORDS("x"), OPTIONS(0));
+    assert_int_equal(trials_count(trials), TRIALS_MAX);
+    assert_json(trials_params(trials, TRIALS_MAX - 2), "{\"a\":\"9999\",\"b\":\"9998\"}");
+    trials_destroy(trials);
+}
+
+static void limits_are_refused_with_the_numbers(void **state)
+{
+    char **params = WORDS("a=range:1000000", "b=range:1000000");
+    struct error err = refusal(params, OPTIONS(0));
+    assert_contains(err.text, "1000000000000 trials (1000000 of a x 1000000 of b)");
+    assert_contains(err.text, "limit is 100000000");
+    err = refusal(params, OPTIONS(.max_trials = TRIALS_MAX + 1));
+    assert_contains(err.text, "--max-trials");
+    err = refusal(WORDS("a=range:9999999999", "b=range:9999999999"), OPTIONS(.max_trials = 5));
+    assert_contains(err.text, "too many even to sample");
+    err = refusal((char *[]){NULL}, OPTIONS(0));
+    assert_contains(err.text, "needs a parameter");
+
+    struct strings many = {0};
+    for (int i = 0; i <= 1000; i++)
+        strings_add_owned(&many, xasprintf("p%d=1", i));
+    err = refusal(many.items, OPTIONS(0));
+    assert_contains(err.text, "p1000 is past the limit");
+    strings_free(&many);
+}
+
+static void a_shuffle_repeats_nothing(void **state)
+{
+    for (int64_t count = 1; count <= 300; count++) {
+        bool seen[300] = {0};
+        for (int64_t i = 0; i < count; i++) {
+            int64_t at = random_shuffled(count, i, count);
+            assert_in_range(at, 0, count - 1);
+            assert_false(seen[at]);
+            seen[at] = true;
+        }
+    }
+    assert_true(random_shuffled(1, 5, INT64_MAX) >= 0);
+}
+
+static void a_sample_favours_no_point(void **state)
+{
+    int firsts[6] = {0};
+    for (uint64_t seed = 0; seed < 6000; seed++)
+        firsts[random_shuffled(seed, 0, 6)]++;
+    for (size_t i = 0; i < LENGTH(firsts); i++)
+        assert_in_range(firsts[i], 880, 1120);
+}
+
+static void max_trials_adds_nothing_to_a_small_grid(void **state)
+{
+    assert_commands(sweep(WORDS("a=1,2"), WORDS("x"), OPTIONS(.max_trials = 9)),
+                    "x|--a=1\nx|--a=2");
+}
+
+static void random_trials_share_a_list_evenly(void **state)
+{
+    struct trials *trials = sweep(WORDS("r=uniform:0:1", "n=0,1,2"), WORDS("x"), OPTIONS(0));
+    int uses[3] = {0};
+    for (int64_t i = 0; i < trials_count(trials); i++) {
+        json_t *params = trials_params(trials, i);
+        uses[*get_text(params, "n") - '0']++;
+        json_decref(params);
+    }
+    for (size_t i = 0; i < LENGTH(uses); i++)
+        assert_in_range(uses[i], 6, 7);
+    trials_destroy(trials);
+}
+
+static bool begin_alike(const struct trials *a, const struct trials *b)
+{
+    json_t *first = trials_params(a, 0), *second = trials_params(b, 0);
+    bool alike = json_equal(first, second);
+    json_decref(first);
+    json_decref(second);
+    return alike;
+}
+
+static void the_drawn_seed_repeats_a_sweep(void **state)
+{
+    char **params = WORDS("a=uniform:0:1", "b=uniform:0:1");
+    struct trials *drawn = sweep(params, WORDS("x"), OPTIONS(0));
+    int64_t seed;
+    assert_true(trials_sample_seed(drawn, &seed));
+    struct trials *longer = sweep(params, WORDS("x"), OPTIONS(.max_trials = 50, SEED(seed)));
+    struct trials *other = sweep(params, WORDS("x"), OPTIONS(SEED(seed + 1)));
+    assert_true(begin_alike(drawn, longer));
+    assert_false(begin_alike(drawn, other));
+    trials_destroy(drawn);
+    trials_destroy(longer);
+    trials_destroy(other);
+}
+
+/* If this fails, queued batches would change on an upgrade: add a format, and keep this one. */
+static void stored_descriptions_give_the_same_trials_for_ever(void **state)
+{
+    assert_commands(from_text("{\"format\":1,\"command\":[\"x\"],\"max_trials\":2,\"seed\":42,"
+                              "\"axes\":[{\"names\":[\"u\"],\"formula\":\"uniform:0:1\"},"
+                              "{\"names\":[\"l\"],\"formula\":\"loguniform:1e-5:1e-2\"}]}",
+                              NULL),
+                    "x|--u=0.0193142|--l=0.00245844\nx|--u=0.692171|--l=0.00024942");
+    assert_commands(from_text("{\"format\":1,\"command\":[\"x\"],\"max_trials\":3,\"seed\":42,"
+                              "\"axes\":[{\"names\":[\"a\"],\"formula\":\"range:500000000000\"},"
+                              "{\"names\":[\"b\"],\"values\":[\"p\",\"q\"]}]}",
+                              NULL),
+                    "x|--a=108843581615|--b=p\nx|--a=237488860528|--b=p\nx|--a=456370131907|--b=q");
+}
+
+static void bad_descriptions_are_refused(void **state)
+{
+#define WITH(members) "{\"format\":1,\"command\":[\"x\"]," members "}"
+#define AXIS(members) WITH("\"axes\":[{" members "}]")
+    static const char *const cases[][2] = {
+        {"null", "format"},
+        {"[1]", "format"},
+        {"{\"format\":2}", "newer berth"},
+        {"{\"format\":1}", "no command"},
+        {"{\"format\":1,\"command\":[\"x\",1]}", "no command"},
+        {"{\"format\":1,\"lines\":[]}", "lines"},
+        {"{\"format\":1,\"lines\":[null]}", "lines"},
+        {WITH("\"axes\":7"), "axes"},
+        {WITH("\"axes\":[7]"), "names"},
+        {WITH("\"max_trials\":-1"), "--max-trials"},
+        {WITH("\"pass\":\"\""), "--pass"},
+        {AXIS("\"names\":[\"\"],\"values\":[\"1\"]"), "names"},
+        {AXIS("\"names\":[\"a\"],\"values\":[]"), "values"},
+        {AXIS("\"names\":[\"a\"],\"values\":[1]"), "values"},
+        {AXIS("\"names\":[\"a\",\"b\"],\"values\":[\"1\"]"), "values"},
+        {AXIS("\"names\":[\"a\",\"b\"],\"formula\":\"range:2\""), "formula"},
+        {AXIS("\"names\":[\"a\"]"), "not a formula"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        struct error err = {0};
+        assert_null(from_text(cases[i][0], &err));
+        assert_contains(err.text, cases[i][1]);
+    }
+    assert_null(trials_create(NULL, NULL));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_last_parameter_varies_fastest),
+        cmocka_unit_test(a_large_grid_is_never_expanded),
+        cmocka_unit_test(limits_are_refused_with_the_numbers),
+        cmocka_unit_test(a_shuffle_repeats_nothing),
+        cmocka_unit_test(a_sample_favours_no_point),
+        cmocka_unit_test(max_trials_adds_nothing_to_a_small_grid),
+        cmocka_unit_test(random_trials_share_a_list_evenly),
+        cmocka_unit_test(the_drawn_seed_repeats_a_sweep),
+        cmocka_unit_test(stored_descriptions_give_the_same_trials_for_ever),
+        cmocka_unit_test(bad_descriptions_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
