@@ -87,13 +87,14 @@ static bool split_arguments(const char *text, struct strings *arguments)
 
 static int read_switch(struct formula *formula, const struct strings *arguments, struct error *err)
 {
-    for (size_t i = 0; i < arguments->count; i++)
-        if (!streq(arguments->items[i], "on") && !streq(arguments->items[i], "off"))
+    for (size_t i = 0; i < arguments->count; i++) {
+        bool on = streq(arguments->items[i], "on");
+        if ((!on && !streq(arguments->items[i], "off")) || (i > 0 && on == formula->starts_on))
             return refuse(err, "write %s", forms[SWITCH].usage);
-    if (arguments->count == 2 && streq(arguments->items[0], arguments->items[1]))
-        return refuse(err, "write %s", forms[SWITCH].usage);
+        if (i == 0)
+            formula->starts_on = on;
+    }
     formula->count = arguments->count;
-    formula->starts_on = streq(arguments->items[0], "on");
     return 0;
 }
 

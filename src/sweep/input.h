@@ -6,7 +6,7 @@
 #include "base/units.h"
 
 #define INPUT_MAX_BYTES (64 * MIB)
-#define INPUT_MAX_VALUES 5000000 /* cells or commands: each takes far more memory than its text */
+#define INPUT_MAX_VALUES 2000000 /* cells or commands: each takes far more memory than its text */
 
 struct input {
     const char *name; /* for messages */

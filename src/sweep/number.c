@@ -54,13 +54,14 @@ const char *number_scan(const char *text, struct number *number)
     c = scan_exponent(c, &exponent);
 
     int places = decimals - exponent;
+    size_t shift = abs(places);
     double value = mantissa;
-    if (digits + decimals > EXACT_DIGITS || abs(places) >= (int)LENGTH(exact_powers))
+    if (digits + decimals > EXACT_DIGITS || shift >= LENGTH(exact_powers))
         value = strtod_l(skip_sign(text), NULL, c_locale());
     else if (places > 0)
-        value /= exact_powers[places];
+        value /= exact_powers[shift];
     else
-        value *= exact_powers[-places];
+        value *= exact_powers[shift];
     *number = (struct number){*text == '-' ? -value : value, places, c == whole_end};
     return c;
 }

@@ -77,10 +77,7 @@ static void forms(void **state)
         {"loss: tensor(0.5, device='cuda:0')", "{loss:0.5}"},
         {"error: 0.25 Test Error: 3 AbsoluteError: 0.5",
          "{error:0.25,Test Error:3.0,AbsoluteError:0.5}"},
-        {"pr\xc3\xa9"
-         "cision=1",
-         "{pr\xc3\xa9"
-         "cision:1.0}"},
+        {"pr\303\251cision=1", "{pr\303\251cision:1.0}"},
         {"\033[1;32mloss\033[0m: \033(B0.5\033[K\r\n", "{loss:0.5}"},
         {"\033]0;title x=1\aloss: 0.5", "{loss:0.5}"},
     };

@@ -169,8 +169,7 @@ static void command_files(void **state)
 {
     static const char *const files[] = {
         "a 'b' # c\nd\n",
-        "\xef\xbb\xbf"
-        "a 'b' # c\r\nd",
+        "\357\273\277a 'b' # c\r\nd",
         "a 'b' # c\rd\r",
         "#!/bin/sh\n\n  a 'b' # c \t\n  # not this \\\nd\n \n",
         "```sh\na 'b' # c\nd\n```\n",
