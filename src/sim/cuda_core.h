@@ -1,0 +1,85 @@
+/* What the files of the simulated CUDA driver share. All of it is under the library's lock. */
+#pragma once
+
+#include "driver/cuda.h"
+#include "sim/world.h"
+
+#define ROUND_UP(size, step) (((size) + (step)-1) / (step) * (step))
+
+/* Defines one export as another, for versions and variants that behave alike. */
+#define SAME_AS(name, target) __typeof__(name)(name) __attribute__((alias(#target)))
+
+/* Opens a call: takes the lock, and returns the error if the driver cannot answer. */
+#define CUDA_CALL(check)                                                                           \
+    WORLD_LOCKED();                                                                                \
+    CUresult problem = (check);                                                                    \
+    if (problem)                                                                                   \
+    return problem
+
+struct CUctx_st {
+    struct device *device;
+    bool active;
+    uint64_t size;
+    int64_t work_start; /* when the unfinished kernels could begin, */
+    int64_t work_left;  /* and how long they take alone */
+    int64_t oversleep;  /* how late the last synchronisation woke */
+};
+
+struct device {
+    struct unit unit;
+    struct holding *holding;
+    int context_count;
+    struct CUctx_st primary;
+    int primary_users;
+    CUmemoryPool default_pool, current_pool;
+    uint64_t graph_reserved, graph_used;
+};
+
+struct CUstream_st {
+    CUcontext context;
+    CUgraph capture;
+};
+
+/* A range of device addresses. */
+struct block {
+    CUdeviceptr address;
+    uint64_t size;
+    char *bytes;       /* mapped at first use, so that untouched memory costs nothing */
+    CUcontext context; /* which frees it when destroyed; NULL if it outlives contexts */
+    void *source;      /* where `release` returns the memory to */
+    void (*release)(struct block *block);
+    struct block *next, **link;
+};
+
+/* cuda_device.c */
+extern struct device devices[];
+CUresult cuda_check(bool arguments_valid);
+CUresult cuda_check_device(CUdevice device, bool arguments_valid);
+CUresult device_take(struct device *device, uint64_t bytes);
+void device_give(struct device *device, uint64_t bytes);
+
+/* Fills `visible` as CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER say. Returns how many. */
+int list_visible(struct unit *visible);
+
+/* cuda_context.c */
+CUcontext current_context(void);
+CUresult cuda_check_context(bool arguments_valid);
+
+/* cuda_memory.c */
+CUdeviceptr reserve_addresses(uint64_t size);
+struct block *block_add(struct block block);
+struct block *block_find(CUdeviceptr address);
+void block_remove(struct block *block);
+void release_blocks_of(CUcontext context);
+
+/* cuda_pool.c: gives back what pools hold beyond their release thresholds. */
+void release_pools(void);
+
+/* cuda_stream.c: a default stream comes back bound to the current context. */
+CUstream resolve_stream(CUstream stream);
+CUstream per_thread(CUstream stream);
+CUresult cuda_check_stream(CUstream stream, bool arguments_valid);
+
+/* cuda_graph.c */
+CUresult graph_allocate(CUgraph graph, struct device *device, uint64_t size, CUdeviceptr *address);
+CUresult graph_free(CUgraph graph, CUdeviceptr address);

@@ -1,0 +1,215 @@
+/* Simulated device addresses, the plain kinds of allocation, and the bytes behind them. */
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "sim/cuda_core.h"
+
+enum { ALIGNMENT = 512 };
+
+static void *tree;
+static struct block *blocks;
+
+/* Addresses are never reused, and lie above any that the host could map. */
+CUdeviceptr reserve_addresses(uint64_t size)
+{
+    static CUdeviceptr next = UINT64_C(1) << 57;
+    CUdeviceptr address = ROUND_UP(next, size >= 2 * MIB ? 2 * MIB : ALIGNMENT);
+    next = address + size;
+    return address;
+}
+
+/* Ranges that overlap compare as equal. */
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct block *a = left, *b = right;
+    return (a->address >= b->address + b->size) - (b->address >= a->address + a->size);
+}
+
+struct block *block_add(struct block block)
+{
+    struct block *added = malloc(sizeof *added);
+    if (!added)
+        return NULL;
+    *added = block;
+    struct block **node = tsearch(added, &tree, compare_ranges);
+    if (!node || *node != added) {
+        free(added);
+        return NULL;
+    }
+    if ((added->next = blocks))
+        blocks->link = &added->next;
+    added->link = &blocks;
+    return blocks = added;
+}
+
+struct block *block_find(CUdeviceptr address)
+{
+    struct block **node = tfind(&(struct block){address, 1}, &tree, compare_ranges);
+    return node ? *node : NULL;
+}
+
+void block_remove(struct block *block)
+{
+    tdelete(block, &tree, compare_ranges);
+    if ((*block->link = block->next))
+        block->next->link = block->link;
+    if (block->release)
+        block->release(block);
+    if (block->bytes)
+        munmap(block->bytes, block->size);
+    free(block);
+}
+
+void release_blocks_of(CUcontext context)
+{
+    for (struct block *block = blocks, *next; block; block = next) {
+        next = block->next;
+        if (block->context == context)
+            block_remove(block);
+    }
+}
+
+static char *map_lazily(uint64_t size)
+{
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+static void release_to_device(struct block *block)
+{
+    device_give(block->source, block->size);
+}
+
+static CUresult allocate_block(CUdeviceptr *address, uint64_t size, bool host_sees_it)
+{
+    CUcontext context = current_context();
+    CUresult result = device_take(context->device, size);
+    if (result)
+        return result;
+    struct block block = {.size = size, .context = context, context->device, release_to_device};
+    block.bytes = host_sees_it ? map_lazily(size) : NULL;
+    block.address = host_sees_it ? (uintptr_t)block.bytes : reserve_addresses(size);
+    if (!block.address || !block_add(block)) {
+        release_to_device(&block);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    *address = block.address;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
+{
+    CUDA_CALL(cuda_check_context(address && size));
+    return allocate_block(address, size, false);
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags)
+{
+    CUDA_CALL(cuda_check_context(address && size && (flags == 1 || flags == 2)));
+    return allocate_block(address, size, true);
+}
+
+CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
+                            unsigned int element_size)
+{
+    bool element_valid = element_size == 4 || element_size == 8 || element_size == 16;
+    CUDA_CALL(cuda_check_context(pitch && element_valid && width < 1U << 31 && height < 1U << 31));
+    *pitch = ROUND_UP(width, ALIGNMENT);
+    return cuMemAlloc_v2(address, *pitch * height);
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address)
+{
+    CUDA_CALL(cuda_check(true));
+    if (!address)
+        return CUDA_SUCCESS;
+    struct block *block = block_find(address);
+    if (!block || block->address != address)
+        return CUDA_ERROR_INVALID_VALUE;
+    block_remove(block);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
+{
+    CUDA_CALL(cuda_check_context(true));
+    struct unit unit = current_context()->device->unit;
+    world_refresh();
+    if (available)
+        *available = unit_free(unit);
+    if (total)
+        *total = unit_total(&world, unit);
+    return CUDA_SUCCESS;
+}
+
+static CUresult locate(CUdeviceptr address, size_t size, char **bytes)
+{
+    CUresult problem = cuda_check_context(true);
+    if (problem)
+        return problem;
+    struct block *block = block_find(address);
+    if (!block || size > block->address + block->size - address)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!block->bytes && !(block->bytes = map_lazily(block->size)))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *bytes = block->bytes + (address - block->address);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size)
+{
+    char *bytes;
+    CUDA_CALL(locate(to, size, &bytes));
+    memcpy(bytes, from, size);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size)
+{
+    char *bytes;
+    CUDA_CALL(locate(from, size, &bytes));
+    memcpy(to, bytes, size);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8_v2(CUdeviceptr address, unsigned char value, size_t size)
+{
+    char *bytes;
+    CUDA_CALL(locate(address, size, &bytes));
+
+    /* Whole pages become zero by being dropped, so that clearing 20 GiB takes no host memory. */
+    size_t page = getpagesize(), head = MIN(-(uintptr_t)bytes % page, size);
+    size_t dropped = value ? 0 : (size - head) / page * page;
+    if (dropped && madvise(bytes + head, dropped, MADV_DONTNEED) < 0)
+        dropped = 0;
+    memset(bytes, value, head);
+    memset(bytes + head + dropped, value, size - head - dropped);
+    return CUDA_SUCCESS;
+}
+
+/* An imported range costs the importer nothing. It has the exporter's size, but not its bytes. */
+CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
+{
+    CUDA_CALL(cuda_check_context(handle && block_find(address)));
+    *handle = (CUipcMemHandle){0};
+    memcpy(handle->reserved, &block_find(address)->size, sizeof(uint64_t));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsigned int flags)
+{
+    (void)flags;
+    uint64_t size;
+    memcpy(&size, handle.reserved, sizeof size);
+    CUDA_CALL(cuda_check_context(address && size));
+    *address = reserve_addresses(size);
+    return block_add((struct block){*address, size, .context = current_context()})
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_OUT_OF_MEMORY;
+}
+SAME_AS(cuIpcCloseMemHandle, cuMemFree_v2);

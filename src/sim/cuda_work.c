@@ -1,0 +1,103 @@
+/*
+ * Simulated kernels. No code runs: a kernel named "spin" takes the nanoseconds in its first
+ * parameter, and any other takes no time. The time passes in the next synchronisation, which books
+ * the GPU one turn at a time, so that processes share it.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "sim/cuda_core.h"
+
+#define TURN (4 * MILLISECOND)
+#define MAX_OVERSLEEP (50 * MILLISECOND)
+
+struct CUfunc_st {
+    bool spins;
+};
+
+struct CUmod_st {
+    struct CUfunc_st spin, other;
+};
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    CUDA_CALL(cuda_check_context(module && image));
+    if (!(*module = calloc(1, sizeof **module)))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    (*module)->spin.spins = true;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module)
+{
+    CUDA_CALL(cuda_check(module));
+    free(module);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+{
+    CUDA_CALL(cuda_check(function && module && name));
+    *function = strcmp(name, "spin") == 0 ? &module->spin : &module->other;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int grid_y,
+                        unsigned int grid_z, unsigned int block_x, unsigned int block_y,
+                        unsigned int block_z, unsigned int shared_size, CUstream stream,
+                        void **params, void **extra)
+{
+    (void)shared_size, (void)extra;
+    bool has_threads = grid_x && grid_y && grid_z && block_x && block_y && block_z;
+    CUDA_CALL(cuda_check_stream(stream, function && has_threads && (params || !function->spins)));
+    stream = resolve_stream(stream);
+    if (!function->spins || stream->capture)
+        return CUDA_SUCCESS;
+
+    /* Waking late from the last kernel is the simulator's fault, so it leaves no gap. */
+    CUcontext context = stream->context;
+    if (!context->work_left)
+        context->work_start = monotonic_now() - context->oversleep;
+    context->work_left += *(uint64_t *)params[0];
+    return CUDA_SUCCESS;
+}
+
+/* Returns when the turn ends, or 0 if no work is left. */
+static int64_t book_turn(CUcontext context)
+{
+    WORLD_LOCKED();
+    int64_t length = MIN(context->work_left, TURN), earliest = monotonic_now() - MAX_OVERSLEEP;
+    if (length <= 0)
+        return 0;
+    context->work_left -= length;
+    earliest = MAX(earliest, context->work_start);
+    return context->work_start = unit_book(context->device->unit, earliest, length);
+}
+
+static CUresult finish_work(CUcontext context, int64_t end)
+{
+    WORLD_LOCKED();
+    if (end)
+        context->oversleep = monotonic_now() - end;
+    release_pools();
+    world_refresh();
+    return world.cards[context->device->unit.card].lost ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext context)
+{
+    CUresult problem = context ? cuda_check(true) : cuda_check_context(true);
+    if (problem)
+        return problem;
+    context = context ? context : current_context();
+    int64_t end = 0;
+    for (int64_t turn_end; (turn_end = book_turn(context)); end = turn_end)
+        sleep_until(turn_end);
+    return finish_work(context, end);
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    return cuCtxSynchronize_v2(NULL);
+}

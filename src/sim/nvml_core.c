@@ -1,0 +1,169 @@
+/* The simulated NVML's life cycle, and the checks that open each call. */
+#include "sim/nvml_core.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct nvmlDevice_st handles[MAX_CARDS][MAX_SLICES + 1];
+static int users;
+
+int berth_sim_check(const char *spec, char *message, size_t size)
+{
+    static struct spec scratch;
+    WORLD_LOCKED();
+    return spec_parse(&scratch, spec, message, size);
+}
+
+static bool driver_hangs(void)
+{
+    WORLD_LOCKED();
+    if (world.card_count)
+        world_refresh();
+    return world.hang;
+}
+
+void nvml_await_driver(void)
+{
+    while (driver_hangs())
+        sleep_until(monotonic_now() + 10 * MILLISECOND);
+}
+
+nvmlReturn_t nvml_check(bool arguments_valid)
+{
+    if (!users)
+        return NVML_ERROR_UNINITIALIZED;
+    return arguments_valid ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+nvmlReturn_t nvml_check_device(nvmlDevice_t device, enum query query, bool arguments_valid)
+{
+    bool is_handle = (uintptr_t)device - (uintptr_t)handles < sizeof handles;
+    if (!users || !is_handle || !arguments_valid)
+        return nvml_check(false);
+    if (nvml_card(device)->lost)
+        return NVML_ERROR_GPU_IS_LOST;
+    if (device->unit.slice >= nvml_card(device)->slice_count)
+        return NVML_ERROR_INVALID_ARGUMENT;
+    return world.unsupported & query ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+}
+
+nvmlDevice_t nvml_handle(struct unit unit)
+{
+    nvmlDevice_t device = &handles[unit.card][unit.slice + 1];
+    device->unit = unit;
+    return device;
+}
+
+const struct card *nvml_card(nvmlDevice_t device)
+{
+    return &world.cards[device->unit.card];
+}
+
+bool nvml_is_sliced(nvmlDevice_t device)
+{
+    return device->unit.slice == WHOLE && nvml_card(device)->slice_count;
+}
+
+nvmlPciInfo_t nvml_pci_info(struct bus_id bus)
+{
+    nvmlPciInfo_t pci = {.domain = bus.domain, .bus = bus.bus, .device = bus.device};
+    pci.pciDeviceId = 0x51b010de;
+    snprintf(pci.busId, sizeof pci.busId, "%08X:%02X:%02X.0", bus.domain, bus.bus, bus.device);
+    memcpy(pci.busIdLegacy, pci.busId + 4, sizeof pci.busIdLegacy);
+    return pci;
+}
+
+nvmlReturn_t nvml_copy_text(char *to, unsigned length, const char *text)
+{
+    if (strlen(text) >= length)
+        return NVML_ERROR_INSUFFICIENT_SIZE;
+    memcpy(to, text, strlen(text) + 1);
+    return NVML_SUCCESS;
+}
+
+static bool open_world(void)
+{
+    WORLD_LOCKED();
+    return world_open();
+}
+
+nvmlReturn_t nvmlInit_v2(void)
+{
+    if (!open_world())
+        return NVML_ERROR_DRIVER_NOT_LOADED;
+    NVML_CALL(world.init_error);
+    users++;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlInitWithFlags(unsigned int flags)
+{
+    (void)flags;
+    return nvmlInit_v2();
+}
+
+nvmlReturn_t nvmlShutdown(void)
+{
+    NVML_CALL(nvml_check(true));
+    users--;
+    return NVML_SUCCESS;
+}
+
+const char *nvmlErrorString(nvmlReturn_t result)
+{
+    switch (result) {
+    case NVML_SUCCESS:
+        return "Success";
+    case NVML_ERROR_UNINITIALIZED:
+        return "Uninitialized";
+    case NVML_ERROR_INVALID_ARGUMENT:
+        return "Invalid Argument";
+    case NVML_ERROR_NOT_SUPPORTED:
+        return "Not Supported";
+    case NVML_ERROR_NO_PERMISSION:
+        return "Insufficient Permissions";
+    case NVML_ERROR_NOT_FOUND:
+        return "Not Found";
+    case NVML_ERROR_INSUFFICIENT_SIZE:
+        return "Insufficient Size";
+    case NVML_ERROR_DRIVER_NOT_LOADED:
+        return "Driver Not Loaded";
+    case NVML_ERROR_TIMEOUT:
+        return "Timeout";
+    case NVML_ERROR_GPU_IS_LOST:
+        return "GPU is lost";
+    case NVML_ERROR_OPERATING_SYSTEM:
+        return "GPU access blocked by the operating system";
+    case NVML_ERROR_LIB_RM_VERSION_MISMATCH:
+        return "Driver/library version mismatch";
+    case NVML_ERROR_ARGUMENT_VERSION_MISMATCH:
+        return "Argument version mismatch";
+    default:
+        return "Unknown Error";
+    }
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length)
+{
+    NVML_CALL(nvml_check(version));
+    return nvml_copy_text(version, length, "580.0.0");
+}
+
+nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned int length)
+{
+    NVML_CALL(nvml_check(version));
+    return nvml_copy_text(version, length, "13.580.0.0");
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *version)
+{
+    NVML_CALL(nvml_check(version));
+    *version = DRIVER_CUDA_VERSION;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *version)
+{
+    return nvmlSystemGetCudaDriverVersion(version);
+}

@@ -1,0 +1,37 @@
+/* What the files of the simulated NVML share. */
+#pragma once
+
+#include "driver/nvml.h"
+#include "sim/world.h"
+
+struct nvmlDevice_st {
+    struct unit unit;
+};
+
+/* Opens a call: takes the lock, and returns the error if the library cannot answer. */
+#define NVML_CALL(check)                                                                           \
+    nvml_await_driver();                                                                           \
+    WORLD_LOCKED();                                                                                \
+    nvmlReturn_t problem = (check);                                                                \
+    if (problem)                                                                                   \
+    return problem
+
+/* Refreshes the world, and blocks for as long as the driver hangs. */
+void nvml_await_driver(void);
+
+nvmlReturn_t nvml_check(bool arguments_valid);
+
+/* `query` is 0, or the kind of query that `unsupported=` can turn off. */
+nvmlReturn_t nvml_check_device(nvmlDevice_t device, enum query query, bool arguments_valid);
+
+nvmlDevice_t nvml_handle(struct unit unit);
+const struct card *nvml_card(nvmlDevice_t device);
+nvmlPciInfo_t nvml_pci_info(struct bus_id bus);
+nvmlReturn_t nvml_copy_text(char *to, unsigned length, const char *text);
+
+/* Whether NVML would want privileges for this handle's memory: it is a card with MIG on. */
+bool nvml_is_sliced(nvmlDevice_t device);
+
+/* Checks a spec for `berth --simulate`. Returns -1 with a line in `message`. */
+__attribute__((visibility("default"))) int berth_sim_check(const char *spec, char *message,
+                                                           size_t size);

@@ -1,0 +1,155 @@
+/* Memory, utilisation and process lists in the simulated NVML. */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "sim/nvml_core.h"
+
+/* Linux hands out no pid above 2^22, so these name no process. */
+enum { FIRST_STRANGER_PID = 5000000, HOST_PID_OFFSET = 6000000 };
+
+#ifdef WIDE_PROCESS_ITEMS
+/* Driver 535.54 had longer items, and is known by exporting this call but not a later one. */
+struct item {
+    nvmlProcessInfo_t info;
+    unsigned long long protected_memory;
+};
+
+__attribute__((visibility("default"))) nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(void);
+
+nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(void)
+{
+    return NVML_ERROR_NOT_SUPPORTED;
+}
+#else
+struct item {
+    nvmlProcessInfo_t info;
+};
+#endif
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
+{
+    NVML_CALL(nvml_check_device(device, QUERY_MEMORY, memory));
+    if (nvml_is_sliced(device))
+        return NVML_ERROR_NO_PERMISSION;
+    memory->total = unit_total(&world, device->unit);
+    memory->free = unit_free(device->unit);
+    memory->used = memory->total - memory->free;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
+{
+    NVML_CALL(nvml_check_device(device, QUERY_MEMORY2, memory));
+    if (memory->version != nvmlMemory_v2)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    if (nvml_is_sliced(device))
+        return NVML_ERROR_NO_PERMISSION;
+    memory->total = unit_total(&world, device->unit);
+    memory->reserved = unit_reserve(device->unit);
+    memory->free = unit_free(device->unit);
+    memory->used = memory->total - memory->reserved - memory->free;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
+{
+    NVML_CALL(nvml_check_device(device, QUERY_UTILIZATION, utilization));
+    if (nvml_card(device)->slice_count)
+        return NVML_ERROR_NOT_SUPPORTED;
+    *utilization = (nvmlUtilization_t){.gpu = unit_utilization(device->unit)};
+    return NVML_SUCCESS;
+}
+
+/* Each version of the list has its own item. */
+typedef void store_item(void *items, size_t index, nvmlProcessInfo_t info);
+
+static void store_v1(void *items, size_t index, nvmlProcessInfo_t info)
+{
+    ((nvmlProcessInfo_v1_t *)items)[index] = (nvmlProcessInfo_v1_t){info.pid, info.usedGpuMemory};
+}
+
+static void store_v2(void *items, size_t index, nvmlProcessInfo_t info)
+{
+    ((nvmlProcessInfo_t *)items)[index] = info;
+}
+
+static void store_v3(void *items, size_t index, nvmlProcessInfo_t info)
+{
+    ((struct item *)items)[index] = (struct item){info};
+}
+
+static nvmlReturn_t list_processes(nvmlDevice_t device, unsigned *count, void *items,
+                                   store_item *store)
+{
+    static struct holder holders[MAX_HOLDINGS + 1];
+    NVML_CALL(nvml_check_device(device, QUERY_PROCESSES, count && (items || !*count)));
+    if (nvml_is_sliced(device))
+        return NVML_ERROR_NO_PERMISSION;
+
+    struct unit unit = device->unit;
+    size_t found = unit_holders(unit, holders), room = *count;
+    for (size_t i = 0; world.host_pids && i < found; i++)
+        holders[i].pid += HOST_PID_OFFSET;
+    uint64_t stranger = unit_stranger(&world, unit);
+    if (stranger)
+        holders[found++] = (struct holder){FIRST_STRANGER_PID + unit.card, stranger};
+    *count = found;
+    if (found > room)
+        return NVML_ERROR_INSUFFICIENT_SIZE;
+
+    bool whole = unit.slice == WHOLE;
+    for (size_t i = 0; i < found; i++)
+        store(items, i,
+              (nvmlProcessInfo_t){holders[i].pid, holders[i].bytes,
+                                  whole ? UINT_MAX : unit_gpu_instance(unit),
+                                  whole ? UINT_MAX : 0});
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned int *count,
+                                                  nvmlProcessInfo_v1_t *processes)
+{
+    return list_processes(device, count, processes, store_v1);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned int *count,
+                                                     nvmlProcessInfo_t *processes)
+{
+    return list_processes(device, count, processes, store_v2);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
+                                                     nvmlProcessInfo_t *processes)
+{
+    return list_processes(device, count, processes, store_v3);
+}
+
+/* Nothing simulated draws, or runs under MPS. */
+static nvmlReturn_t list_none(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *processes)
+{
+    NVML_CALL(nvml_check_device(device, QUERY_PROCESSES, count && (processes || !*count)));
+    *count = 0;
+    return NVML_SUCCESS;
+}
+
+#define EMPTY_LIST(name) __typeof__(name)(name) __attribute__((alias("list_none")))
+EMPTY_LIST(nvmlDeviceGetGraphicsRunningProcesses_v2);
+EMPTY_LIST(nvmlDeviceGetGraphicsRunningProcesses_v3);
+EMPTY_LIST(nvmlDeviceGetMPSComputeRunningProcesses_v2);
+EMPTY_LIST(nvmlDeviceGetMPSComputeRunningProcesses_v3);
+
+nvmlReturn_t nvmlSystemGetProcessName(unsigned int pid, char *name, unsigned int length)
+{
+    NVML_CALL(nvml_check(name && length));
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u/cmdline", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NVML_ERROR_NOT_FOUND;
+    ssize_t got = read(fd, name, length - 1);
+    close(fd);
+    name[got > 0 ? got : 0] = '\0';
+    return NVML_SUCCESS;
+}

@@ -1,0 +1,96 @@
+/* The simulated machine, as a spec such as "2x24G,1x80G,stranger=0:20G" describes it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
+#define DRIVER_RESERVE (512 * MIB)
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+enum {
+    MAX_CARDS = 64,
+    MAX_SLICES = 7,
+    MAX_LINKS = 18,
+    MAX_XIDS = 64,
+    MAX_CPUS = 1024,
+    SWITCH = -1, /* the far end of a link to an NVSwitch */
+    DRIVER_CUDA_VERSION = 13000,
+    CAPABILITY_MAJOR = 8,
+    CAPABILITY_MINOR = 0,
+};
+
+enum query {
+    QUERY_MEMORY = 1 << 0,
+    QUERY_MEMORY2 = 1 << 1,
+    QUERY_PROCESSES = 1 << 2,
+    QUERY_UTILIZATION = 1 << 3,
+    QUERY_AFFINITY = 1 << 4,
+    QUERY_TOPOLOGY = 1 << 5,
+};
+
+struct uuid {
+    char text[41];
+};
+
+struct bus_id {
+    unsigned domain, bus, device;
+};
+
+struct card {
+    struct uuid uuid;
+    struct bus_id bus;
+    uint64_t total;
+    uint64_t stranger;
+    int64_t linger; /* nanoseconds */
+    int mode;       /* as NVML numbers compute modes */
+    bool lost, denied, hidden;
+    int slice_count;
+    uint64_t slices[MAX_SLICES];
+    int link_count;
+    int links[MAX_LINKS];
+    bool has_cpus;
+    uint8_t cpus[MAX_CPUS / 8];
+    uint8_t ancestors[MAX_CARDS];
+};
+
+struct xid {
+    int card;
+    unsigned number;
+};
+
+struct spec {
+    int card_count;
+    int fastest;
+    int init_error;
+    unsigned unsupported; /* a set of enum query */
+    bool hang, host_pids;
+    uint64_t context_size;
+    int xid_count;
+    struct xid xids[MAX_XIDS];
+    struct card cards[MAX_CARDS];
+};
+
+/* What a process can hold memory on: a whole card, or one MIG slice of it. */
+struct unit {
+    int card;
+    int slice; /* WHOLE, or from 0 */
+};
+
+enum { WHOLE = -1 };
+
+/* Returns -1 with a line in `message` that names the cause and the cure. */
+int spec_parse(struct spec *spec, const char *text, char *message, size_t size);
+
+struct uuid unit_uuid(const struct spec *spec, struct unit unit);
+uint64_t unit_total(const struct spec *spec, struct unit unit);
+void unit_name(const struct spec *spec, struct unit unit, char *name, size_t size);
+
+/* Slices have no reserve of their own, and a sliced card's stranger is on its first slice. */
+uint64_t unit_reserve(struct unit unit);
+uint64_t unit_stranger(const struct spec *spec, struct unit unit);
+
+/* Ids start above 0 and differ from slice numbers, as they do on real cards. */
+unsigned unit_gpu_instance(struct unit unit);

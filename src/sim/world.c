@@ -1,0 +1,312 @@
+/*
+ * The shared state is a mapped file that is valid when all zeros, and that no process locks for
+ * longer than a system call takes, so a stopped or killed one holds up nobody.
+ */
+#include "sim/world.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MAX_UNITS = MAX_CARDS * (MAX_SLICES + 1),
+    MAX_FAULTS_SIZE = 16384,
+    TICK = 10 * MILLISECOND,
+    TICKS_KEPT = 128,
+    TICKS_SAMPLED = 10,
+    TICK_BITS = 24, /* enough for the nanoseconds of one tick */
+};
+
+struct holding {
+    /* A ticket in the high half, and in the low half the unit's number plus 1; 0 if free. */
+    _Atomic uint64_t owner;
+    _Atomic uint64_t bytes;
+    _Atomic int64_t found_dead;
+    _Atomic pid_t pid;
+};
+
+struct timetable {
+    _Atomic int64_t booked_until;
+    _Atomic uint64_t ticks[TICKS_KEPT]; /* a tick's number, above its busy nanoseconds */
+};
+
+static struct state {
+    _Atomic uint32_t last_ticket;
+    _Atomic uint32_t holding_count;
+    struct holding holdings[MAX_HOLDINGS];
+    struct timetable timetables[MAX_UNITS];
+} * state;
+
+struct spec world;
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static char *base_spec;
+static char state_path[PATH_MAX], faults_path[PATH_MAX];
+
+int world_lock(void)
+{
+    return pthread_mutex_lock(&lock);
+}
+
+void world_unlock(const int *unused)
+{
+    (void)unused;
+    pthread_mutex_unlock(&lock);
+}
+
+static void reset_lock(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+/* At load, because a real driver does not vanish when a program clears its environment. */
+__attribute__((constructor)) static void read_environment(void)
+{
+    const char *spec = getenv("BERTH_SIMULATE"), *folder = getenv("BERTH_SIM_DIR");
+    pthread_atfork(NULL, NULL, reset_lock);
+    if (!spec || !folder)
+        return;
+    base_spec = strdup(spec);
+    snprintf(state_path, sizeof state_path, "%s/state", folder);
+    snprintf(faults_path, sizeof faults_path, "%s/faults", folder);
+}
+
+static bool complain(const char *what, const char *why)
+{
+    fprintf(stderr, "berth: simulated driver: %s: %s\n", what, why);
+    return false;
+}
+
+bool world_open(void)
+{
+    char message[400];
+    if (!state) {
+        if (!base_spec)
+            return complain("no machine", "set BERTH_SIMULATE and BERTH_SIM_DIR");
+        if (spec_parse(&world, base_spec, message, sizeof message) < 0)
+            return complain("BERTH_SIMULATE", message);
+        int fd = open(state_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        if (fd < 0)
+            return complain(state_path, strerror(errno));
+        void *mapped = MAP_FAILED;
+        if (ftruncate(fd, sizeof *state) == 0)
+            mapped = mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        close(fd);
+        if (mapped == MAP_FAILED)
+            return complain(state_path, strerror(errno));
+        state = mapped;
+    }
+    world_refresh();
+    return true;
+}
+
+void world_refresh(void)
+{
+    static char applied[MAX_FAULTS_SIZE], faults[MAX_FAULTS_SIZE];
+    ssize_t length = 0;
+    int fd = open(faults_path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        length = read(fd, faults, sizeof faults - 1);
+        close(fd);
+    }
+    length = MAX(length, 0);
+    faults[length] = '\0';
+    if (strcmp(faults, applied) == 0)
+        return;
+
+    char *text, message[400];
+    if (asprintf(&text, "%s,%s", base_spec, faults) < 0)
+        return;
+    memcpy(applied, faults, length + 1);
+    if (spec_parse(&world, text, message, sizeof message) < 0) {
+        complain(faults_path, message);
+        spec_parse(&world, base_spec, message, sizeof message);
+    }
+    free(text);
+}
+
+int64_t monotonic_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+void sleep_until(int64_t time)
+{
+    struct timespec until = {time / SECOND, time % SECOND};
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+        continue;
+}
+
+static uint32_t unit_number(struct unit unit)
+{
+    return unit.card * (MAX_SLICES + 1) + unit.slice + 1;
+}
+
+static struct unit holding_unit(uint64_t owner)
+{
+    uint32_t number = (uint32_t)owner - 1;
+    return (struct unit){number / (MAX_SLICES + 1), (int)(number % (MAX_SLICES + 1)) - 1};
+}
+
+static bool is_on(uint64_t owner, struct unit unit)
+{
+    return (uint32_t)owner == unit_number(unit) + 1;
+}
+
+/*
+ * A process lives as long as the byte at its ticket is locked. Only a mapping keeps the lock, so
+ * exit and exec drop it, a forked child does not share it, and closing descriptors does no harm.
+ */
+static uint32_t take_ticket(void)
+{
+    uint32_t ticket = ++state->last_ticket;
+    struct flock byte = {.l_type = F_WRLCK, .l_start = ticket, .l_len = 1};
+    int fd = open(state_path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+    if (page == MAP_FAILED || madvise(page, 1, MADV_DONTFORK) || fcntl(fd, F_OFD_SETLK, &byte))
+        ticket = 0;
+    close(fd);
+    return ticket;
+}
+
+/* Notes the processes that have ended, and frees their holdings once those have lingered. */
+static void reap(void)
+{
+    int fd = state->holding_count ? open(state_path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return;
+    int64_t now = monotonic_now();
+    for (uint32_t i = 0; i < state->holding_count; i++) {
+        struct holding *holding = &state->holdings[i];
+        uint64_t owner = holding->owner;
+        struct flock byte = {.l_type = F_RDLCK, .l_start = owner >> 32, .l_len = 1};
+        if (!owner || fcntl(fd, F_OFD_GETLK, &byte) < 0 || byte.l_type != F_UNLCK)
+            continue;
+        int64_t linger = (uint32_t)owner ? world.cards[holding_unit(owner).card].linger : 0;
+        if (linger && holding->owner == owner)
+            atomic_compare_exchange_strong(&holding->found_dead, &(int64_t){0}, now);
+        if (!linger || now >= holding->found_dead + linger)
+            atomic_compare_exchange_strong(&holding->owner, &owner, 0);
+    }
+    close(fd);
+}
+
+struct holding *holding_open(struct unit unit)
+{
+    uint64_t ticket = (uint64_t)take_ticket() << 32;
+    reap();
+    for (uint32_t i = 0; ticket && i < MAX_HOLDINGS; i++) {
+        struct holding *holding = &state->holdings[i];
+        if (!atomic_compare_exchange_strong(&holding->owner, &(uint64_t){0}, ticket))
+            continue;
+        for (uint32_t count = state->holding_count; count <= i;)
+            atomic_compare_exchange_weak(&state->holding_count, &count, i + 1);
+        holding->bytes = 0;
+        holding->found_dead = 0;
+        holding->pid = getpid();
+        holding->owner = ticket | (unit_number(unit) + 1);
+        return holding;
+    }
+    return NULL;
+}
+
+/* Negative while racing allocations overshoot, or if a stranger has grown over what is held. */
+static int64_t room_on(struct unit unit)
+{
+    int64_t room = unit_total(&world, unit) - unit_reserve(unit) - unit_stranger(&world, unit);
+    for (uint32_t i = 0; i < state->holding_count; i++)
+        if (is_on(state->holdings[i].owner, unit))
+            room -= state->holdings[i].bytes;
+    return room;
+}
+
+static bool has_room(struct unit unit, uint64_t bytes)
+{
+    int64_t room = room_on(unit);
+    return room >= 0 && (uint64_t)room >= bytes;
+}
+
+bool holding_grow(struct holding *holding, uint64_t bytes)
+{
+    struct unit unit = holding_unit(holding->owner);
+    if (!has_room(unit, bytes))
+        reap();
+    while (has_room(unit, bytes)) {
+        holding->bytes += bytes;
+        if (has_room(unit, 0))
+            return true;
+        holding->bytes -= bytes; /* another process took the same room: look again */
+    }
+    return false;
+}
+
+void holding_shrink(struct holding *holding, uint64_t bytes)
+{
+    holding->bytes -= bytes;
+}
+
+size_t unit_holders(struct unit unit, struct holder holders[MAX_HOLDINGS])
+{
+    size_t count = 0;
+    reap();
+    for (uint32_t i = 0; i < state->holding_count; i++) {
+        struct holding *holding = &state->holdings[i];
+        if (is_on(holding->owner, unit) && holding->bytes && !holding->found_dead)
+            holders[count++] = (struct holder){holding->pid, holding->bytes};
+    }
+    return count;
+}
+
+uint64_t unit_free(struct unit unit)
+{
+    reap();
+    int64_t room = room_on(unit);
+    return MAX(room, 0);
+}
+
+static void mark_busy(struct timetable *timetable, uint64_t tick, uint64_t length)
+{
+    _Atomic uint64_t *cell = &timetable->ticks[tick % TICKS_KEPT];
+    uint64_t old = *cell, base;
+    do
+        base = old >> TICK_BITS == tick ? old : tick << TICK_BITS;
+    while (!atomic_compare_exchange_weak(cell, &old, base + length));
+}
+
+int64_t unit_book(struct unit unit, int64_t earliest, int64_t length)
+{
+    struct timetable *timetable = &state->timetables[unit_number(unit)];
+    int64_t booked = timetable->booked_until, start;
+    do /* A booking far ahead is from before a reboot. */
+        start = booked > monotonic_now() + 10 * SECOND ? earliest : MAX(booked, earliest);
+    while (!atomic_compare_exchange_weak(&timetable->booked_until, &booked, start + length));
+
+    int64_t end = start + length;
+    for (int64_t tick = start / TICK; tick * TICK < end; tick++)
+        mark_busy(timetable, tick, MIN(end, (tick + 1) * TICK) - MAX(start, tick * TICK));
+    return end;
+}
+
+unsigned unit_utilization(struct unit unit)
+{
+    const struct timetable *timetable = &state->timetables[unit_number(unit)];
+    uint64_t present = monotonic_now() / TICK, busy = 0, span = (uint64_t)TICKS_SAMPLED * TICK;
+    for (uint64_t tick = present - TICKS_SAMPLED; tick < present; tick++) {
+        uint64_t cell = timetable->ticks[tick % TICKS_KEPT];
+        if (cell >> TICK_BITS == tick)
+            busy += cell - (tick << TICK_BITS);
+    }
+    return MIN((busy * 100 + span / 2) / span, 100);
+}

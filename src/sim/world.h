@@ -1,0 +1,58 @@
+/*
+ * What the simulated processes share: the spec with its faults file, the memory that each holds,
+ * and the GPUs' time. Callers hold the library's lock, which WORLD_LOCKED() takes.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "sim/spec.h"
+
+#define MILLISECOND INT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+
+/* Holds the library's lock, which is recursive, to the end of the block. */
+#define WORLD_LOCKED() __attribute__((cleanup(world_unlock), unused)) int locked = world_lock()
+
+int world_lock(void);
+void world_unlock(const int *unused);
+
+/* As of the last world_refresh(). */
+extern struct spec world;
+
+/* Maps the shared state and reads the spec. Says why on stderr if it cannot. */
+bool world_open(void);
+
+/* Takes in any change to the faults file. */
+void world_refresh(void);
+
+int64_t monotonic_now(void);
+void sleep_until(int64_t time);
+
+/* One process's memory on one unit. It is freed when the process exits, execs or is killed. */
+struct holding;
+
+struct holding *holding_open(struct unit unit);
+
+/* Returns false if the unit has not that much free. */
+bool holding_grow(struct holding *holding, uint64_t bytes);
+void holding_shrink(struct holding *holding, uint64_t bytes);
+
+struct holder {
+    pid_t pid;
+    uint64_t bytes;
+};
+
+enum { MAX_HOLDINGS = 2048 };
+
+/* The living processes that hold memory on the unit, less any stranger. Returns how many. */
+size_t unit_holders(struct unit unit, struct holder holders[MAX_HOLDINGS]);
+
+uint64_t unit_free(struct unit unit);
+
+/* Books the unit's next `length` nanoseconds that are free after `earliest`. Returns their end. */
+int64_t unit_book(struct unit unit, int64_t earliest, int64_t length);
+
+/* The percentage of the last tenth of a second that was booked. */
+unsigned unit_utilization(struct unit unit);

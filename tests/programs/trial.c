@@ -1,0 +1,89 @@
+/*
+ * The reference trial. It prepares without the GPU for a tenth of its length, takes its memory in
+ * four steps over the next fifth, and keeps the GPU busy from its first step to its end.
+ *
+ *   --mib=N          what it needs in all, with 400 MiB for its context (1500)
+ *   --seconds=S      its length, if nothing holds it up (2)
+ *   --busy=PERCENT   its load on the GPU (12)
+ *   --greedy         take nearly all free memory at once, unless TF_FORCE_GPU_ALLOW_GROWTH=true
+ */
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpu.h"
+
+enum { CONTEXT_MIB = 400, STEPS = 4 };
+
+struct trial {
+    uint64_t need; /* beyond the context */
+    double seconds;
+    int busy;
+    bool greedy;
+};
+
+static struct trial parse(char **arguments)
+{
+    struct trial trial = {(1500 - CONTEXT_MIB) * MIB, 2, 12, false};
+    for (const char *value; *arguments; arguments++) {
+        if ((value = value_of(*arguments, "--mib"))) {
+            long mib = strtol(value, NULL, 10);
+            trial.need = mib > CONTEXT_MIB ? (mib - CONTEXT_MIB) * MIB : 0;
+        } else if ((value = value_of(*arguments, "--seconds"))) {
+            trial.seconds = strtod(value, NULL);
+        } else if ((value = value_of(*arguments, "--busy"))) {
+            trial.busy = strtol(value, NULL, 10);
+        } else if (strcmp(*arguments, "--greedy") == 0) {
+            const char *growth = getenv("TF_FORCE_GPU_ALLOW_GROWTH");
+            trial.greedy = !growth || strcmp(growth, "true") != 0;
+        } else if (strncmp(*arguments, "--", 2) != 0 || !strchr(*arguments, '=')) {
+            errx(2, "unknown argument '%s'", *arguments);
+        }
+    }
+    return trial;
+}
+
+/* As TensorFlow does: ask for all but a reserve, and for a tenth less after each refusal. */
+static void preallocate(uint64_t need)
+{
+    size_t available, total;
+    CUdeviceptr address;
+    MUST(cuMemGetInfo_v2, &available, &total);
+    for (uint64_t size = available > 225 * MIB ? available - 225 * MIB : 0; size > need;
+         size = size / 10 * 9)
+        if (CUDA(cuMemAlloc_v2)(&address, size) == CUDA_SUCCESS)
+            return;
+    if (need)
+        MUST(cuMemAlloc_v2, &address, need);
+}
+
+static void take_step(const struct trial *trial, int step)
+{
+    CUdeviceptr address;
+    if (step == 0)
+        gpu_use(0);
+    if (step == 0 && trial->greedy)
+        preallocate(trial->need);
+    if (!trial->greedy && trial->need)
+        MUST(cuMemAlloc_v2, &address, trial->need / STEPS);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    double clock = now();
+    struct trial trial = parse(argv + 1);
+    sleep_until(clock += trial.seconds / 10);
+    for (int step = 0; step < STEPS; step++) {
+        /* Time spent waiting for memory is lost, as it is for a real trial. */
+        double asked = now();
+        take_step(&trial, step);
+        double waited = now() - asked;
+        if (waited > 0.002)
+            clock += waited;
+        double length = trial.seconds * (step == STEPS - 1 ? 0.7 : 0.2 / (STEPS - 1));
+        gpu_work(clock, clock + length, trial.busy);
+        clock += length;
+    }
+    return 0;
+}
