@@ -78,6 +78,12 @@ CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device)
     return *pool && !(*pool)->destroyed ? CUDA_SUCCESS : cuDeviceGetDefaultMemPool(pool, device);
 }
 
+CUresult cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+{
+    CUresult result = cuMemGetDefaultMemPool(pool, location, type);
+    return result ? result : cuDeviceGetMemPool(pool, location->id);
+}
+
 CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool)
 {
     CUDA_CALL(cuda_check_device(device, pool && pool->device - devices == device));

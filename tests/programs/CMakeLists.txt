@@ -8,3 +8,6 @@ foreach(program trial puppet)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE test_gpu)
 endforeach()
+
+add_executable(ledger_tool ledger_tool.c)
+target_link_libraries(ledger_tool PRIVATE test_gpu berth_ledger_plain)

@@ -1,0 +1,48 @@
+/*
+ * Pools and graph memory. The driver grows and shrinks these by rules of its own, so they are
+ * charged for what it says they hold, and not allocation by allocation.
+ */
+#pragma once
+
+#include "guard/gpu.h"
+
+/* Stands for a GPU's graph memory where a pool could be named. */
+#define GRAPH_CACHE ((const void *)1)
+
+struct pool {
+    CUmemoryPool handle;
+    struct gpu *gpu;
+    uint64_t charged;       /* under the GPU's lock */
+    _Atomic uint64_t used;  /* by allocations not yet freed */
+    _Atomic int references; /* those allocations, and the handle until it is destroyed */
+    struct pool *next;
+};
+
+/* The callers of these five hold the GPU's lock. */
+struct pool *pool_find(struct gpu *gpu, CUmemoryPool handle);
+struct pool *pool_add(struct gpu *gpu, CUmemoryPool handle);
+void pool_unlink(struct pool *pool);
+
+/* What the driver says they hold, or what they are charged for if it will not say. */
+uint64_t pool_reserved(const struct pool *pool);
+uint64_t graphs_reserved(const struct gpu *gpu);
+
+/* Drops a reference. The driver keeps a destroyed pool's memory until the last is gone. */
+void pool_release(struct pool *pool, uint64_t bytes);
+
+/* Refunds what the driver has taken back on any GPU. Skips one that another thread is busy with. */
+void caches_refresh(void);
+
+/* Has the driver take back what is idle in every cache but `spared`, and refunds it. */
+void caches_trim(struct gpu *gpu, const void *spared);
+
+bool is_capturing(CUstream stream);
+
+/* The name that a stream has outside the per-thread variant of a call. */
+static inline CUstream per_thread(CUstream stream)
+{
+    return stream ? stream : CU_STREAM_PER_THREAD;
+}
+
+/* graphs.c: announces an allocation in a graph. Returns false if that alone can never fit. */
+bool graph_admits(struct gpu *gpu, uint64_t size);

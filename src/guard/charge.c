@@ -1,0 +1,131 @@
+#include "guard/charge.h"
+
+#include "guard/caches.h"
+
+/* More than the driver rounds any request up by. */
+#define ROUNDING_MARGIN (64 * MIB)
+
+static void settle(const struct charge *charge, int tab_count, bool taken)
+{
+    for (int i = 0; i < tab_count; i++) {
+        struct tab *tab = &charge->gpu->tabs[i];
+        if (charge->cost == COST_CONTEXT)
+            tab_settle_context(tab, charge->bytes, taken);
+        else
+            tab_settle(tab, charge->bytes, taken ? charge->bytes : 0);
+    }
+}
+
+static void note_refusal(const struct charge *charge, bool by_card)
+{
+    for (int i = 0; i < charge->gpu->tab_count; i++)
+        tab_note_refusal(&charge->gpu->tabs[i], charge->bytes, by_card);
+}
+
+/* Reserves in every ledger or in none. `*objector` is the tab that did not grant it. */
+static enum verdict reserve_all(const struct charge *charge, struct tab **objector)
+{
+    for (int i = 0; i < charge->gpu->tab_count; i++) {
+        *objector = &charge->gpu->tabs[i];
+        enum verdict verdict = tab_reserve(*objector, charge->cost, charge->bytes);
+        if (verdict != GRANTED) {
+            settle(charge, i, false);
+            return verdict;
+        }
+    }
+    return GRANTED;
+}
+
+static bool reserve(const struct charge *charge)
+{
+    bool trimmed = false;
+    struct tab *objector;
+    for (enum verdict verdict; (verdict = reserve_all(charge, &objector)) != GRANTED;) {
+        if (verdict == MUST_WAIT) {
+            tab_wait(objector, charge->bytes);
+        } else if (!trimmed) {
+            caches_trim(charge->gpu, charge->cache);
+            trimmed = true;
+        } else {
+            note_refusal(charge, false);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool card_has_room(const struct charge *charge)
+{
+    size_t available, total;
+    return charge->cost == COST_MEMORY && gpu_of_context() == charge->gpu &&
+           REAL(cuMemGetInfo_v2)(&available, &total) == CUDA_SUCCESS &&
+           available >= ROUNDING_MARGIN && available - ROUNDING_MARGIN >= charge->bytes;
+}
+
+/* After an out-of-memory error from the driver: whether to try again, having waited if need be. */
+static bool outwait_card(struct charge *charge)
+{
+    if (charge->attempts == 1)
+        note_refusal(charge, true);
+    for (int i = 0; i < charge->gpu->tab_count; i++) {
+        struct tab *tab = &charge->gpu->tabs[i];
+        if (tab_mode(tab) != LEDGER_ELASTIC)
+            continue;
+        /* Room may just have come free. If not, the cause is one that waiting cannot cure. */
+        if (card_has_room(charge))
+            return ++charge->unexplained < 2;
+        charge->unexplained = 0;
+        return tab_stall(tab, charge->bytes);
+    }
+    return false;
+}
+
+bool charge_attempt(struct charge *charge)
+{
+    if (!charge->gpu)
+        return charge->attempts++ == 0;
+    if (charge->attempts) {
+        settle(charge, charge->gpu->tab_count, charge->result == CUDA_SUCCESS);
+        if (charge->result != CUDA_ERROR_OUT_OF_MEMORY || !outwait_card(charge))
+            return false;
+    }
+    charge->attempts++;
+    charge->result = reserve(charge) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    return charge->result == CUDA_SUCCESS;
+}
+
+bool charge_would_fit(struct gpu *gpu, uint64_t bytes)
+{
+    struct charge charge = {gpu, bytes, .cache = GRAPH_CACHE};
+    if (!reserve(&charge))
+        return false;
+    settle(&charge, gpu->tab_count, false);
+    return true;
+}
+
+void refund_begin(struct gpu *gpu)
+{
+    for (int i = 0; gpu && i < gpu->tab_count; i++)
+        tab_reserve(&gpu->tabs[i], COST_MEMORY, 0);
+}
+
+void refund_end(struct gpu *gpu, uint64_t bytes)
+{
+    for (int i = 0; gpu && i < gpu->tab_count; i++)
+        tab_settle(&gpu->tabs[i], 0, -(int64_t)bytes);
+}
+
+void refund_context(struct gpu *gpu)
+{
+    refund_begin(gpu);
+    for (int i = 0; gpu && i < gpu->tab_count; i++)
+        tab_settle_context(&gpu->tabs[i], 0, -1);
+}
+
+void charge_adjust(struct gpu *gpu, int64_t change)
+{
+    if (!change)
+        return;
+    refund_begin(gpu);
+    refund_end(gpu, -(uint64_t)change);
+}

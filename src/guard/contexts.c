@@ -1,0 +1,148 @@
+/* Contexts. Each is charged an estimate, and its end frees the plain memory and arrays made in it.
+ */
+#include "guard/caches.h"
+#include "guard/charge.h"
+#include "guard/records.h"
+
+static struct charge context_charge(struct gpu *gpu)
+{
+    return (struct charge){gpu, gpu ? gpu_context_size(gpu) : 0, COST_CONTEXT};
+}
+
+static CUresult remember(const struct charge *charge, const CUcontext *context)
+{
+    if (charge->gpu && charge->result == CUDA_SUCCESS &&
+        !record_add(&(struct record){RECORD_CONTEXT, (uintptr_t)*context, charge->gpu->device}))
+        refund_context(charge->gpu);
+    return charge->result;
+}
+
+CUresult cuCtxCreate_v2(CUcontext *context, unsigned int flags, CUdevice device)
+{
+    struct charge charge = context_charge(gpu_of(device));
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuCtxCreate_v2)(context, flags, device);
+    return remember(&charge, context);
+}
+
+CUresult cuCtxCreate_v3(CUcontext *context, CUexecAffinityParam *affinities, int count,
+                        unsigned int flags, CUdevice device)
+{
+    struct charge charge = context_charge(gpu_of(device));
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuCtxCreate_v3)(context, affinities, count, flags, device);
+    return remember(&charge, context);
+}
+
+CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *params, unsigned int flags,
+                        CUdevice device)
+{
+    struct charge charge = context_charge(gpu_of(device));
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuCtxCreate_v4)(context, params, flags, device);
+    return remember(&charge, context);
+}
+
+/* Closes a refund_begin() for a context that has ended, and frees the records of what it held. */
+static void refund_all(struct gpu *gpu, struct record *contents)
+{
+    uint64_t bytes = 0;
+    for (const struct record *record = contents; record; record = record->next)
+        bytes += record->size;
+    records_free(contents);
+    refund_context(gpu);
+    refund_end(gpu, bytes);
+    caches_refresh();
+}
+
+static CUresult destroy(__typeof__(cuCtxDestroy) *real, CUcontext context)
+{
+    struct record *record = record_take(RECORD_CONTEXT, (uintptr_t)context);
+    if (!record)
+        return real(context);
+    struct gpu *gpu = gpu_if_charged(record->device);
+    struct record *contents = records_take_all(context);
+    refund_begin(gpu);
+    CUresult result = real(context);
+    if (result == CUDA_SUCCESS) {
+        records_free(record);
+        refund_all(gpu, contents);
+    } else {
+        record->next = contents;
+        records_put_back(record);
+        refund_end(gpu, 0);
+    }
+    return result;
+}
+
+CUresult cuCtxDestroy(CUcontext context)
+{
+    return destroy(REAL(cuCtxDestroy), context);
+}
+
+CUresult cuCtxDestroy_v2(CUcontext context)
+{
+    return destroy(REAL(cuCtxDestroy_v2), context);
+}
+
+CUresult cuCtxDetach(CUcontext context)
+{
+    return destroy(REAL(cuCtxDetach), context);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+    struct gpu *gpu = gpu_of(device);
+    if (!gpu)
+        return REAL(cuDevicePrimaryCtxRetain)(context, device);
+    pthread_mutex_lock(&gpu->lock);
+    struct charge charge = context_charge(gpu->primary ? NULL : gpu);
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuDevicePrimaryCtxRetain)(context, device);
+    if (charge.result == CUDA_SUCCESS)
+        gpu->primary = *context;
+    pthread_mutex_unlock(&gpu->lock);
+    return charge.result;
+}
+
+/* Only the driver knows which release is the last, so ask it whether the context survived. */
+static CUresult let_go(__typeof__(cuDevicePrimaryCtxRelease) *real, CUdevice device)
+{
+    struct gpu *gpu = gpu_if_charged(device);
+    if (!gpu)
+        return real(device);
+    pthread_mutex_lock(&gpu->lock);
+    refund_begin(gpu);
+    CUresult result = real(device);
+    unsigned flags;
+    int active = true;
+    REAL(cuDevicePrimaryCtxGetState)(device, &flags, &active);
+    if (gpu->primary && !active) {
+        refund_all(gpu, records_take_all(gpu->primary));
+        gpu->primary = NULL;
+    } else {
+        refund_end(gpu, 0);
+    }
+    pthread_mutex_unlock(&gpu->lock);
+    return result;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device)
+{
+    return let_go(REAL(cuDevicePrimaryCtxRelease), device);
+}
+
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device)
+{
+    return let_go(REAL(cuDevicePrimaryCtxRelease_v2), device);
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice device)
+{
+    return let_go(REAL(cuDevicePrimaryCtxReset), device);
+}
+
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device)
+{
+    return let_go(REAL(cuDevicePrimaryCtxReset_v2), device);
+}

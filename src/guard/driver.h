@@ -1,0 +1,119 @@
+/* The driver behind the guard: which of its functions are wrapped, and how the real ones are found.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "driver/cuda.h"
+#include "driver/nvml.h"
+
+/* The newest CUDA whose ABIs the list below has been checked against. */
+enum { KNOWN_VERSION = 13000 };
+
+/*
+ * X(name, suffix, since): the guard exports the symbol name##suffix, and hands it out when
+ * cuGetProcAddress() is asked for `name` at version `since` or later. A name's rows run from old to
+ * new, with any per-thread variant last.
+ */
+#define WRAPPED_FUNCTIONS(X)                                                                       \
+    X(cuInit, , 2000)                                                                              \
+    X(cuGetProcAddress, , 11030)                                                                   \
+    X(cuGetProcAddress, _v2, 12000)                                                                \
+    X(cuDeviceTotalMem, _v2, 3020)                                                                 \
+    X(cuMemGetInfo, _v2, 3020)                                                                     \
+    X(cuCtxCreate, _v2, 3020)                                                                      \
+    X(cuCtxCreate, _v3, 11040)                                                                     \
+    X(cuCtxCreate, _v4, 12050)                                                                     \
+    X(cuCtxDestroy, , 2000)                                                                        \
+    X(cuCtxDestroy, _v2, 4000)                                                                     \
+    X(cuCtxDetach, , 2000)                                                                         \
+    X(cuDevicePrimaryCtxRetain, , 7000)                                                            \
+    X(cuDevicePrimaryCtxRelease, , 7000)                                                           \
+    X(cuDevicePrimaryCtxRelease, _v2, 11000)                                                       \
+    X(cuDevicePrimaryCtxReset, , 7000)                                                             \
+    X(cuDevicePrimaryCtxReset, _v2, 11000)                                                         \
+    X(cuMemAlloc, _v2, 3020)                                                                       \
+    X(cuMemAllocPitch, _v2, 3020)                                                                  \
+    X(cuMemAllocManaged, , 6000)                                                                   \
+    X(cuMemFree, _v2, 3020)                                                                        \
+    X(cuArrayCreate, _v2, 3020)                                                                    \
+    X(cuArray3DCreate, _v2, 3020)                                                                  \
+    X(cuArrayDestroy, , 2000)                                                                      \
+    X(cuMipmappedArrayCreate, , 5000)                                                              \
+    X(cuMipmappedArrayDestroy, , 5000)                                                             \
+    X(cuMemCreate, , 10020)                                                                        \
+    X(cuMemRelease, , 10020)                                                                       \
+    X(cuMemRetainAllocationHandle, , 11000)                                                        \
+    X(cuMemMap, , 10020)                                                                           \
+    X(cuMemUnmap, , 10020)                                                                         \
+    X(cuDeviceGetDefaultMemPool, , 11020)                                                          \
+    X(cuDeviceGetMemPool, , 11020)                                                                 \
+    X(cuMemGetDefaultMemPool, , 13000)                                                             \
+    X(cuMemGetMemPool, , 13000)                                                                    \
+    X(cuMemPoolCreate, , 11020)                                                                    \
+    X(cuMemPoolDestroy, , 11020)                                                                   \
+    X(cuMemPoolTrimTo, , 11020)                                                                    \
+    X(cuMemAllocAsync, , 11020)                                                                    \
+    X(cuMemAllocAsync, _ptsz, 11020)                                                               \
+    X(cuMemAllocFromPoolAsync, , 11020)                                                            \
+    X(cuMemAllocFromPoolAsync, _ptsz, 11020)                                                       \
+    X(cuMemFreeAsync, , 11020)                                                                     \
+    X(cuMemFreeAsync, _ptsz, 11020)                                                                \
+    X(cuCtxSynchronize, , 2000)                                                                    \
+    X(cuCtxSynchronize, _v2, 13000)                                                                \
+    X(cuStreamSynchronize, , 2000)                                                                 \
+    X(cuStreamSynchronize, _ptsz, 7000)                                                            \
+    X(cuEventSynchronize, , 2000)                                                                  \
+    X(cuGraphAddMemAllocNode, , 11040)                                                             \
+    X(cuGraphAddNode, , 12020)                                                                     \
+    X(cuGraphAddNode, _v2, 12030)                                                                  \
+    X(cuGraphUpload, , 11010)                                                                      \
+    X(cuGraphUpload, _ptsz, 11010)                                                                 \
+    X(cuGraphLaunch, , 10000)                                                                      \
+    X(cuGraphLaunch, _ptsz, 10000)                                                                 \
+    X(cuDeviceGraphMemTrim, , 11040)                                                               \
+    X(nvmlDeviceGetMemoryInfo, , 0)                                                                \
+    X(nvmlDeviceGetMemoryInfo, _v2, 0)
+
+/* What the guard calls, but leaves alone. */
+#define CALLED_FUNCTIONS(X)                                                                        \
+    X(cuCtxGetCurrent)                                                                             \
+    X(cuCtxGetDevice)                                                                              \
+    X(cuCtxPopCurrent_v2)                                                                          \
+    X(cuCtxPushCurrent_v2)                                                                         \
+    X(cuDeviceGetGraphMemAttribute)                                                                \
+    X(cuDeviceGetUuid)                                                                             \
+    X(cuDeviceGetUuid_v2)                                                                          \
+    X(cuDevicePrimaryCtxGetState)                                                                  \
+    X(cuMemPoolGetAttribute)                                                                       \
+    X(cuStreamGetCtx)                                                                              \
+    X(cuStreamIsCapturing)                                                                         \
+    X(cuThreadExchangeStreamCaptureMode)                                                           \
+    X(nvmlDeviceGetUUID)
+
+#define WRAPPED_ID(name, suffix, since) ID_##name##suffix,
+#define CALLED_ID(symbol) ID_##symbol,
+enum function_id { WRAPPED_FUNCTIONS(WRAPPED_ID) CALLED_FUNCTIONS(CALLED_ID) FUNCTION_COUNT };
+
+/* The real function. If the driver lacks it, or there is no driver, one that says "not found". */
+#define REAL(symbol) ((__typeof__(symbol) *)real_function(ID_##symbol))
+
+extern void *_Atomic real_functions[FUNCTION_COUNT];
+void *find_real_function(enum function_id id);
+
+static inline void *real_function(enum function_id id)
+{
+    void *function = real_functions[id];
+    return function ? function : find_real_function(id);
+}
+
+/* The C library's dlsym(). */
+typedef void *dlsym_function(void *handle, const char *name);
+dlsym_function *real_dlsym(void);
+
+/*
+ * The answer to dlsym(handle, name) from the code at `caller`: a wrapper, or NULL to leave the
+ * lookup to the C library. `*hide` is set if that would only find the guard, with no driver behind.
+ */
+void *substitute(void *handle, const char *name, const void *caller, bool *hide);

@@ -1,0 +1,193 @@
+#include "guard/gpu.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "guard/environment.h"
+#include "guard/records.h"
+
+#define DEFAULT_CONTEXT_SIZE (400 * MIB)
+
+static struct ledger *ledgers[MAX_LEASES];
+static int ledger_count;
+static bool ledgers_opened;
+
+static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+static struct gpu gpus[LEDGER_MAX_GPUS];
+static _Atomic int gpu_count; /* none beyond has been opened */
+
+/* The parent's tabs stay the parent's. A child that goes on to use a GPU opens its own. */
+static void forget_in_child(void)
+{
+    opening = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    memset(gpus, 0, gpu_count * sizeof *gpus);
+    gpu_count = 0;
+    ledger_count = 0;
+    ledgers_opened = false;
+    records_forget();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_in_child);
+}
+
+/* As late as can be, so that a program may name its ledger after it has started. */
+static void open_ledgers(void)
+{
+    if (ledgers_opened)
+        return;
+    ledgers_opened = true;
+    const char *next = variable(LEDGERS);
+    while (next && *(next += strspn(next, ":")) && ledger_count < MAX_LEASES) {
+        char path[PATH_MAX];
+        int length = strcspn(next, ":");
+        snprintf(path, sizeof path, "%.*s", length, next);
+        next += length;
+        if ((ledgers[ledger_count] = ledger_open(path)))
+            ledger_count++;
+        else
+            note("GPU memory is not metered: cannot use %s: %s", path,
+                 errno == EPROTO ? "it is not a ledger of this version" : strerror(errno));
+    }
+}
+
+bool device_uuid(CUdevice device, char uuid[LEDGER_UUID_SIZE])
+{
+    /* The older call names the card, and the newer one the MIG slice, if that is what this is. */
+    CUuuid card, own;
+    bool has_card = REAL(cuDeviceGetUuid)(&card, device) == CUDA_SUCCESS;
+    if (REAL(cuDeviceGetUuid_v2)(&own, device) != CUDA_SUCCESS) {
+        if (!has_card)
+            return false;
+        own = card;
+    }
+    uuid = stpcpy(uuid, has_card && memcmp(&card, &own, sizeof own) != 0 ? "MIG" : "GPU");
+    for (int i = 0; i < (int)sizeof own.bytes; i++) {
+        bool dash = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        uuid += sprintf(uuid, "%s%02x", dash ? "-" : "", (unsigned char)own.bytes[i]);
+    }
+    return true;
+}
+
+static void open_gpu(struct gpu *gpu, CUdevice device)
+{
+    char uuid[LEDGER_UUID_SIZE];
+    size_t total;
+    if (!device_uuid(device, uuid) || REAL(cuDeviceTotalMem_v2)(&total, device) != CUDA_SUCCESS)
+        return;
+    pthread_mutex_lock(&opening);
+    if (!gpu->opened) {
+        open_ledgers();
+        gpu_count = MAX(gpu_count, device + 1);
+        gpu->device = device;
+        gpu->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+        for (int i = 0; i < ledger_count; i++) {
+            if (tab_open(&gpu->tabs[gpu->tab_count], ledgers[i], uuid, total) == 0)
+                gpu->tab_count++;
+            else
+                note("GPU memory is not metered on %s: its ledger is full or out of date", uuid);
+        }
+        gpu->opened = true;
+    }
+    pthread_mutex_unlock(&opening);
+}
+
+static bool is_charged(const struct gpu *gpu)
+{
+    return gpu->opened && gpu->tab_count;
+}
+
+struct gpu *gpu_if_charged(CUdevice device)
+{
+    return device >= 0 && device < gpu_count && is_charged(&gpus[device]) ? &gpus[device] : NULL;
+}
+
+struct gpu *gpu_of(CUdevice device)
+{
+    if (device >= 0 && device < LEDGER_MAX_GPUS && !gpus[device].opened)
+        open_gpu(&gpus[device], device);
+    return gpu_if_charged(device);
+}
+
+struct gpu *gpu_of_context(void)
+{
+    CUdevice device;
+    return REAL(cuCtxGetDevice)(&device) == CUDA_SUCCESS ? gpu_of(device) : NULL;
+}
+
+struct gpu *gpu_of_stream(CUstream stream)
+{
+    CUcontext context, current = NULL;
+    if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+        return gpu_of_context();
+    if (REAL(cuStreamGetCtx)(stream, &context) != CUDA_SUCCESS)
+        return NULL;
+    REAL(cuCtxGetCurrent)(&current);
+    if (context == current)
+        return gpu_of_context();
+    if (REAL(cuCtxPushCurrent_v2)(context) != CUDA_SUCCESS)
+        return NULL;
+    struct gpu *gpu = gpu_of_context();
+    REAL(cuCtxPopCurrent_v2)(&context);
+    return gpu;
+}
+
+struct gpu *gpu_next(const struct gpu *gpu)
+{
+    for (int i = gpu ? gpu->device + 1 : 0; i < gpu_count; i++)
+        if (is_charged(&gpus[i]))
+            return &gpus[i];
+    return NULL;
+}
+
+bool gpu_is_limited(const struct gpu *gpu)
+{
+    for (int i = 0; i < gpu->tab_count; i++)
+        if (tab_mode(&gpu->tabs[i]) != LEDGER_COUNT && tab_mode(&gpu->tabs[i]) != LEDGER_ESCAPED)
+            return true;
+    return false;
+}
+
+uint64_t gpu_context_size(const struct gpu *gpu)
+{
+    for (int i = 0; i < gpu->tab_count; i++)
+        if (tab_context_size(&gpu->tabs[i]))
+            return tab_context_size(&gpu->tabs[i]);
+
+    const char *text = variable(CONTEXT_SIZE);
+    if (!text)
+        return DEFAULT_CONTEXT_SIZE;
+    char *end;
+    unsigned long mib = strtoul(text, &end, 10);
+    if (end != text && !*end && mib < 1UL << 20)
+        return mib * MIB;
+    note("ignoring BERTH_CONTEXT_SIZE=%.40s; give a number of MiB, such as 600", text);
+    return DEFAULT_CONTEXT_SIZE;
+}
+
+enum ledger_mode apply_leases(const char *uuid, uint64_t *total, uint64_t *available)
+{
+    pthread_mutex_lock(&opening);
+    open_ledgers();
+    pthread_mutex_unlock(&opening);
+
+    bool fixed = false, elastic = false;
+    uint64_t card_total = *total, room = card_total;
+    for (int i = 0; i < ledger_count; i++) {
+        struct view view = ledger_view(ledgers[i], uuid, card_total);
+        fixed |= view.mode == LEDGER_FIXED;
+        elastic |= view.mode == LEDGER_ELASTIC;
+        *total = MIN(*total, view.total);
+        room = MIN(room, view.free);
+    }
+
+    /* An elastic job sees the card as if it were alone, so what others hold does not show. */
+    if (fixed || elastic)
+        *available = elastic ? room : MIN(room, *available);
+    return fixed ? LEDGER_FIXED : elastic ? LEDGER_ELASTIC : LEDGER_COUNT;
+}

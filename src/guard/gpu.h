@@ -1,0 +1,45 @@
+/* The GPUs that this process uses, each with a tab in the ledger of every lease that it is under.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "guard/driver.h"
+#include "ledger/tab.h"
+
+#define MIB (UINT64_C(1) << 20)
+
+enum { MAX_LEASES = 8 };
+
+struct gpu {
+    atomic_bool opened;
+    CUdevice device;
+    int tab_count;
+    struct tab tabs[MAX_LEASES];
+
+    /* Guards the rest. It is recursive, and may be held while an allocation waits. */
+    pthread_mutex_t lock;
+    CUcontext primary; /* while it is active and charged */
+    struct pool *_Atomic pools;
+    uint64_t graph_charged;
+    _Atomic uint64_t largest_graph_node;
+};
+
+/* These return NULL where there is nothing to charge, and calls should pass through. */
+struct gpu *gpu_of(CUdevice device);
+struct gpu *gpu_if_charged(CUdevice device); /* opens no tab */
+struct gpu *gpu_of_context(void);
+struct gpu *gpu_of_stream(CUstream stream);
+
+/* The next GPU that has been charged, from the first if `gpu` is NULL. */
+struct gpu *gpu_next(const struct gpu *gpu);
+
+/* Whether any lease can refuse an allocation there. */
+bool gpu_is_limited(const struct gpu *gpu);
+
+uint64_t gpu_context_size(const struct gpu *gpu);
+
+bool device_uuid(CUdevice device, char uuid[LEDGER_UUID_SIZE]);
+
+/* Turns the card's figures into the job's. Returns how: LEDGER_COUNT if they are unchanged. */
+enum ledger_mode apply_leases(const char *uuid, uint64_t *total, uint64_t *available);

@@ -1,0 +1,112 @@
+/*
+ * Graph memory. The driver takes it when a graph is uploaded or launched, and only then says how
+ * much. A process whose graphs allocate nothing launches them with no work from the guard.
+ */
+#include "guard/caches.h"
+#include "guard/charge.h"
+
+bool graph_admits(struct gpu *gpu, uint64_t size)
+{
+    if (!gpu)
+        return true;
+    pthread_mutex_lock(&gpu->lock);
+    bool fits = size <= gpu->graph_charged || charge_would_fit(gpu, size - gpu->graph_charged);
+    if (fits && size > gpu->largest_graph_node)
+        gpu->largest_graph_node = size;
+    pthread_mutex_unlock(&gpu->lock);
+    return fits;
+}
+
+static bool admits_node(const CUDA_MEM_ALLOC_NODE_PARAMS *params)
+{
+    if (!params || params->poolProps.location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+        return true;
+    return graph_admits(gpu_of(params->poolProps.location.id), params->bytesize);
+}
+
+static bool admits_any_node(const CUgraphNodeParams *params)
+{
+    return !params || params->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC || admits_node(&params->alloc);
+}
+
+CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                                size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *params)
+{
+    if (!admits_node(params))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return REAL(cuGraphAddMemAllocNode)(node, graph, after, count, params);
+}
+
+CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+                        CUgraphNodeParams *params)
+{
+    if (!admits_any_node(params))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return REAL(cuGraphAddNode)(node, graph, after, count, params);
+}
+
+CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                           const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *params)
+{
+    if (!admits_any_node(params))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return REAL(cuGraphAddNode_v2)(node, graph, after, edges, count, params);
+}
+
+/*
+ * Uploading runs nothing, so it can be used to learn the cost. Any growth is handed straight back,
+ * and then taken again under a proper charge. Returns false if a lease, or the card, refuses it.
+ */
+static bool provide(struct gpu *gpu, CUgraphExec exec, CUstream stream)
+{
+    pthread_mutex_lock(&gpu->lock);
+    bool card_full = REAL(cuGraphUpload)(exec, stream) == CUDA_ERROR_OUT_OF_MEMORY;
+    uint64_t needed = graphs_reserved(gpu) + (card_full ? gpu->largest_graph_node : 0);
+    struct charge charge = {gpu, needed - gpu->graph_charged, .cache = GRAPH_CACHE};
+    if (needed > gpu->graph_charged) {
+        REAL(cuDeviceGraphMemTrim)(gpu->device);
+        while (charge_attempt(&charge))
+            charge.result = REAL(cuGraphUpload)(exec, stream);
+        if (charge.result == CUDA_SUCCESS)
+            gpu->graph_charged = needed;
+    }
+    pthread_mutex_unlock(&gpu->lock);
+    return charge.result != CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* `stream` is as `start` takes it, and `plain_stream` as other calls do. */
+static CUresult start_graph(__typeof__(cuGraphLaunch) *start, CUgraphExec exec, CUstream stream,
+                            CUstream plain_stream)
+{
+    bool allocates = false, provided = true;
+    for (struct gpu *gpu = NULL; provided && (gpu = gpu_next(gpu));) {
+        if (!gpu->largest_graph_node || is_capturing(plain_stream))
+            continue;
+        allocates = true;
+        provided = !gpu_is_limited(gpu) || provide(gpu, exec, plain_stream);
+    }
+    CUresult result = provided ? start(exec, stream) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (allocates)
+        caches_refresh();
+    return result;
+}
+
+CUresult cuGraphUpload(CUgraphExec exec, CUstream stream)
+{
+    return start_graph(REAL(cuGraphUpload), exec, stream, stream);
+}
+
+CUresult cuGraphUpload_ptsz(CUgraphExec exec, CUstream stream)
+{
+    return start_graph(REAL(cuGraphUpload_ptsz), exec, stream, per_thread(stream));
+}
+
+CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream)
+{
+    return start_graph(REAL(cuGraphLaunch), exec, stream, stream);
+}
+
+CUresult cuGraphLaunch_ptsz(CUgraphExec exec, CUstream stream)
+{
+    return start_graph(REAL(cuGraphLaunch_ptsz), exec, stream, per_thread(stream));
+}

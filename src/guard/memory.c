@@ -1,0 +1,177 @@
+/* Plain, pitched and managed memory, and arrays: all that lasts no longer than its context. */
+#include <sys/param.h>
+
+#include "guard/caches.h"
+#include "guard/charge.h"
+#include "guard/records.h"
+
+enum { USUAL_PITCH_ALIGNMENT = 512 };
+
+static uint64_t times(uint64_t a, uint64_t b)
+{
+    uint64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
+}
+
+/* Call only after a success. What cannot be recorded could never be refunded, so it goes free. */
+static void remember(const struct charge *charge, enum record_kind kind, uint64_t key)
+{
+    if (!charge->gpu)
+        return;
+    CUcontext context = NULL;
+    REAL(cuCtxGetCurrent)(&context);
+    if (!record_add(&(struct record){kind, key, charge->gpu->device, charge->bytes, context}))
+        charge_adjust(charge->gpu, -(int64_t)charge->bytes);
+}
+
+/* Returns NULL for what the guard never saw allocated, such as an import. */
+static struct record *begin_free(enum record_kind kind, uint64_t key)
+{
+    struct record *record = record_take(kind, key);
+    if (record && !record->pool)
+        refund_begin(gpu_if_charged(record->device));
+    return record;
+}
+
+static CUresult end_free(struct record *record, CUresult result)
+{
+    if (!record)
+        return result;
+    bool freed = result == CUDA_SUCCESS;
+    if (!record->pool)
+        refund_end(gpu_if_charged(record->device), freed ? record->size : 0);
+    else if (freed)
+        pool_release(record->pool, record->size);
+    (freed ? records_free : records_put_back)(record);
+    return result;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
+{
+    struct charge charge = {gpu_of_context(), size};
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuMemAlloc_v2)(address, size);
+    if (charge.result == CUDA_SUCCESS)
+        remember(&charge, RECORD_ADDRESS, *address);
+    return charge.result;
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags)
+{
+    struct charge charge = {gpu_of_context(), size};
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuMemAllocManaged)(address, size, flags);
+    if (charge.result == CUDA_SUCCESS)
+        remember(&charge, RECORD_ADDRESS, *address);
+    return charge.result;
+}
+
+CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
+                            unsigned int element_size)
+{
+    struct charge charge = {gpu_of_context(), times(roundup(width, USUAL_PITCH_ALIGNMENT), height)};
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuMemAllocPitch_v2)(address, pitch, width, height, element_size);
+    if (charge.result == CUDA_SUCCESS) {
+        charge_adjust(charge.gpu, *pitch * height - charge.bytes);
+        charge.bytes = *pitch * height;
+        remember(&charge, RECORD_ADDRESS, *address);
+    }
+    return charge.result;
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address)
+{
+    struct record *record = begin_free(RECORD_ADDRESS, address);
+    return end_free(record, REAL(cuMemFree_v2)(address));
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
+{
+    struct record *record = begin_free(RECORD_ADDRESS, address);
+    return end_free(record, REAL(cuMemFreeAsync)(address, stream));
+}
+
+CUresult cuMemFreeAsync_ptsz(CUdeviceptr address, CUstream stream)
+{
+    struct record *record = begin_free(RECORD_ADDRESS, address);
+    return end_free(record, REAL(cuMemFreeAsync_ptsz)(address, stream));
+}
+
+/* Packed and compressed formats get the least they could take; reconciling finds the rest. */
+static unsigned channel_size(CUarray_format format)
+{
+    switch (format) {
+    case CU_AD_FORMAT_UNSIGNED_INT32:
+    case CU_AD_FORMAT_SIGNED_INT32:
+    case CU_AD_FORMAT_FLOAT:
+        return 4;
+    case CU_AD_FORMAT_UNSIGNED_INT16:
+    case CU_AD_FORMAT_SIGNED_INT16:
+    case CU_AD_FORMAT_HALF:
+        return 2;
+    default:
+        return 1;
+    }
+}
+
+/* The driver does not tell an array's size. Sparse and deferred ones get theirs from cuMemCreate.
+ */
+static uint64_t array_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels)
+{
+    if (!shape || shape->Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING))
+        return 0;
+    bool layers = shape->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
+    uint64_t elements = 0;
+    for (unsigned level = 0; level < MIN(MAX(levels, 1), 32); level++)
+        elements += times(times(MAX(shape->Width >> level, 1), MAX(shape->Height >> level, 1)),
+                          MAX(shape->Depth >> (layers ? 0 : level), 1));
+    return times(elements, (uint64_t)shape->NumChannels * channel_size(shape->Format));
+}
+
+CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)
+{
+    struct charge charge = {gpu_of_context()};
+    if (shape)
+        charge.bytes = array_size(&(CUDA_ARRAY3D_DESCRIPTOR){shape->Width, shape->Height, 0,
+                                                             shape->Format, shape->NumChannels},
+                                  1);
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuArrayCreate_v2)(array, shape);
+    if (charge.result == CUDA_SUCCESS)
+        remember(&charge, RECORD_ARRAY, (uintptr_t)*array);
+    return charge.result;
+}
+
+CUresult cuArray3DCreate_v2(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape)
+{
+    struct charge charge = {gpu_of_context(), array_size(shape, 1)};
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuArray3DCreate_v2)(array, shape);
+    if (charge.result == CUDA_SUCCESS)
+        remember(&charge, RECORD_ARRAY, (uintptr_t)*array);
+    return charge.result;
+}
+
+CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape,
+                                unsigned int levels)
+{
+    struct charge charge = {gpu_of_context(), array_size(shape, levels)};
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuMipmappedArrayCreate)(array, shape, levels);
+    if (charge.result == CUDA_SUCCESS)
+        remember(&charge, RECORD_ARRAY, (uintptr_t)*array);
+    return charge.result;
+}
+
+CUresult cuArrayDestroy(CUarray array)
+{
+    struct record *record = begin_free(RECORD_ARRAY, (uintptr_t)array);
+    return end_free(record, REAL(cuArrayDestroy)(array));
+}
+
+CUresult cuMipmappedArrayDestroy(CUmipmappedArray array)
+{
+    struct record *record = begin_free(RECORD_ARRAY, (uintptr_t)array);
+    return end_free(record, REAL(cuMipmappedArrayDestroy)(array));
+}

@@ -1,0 +1,196 @@
+/* Stream-ordered allocation, and the calls that tell which GPU a pool is on. */
+#include "guard/caches.h"
+#include "guard/charge.h"
+#include "guard/records.h"
+
+/* One request, in whichever of its four forms. */
+struct request {
+    CUdeviceptr *address;
+    size_t size;
+    CUmemoryPool pool;
+    CUstream stream;
+    __typeof__(cuMemAllocAsync) *from_current;
+    __typeof__(cuMemAllocFromPoolAsync) *from_named;
+    bool per_thread;
+};
+
+static CUresult ask_driver(const struct request *request)
+{
+    if (request->from_current)
+        return request->from_current(request->address, request->size, request->stream);
+    return request->from_named(request->address, request->size, request->pool, request->stream);
+}
+
+static CUstream stream_of(const struct request *request)
+{
+    return request->per_thread ? per_thread(request->stream) : request->stream;
+}
+
+/* Charges what the pool took beyond the estimate. Returns false if a lease refuses that. */
+static bool charge_rest(struct pool *pool)
+{
+    uint64_t reserved = pool_reserved(pool);
+    if (reserved > pool->charged) {
+        struct charge charge = {pool->gpu, reserved - pool->charged, .cache = pool};
+        while (charge_attempt(&charge))
+            continue;
+        if (charge.result != CUDA_SUCCESS)
+            return false;
+    } else {
+        charge_adjust(pool->gpu, reserved - pool->charged);
+    }
+    pool->charged = reserved;
+    return true;
+}
+
+static void undo(struct pool *pool, const struct request *request)
+{
+    REAL(cuMemFreeAsync)(*request->address, stream_of(request));
+    REAL(cuStreamSynchronize)(stream_of(request));
+    REAL(cuMemPoolTrimTo)(pool->handle, 0);
+    uint64_t reserved = pool_reserved(pool);
+    charge_adjust(pool->gpu, reserved - pool->charged);
+    pool->charged = reserved;
+    *request->address = 0;
+}
+
+static CUresult allocate_locked(struct pool *pool, const struct request *request)
+{
+    uint64_t used = pool->used, idle = pool->charged > used ? pool->charged - used : 0;
+    uint64_t least_growth = request->size > idle ? request->size - idle : 0;
+    struct charge charge = {pool->gpu, least_growth, .cache = pool};
+    while (charge_attempt(&charge))
+        charge.result = ask_driver(request);
+    if (charge.result != CUDA_SUCCESS)
+        return charge.result;
+    pool->charged += least_growth;
+    if (!charge_rest(pool)) {
+        undo(pool, request);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    if (record_add(&(struct record){RECORD_ADDRESS, *request->address, pool->gpu->device,
+                                    request->size, .pool = pool})) {
+        pool->used += request->size;
+        pool->references++;
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult allocate(struct gpu *gpu, const struct request *request)
+{
+    if (!gpu || !request->size)
+        return ask_driver(request);
+    if (is_capturing(stream_of(request)))
+        return graph_admits(gpu, request->size) ? ask_driver(request) : CUDA_ERROR_OUT_OF_MEMORY;
+
+    pthread_mutex_lock(&gpu->lock);
+    struct pool *pool = pool_find(gpu, request->pool);
+    if (!pool)
+        pool = pool_add(gpu, request->pool);
+    CUresult result = pool ? allocate_locked(pool, request) : ask_driver(request);
+    pthread_mutex_unlock(&gpu->lock);
+    return result;
+}
+
+static CUresult allocate_from_current(struct request request)
+{
+    struct gpu *gpu = gpu_of_stream(request.stream);
+    if (gpu && REAL(cuDeviceGetMemPool)(&request.pool, gpu->device) != CUDA_SUCCESS)
+        gpu = NULL;
+    return allocate(gpu, &request);
+}
+
+/* A pool in host memory has no record, and neither has one that was imported. */
+static struct gpu *gpu_of_pool(CUmemoryPool pool)
+{
+    struct record record;
+    return record_find(RECORD_POOL, (uintptr_t)pool, &record) ? gpu_of(record.device) : NULL;
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
+{
+    return allocate_from_current(
+        (struct request){address, size, NULL, stream, REAL(cuMemAllocAsync)});
+}
+
+CUresult cuMemAllocAsync_ptsz(CUdeviceptr *address, size_t size, CUstream stream)
+{
+    return allocate_from_current((struct request){address, size, NULL, stream,
+                                                  REAL(cuMemAllocAsync_ptsz), .per_thread = true});
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool,
+                                 CUstream stream)
+{
+    struct request request = {address, size, pool, stream, NULL, REAL(cuMemAllocFromPoolAsync)};
+    return allocate(gpu_of_pool(pool), &request);
+}
+
+CUresult cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *address, size_t size, CUmemoryPool pool,
+                                      CUstream stream)
+{
+    struct request request = {address, size, pool, stream, NULL, REAL(cuMemAllocFromPoolAsync_ptsz),
+                              true};
+    return allocate(gpu_of_pool(pool), &request);
+}
+
+static CUresult note_pool(CUresult result, const CUmemoryPool *pool, CUdevice device)
+{
+    struct record record;
+    if (result == CUDA_SUCCESS && !record_find(RECORD_POOL, (uintptr_t)*pool, &record))
+        record_add(&(struct record){RECORD_POOL, (uintptr_t)*pool, device});
+    return result;
+}
+
+static CUresult note_pool_at(CUresult result, const CUmemoryPool *pool,
+                             const CUmemLocation *location)
+{
+    if (result != CUDA_SUCCESS || location->type != CU_MEM_LOCATION_TYPE_DEVICE)
+        return result;
+    return note_pool(result, pool, location->id);
+}
+
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device)
+{
+    return note_pool(REAL(cuDeviceGetDefaultMemPool)(pool, device), pool, device);
+}
+
+CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device)
+{
+    return note_pool(REAL(cuDeviceGetMemPool)(pool, device), pool, device);
+}
+
+CUresult cuMemGetDefaultMemPool(CUmemoryPool *pool, CUmemLocation *location,
+                                CUmemAllocationType type)
+{
+    return note_pool_at(REAL(cuMemGetDefaultMemPool)(pool, location, type), pool, location);
+}
+
+CUresult cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+{
+    return note_pool_at(REAL(cuMemGetMemPool)(pool, location, type), pool, location);
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
+{
+    CUresult result = REAL(cuMemPoolCreate)(pool, properties);
+    return result == CUDA_SUCCESS ? note_pool_at(result, pool, &properties->location) : result;
+}
+
+CUresult cuMemPoolDestroy(CUmemoryPool pool)
+{
+    struct record *record = record_take(RECORD_POOL, (uintptr_t)pool);
+    struct gpu *gpu = record ? gpu_if_charged(record->device) : NULL;
+    if (gpu)
+        pthread_mutex_lock(&gpu->lock);
+    CUresult result = REAL(cuMemPoolDestroy)(pool);
+    struct pool *destroyed = gpu && result == CUDA_SUCCESS ? pool_find(gpu, pool) : NULL;
+    if (destroyed) {
+        pool_unlink(destroyed);
+        pool_release(destroyed, 0);
+    }
+    if (gpu)
+        pthread_mutex_unlock(&gpu->lock);
+    (result == CUDA_SUCCESS ? records_free : records_put_back)(record);
+    return result;
+}

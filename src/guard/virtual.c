@@ -1,0 +1,87 @@
+/*
+ * Virtual memory. What cuMemCreate() takes is freed only when every handle to it has been released
+ * and every mapping of it is gone, so its record counts both. Host memory and imports have none.
+ */
+#include "guard/charge.h"
+#include "guard/records.h"
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                     const CUmemAllocationProp *properties, unsigned long long flags)
+{
+    bool on_device = properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    struct charge charge = {on_device ? gpu_of(properties->location.id) : NULL, size};
+    while (charge_attempt(&charge))
+        charge.result = REAL(cuMemCreate)(handle, size, properties, flags);
+    if (charge.result == CUDA_SUCCESS && charge.gpu &&
+        !record_add(&(struct record){RECORD_PHYSICAL, *handle, charge.gpu->device, size}))
+        charge_adjust(charge.gpu, -(int64_t)size);
+    return charge.result;
+}
+
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address)
+{
+    CUresult result = REAL(cuMemRetainAllocationHandle)(handle, address);
+    if (result == CUDA_SUCCESS)
+        record_retain(RECORD_PHYSICAL, *handle);
+    return result;
+}
+
+/* Mappings of imports are recorded too, so that cuMemUnmap() can step over them. */
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
+                  CUmemGenericAllocationHandle handle, unsigned long long flags)
+{
+    CUresult result = REAL(cuMemMap)(address, size, offset, handle, flags);
+    if (result == CUDA_SUCCESS &&
+        record_add(&(struct record){RECORD_MAPPING, address, .size = size, .physical = handle}))
+        record_retain(RECORD_PHYSICAL, handle);
+    return result;
+}
+
+/* Drops one reference ahead of the driver's call. If it is the last, adds the record to `freed`. */
+static void drop(uint64_t physical, struct record **freed)
+{
+    struct record *record = record_take(RECORD_PHYSICAL, physical);
+    if (!record)
+        return;
+    refund_begin(gpu_if_charged(record->device));
+    record->next = *freed;
+    *freed = record;
+}
+
+/* After a failure the records go back one reference short, for the caller to retain each again. */
+static void finish(struct record *freed, CUresult result)
+{
+    for (struct record *record = freed; record; record = record->next) {
+        refund_end(gpu_if_charged(record->device), result == CUDA_SUCCESS ? record->size : 0);
+        record->references = -1;
+    }
+    (result == CUDA_SUCCESS ? records_free : records_put_back)(freed);
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
+{
+    struct record *freed = NULL;
+    drop(handle, &freed);
+    CUresult result = REAL(cuMemRelease)(handle);
+    finish(freed, result);
+    if (result != CUDA_SUCCESS)
+        record_retain(RECORD_PHYSICAL, handle);
+    return result;
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t size)
+{
+    struct record *mappings = NULL, *freed = NULL, *mapping;
+    for (uint64_t done = 0; done < size && (mapping = record_take(RECORD_MAPPING, address + done));
+         done += mapping->size) {
+        mapping->next = mappings;
+        mappings = mapping;
+        drop(mapping->physical, &freed);
+    }
+    CUresult result = REAL(cuMemUnmap)(address, size);
+    finish(freed, result);
+    for (mapping = mappings; result != CUDA_SUCCESS && mapping; mapping = mapping->next)
+        record_retain(RECORD_PHYSICAL, mapping->physical);
+    (result == CUDA_SUCCESS ? records_free : records_put_back)(mappings);
+    return result;
+}

@@ -1,0 +1,215 @@
+/* A ledger's file: mapping it, handing out its accounts and entries, and sleeping on it. */
+#include "ledger/book.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Takes the descriptor and closes it. None is kept, as a job may close or reuse any. */
+static struct ledger *map_file(const char *path, int fd)
+{
+    struct ledger *ledger = NULL;
+    struct stat file;
+    if (fd < 0)
+        return NULL;
+    if (fstat(fd, &file) < 0)
+        goto out;
+    if (file.st_size != sizeof(struct book)) {
+        errno = EPROTO;
+        goto out;
+    }
+    void *book = mmap(NULL, sizeof(struct book), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (book == MAP_FAILED)
+        goto out;
+    if (!(ledger = malloc(sizeof *ledger + strlen(path) + 1))) {
+        munmap(book, sizeof(struct book));
+        goto out;
+    }
+    *ledger = (struct ledger){.book = book, .device = file.st_dev, .inode = file.st_ino};
+    memcpy(ledger->path, path, strlen(path) + 1);
+out:
+    close(fd);
+    return ledger;
+}
+
+struct ledger *ledger_create(const char *path)
+{
+    /* A new file, as truncating an old one would crash any process that still has it mapped. */
+    if (unlink(path) < 0 && errno != ENOENT)
+        return NULL;
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return NULL;
+
+    /* With its blocks taken now, a full disk is an error here and not a SIGBUS in a job. */
+    int problem = posix_fallocate(fd, 0, sizeof(struct book));
+    if (problem) {
+        close(fd);
+        unlink(path);
+        errno = problem;
+        return NULL;
+    }
+    struct ledger *ledger = map_file(path, fd);
+    if (ledger)
+        ledger_reset(ledger, NULL, 0);
+    return ledger;
+}
+
+struct ledger *ledger_open(const char *path)
+{
+    struct ledger *ledger = map_file(path, open(path, O_RDWR | O_CLOEXEC));
+    if (!ledger)
+        return NULL;
+    if (ledger->book->magic != BOOK_MAGIC) {
+        ledger_close(ledger);
+        errno = EPROTO;
+        return NULL;
+    }
+    ledger->lease = ledger->book->lease;
+    return ledger;
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    int saved = errno;
+    munmap(ledger->book, sizeof(struct book));
+    free(ledger);
+    errno = saved;
+}
+
+/* FNV-1a, blind to case, and never 0. */
+static uint64_t uuid_key(const char *uuid)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = strnlen(uuid, strlen("GPU-")); i < LEDGER_UUID_SIZE - 1 && uuid[i]; i++)
+        hash = (hash ^ (uuid[i] | 0x20)) * UINT64_C(0x100000001b3);
+    return hash | UINT64_C(1) << 63;
+}
+
+struct account *account_find(struct book *book, const char *uuid)
+{
+    uint64_t key = uuid_key(uuid);
+    for (int i = 0; i < LEDGER_MAX_GPUS; i++)
+        if (book->accounts[i].key == key && book->accounts[i].ready)
+            return &book->accounts[i];
+    return NULL;
+}
+
+struct account *account_open(struct book *book, const char *uuid, const struct terms *terms)
+{
+    uint64_t key = uuid_key(uuid);
+    for (int i = 0; i < LEDGER_MAX_GPUS; i++) {
+        struct account *account = &book->accounts[i];
+        uint64_t found = 0;
+        if (!atomic_compare_exchange_strong(&account->key, &found, key) && found != key)
+            continue;
+        /* Rather than wait for whoever got here first, and may be dead, write the same again. */
+        if (!account->ready) {
+            memcpy(account->uuid, uuid, strnlen(uuid, LEDGER_UUID_SIZE - 1));
+            account->terms.mode = terms->mode;
+            account->terms.ceiling = terms->ceiling;
+            account->terms.fraction = terms->fraction;
+            raise_to(&account->terms.limit, terms->limit);
+            account->ready = true;
+        }
+        return account;
+    }
+    return NULL;
+}
+
+/* Returns -1 if the path no longer leads to the mapped file, whose locks are the ones that count.
+ */
+static int reopen(const struct ledger *ledger)
+{
+    struct stat file;
+    int fd = open(ledger->path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 ||
+        (fstat(fd, &file) == 0 && file.st_dev == ledger->device && file.st_ino == ledger->inode))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/*
+ * The lock belongs to an open file that only a mapping keeps open. So exit, exec and SIGKILL all
+ * drop it, a forked child does not share it, and no close() in the program can lose it.
+ */
+static uint32_t take_ticket(struct ledger *ledger)
+{
+    int fd = reopen(ledger);
+    if (fd < 0)
+        return 0;
+    uint32_t ticket = ++ledger->book->last_ticket;
+    struct flock byte = {.l_type = F_WRLCK, .l_start = ticket, .l_len = 1};
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+    if (page == MAP_FAILED || madvise(page, 1, MADV_DONTFORK) || fcntl(fd, F_OFD_SETLK, &byte))
+        ticket = 0;
+    close(fd);
+    return ticket;
+}
+
+struct entry *entry_claim(struct ledger *ledger, uint32_t tag)
+{
+    struct book *book = ledger->book;
+    uint64_t ticket = (uint64_t)take_ticket(ledger) << 32;
+    for (uint32_t i = 0; ticket && i < MAX_ENTRIES; i++) {
+        struct entry *entry = &book->entries[i];
+        if (entry->owner || !atomic_compare_exchange_strong(&entry->owner, &(uint64_t){0}, ticket))
+            continue;
+        for (uint32_t count = book->entry_count; count <= i;)
+            atomic_compare_exchange_weak(&book->entry_count, &count, i + 1);
+        entry->allocated = entry->overhead = entry->waiting = entry->marked = 0;
+        entry->contexts = entry->stalled = 0;
+        entry->activity = CALL_DONE;
+        entry->pid = getpid();
+        entry->owner = ticket | tag;
+        return entry;
+    }
+    return NULL;
+}
+
+void entries_reap(struct ledger *ledger)
+{
+    int fd = -1;
+    bool freed = false;
+    for (struct entry *entry = ledger->book->entries; entry < entries_end(ledger->book); entry++) {
+        uint64_t owner = entry->owner;
+        if (!owner)
+            continue;
+        if (fd < 0 && (fd = reopen(ledger)) < 0)
+            return;
+        /* Tickets are not reused, so one found unlocked stays dead however late the exchange is. */
+        struct flock byte = {.l_type = F_RDLCK, .l_start = owner >> 32, .l_len = 1};
+        if (fcntl(fd, F_OFD_GETLK, &byte) == 0 && byte.l_type == F_UNLCK)
+            freed |= atomic_compare_exchange_strong(&entry->owner, &owner, 0);
+    }
+    if (fd >= 0)
+        close(fd);
+    if (freed)
+        book_wake(ledger->book);
+}
+
+void book_sleep(struct book *book, uint32_t seen, int milliseconds)
+{
+    struct timespec timeout = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
+    syscall(SYS_futex, &book->wakeups, FUTEX_WAIT, seen, &timeout);
+}
+
+/* A flag and not a count, which a sleeper that is killed would leave wrong for ever. */
+void book_wake(struct book *book)
+{
+    if (!book->has_sleepers || !atomic_exchange(&book->has_sleepers, false))
+        return;
+    book->wakeups++;
+    syscall(SYS_futex, &book->wakeups, FUTEX_WAKE, INT_MAX);
+}

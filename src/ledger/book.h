@@ -1,0 +1,123 @@
+/*
+ * The layout of a ledger's file, private to src/ledger.
+ *
+ * Nobody ever holds a lock that another needs. Each process writes its own entries, and a total is
+ * a sum over entries, so a process that dies at any instruction leaves nothing to repair: freeing
+ * its entries refunds it. Whatever is read from the file is bounded before it is used as an index.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "ledger/ledger.h"
+
+#define BOOK_MAGIC UINT64_C(0x6265727468000001) /* "berth", and the version of this layout */
+
+enum { MAX_ENTRIES = 2048 };
+
+/* An entry's `activity` counts the driver calls under way in its low half, and those done above. */
+#define CALL_DONE (UINT64_C(1) << 32)
+
+/* What one process holds on one GPU. */
+struct entry {
+    /*
+     * 0 if free. The high half is a ticket: the process lives as long as that byte of the file is
+     * locked. The low half is the account's tag, which is 0 until the entry has been cleared.
+     */
+    _Alignas(64) _Atomic uint64_t owner;
+    _Atomic uint64_t allocated;
+    _Atomic uint64_t overhead; /* contexts, and whatever else only the driver sees */
+    _Atomic uint64_t waiting;  /* the size of the allocations that wait */
+    _Atomic uint64_t activity;
+    _Atomic uint64_t marked; /* `activity` at the last ledger_mark() */
+    _Atomic uint32_t contexts;
+    _Atomic uint32_t stalled; /* how many of those waiting were refused by the card itself */
+    _Atomic pid_t pid;
+};
+
+struct terms {
+    _Atomic uint32_t mode;
+    _Atomic uint64_t limit;
+    _Atomic uint64_t ceiling;
+    double fraction;
+};
+
+struct account {
+    _Atomic uint64_t key; /* a hash of the UUID, or 0 if free */
+    _Atomic uint32_t ready;
+    char uuid[LEDGER_UUID_SIZE];
+    struct terms terms;
+    _Atomic uint64_t peak;
+    _Atomic uint64_t context_size; /* the least that the driver has been seen to take for one */
+    _Atomic uint64_t refusals, card_refusals, refused_size, refused_used;
+};
+
+struct book {
+    _Atomic uint64_t magic;
+    _Atomic uint32_t lease; /* counts resets */
+    _Atomic uint32_t touched;
+    _Atomic uint32_t last_ticket;
+    _Atomic uint32_t entry_count; /* those beyond are free */
+    _Atomic uint32_t wakeups;     /* the futex that waiting allocations sleep on */
+    _Atomic uint32_t has_sleepers;
+    struct terms unnamed;
+    struct account accounts[LEDGER_MAX_GPUS];
+    struct entry entries[MAX_ENTRIES];
+};
+
+struct ledger {
+    struct book *book;
+    uint32_t lease; /* at opening: a job's process charges no later one */
+    dev_t device;
+    ino_t inode;
+    char path[];
+};
+
+static inline struct entry *entries_end(struct book *book)
+{
+    uint32_t count = book->entry_count;
+    return book->entries + (count < MAX_ENTRIES ? count : MAX_ENTRIES);
+}
+
+/* Names an account in one lease, so that entries left from an earlier lease match none. */
+static inline uint32_t account_tag(const struct book *book, const struct account *account)
+{
+    return book->lease << 8 | (uint32_t)(account - book->accounts + 1);
+}
+
+static inline bool has_tag(const struct entry *entry, uint32_t tag)
+{
+    return (uint32_t)entry->owner == tag;
+}
+
+static inline uint64_t book_used(struct book *book, uint32_t tag)
+{
+    uint64_t used = 0;
+    for (struct entry *entry = book->entries; entry < entries_end(book); entry++)
+        if (has_tag(entry, tag))
+            used += entry->allocated + entry->overhead;
+    return used;
+}
+
+static inline void raise_to(_Atomic uint64_t *value, uint64_t least)
+{
+    for (uint64_t seen = *value;
+         seen < least && !atomic_compare_exchange_weak(value, &seen, least);)
+        continue;
+}
+
+/* CUDA knows a GPU by 16 bytes alone, so "GPU-" and "MIG-" do not tell UUIDs apart. */
+struct account *account_find(struct book *book, const char *uuid);
+
+/* Finds the account, or opens one on these terms. Returns NULL if there is no room. */
+struct account *account_open(struct book *book, const char *uuid, const struct terms *terms);
+
+/* Returns a free entry, cleared and tagged, that lasts until this process ends or execs. */
+struct entry *entry_claim(struct ledger *ledger, uint32_t tag);
+
+/* Frees the entries of processes that have ended. */
+void entries_reap(struct ledger *ledger);
+
+/* Sleeps until book_wake(), unless `wakeups` has moved on from `seen`, or a signal or the time. */
+void book_sleep(struct book *book, uint32_t seen, int milliseconds);
+void book_wake(struct book *book);

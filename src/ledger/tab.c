@@ -1,0 +1,257 @@
+#include "ledger/tab.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "ledger/book.h"
+
+enum {
+    RING_INTERVAL_MS = 1000, /* an owner that was down, or busy, hears a later ring */
+    STALL_PAUSE_MS = 50,     /* an owner that keeps granting must not make the job spin */
+};
+
+static bool is_stale(const struct ledger *ledger)
+{
+    return ledger->book->lease != ledger->lease;
+}
+
+static uint64_t tab_used(const struct tab *tab)
+{
+    return book_used(tab->ledger->book, tab->tag);
+}
+
+static uint64_t limit_on(const struct terms *terms, uint64_t total)
+{
+    uint64_t limit = terms->limit;
+    return !limit && terms->fraction > 0 && terms->fraction <= 1
+               ? (uint64_t)(terms->fraction * total)
+               : limit;
+}
+
+int tab_open(struct tab *tab, struct ledger *ledger, const char *uuid, uint64_t total)
+{
+    struct book *book = ledger->book;
+    struct account *account = is_stale(ledger) ? NULL : account_open(book, uuid, &book->unnamed);
+    if (!account)
+        return -1;
+    atomic_compare_exchange_strong(&account->terms.limit, &(uint64_t){0},
+                                   limit_on(&account->terms, total));
+    book->touched = true;
+    entries_reap(ledger);
+    uint32_t tag = account_tag(book, account);
+    *tab = (struct tab){ledger, account, entry_claim(ledger, tag), tag};
+    return tab->entry ? 0 : -1;
+}
+
+enum ledger_mode tab_mode(const struct tab *tab)
+{
+    return is_stale(tab->ledger) ? LEDGER_COUNT : tab->account->terms.mode;
+}
+
+uint64_t tab_context_size(const struct tab *tab)
+{
+    return tab->account->context_size;
+}
+
+static bool fits(uint64_t used, uint64_t bytes, uint64_t limit)
+{
+    return used <= limit && bytes <= limit - used;
+}
+
+/* The verdict on `bytes` more than is in use now. */
+static enum verdict judge(const struct tab *tab, enum cost cost, uint64_t bytes)
+{
+    const struct terms *terms = &tab->account->terms;
+    uint64_t used = tab_used(tab);
+    switch (tab_mode(tab)) {
+    case LEDGER_FIXED:
+        return fits(used, bytes, terms->limit) ? GRANTED : REFUSED;
+    case LEDGER_ELASTIC:
+        if (!fits(used, bytes, terms->ceiling))
+            return REFUSED;
+        return fits(used, bytes, terms->limit) ? GRANTED : MUST_WAIT;
+    case LEDGER_PEER:
+        return cost == COST_CONTEXT ? GRANTED : REFUSED;
+    default:
+        return GRANTED;
+    }
+}
+
+static enum verdict judge_among_living(struct tab *tab, enum cost cost, uint64_t bytes)
+{
+    if (judge(tab, cost, bytes) == GRANTED)
+        return GRANTED;
+    entries_reap(tab->ledger);
+    return judge(tab, cost, bytes);
+}
+
+/*
+ * Where nothing is refused, memory is counted only once the driver has granted it. A request for
+ * more than the card has would otherwise pass, for a moment, as use.
+ */
+static bool counts_afterwards(const struct tab *tab)
+{
+    enum ledger_mode mode = tab_mode(tab);
+    return mode == LEDGER_COUNT || mode == LEDGER_ESCAPED;
+}
+
+enum verdict tab_reserve(struct tab *tab, enum cost cost, uint64_t bytes)
+{
+    struct entry *entry = tab->entry;
+    _Atomic uint64_t *held = cost == COST_CONTEXT ? &entry->overhead : &entry->allocated;
+    entry->activity++;
+    if (!bytes || (cost == COST_MEMORY && counts_afterwards(tab)))
+        return GRANTED;
+
+    /* Judging first keeps a hopeless request out of other processes' sums. */
+    enum verdict verdict;
+    while ((verdict = judge_among_living(tab, cost, bytes)) == GRANTED) {
+        *held += bytes;
+        if (judge(tab, cost, 0) == GRANTED)
+            return GRANTED;
+        *held -= bytes; /* lost a race for the same room, or with a resize */
+        book_wake(tab->ledger->book);
+    }
+    entry->activity--;
+    return verdict;
+}
+
+static void raise_peak(struct tab *tab)
+{
+    uint64_t used = tab_used(tab);
+    if (used <= tab->account->peak || is_stale(tab->ledger))
+        return;
+    if (used != tab->entry->allocated + tab->entry->overhead) {
+        entries_reap(tab->ledger);
+        used = tab_used(tab);
+    }
+    raise_to(&tab->account->peak, used);
+}
+
+static void end_call(struct tab *tab, bool grew)
+{
+    tab->entry->activity += CALL_DONE - 1;
+    if (grew)
+        raise_peak(tab);
+    else
+        book_wake(tab->ledger->book);
+}
+
+void tab_settle(struct tab *tab, uint64_t reserved, int64_t change)
+{
+    uint64_t correction = change - (counts_afterwards(tab) ? 0 : reserved);
+    if (correction)
+        tab->entry->allocated += correction;
+    end_call(tab, change > 0);
+}
+
+void tab_settle_context(struct tab *tab, uint64_t reserved, int change)
+{
+    struct entry *entry = tab->entry;
+    if (change > 0) {
+        entry->contexts++;
+    } else if (change == 0) {
+        entry->overhead -= reserved;
+    } else if (entry->contexts) {
+        /* Reconciling may have replaced the estimates, so each context takes its part with it. */
+        uint32_t contexts = entry->contexts--;
+        entry->overhead -= entry->overhead / MAX(contexts, 1);
+    }
+    end_call(tab, change > 0);
+}
+
+/* Opening the FIFO for reading too means that neither the open nor the write can block or signal.
+ */
+static void ring(const struct ledger *ledger)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s" LEDGER_BELL_SUFFIX, ledger->path);
+    int fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    (void)!write(fd, "", 1);
+    close(fd);
+}
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+}
+
+/* Call before looking at the ledger: any change after that ends the sleep that follows. */
+static uint32_t prepare_sleep(struct book *book)
+{
+    uint32_t seen = book->wakeups;
+    book->has_sleepers = true;
+    return seen;
+}
+
+void tab_wait(struct tab *tab, uint64_t bytes)
+{
+    struct book *book = tab->ledger->book;
+    tab->entry->waiting += bytes;
+    for (int64_t next_ring = 0;;) {
+        uint32_t seen = prepare_sleep(book);
+        if (judge_among_living(tab, COST_MEMORY, bytes) != MUST_WAIT)
+            break;
+        int64_t now = now_ms();
+        if (now >= next_ring) {
+            ring(tab->ledger);
+            next_ring = now + RING_INTERVAL_MS;
+        }
+        book_sleep(book, seen, next_ring - now);
+    }
+    tab->entry->waiting -= bytes;
+}
+
+bool tab_stall(struct tab *tab, uint64_t bytes)
+{
+    struct book *book = tab->ledger->book;
+    uint32_t seen = prepare_sleep(book);
+    if (tab_mode(tab) != LEDGER_ELASTIC || judge_among_living(tab, COST_MEMORY, bytes) == REFUSED)
+        return false;
+    tab->entry->waiting += bytes;
+    tab->entry->stalled++;
+    ring(tab->ledger);
+    nanosleep(&(struct timespec){.tv_nsec = STALL_PAUSE_MS * 1000000L}, NULL);
+    book_sleep(book, seen, RING_INTERVAL_MS);
+    tab->entry->stalled--;
+    tab->entry->waiting -= bytes;
+    return true;
+}
+
+void tab_note_refusal(struct tab *tab, uint64_t bytes, bool by_card)
+{
+    if (is_stale(tab->ledger))
+        return;
+    entries_reap(tab->ledger);
+    tab->account->refused_size = bytes;
+    tab->account->refused_used = tab_used(tab);
+    tab->account->card_refusals += by_card;
+    tab->account->refusals++;
+}
+
+struct view ledger_view(struct ledger *ledger, const char *uuid, uint64_t total)
+{
+    struct book *book = ledger->book;
+    struct account *account = account_find(book, uuid);
+    const struct terms *terms = account ? &account->terms : &book->unnamed;
+    struct view view = {is_stale(ledger) ? LEDGER_COUNT : terms->mode, total, total};
+    if (view.mode != LEDGER_FIXED && view.mode != LEDGER_ELASTIC)
+        return view;
+
+    uint64_t room = view.mode == LEDGER_FIXED ? limit_on(terms, total) : terms->ceiling;
+    room = MIN(room, total);
+    if (view.mode == LEDGER_FIXED)
+        view.total = room;
+    entries_reap(ledger);
+    uint64_t used = account ? book_used(book, account_tag(book, account)) : 0;
+    view.free = room - MIN(used, room);
+    return view;
+}

@@ -1,0 +1,59 @@
+/*
+ * The job's side of a ledger. A tab is what one process runs up on one GPU; any of its threads may
+ * use it. It is refunded when the process ends or execs, and a forked child must open its own.
+ * Once the ledger has been reset for another lease, a tab grants everything and records nothing.
+ */
+#pragma once
+
+#include "ledger/ledger.h"
+
+struct tab {
+    struct ledger *ledger;
+    struct account *account;
+    struct entry *entry;
+    uint32_t tag;
+};
+
+enum cost { COST_MEMORY, COST_CONTEXT };
+enum verdict { GRANTED, MUST_WAIT, REFUSED };
+
+/* `total` is the card's, for terms that give a fraction. Returns -1 if the ledger is full. */
+int tab_open(struct tab *tab, struct ledger *ledger, const char *uuid, uint64_t total);
+
+enum ledger_mode tab_mode(const struct tab *tab);
+
+/* What a context on this GPU has been seen to cost, or 0. */
+uint64_t tab_context_size(const struct tab *tab);
+
+/*
+ * Reserves bytes ahead of a driver call. 0 bytes, for a call that frees, are always granted.
+ * Each grant must be settled, with the same number of bytes, once the driver has answered.
+ */
+enum verdict tab_reserve(struct tab *tab, enum cost cost, uint64_t bytes);
+
+/* `change` is what the call really took, or, if negative, gave back. */
+void tab_settle(struct tab *tab, uint64_t reserved, int64_t change);
+
+/* `change` is 1 if a context was made, at the reserved size, -1 if one was destroyed, or 0. */
+void tab_settle_context(struct tab *tab, uint64_t reserved, int change);
+
+/* After MUST_WAIT: asks the owner for room, and sleeps until it is worth reserving again. */
+void tab_wait(struct tab *tab, uint64_t bytes);
+
+/*
+ * After the card itself has refused: asks the owner for room, and sleeps until it answers or a
+ * second has passed. Returns false at once if the job would have been refused alone as well.
+ */
+bool tab_stall(struct tab *tab, uint64_t bytes);
+
+void tab_note_refusal(struct tab *tab, uint64_t bytes, bool by_card);
+
+/* How the lease makes a GPU look. */
+struct view {
+    enum ledger_mode mode; /* only LEDGER_FIXED and LEDGER_ELASTIC alter reports */
+    uint64_t total;
+    uint64_t free;
+};
+
+/* Looking opens no tab, so a program that only lists GPUs is not taken to be using them. */
+struct view ledger_view(struct ledger *ledger, const char *uuid, uint64_t total);
