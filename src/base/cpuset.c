@@ -60,3 +60,11 @@ char *cpuset_format(const cpu_set_t *set)
     }
     return buffer_take(&out);
 }
+
+json_t *json_cpuset(const cpu_set_t *set)
+{
+    char *text = cpuset_format(set);
+    json_t *json = json_text(text);
+    free(text);
+    return json;
+}

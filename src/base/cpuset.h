@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-#include "base/buffer.h"
+#include "base/json.h"
 
 /* The first member at or after `from`, or -1. */
 int cpuset_next(const cpu_set_t *set, int from);
@@ -17,3 +17,4 @@ cpu_set_t cpuset_without(const cpu_set_t *a, const cpu_set_t *b);
 /* Reads as far as the text is valid. */
 cpu_set_t cpuset_parse(const char *text);
 char *cpuset_format(const cpu_set_t *set);
+json_t *json_cpuset(const cpu_set_t *set);

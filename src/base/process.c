@@ -9,12 +9,20 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
 
 /* The fields of /proc/PID/stat that we read, numbered as in proc(5). */
-enum { STAT_PARENT = 4, STAT_SESSION = 6, STAT_THREADS = 20, STAT_BIRTH = 22 };
+enum {
+    STAT_PARENT = 4,
+    STAT_SESSION = 6,
+    STAT_TIMES = 14,
+    STAT_THREADS = 20,
+    STAT_BIRTH = 22,
+    STAT_RSS = 24
+};
 
 int process_read(pid_t pid, struct process *process)
 {
@@ -28,9 +36,10 @@ int process_read(pid_t pid, struct process *process)
     bool exited = next[2] == 'Z' || next[2] == 'X';
     *next = '\0';
     next += 3;
-    long long fields[STAT_BIRTH + 1];
-    for (int i = STAT_PARENT; i <= STAT_BIRTH; i++)
+    long long fields[STAT_RSS + 1];
+    for (int i = STAT_PARENT; i <= STAT_RSS; i++)
         fields[i] = strtoll(next, &next, 10);
+    const long long *times = &fields[STAT_TIMES];
     *process = (struct process){
         .pid = pid,
         .parent = fields[STAT_PARENT],
@@ -38,6 +47,8 @@ int process_read(pid_t pid, struct process *process)
         .birth = fields[STAT_BIRTH],
         /* A process whose main thread has left shows as a zombie while the others run on. */
         .zombie = exited && fields[STAT_THREADS] <= 1,
+        .cpu_seconds = (double)(times[0] + times[1] + times[2] + times[3]) / sysconf(_SC_CLK_TCK),
+        .rss = fields[STAT_RSS] * sysconf(_SC_PAGESIZE),
     };
     copy_text(process->name, sizeof process->name, name + 1);
     return 0;
@@ -146,4 +157,13 @@ void close_from(int first)
             close(fd);
     }
     closedir(folder);
+}
+
+uint64_t random_bits(void)
+{
+    uint64_t bits;
+    if (syscall(SYS_getrandom, &bits, sizeof bits, 0) == sizeof bits)
+        return bits;
+    double seed[] = {clock_wall(), getpid()};
+    return hash_bytes(HASH_SEED, seed, sizeof seed);
 }

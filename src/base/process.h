@@ -10,6 +10,8 @@ struct process {
     pid_t pid, parent, session;
     uint64_t birth; /* clock ticks after boot; with the pid, it names one process for that boot */
     bool zombie;    /* it has ended, and holds nothing but its pid */
+    double cpu_seconds; /* its own, and those of the children that it has reaped */
+    uint64_t rss;
     char name[16];
 };
 
@@ -39,3 +41,6 @@ pid_t spawn_helper(char *const argv[], char *const env[], int stderr_fd, const i
 
 /* Closes every descriptor from `first` up. */
 void close_from(int first);
+
+/* For names that must not collide. Not for secrets. */
+uint64_t random_bits(void);

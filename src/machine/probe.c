@@ -1,0 +1,75 @@
+#include "machine/probe.h"
+
+#include <math.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/channel.h"
+#include "base/clock.h"
+
+/* How often to look for GPUs that have come, gone or been cut into other slices. */
+#define RELIST_SECONDS 5.0
+
+static json_t *describe_driver(const struct driver *driver, const char *problem)
+{
+    json_t *json = json_object();
+    char version[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE];
+    put_bool(json, "installed", driver->installed);
+    put_text(json, "problem", problem);
+    put_bool(json, "mps", access("/tmp/nvidia-mps/control", F_OK) == 0);
+    if (!problem &&
+        NVML(driver, nvmlSystemGetDriverVersion, version, sizeof version) == NVML_SUCCESS)
+        put_text(json, "version", version);
+    return json;
+}
+
+static json_t *describe_inventory(const struct inventory *inventory)
+{
+    json_t *gpus = json_array();
+    for (int g = 0; g < inventory->count; g++)
+        json_array_append_new(gpus, gpu_to_json(&inventory->gpus[g]));
+    return gpus;
+}
+
+/* NVML takes many seconds to start under a huge limit on open files. */
+static void limit_files(void)
+{
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = MIN(files.rlim_cur, 4096);
+    files.rlim_max = MIN(files.rlim_max, 4096);
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
+int main(void)
+{
+    static struct inventory inventory;
+    struct channel daemon;
+    struct driver driver;
+    struct error err;
+    channel_open(&daemon, 3);
+    limit_files();
+    /* hwloc's plug-ins would wake OpenCL and X to find what we do not ask about. */
+    setenv("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_cuda,hwloc_nvml,hwloc_rsmi", 0);
+    bool working = driver_open(&driver, &err) == 0;
+
+    double listed = -INFINITY;
+    for (json_t *request; (request = channel_receive(&daemon, INFINITY, NULL));) {
+        json_t *reply = json_object(), *keepers = get(request, "keepers");
+        put(reply, "driver", describe_driver(&driver, working ? NULL : err.text));
+        if (working && clock_steady() > listed + RELIST_SECONDS) {
+            if (inventory_refresh(&inventory, &driver) || isinf(listed))
+                put(reply, "inventory", describe_inventory(&inventory));
+            listed = clock_steady();
+        }
+        if (working)
+            put(reply, "gpus", sample_gpus(&inventory, &driver, keepers));
+        if (get_bool(request, "host"))
+            put(reply, "host", sample_host(keepers));
+        json_decref(request);
+        channel_send(&daemon, reply);
+    }
+    channel_close(&daemon);
+    return 0;
+}

@@ -1,0 +1,34 @@
+/*
+ * berth-probe makes every call that may be slow or hang: NVML, hwloc and scans of /proc. The daemon
+ * starts it with a socket as descriptor 3, kills it at a deadline, and lets it go when idle.
+ *
+ *   daemon: {"op": "sample", "keepers": [PID...], "host": BOOL}
+ *   probe:  {"driver": {"installed", "problem", "version", "mps"},
+ *            "inventory": [GPU...],   only when it differs from the last
+ *            "gpus": [{"uuid", "problem", "denied", "xid", "exclusive", "used", "reserved",
+ *                      "utilization",
+ *                      "processes": [{"pid", "bytes", "compute", "keeper", "name", "uid"}]}],
+ *            "host": {..., "trees": {PID: {"cpu_seconds", "rss"}}}}
+ *
+ * A member that is missing is unknown. A process has a "keeper" if it descends from one of those
+ * given, and a "name" if it is alive and surely not ours.
+ */
+#pragma once
+
+#include "base/process.h"
+#include "machine/driver.h"
+#include "model/gpu.h"
+
+struct inventory {
+    int count;
+    struct gpu gpus[MAX_GPUS];
+    nvmlDevice_t handles[MAX_GPUS], cards[MAX_GPUS]; /* NULL where the card gave none */
+    nvmlReturn_t failures[MAX_GPUS];                 /* and why */
+};
+
+/* Lists the GPUs again, and returns whether they differ from those listed before. */
+bool inventory_refresh(struct inventory *inventory, const struct driver *driver);
+
+json_t *sample_gpus(const struct inventory *inventory, const struct driver *driver,
+                    const json_t *keepers);
+json_t *sample_host(const json_t *keepers);

@@ -1,0 +1,177 @@
+/* What each GPU holds right now, and whose it is. */
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "machine/probe.h"
+
+typedef __typeof__(nvmlDeviceGetComputeRunningProcesses_v3) *process_query;
+
+/* The nearest of `keepers` that is the process or an ancestor of it, or 0. */
+static pid_t keeper_above(struct process process, const json_t *keepers)
+{
+    for (int depth = 0; depth < 256 && json_array_size(keepers) > 0; depth++) {
+        for (size_t k = 0; k < json_array_size(keepers); k++)
+            if (json_integer_value(json_array_get(keepers, k)) == process.pid)
+                return process.pid;
+        if (process.parent <= 0 || process_read(process.parent, &process) < 0)
+            break;
+    }
+    return 0;
+}
+
+static json_t *describe_process(const nvmlProcessInfo_t *entry, bool compute, const json_t *keepers)
+{
+    json_t *json = json_object();
+    put_int(json, "pid", entry->pid);
+    put_bool(json, "compute", compute);
+    if (entry->usedGpuMemory != ULLONG_MAX && entry->usedGpuMemory != 0)
+        put_int(json, "bytes", entry->usedGpuMemory);
+
+    struct process process;
+    struct stat info;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u", entry->pid);
+    if (process_read(entry->pid, &process) < 0)
+        return json;
+    pid_t keeper = keeper_above(process, keepers);
+    if (keeper) {
+        put_int(json, "keeper", keeper);
+    } else if (!process.zombie && stat(path, &info) == 0) {
+        put_text(json, "name", process.name);
+        put_int(json, "uid", info.st_uid);
+    }
+    return json;
+}
+
+static bool is_listed(const json_t *processes, unsigned pid)
+{
+    for (size_t i = 0; i < json_array_size(processes); i++)
+        if (get_int(json_array_get(processes, i), "pid") == pid)
+            return true;
+    return false;
+}
+
+static bool add_processes(json_t *processes, const struct driver *driver, nvmlDevice_t handle,
+                          process_query newest, process_query older, bool compute,
+                          const json_t *keepers)
+{
+    process_query query = newest ? newest : older;
+    size_t size = newest ? driver->process_size : sizeof(nvmlProcessInfo_t);
+    nvmlReturn_t result = query ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_ERROR_FUNCTION_NOT_FOUND;
+    char *entries = NULL;
+    unsigned count = 0;
+    for (int tries = 0; tries < 4 && result == NVML_ERROR_INSUFFICIENT_SIZE; tries++) {
+        count += 64; /* more may start between the calls */
+        entries = xrealloc(entries, count * size);
+        result = query(handle, &count, (nvmlProcessInfo_t *)entries);
+    }
+    for (unsigned i = 0; result == NVML_SUCCESS && i < count; i++) {
+        const nvmlProcessInfo_t *entry = (const nvmlProcessInfo_t *)(entries + i * size);
+        if (!is_listed(processes, entry->pid))
+            json_array_append_new(processes, describe_process(entry, compute, keepers));
+    }
+    free(entries);
+    return result == NVML_SUCCESS;
+}
+
+static json_t *list_processes(const struct driver *driver, nvmlDevice_t handle,
+                              const json_t *keepers)
+{
+    json_t *processes = json_array();
+    if (!add_processes(processes, driver, handle, driver->nvmlDeviceGetComputeRunningProcesses_v3,
+                       driver->nvmlDeviceGetComputeRunningProcesses_v2, true, keepers)) {
+        json_decref(processes);
+        return NULL;
+    }
+    add_processes(processes, driver, handle, driver->nvmlDeviceGetMPSComputeRunningProcesses_v3,
+                  driver->nvmlDeviceGetMPSComputeRunningProcesses_v2, true, keepers);
+    add_processes(processes, driver, handle, driver->nvmlDeviceGetGraphicsRunningProcesses_v3,
+                  driver->nvmlDeviceGetGraphicsRunningProcesses_v2, false, keepers);
+    return processes;
+}
+
+/* `used` is worked out from `free`, the one figure that means the same in every driver. */
+static nvmlReturn_t read_memory(const struct driver *driver, nvmlDevice_t handle,
+                                nvmlMemory_v2_t *memory)
+{
+    *memory = (nvmlMemory_v2_t){.version = nvmlMemory_v2};
+    if (NVML(driver, nvmlDeviceGetMemoryInfo_v2, handle, memory) != NVML_SUCCESS) {
+        nvmlMemory_t old;
+        nvmlReturn_t result = NVML(driver, nvmlDeviceGetMemoryInfo, handle, &old);
+        if (result != NVML_SUCCESS)
+            return result;
+        *memory = (nvmlMemory_v2_t){.total = old.total, .free = old.free};
+    }
+    memory->used = memory->total - MIN(memory->total, memory->reserved + memory->free);
+    return NVML_SUCCESS;
+}
+
+static const char *explain_failure(nvmlReturn_t failure)
+{
+    if (driver_gpu_problem(failure))
+        return driver_gpu_problem(failure);
+    if (failure == NVML_ERROR_NOT_FOUND)
+        return "MIG is on, but it has no slices; have root create some, or turn MIG off";
+    return "the driver cannot open it; see what nvidia-smi and dmesg say";
+}
+
+static json_t *sample_gpu(const struct inventory *inventory, const struct driver *driver, int g,
+                          const json_t *keepers)
+{
+    nvmlDevice_t handle = inventory->handles[g];
+    json_t *json = json_object();
+    put_text(json, "uuid", inventory->gpus[g].uuid);
+    if (!handle) {
+        put_bool(json, "denied", inventory->failures[g] == NVML_ERROR_NO_PERMISSION);
+        put_text(json, "problem", explain_failure(inventory->failures[g]));
+        return json;
+    }
+
+    /* The lesser of two readings, so that a process that ends meanwhile leaves no phantom. */
+    nvmlMemory_v2_t before, after;
+    nvmlReturn_t memory = read_memory(driver, handle, &before);
+    put(json, "processes", list_processes(driver, handle, keepers));
+    if (memory == NVML_SUCCESS && (memory = read_memory(driver, handle, &after)) == NVML_SUCCESS) {
+        put_int(json, "used", MIN(before.used, after.used));
+        put_int(json, "reserved", after.reserved);
+    }
+    nvmlUtilization_t rates;
+    if (NVML(driver, nvmlDeviceGetUtilizationRates, handle, &rates) == NVML_SUCCESS)
+        put_int(json, "utilization", rates.gpu);
+    nvmlComputeMode_t mode = NVML_COMPUTEMODE_DEFAULT;
+    nvmlReturn_t asked = NVML(driver, nvmlDeviceGetComputeMode, inventory->cards[g], &mode);
+    put_bool(json, "exclusive",
+             mode == NVML_COMPUTEMODE_EXCLUSIVE_PROCESS ||
+                 mode == NVML_COMPUTEMODE_EXCLUSIVE_THREAD);
+    if (mode == NVML_COMPUTEMODE_PROHIBITED)
+        put_text(json, "problem",
+                 "its compute mode is prohibited; have root run 'nvidia-smi -c 0'");
+    else
+        put_text(json, "problem", driver_gpu_problem(driver_gpu_problem(memory) ? memory : asked));
+    return json;
+}
+
+/* Most Xids are the fault of the program that ran. These mean that the card itself is failing. */
+static bool is_hardware_fault(unsigned long long xid)
+{
+    return xid == 48 || xid == 79 || xid == 95;
+}
+
+json_t *sample_gpus(const struct inventory *inventory, const struct driver *driver,
+                    const json_t *keepers)
+{
+    json_t *gpus = json_array();
+    for (int g = 0; g < inventory->count; g++)
+        json_array_append_new(gpus, sample_gpu(inventory, driver, g, keepers));
+
+    nvmlEventData_t event;
+    for (int seen = 0; seen < 256 && driver->events &&
+                       NVML(driver, nvmlEventSetWait_v2, driver->events, &event, 0) == NVML_SUCCESS;
+         seen++)
+        for (int g = 0; g < inventory->count; g++)
+            if (inventory->cards[g] == event.device && is_hardware_fault(event.eventData))
+                put_int(json_array_get(gpus, g), "xid", event.eventData);
+    return gpus;
+}

@@ -1,0 +1,32 @@
+/* The memory on one GPU that is not our jobs', and who holds it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/json.h"
+
+struct stranger {
+    pid_t pid;
+    int uid;       /* or UNKNOWN */
+    char name[16]; /* empty unless it is surely alive and not ours */
+    uint64_t bytes, peak;
+};
+
+struct strangers {
+    struct stranger *list; /* largest first */
+    size_t count;
+    uint64_t bytes;   /* to budget for: the peaks of the named ones, and all that is unexplained */
+    uint64_t unnamed; /* the part of that with no living process known to be behind it */
+    bool computing;   /* one of them has a CUDA context */
+};
+
+/*
+ * Takes in the probe's sample of one GPU. `unlisted` is what our ledgers hold there that the sample
+ * does not list under a keeper, as happens where the driver's pids are those of another namespace.
+ */
+void strangers_update(struct strangers *strangers, const json_t *sample, uint64_t unlisted);
+void strangers_free(struct strangers *strangers);
+
+/* Adds "python (pid 4242, alice) holds 20 GiB" and the like. */
+void strangers_describe(struct buffer *out, const struct strangers *strangers);
+json_t *strangers_to_json(const struct strangers *strangers);

@@ -1,0 +1,105 @@
+#include "machine/topology.h"
+
+#include <hwloc.h>
+
+#include "base/alloc.h"
+
+struct topology {
+    hwloc_topology_t hwloc;
+    struct hwloc_distances_s *latencies; /* between NUMA nodes; may be NULL */
+};
+
+struct topology *topology_create(const char *xml)
+{
+    hwloc_topology_t hwloc;
+    if (hwloc_topology_init(&hwloc) < 0)
+        return NULL;
+    /* Each job brings its own allowed CPUs, so ours must not hide any. */
+    hwloc_topology_set_flags(hwloc, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+    hwloc_topology_set_type_filter(hwloc, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    if ((xml && hwloc_topology_set_xml(hwloc, xml) < 0) || hwloc_topology_load(hwloc) < 0) {
+        hwloc_topology_destroy(hwloc);
+        return NULL;
+    }
+    struct topology *topology = xcalloc(1, sizeof *topology);
+    topology->hwloc = hwloc;
+    hwloc_distances_get_by_type(hwloc, HWLOC_OBJ_NUMANODE, &(unsigned){1}, &topology->latencies,
+                                HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0);
+    return topology;
+}
+
+void topology_destroy(struct topology *topology)
+{
+    if (!topology)
+        return;
+    if (topology->latencies)
+        hwloc_distances_release(topology->hwloc, topology->latencies);
+    hwloc_topology_destroy(topology->hwloc);
+    free(topology);
+}
+
+static void add_cpus(cpu_set_t *set, hwloc_const_cpuset_t cpus)
+{
+    for (int cpu = hwloc_bitmap_first(cpus); cpu >= 0 && cpu < CPU_SETSIZE;
+         cpu = hwloc_bitmap_next(cpus, cpu))
+        CPU_SET(cpu, set);
+}
+
+static bool overlaps(const cpu_set_t *set, hwloc_const_cpuset_t cpus)
+{
+    cpuset_each (cpu, set)
+        if (hwloc_bitmap_isset(cpus, cpu))
+            return true;
+    return false;
+}
+
+/* The least latency from any node of `home` to node `to`. */
+static hwloc_uint64_t latency(const struct hwloc_distances_s *latencies, const cpu_set_t *home,
+                              unsigned to)
+{
+    hwloc_uint64_t least = UINT64_MAX;
+    for (unsigned from = 0; from < latencies->nbobjs; from++)
+        if (overlaps(home, latencies->objs[from]->cpuset))
+            least = MIN(least, latencies->values[from * latencies->nbobjs + to]);
+    return least;
+}
+
+/* Each ring is the nearest nodes that have CPUs outside the rings so far. */
+static void add_farther_rings(const struct hwloc_distances_s *latencies, struct gpu *gpu)
+{
+    cpu_set_t covered = gpu->rings[0];
+    for (int ring = 1; ring < MAX_RINGS; ring++) {
+        hwloc_uint64_t nearest = UINT64_MAX;
+        for (unsigned node = 0; node < latencies->nbobjs; node++) {
+            cpu_set_t cpus = {0};
+            add_cpus(&cpus, latencies->objs[node]->cpuset);
+            cpus = cpuset_without(&cpus, &covered);
+            hwloc_uint64_t distance = latency(latencies, &gpu->rings[0], node);
+            if (CPU_COUNT(&cpus) == 0 || distance > nearest)
+                continue;
+            if (distance < nearest)
+                CPU_ZERO(&gpu->rings[ring]);
+            nearest = distance;
+            CPU_OR(&gpu->rings[ring], &gpu->rings[ring], &cpus);
+        }
+        CPU_OR(&covered, &covered, &gpu->rings[ring]);
+    }
+}
+
+void topology_place(const struct topology *topology, struct gpu *gpu, const cpu_set_t *driver_mask)
+{
+    memset(gpu->rings, 0, sizeof gpu->rings);
+    gpu->rings[0] = *driver_mask;
+    if (!topology)
+        return;
+    hwloc_obj_t device = hwloc_get_pcidev_by_busidstring(topology->hwloc, gpu->bus);
+    if (device) {
+        hwloc_obj_t near = hwloc_get_non_io_ancestor_obj(topology->hwloc, device);
+        hwloc_obj_t socket =
+            hwloc_get_ancestor_obj_by_type(topology->hwloc, HWLOC_OBJ_PACKAGE, near);
+        CPU_ZERO(&gpu->rings[0]);
+        add_cpus(&gpu->rings[0], (socket ? socket : near)->cpuset);
+    }
+    if (topology->latencies && CPU_COUNT(&gpu->rings[0]) > 0)
+        add_farther_rings(topology->latencies, gpu);
+}

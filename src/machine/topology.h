@@ -1,0 +1,16 @@
+/* Which CPUs are near a GPU, from hwloc. */
+#pragma once
+
+#include "model/gpu.h"
+
+struct topology;
+
+/* Reads this machine, or the hwloc XML file if `xml` is not NULL. Returns NULL if it cannot. */
+struct topology *topology_create(const char *xml);
+void topology_destroy(struct topology *topology);
+
+/*
+ * Fills the GPU's rings from its bus id. Where hwloc does not know the GPU, `driver_mask`, which
+ * may be empty, is its first ring. `topology` may be NULL.
+ */
+void topology_place(const struct topology *topology, struct gpu *gpu, const cpu_set_t *driver_mask);

@@ -1,0 +1,139 @@
+#include "model/home.h"
+
+#include <inttypes.h>
+#include <pwd.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "base/text.h"
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static char *copy_variable(const char *name)
+{
+    const char *value = variable(name);
+    return value ? xstrdup(value) : NULL;
+}
+
+static char *default_root(struct error *err)
+{
+    const char *state = variable("XDG_STATE_HOME"), *user = variable("HOME");
+    if (state && *state == '/')
+        return xasprintf("%s/berth", state);
+    struct passwd *entry = user ? NULL : getpwuid(geteuid());
+    if (user || entry)
+        return xasprintf("%s/.local/state/berth", user ? user : entry->pw_dir);
+    fail(err, "you have no home folder; set BERTH_HOME to a folder for berth's state");
+    return NULL;
+}
+
+/* Two spellings of one folder must lead to one daemon. */
+static char *locate_root(struct error *err)
+{
+    char *typed = copy_variable("BERTH_HOME");
+    if (!typed && !(typed = default_root(err)))
+        return NULL;
+    char *root = realpath(typed, NULL);
+    if (!root && make_folders(typed, err) == 0 && !(root = realpath(typed, NULL)))
+        fail_errno(err, "cannot use %s", typed);
+    if (!root)
+        fail(err, "%s; set BERTH_HOME to a folder that you can write", err->text);
+    free(typed);
+    return root;
+}
+
+static char *private_folder(const char *parent, const char *prefix, const char *owner,
+                            struct error *err)
+{
+    char *path = xasprintf("%s/%s%012" PRIx64, parent, prefix, hash_text(HASH_SEED, owner) >> 16);
+    if (make_private_folder(path, err) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
+/* Not XDG_RUNTIME_DIR, which goes at logout, nor TMPDIR, which differs from shell to shell. */
+static int locate_runtime(struct home *home, struct error *err)
+{
+    int result = -1;
+    char *base = copy_variable("BERTH_RUNTIME_DIR");
+    if (base && *base != '/') {
+        refuse(err, "BERTH_RUNTIME_DIR is '%s'; make it an absolute path", base);
+        goto out;
+    }
+    if (!base && make_private_folder(base = xasprintf("/tmp/berth-%d", geteuid()), err) < 0)
+        goto out;
+    if (!(home->runtime = private_folder(base, "", home->store, err)))
+        goto out;
+    if (home->simulation && !(home->simulator = copy_variable("BERTH_SIM_DIR")) &&
+        !(home->simulator = private_folder(base, "sim-", home->user, err)))
+        goto out;
+    result = 0;
+out:
+    free(base);
+    return result;
+}
+
+int home_locate(struct home *home, struct error *err)
+{
+    *home = (struct home){.simulation = copy_variable("BERTH_SIMULATE"),
+                          .allocation = copy_variable("SLURM_JOB_ID")};
+    if (!(home->root = locate_root(err)))
+        return -1;
+    home->user = home->simulation ? xasprintf("%s/simulated/%08" PRIx64, home->root,
+                                              hash_text(HASH_SEED, home->simulation) >> 32)
+                                  : xstrdup(home->root);
+    struct utsname host;
+    uname(&host);
+    home->store =
+        xasprintf("%s/stores/%s%s%s", home->user, host.nodename, home->allocation ? "-slurm-" : "",
+                  home->allocation ? home->allocation : "");
+    return locate_runtime(home, err);
+}
+
+void home_free(struct home *home)
+{
+    free(home->root);
+    free(home->user);
+    free(home->store);
+    free(home->runtime);
+    free(home->simulation);
+    free(home->simulator);
+    free(home->allocation);
+    *home = (struct home){0};
+}
+
+void home_export(const struct home *home, struct strings *env)
+{
+    if (env_get(env, "BERTH_HOME"))
+        env_set(env, "BERTH_HOME", home->root);
+    if (!home->simulation)
+        return;
+    char *libraries = installed_path("sim");
+    env_prepend(env, "LD_LIBRARY_PATH", libraries);
+    env_set(env, "BERTH_SIMULATE", home->simulation);
+    env_set(env, "BERTH_SIM_DIR", home->simulator);
+    free(libraries);
+}
+
+char *home_socket(const struct home *home)
+{
+    return xasprintf("%s/socket", home->runtime);
+}
+
+char *home_log_folder(const struct home *home, int64_t batch)
+{
+    return xasprintf("%s/logs/%" PRId64, home->store, batch);
+}
+
+char *home_log(const struct home *home, struct job_id id, int attempt)
+{
+    return xasprintf("%s/logs/%" PRId64 "/%s-%d.log", home->store, id.batch, job_id_format(id).text,
+                     attempt);
+}

@@ -1,0 +1,88 @@
+#include "model/job.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static const char *const state_names[] = {"held",   "queued",    "running", "done",
+                                          "failed", "cancelled", "pruned"};
+static const char *const reason_names[] = {
+    NULL, "exit", "signal", "gpu-memory", "timeout", "interrupted", "dependency", "launch", "lost"};
+static const char *const stop_names[] = {NULL,        "cancel",  "timeout",
+                                         "interrupt", "restart", "prune"};
+
+static const char *scan_count(const char *text, size_t most_digits, int64_t *count)
+{
+    size_t digits = strspn(text, "0123456789");
+    if (digits == 0 || digits > most_digits)
+        return NULL;
+    *count = strtoll(text, NULL, 10);
+    return *count > 0 ? text + digits : NULL;
+}
+
+int job_id_parse(const char *text, struct job_id *id, struct error *err)
+{
+    *id = (struct job_id){0};
+    const char *end = scan_count(text, 10, &id->batch);
+    if (end && *end == '.')
+        end = scan_count(end + 1, 9, &id->number);
+    if (!end || *end)
+        return refuse(err, "'%s' is not a job id; ids look like 17 or 17.3, as in 'berth ls'",
+                      text);
+    return 0;
+}
+
+struct label job_id_format(struct job_id id)
+{
+    struct label label;
+    if (id.number)
+        snprintf(label.text, sizeof label.text, "%" PRId64 ".%" PRId64, id.batch, id.number);
+    else
+        snprintf(label.text, sizeof label.text, "%" PRId64, id.batch);
+    return label;
+}
+
+static int position(const char *const *names, size_t count, const char *name)
+{
+    for (size_t i = 1; name && i < count; i++)
+        if (streq(names[i], name))
+            return i;
+    return 0;
+}
+
+const char *job_state_name(enum job_state state)
+{
+    return state_names[state];
+}
+
+const char *job_reason_name(enum job_reason reason)
+{
+    return reason_names[reason];
+}
+
+const char *stop_name(enum stop stop)
+{
+    return stop_names[stop];
+}
+
+enum job_state job_state_named(const char *name)
+{
+    return position(state_names, LENGTH(state_names), name);
+}
+
+enum job_reason job_reason_named(const char *name)
+{
+    return position(reason_names, LENGTH(reason_names), name);
+}
+
+enum stop stop_named(const char *name)
+{
+    return position(stop_names, LENGTH(stop_names), name);
+}
+
+json_t *job_last_attempt(const struct job_record *job)
+{
+    return json_array_get(job->attempts, json_array_size(job->attempts) - 1);
+}

@@ -1,0 +1,73 @@
+/* A job's id, its states and the reasons for which it fails. The names here are public. */
+#pragma once
+
+#include "base/json.h"
+#include "base/units.h"
+
+/* "17" is {17, 0}: a lone job, or a whole batch. "17.3" is {17, 3}. */
+struct job_id {
+    int64_t batch, number;
+};
+
+int job_id_parse(const char *text, struct job_id *id, struct error *err);
+struct label job_id_format(struct job_id id);
+
+/* Orders jobs by submission. Different for every job. */
+static inline uint64_t job_id_key(struct job_id id)
+{
+    return (uint64_t)id.batch << 28 | id.number;
+}
+
+enum job_state {
+    JOB_HELD,
+    JOB_QUEUED,
+    JOB_RUNNING,
+    JOB_DONE,
+    JOB_FAILED,
+    JOB_CANCELLED,
+    JOB_PRUNED,
+    JOB_STATE_COUNT
+};
+
+enum job_reason {
+    REASON_NONE,
+    REASON_EXIT,
+    REASON_SIGNAL,
+    REASON_GPU_MEMORY,
+    REASON_TIMEOUT,
+    REASON_INTERRUPTED,
+    REASON_DEPENDENCY,
+    REASON_LAUNCH,
+    REASON_LOST,
+    REASON_COUNT
+};
+
+/* Why berth ends an attempt that has not ended by itself. */
+enum stop { STOP_NONE, STOP_CANCEL, STOP_TIMEOUT, STOP_INTERRUPT, STOP_RESTART, STOP_PRUNE };
+
+static inline bool job_state_is_final(enum job_state state)
+{
+    return state > JOB_RUNNING;
+}
+
+/* REASON_NONE and STOP_NONE have the name NULL. An unknown name is the first value. */
+const char *job_state_name(enum job_state state);
+const char *job_reason_name(enum job_reason reason);
+const char *stop_name(enum stop stop);
+enum job_state job_state_named(const char *name);
+enum job_reason job_reason_named(const char *name);
+enum stop stop_named(const char *name);
+
+/* What the store keeps of a job. */
+struct job_record {
+    struct job_id id;
+    enum job_state state;
+    enum job_reason reason;
+    int retries;      /* of --retries, those spent */
+    int restarts;     /* for room, under --gpu-mem auto */
+    uint64_t floor;   /* the least GPU memory that those restarts showed it to need */
+    json_t *attempts; /* an object for each, oldest first; NULL before the first */
+};
+
+/* The newest attempt, or NULL. */
+json_t *job_last_attempt(const struct job_record *job);

@@ -1,0 +1,246 @@
+#include "model/request.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "model/gpu.h"
+
+#define DEFAULT_GRACE 10.0
+#define MAX_RETRIES 1000
+
+static int set_count(const char *what, const char *text, int least, int most, int *count,
+                     struct error *err)
+{
+    int64_t value;
+    if (parse_integer(what, text, least, most, &value, err) < 0)
+        return -1;
+    *count = value;
+    return 0;
+}
+
+static int set_text(const char *what, const char *text, char **field, struct error *err)
+{
+    if (!*text)
+        return refuse(err, "%s needs a value that is not empty", what);
+    free(*field);
+    *field = xstrdup(text);
+    return 0;
+}
+
+static bool scan_ratio(const char *text, double *value)
+{
+    double divisor = 1;
+    const char *end = scan_decimal(text, value);
+    if (end && *end == '/')
+        end = scan_decimal(end + 1, &divisor);
+    if (!end || *end || divisor == 0)
+        return false;
+    *value /= divisor;
+    return true;
+}
+
+int parse_share(const char *text, uint64_t *bytes, double *fraction, struct error *err)
+{
+    *bytes = 0;
+    if (scan_ratio(text, fraction) && *fraction <= 1)
+        return *fraction > 0 ? 0 : refuse(err, "a share of %s leaves no memory; try 0.25", text);
+    *fraction = 0;
+    return parse_size("the share", text, bytes, err);
+}
+
+static int set_gpus(struct request *request, const char *value, struct error *err)
+{
+    double number;
+    if (strchr(value, ',') || skip_prefix(value, "GPU-") || skip_prefix(value, "MIG-"))
+        return refuse(err, "--gpus takes a count; to choose GPUs, write --devices %s", value);
+    if (!scan_ratio(value, &number))
+        return refuse(
+            err, "--gpus needs a count such as 2, or a share such as 0.25 or 1/3, not '%s'", value);
+    if (number > 1 && number != floor(number))
+        return refuse(err,
+                      "--gpus %s: a share is part of one GPU; for a part of several, write "
+                      "--gpus N --gpu-mem SIZE",
+                      value);
+    if (number > MAX_GPUS)
+        return refuse(err, "--gpus %s is more than the %d GPUs that berth can use", value,
+                      MAX_GPUS);
+    request->gpus = ceil(number);
+    request->fraction = number < 1 ? number : 0;
+    return 0;
+}
+
+static int set_gpu_mem(struct request *request, const char *value, struct error *err)
+{
+    request->gpu_mem = 0;
+    request->gpu_mem_auto = streq(value, "auto");
+    return request->gpu_mem_auto ? 0 : parse_size("--gpu-mem", value, &request->gpu_mem, err);
+}
+
+static int set_devices(struct request *request, const char *value, struct error *err)
+{
+    return set_text("--devices", value, &request->devices, err);
+}
+
+static int set_cpus(struct request *request, const char *value, struct error *err)
+{
+    return set_count("--cpus", value, 0, CPU_SETSIZE, &request->cpus, err);
+}
+
+static int set_host_mem(struct request *request, const char *value, struct error *err)
+{
+    return parse_size("--host-mem", value, &request->host_mem, err);
+}
+
+static int set_name(struct request *request, const char *value, struct error *err)
+{
+    return set_text("--name", value, &request->name, err);
+}
+
+static int set_priority(struct request *request, const char *value, struct error *err)
+{
+    return set_count("--priority", value, -1000000, 1000000, &request->priority, err);
+}
+
+static int set_after(struct request *request, const char *value, struct error *err)
+{
+    struct strings ids = {0};
+    strings_split(&ids, value, ", ");
+    int result = ids.count ? 0 : refuse(err, "--after needs a job id, such as 17 or 17,18.2");
+    for (size_t i = 0; result == 0 && i < ids.count; i++) {
+        struct job_id id;
+        if ((result = job_id_parse(ids.items[i], &id, err)) == 0)
+            APPEND(request->after, request->after_count) = id;
+    }
+    strings_free(&ids);
+    return result;
+}
+
+static int set_timeout(struct request *request, const char *value, struct error *err)
+{
+    return parse_duration("--timeout", value, &request->timeout, err);
+}
+
+static int set_grace(struct request *request, const char *value, struct error *err)
+{
+    return parse_duration("--grace", value, &request->grace, err);
+}
+
+static int set_retries(struct request *request, const char *value, struct error *err)
+{
+    return set_count("--retries", value, 0, MAX_RETRIES, &request->retries, err);
+}
+
+static int set_max_parallel(struct request *request, const char *value, struct error *err)
+{
+    return set_count("--max-parallel", value, 1, 1000000, &request->max_parallel, err);
+}
+
+static int set_env(struct request *request, const char *value, struct error *err)
+{
+    if (*value == '=' || !strchr(value, '='))
+        return refuse(err, "--env needs NAME=VALUE, not '%s'", value);
+    if (skip_prefix(value, "CUDA_VISIBLE_DEVICES="))
+        return refuse(err, "berth sets CUDA_VISIBLE_DEVICES itself; to choose GPUs, use --devices");
+    env_put(&request->env, value);
+    return 0;
+}
+
+static int set_step(struct request *request, const char *value, struct error *err)
+{
+    return set_text("--step", value, &request->step, err);
+}
+
+static int set_stop_early(struct request *request, const char *value, struct error *err)
+{
+    return set_text("--stop-early", value, &request->stop_early, err);
+}
+
+#define SWITCH_SETTER(field)                                                                       \
+    static int set_##field(struct request *request, const char *value, struct error *err)          \
+    {                                                                                              \
+        (void)value, (void)err;                                                                    \
+        request->field = true;                                                                     \
+        return 0;                                                                                  \
+    }
+SWITCH_SETTER(peers)
+SWITCH_SETTER(no_bind)
+SWITCH_SETTER(no_guard)
+SWITCH_SETTER(hold)
+
+const struct request_option request_options[] = {
+    {"gpus", "N", "whole GPUs (default 1), 0 for none, or a share: 0.25, 1/3", set_gpus},
+    {"gpu-mem", "SIZE", "a share by size, such as 8G; auto lets berth size it", set_gpu_mem},
+    {"devices", "LIST", "only these GPUs: nvidia-smi's indices, or UUIDs", set_devices},
+    {"peers", NULL, "keep the other GPUs visible, for CUDA IPC only", set_peers},
+    {"cpus", "N", "cores to reserve (default 1 for a CPU job, else 0)", set_cpus},
+    {"host-mem", "SIZE", "RAM to reserve", set_host_mem},
+    {"no-bind", NULL, "do not bind the job to cores", set_no_bind},
+    {"no-guard", NULL, "do not load the memory guard (whole GPUs only)", set_no_guard},
+    {"name", "NAME", "a name to show in listings", set_name},
+    {"priority", "N", "higher starts first (default 0)", set_priority},
+    {"after", "ID,...", "start only once these have finished well", set_after},
+    {"timeout", "TIME", "end each attempt after this long, such as 2h", set_timeout},
+    {"grace", "TIME", "between SIGTERM and SIGKILL (default 10s)", set_grace},
+    {"retries", "N", "run a job that fails up to N more times", set_retries},
+    {"max-parallel", "N", "run at most N jobs of the batch at once", set_max_parallel},
+    {"env", "K=V", "set a variable; may be repeated", set_env},
+    {"step", "METRIC", "the metric that counts the steps (default step)", set_step},
+    {"stop-early", "METRIC:min|max", "end the trials that fall behind", set_stop_early},
+    {"hold", NULL, "stage it; 'berth release' starts it", set_hold},
+    {NULL},
+};
+
+static int apply(struct request *request, const char *text, struct error *err)
+{
+    int length = strcspn(text, "=");
+    const char *value = text[length] ? text + length + 1 : NULL;
+    for (const struct request_option *option = request_options; option->name; option++) {
+        if (strncmp(option->name, text, length) || option->name[length])
+            continue;
+        if (!option->value != !value)
+            return refuse(err, "--%s %s value", option->name, value ? "takes no" : "needs a");
+        return option->set(request, value, err);
+    }
+    return refuse(err, "unknown option --%.*s; 'berth submit --help' lists them", length, text);
+}
+
+static int check_together(const struct request *request, struct error *err)
+{
+    bool sized = request->gpu_mem || request->gpu_mem_auto;
+    if (request->fraction > 0 && sized)
+        return refuse(err, "a fraction in --gpus and --gpu-mem both size the share; give only one");
+    if (request->gpus == 0 && (sized || request->devices || request->peers))
+        return refuse(err, "--gpus 0 is a CPU job, so %s cannot apply; drop one of them",
+                      sized              ? "--gpu-mem"
+                      : request->devices ? "--devices"
+                                         : "--peers");
+    if (request->gpu_mem_auto && request->gpus > 1)
+        return refuse(err, "--gpu-mem auto sizes a share of one GPU; with --gpus %d, give a size",
+                      request->gpus);
+    if (request->no_guard && (sized || request->fraction > 0 || request->peers))
+        return refuse(err, "the guard is what enforces %s; drop --no-guard",
+                      request->peers ? "--peers" : "a share");
+    return 0;
+}
+
+int request_parse(struct request *request, const json_t *options, struct error *err)
+{
+    *request =
+        (struct request){.gpus = REQUEST_UNSET, .cpus = REQUEST_UNSET, .grace = DEFAULT_GRACE};
+    for (size_t i = 0; i < json_array_size(options); i++)
+        if (apply(request, text_of(json_array_get(options, i)), err) < 0)
+            return -1;
+    return check_together(request, err);
+}
+
+void request_free(struct request *request)
+{
+    free(request->devices);
+    free(request->name);
+    free(request->after);
+    free(request->step);
+    free(request->stop_early);
+    strings_free(&request->env);
+    *request = (struct request){0};
+}

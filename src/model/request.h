@@ -1,0 +1,44 @@
+/*
+ * What a user asks for. A request travels and is stored as the options that were typed, such as
+ * "gpus=2" and "hold", so this is the one parser for the shell, C, Python and the store.
+ */
+#pragma once
+
+#include "model/job.h"
+
+enum { REQUEST_UNSET = -1 };
+
+struct request {
+    int gpus;        /* how many, or REQUEST_UNSET */
+    double fraction; /* of one GPU, or 0 */
+    uint64_t gpu_mem;
+    bool gpu_mem_auto;
+    char *devices;
+    int cpus; /* or REQUEST_UNSET */
+    uint64_t host_mem;
+    bool peers, no_bind, no_guard, hold;
+    char *name;
+    int priority, retries, max_parallel;
+    double timeout, grace;
+    struct job_id *after;
+    size_t after_count;
+    struct strings env;
+    char *step, *stop_early;
+};
+
+struct request_option {
+    const char *name;
+    const char *value; /* how help names its value; NULL for a switch */
+    const char *help;
+    int (*set)(struct request *request, const char *value, struct error *err);
+};
+
+/* Ends with an entry whose name is NULL. */
+extern const struct request_option request_options[];
+
+/* Reads an array of "name=value" and "name". Free the request afterwards, even on failure. */
+int request_parse(struct request *request, const json_t *options, struct error *err);
+void request_free(struct request *request);
+
+/* Reads a size such as "8G", or else a fraction such as "0.25" or "1/3". */
+int parse_share(const char *text, uint64_t *bytes, double *fraction, struct error *err);

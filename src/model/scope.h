@@ -1,0 +1,31 @@
+/*
+ * What the submitting process may use, and the setting that it runs in. Both travel with each
+ * request, so a job never depends on who happened to start the daemon.
+ */
+#pragma once
+
+#include "model/gpu.h"
+
+/* In a job's environment: its lease's token, and the defaults that berth added, as NAME=VALUE. */
+#define LEASE_VARIABLE "BERTH_LEASE"
+#define ADDED_VARIABLE "BERTH_ADDED"
+#define GUARD_LIBRARY "libberth-guard.so"
+
+struct scope {
+    char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL */
+    bool by_bus;           /* CUDA_DEVICE_ORDER is PCI_BUS_ID */
+    bool in_slurm;
+    uint64_t denied_minors; /* the /dev/nvidiaN that it may not open */
+    cpu_set_t cpus;
+    int cpu_quota;
+    uint64_t host_mem;
+    char *lease; /* the token of the job that it runs inside, or NULL */
+    uint64_t namespaces;
+};
+
+json_t *scope_to_json(const struct scope *scope);
+void scope_from_json(struct scope *scope, const json_t *json);
+void scope_free(struct scope *scope);
+
+/* Differs between processes whose mount, network, PID or user namespaces differ. */
+uint64_t own_namespaces(void);

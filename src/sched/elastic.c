@@ -1,0 +1,273 @@
+#include "sched/elastic.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "sched/fit.h"
+
+/* Growth by less than this factor does not count as still growing. */
+#define MARKED_GROWTH 1.05
+
+/* What a lease keeps above its use, so that each small allocation need not ask. */
+#define HEADROOM (64 * MIB)
+
+/* A restart also costs its start-up and disturbs its user, so its lost work counts several times.
+ */
+#define RESTART_WEIGHT 3
+
+/* A waiter gives up after this many times its own age, and after no less than the minimum. */
+#define PATIENCE 4
+#define LEAST_PATIENCE 3.0
+
+void tenant_observe(struct tenant *tenant, uint64_t used, uint64_t allocated, uint64_t peak,
+                    uint64_t wanted, double now)
+{
+    if (wanted <= tenant->lease.bytes)
+        wanted = 0;
+    if (wanted && !tenant->wanted)
+        tenant->waiting_since = now;
+    if (!wanted && tenant->wanted)
+        tenant->waited += now - tenant->waiting_since;
+    tenant->used = used;
+    tenant->allocated = allocated;
+    tenant->peak = peak;
+    tenant->wanted = wanted;
+    if (MAX(peak, wanted) > MARKED_GROWTH * tenant->grown_to) {
+        tenant->grown_to = MAX(peak, wanted);
+        tenant->grown_at = tenant_age(tenant, now);
+    }
+}
+
+double tenant_age(const struct tenant *tenant, double now)
+{
+    return (tenant->wanted ? tenant->waiting_since : now) - tenant->started - tenant->waited;
+}
+
+bool tenant_settled(const struct tenant *tenant, double now)
+{
+    double age = tenant_age(tenant, now), ramp = tenant->forecast.needs.ramp;
+    double quiet = tenant->forecast.proven ? MAX(0.15, ramp / 10) : MAX(0.25, tenant->grown_at / 2);
+    /* A context alone says nothing: data may load for minutes before the first allocation. */
+    return (tenant->allocated > 0 || tenant->peak > tenant->used) && !tenant->wanted &&
+           age >= ramp && age - tenant->grown_at >= quiet;
+}
+
+uint64_t sched_ceiling(const struct card *card)
+{
+    return minus(card->capacity, card->strangers < STRANGER_ALLOWANCE ? card->strangers : 0);
+}
+
+static bool is_elastic(const struct tenant *tenant)
+{
+    return tenant->lease.kind == LEASE_AUTO && !tenant->ending;
+}
+
+static bool is_waiting(const struct tenant *tenant)
+{
+    return is_elastic(tenant) && tenant->wanted > tenant->lease.bytes;
+}
+
+static uint64_t held(const struct tenant *tenant)
+{
+    return MAX(tenant->lease.bytes, tenant->used);
+}
+
+static bool adjust(struct adjustment *adjustment, int kind, struct tenant *tenant, uint64_t bytes)
+{
+    *adjustment = (struct adjustment){kind, tenant, bytes};
+    return true;
+}
+
+/* A card on which an allocation waits. */
+struct shortage {
+    const struct world *world;
+    double now;
+    int g;
+    struct tenant *waiter; /* the oldest */
+    uint64_t missing;
+};
+
+static bool is_neighbour(const struct shortage *shortage, const struct tenant *tenant)
+{
+    return tenant != shortage->waiter && gpuset_has(tenant->lease.gpus, shortage->g);
+}
+
+/* The youngest elastic neighbour that is older than `than`, or the youngest of all for NULL. */
+static struct tenant *next_youngest(const struct shortage *shortage, const struct tenant *than)
+{
+    struct tenant *found = NULL;
+    for (size_t t = 0; t < shortage->world->tenant_count; t++) {
+        struct tenant *tenant = shortage->world->tenants[t];
+        if (is_neighbour(shortage, tenant) && is_elastic(tenant) &&
+            (!than || tenant->seniority < than->seniority) &&
+            (!found || tenant->seniority > found->seniority))
+            found = tenant;
+    }
+    return found;
+}
+
+/* Memory that is leased and not yet used goes to the waiter first, if it makes up the lack. */
+static bool take_slack(const struct shortage *shortage, struct adjustment *adjustment)
+{
+    struct tenant *donor = NULL;
+    uint64_t slack = 0;
+    for (struct tenant *tenant = NULL; (tenant = next_youngest(shortage, tenant));) {
+        uint64_t spare = minus(tenant->lease.bytes, tenant->used);
+        if (spare > 0 && !donor)
+            donor = tenant;
+        slack += spare;
+    }
+    return donor && slack >= shortage->missing &&
+           adjust(adjustment, ADJUST_RESIZE, donor,
+                  MAX(donor->used, minus(donor->lease.bytes, shortage->missing)));
+}
+
+/* When a tenant should end, from now: NAN if nobody knows, and INFINITY if it is stuck too. */
+static double time_left(const struct tenant *tenant, double now)
+{
+    if (tenant->ending)
+        return 0;
+    if (is_waiting(tenant))
+        return INFINITY;
+    double left = tenant->forecast.needs.duration - tenant_age(tenant, now);
+    return tenant->forecast.proven ? fabs(left) : NAN; /* the later it is, the later it will be */
+}
+
+/* How long until neighbours leave enough: NAN if unknown, and INFINITY if they never can. */
+static double expected_wait(const struct shortage *shortage)
+{
+    struct tenant **tenants = shortage->world->tenants;
+    double soonest = INFINITY;
+    uint64_t may_leave = 0;
+    for (size_t t = 0; t < shortage->world->tenant_count; t++) {
+        double left = time_left(tenants[t], shortage->now);
+        if (!is_neighbour(shortage, tenants[t]) || isinf(left))
+            continue;
+        may_leave += held(tenants[t]);
+        uint64_t freed = 0;
+        for (size_t u = 0; u < shortage->world->tenant_count; u++)
+            if (is_neighbour(shortage, tenants[u]) && time_left(tenants[u], shortage->now) <= left)
+                freed += held(tenants[u]);
+        if (freed >= shortage->missing)
+            soonest = MIN(soonest, left);
+    }
+    return isinf(soonest) && may_leave >= shortage->missing ? NAN : soonest;
+}
+
+/* The youngest of the younger jobs whose end would make room, and the work that they would lose. */
+static struct tenant *find_victims(const struct shortage *shortage, double *lost)
+{
+    uint64_t freed = 0;
+    for (size_t t = 0; t < shortage->world->tenant_count; t++) {
+        const struct tenant *tenant = shortage->world->tenants[t];
+        freed += is_neighbour(shortage, tenant) && tenant->ending ? held(tenant) : 0;
+    }
+    *lost = 0;
+    for (struct tenant *tenant = NULL; freed < shortage->missing; freed += held(tenant)) {
+        tenant = next_youngest(shortage, tenant);
+        if (!tenant || tenant->seniority < shortage->waiter->seniority)
+            return NULL;
+        *lost += tenant_age(tenant, shortage->now);
+    }
+    return next_youngest(shortage, NULL);
+}
+
+static bool restart(const struct shortage *shortage, struct tenant *tenant,
+                    struct adjustment *adjustment)
+{
+    /* A job that was still growing will want more than it had asked for so far. */
+    uint64_t need = tenant->wanted ? tenant->wanted + tenant->wanted / 4 : tenant->peak;
+    uint64_t ceiling = sched_ceiling(&shortage->world->cards[shortage->g]);
+    uint64_t possible = minus(ceiling, shortage->world->cards[shortage->g].strangers);
+    return adjust(adjustment, ADJUST_RESTART, tenant,
+                  MIN(MAX(MIN(need, possible), MAX(tenant->wanted, tenant->peak)), ceiling));
+}
+
+static bool relieve(const struct shortage *shortage, struct adjustment *adjustment)
+{
+    if (take_slack(shortage, adjustment))
+        return true;
+    struct tenant *waiter = shortage->waiter;
+    double wait = expected_wait(shortage), waited = shortage->now - waiter->waiting_since, lost;
+    if (wait == 0)
+        return false;
+    struct tenant *victim = find_victims(shortage, &lost);
+    double own_loss = tenant_age(waiter, shortage->now);
+
+    /* With no forecast, wait for as long as a restart would cost: at worst that doubles the cost.
+     */
+    if (victim && (isnan(wait) ? waited >= lost : RESTART_WEIGHT * lost < MAX(wait, waited)))
+        return restart(shortage, victim, adjustment);
+    if (waited >= MAX(PATIENCE * own_loss, LEAST_PATIENCE) && !victim)
+        return restart(shortage, waiter, adjustment);
+
+    /* If waiters block each other, the youngest of them must go, or none ever will. */
+    for (struct tenant *tenant = NULL; isinf(wait) && (tenant = next_youngest(shortage, tenant));)
+        if (is_waiting(tenant) && tenant->used > 0)
+            return restart(shortage, tenant, adjustment);
+    return false;
+}
+
+/* Serves the waiters of one card. Any whose lack is free gets it; then the oldest gets help. */
+static bool serve(const struct world *world, const struct census *census, int g, double now,
+                  struct adjustment *adjustment)
+{
+    const struct card *card = &world->cards[g];
+    uint64_t room = card_room(card, &census->tallies[g]);
+    struct shortage shortage = {world, now, g};
+    struct tenant *fitting = NULL;
+    for (size_t t = 0; t < world->tenant_count; t++) {
+        struct tenant *tenant = world->tenants[t];
+        if (!gpuset_has(tenant->lease.gpus, g) || !is_waiting(tenant))
+            continue;
+        if (tenant->wanted > sched_ceiling(card))
+            return adjust(adjustment, ADJUST_REFUSE, tenant, sched_ceiling(card));
+        if (!shortage.waiter || tenant->seniority < shortage.waiter->seniority)
+            shortage.waiter = tenant;
+        if (tenant->wanted <= held(tenant) + room &&
+            (!fitting || tenant->seniority < fitting->seniority))
+            fitting = tenant;
+    }
+    if (fitting)
+        return adjust(adjustment, ADJUST_RESIZE, fitting,
+                      MIN(fitting->wanted + HEADROOM, held(fitting) + room));
+    if (!shortage.waiter)
+        return false;
+    /* Strangers may have grown into what was granted, so the card can be more than full. */
+    shortage.missing = census->tallies[g].granted + card->strangers + card->visitors +
+                       shortage.waiter->wanted - held(shortage.waiter) - card->capacity;
+    return relieve(&shortage, adjustment);
+}
+
+static bool trim(struct tenant *tenant, double now, struct adjustment *adjustment)
+{
+    if (!is_elastic(tenant) || tenant->alone || tenant->wanted)
+        return false;
+    uint64_t size = tenant->peak + HEADROOM;
+    if (!tenant_settled(tenant, now)) {
+        if (!tenant->probing || !tenant->forecast.proven)
+            return false;
+        size = MAX(size, tenant->forecast.needs.bytes);
+    }
+    return (tenant->probing || size < tenant->lease.bytes) &&
+           adjust(adjustment, ADJUST_RESIZE, tenant, MIN(size, tenant->lease.bytes));
+}
+
+bool sched_tend(const struct world *world, double now, struct adjustment *adjustment)
+{
+    gpuset short_cards = 0;
+    for (size_t t = 0; t < world->tenant_count; t++) {
+        if (trim(world->tenants[t], now, adjustment))
+            return true;
+        if (is_waiting(world->tenants[t]))
+            short_cards |= world->tenants[t]->lease.gpus;
+    }
+    if (!short_cards)
+        return false;
+    struct census census;
+    census_take(&census, world, now);
+    gpuset_each (g, short_cards)
+        if (serve(world, &census, g, now, adjustment))
+            return true;
+    return false;
+}

@@ -1,0 +1,30 @@
+/* The life of auto leases: when they grow and shrink, and who restarts when a card is full. */
+#pragma once
+
+#include "sched/sched.h"
+
+/* Takes in a reading of the tenant's ledger. */
+void tenant_observe(struct tenant *tenant, uint64_t used, uint64_t allocated, uint64_t peak,
+                    uint64_t wanted, double now);
+
+/* How long it has run, less its waits for memory. */
+double tenant_age(const struct tenant *tenant, double now);
+
+/* Whether its use has stopped growing, as far as anyone can tell. */
+bool tenant_settled(const struct tenant *tenant, double now);
+
+/* The most that an auto job may hold on a card: what it would have alone. */
+uint64_t sched_ceiling(const struct card *card);
+
+struct adjustment {
+    enum {
+        ADJUST_RESIZE,  /* set its lease to `bytes`, and clear `probing` */
+        ADJUST_RESTART, /* end it and queue it again, with `bytes` as its floor */
+        ADJUST_REFUSE,  /* fail the allocation that waits: it would not fit alone either */
+    } kind;
+    struct tenant *tenant;
+    uint64_t bytes;
+};
+
+/* Gives the next adjustment, or false if there is none for now. */
+bool sched_tend(const struct world *world, double now, struct adjustment *adjustment);

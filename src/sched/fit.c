@@ -1,0 +1,250 @@
+#include "sched/fit.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "sched/elastic.h"
+
+#define BUSY_PERCENT 85
+#define LEAST_AUTO_LEASE (512 * MIB)
+
+/* Until a run has finished, a small size may only mean that its data is still loading. */
+#define UNPROVEN_JOBS_PER_CARD 8
+
+static double stagger(const struct forecast *forecast)
+{
+    /* The cap matters for jobs that grow all their lives, which would otherwise never pack. */
+    double half_ramp = forecast->needs.ramp / 2;
+    return forecast->firm     ? 0
+           : forecast->proven ? MIN(half_ramp, forecast->needs.duration / 12)
+                              : half_ramp;
+}
+
+static void count_auto(struct census *census, struct tally *tally, const struct tenant *tenant,
+                       double now)
+{
+    const struct needs *needs = &tenant->forecast.needs;
+    tally->growing |= tenant->wanted > tenant->lease.bytes && !tenant->ending;
+    tally->probing |= tenant->probing;
+    tally->load += needs->load;
+    if (tenant_settled(tenant, now))
+        return;
+    tally->foreseen += minus(needs->bytes, tenant->lease.bytes);
+    tally->next_start = MAX(tally->next_start, tenant->started + stagger(&tenant->forecast));
+    census->due.cores += needs->cores;
+    census->due.rss += needs->rss;
+}
+
+void census_take(struct census *census, const struct world *world, double now)
+{
+    *census = (struct census){0};
+    for (size_t t = 0; t < world->tenant_count; t++) {
+        const struct tenant *tenant = world->tenants[t];
+        const struct lease *lease = &tenant->lease;
+        CPU_OR(&census->cores, &census->cores, &lease->cores);
+        census->host_mem += lease->host_mem;
+        gpuset_each (g, lease->gpus) {
+            struct tally *tally = &census->tallies[g];
+            tally->tenants++;
+            tally->taken |=
+                lease->kind == LEASE_WHOLE || tenant->alone || world->cards[g].exclusive;
+            tally->granted += lease->kind == LEASE_WHOLE ? world->cards[g].capacity
+                                                         : MAX(lease->bytes, tenant->used);
+            if (lease->kind == LEASE_AUTO)
+                count_auto(census, tally, tenant, now);
+        }
+    }
+}
+
+uint64_t card_room(const struct card *card, const struct tally *tally)
+{
+    return minus(card->capacity, card->strangers + card->visitors + tally->granted);
+}
+
+bool card_is_busy(const struct card *card, const struct tally *tally)
+{
+    return MAX(card->utilization, tally->load) >= BUSY_PERCENT;
+}
+
+static bool suits(const struct world *world, const struct demand *demand, uint64_t floor, int g)
+{
+    if (demand->gpus > 1 && world->gpus[g].slice != UNKNOWN)
+        return false; /* a CUDA process can use only one slice */
+    return demand->kind == LEASE_WHOLE ||
+           world->cards[g].capacity >= MAX(MAX(demand->bytes, floor), 1);
+}
+
+/* The size that a lease should have on this card, and the least that will do. */
+struct want {
+    uint64_t bytes, least;
+};
+
+static struct want want_fraction(const struct card *card, double fraction)
+{
+    /*
+     * A fraction is of the card less its small strangers, so that four quarters always fit. If
+     * those grow between the first quarter and the last, the last is cut by the difference.
+     */
+    uint64_t small = card->capacity - sched_ceiling(card);
+    uint64_t bytes = (uint64_t)(fraction * (card->capacity - small)) / MIB * MIB;
+    return (struct want){MAX(bytes, 1), MAX(bytes - MIN(small, bytes / 4), 1)};
+}
+
+static struct want want_auto(const struct card *card, const struct candidate *candidate, bool empty)
+{
+    const struct forecast *forecast = &candidate->forecast;
+    uint64_t ceiling = sched_ceiling(card);
+    uint64_t floor = MIN(MAX(candidate->floor, LEAST_AUTO_LEASE), ceiling);
+    if (candidate->alone || !forecast->known)
+        return (struct want){ceiling, floor};
+    uint64_t bytes = MIN(MAX(forecast->needs.bytes, floor), ceiling);
+    uint64_t padded = forecast->proven ? bytes : MAX(bytes, ceiling / UNPROVEN_JOBS_PER_CARD);
+    /* A guess is no reason to leave a card without work. */
+    return (struct want){padded, !empty ? padded : forecast->firm ? bytes : floor};
+}
+
+static struct want want_of(const struct card *card, const struct candidate *candidate, bool empty)
+{
+    const struct demand *demand = candidate->demand;
+    if (demand->kind == LEASE_AUTO)
+        return want_auto(card, candidate, empty);
+    if (demand->fraction > 0)
+        return want_fraction(card, demand->fraction);
+    return (struct want){demand->bytes, demand->bytes};
+}
+
+/* Packing must not make a sweep slower, so these apply only where a job would join others. */
+static enum obstacle packing_obstacle(const struct world *world, const struct census *census,
+                                      const struct candidate *candidate, int g, double now)
+{
+    const struct tally *tally = &census->tallies[g];
+    const struct needs *needs = &candidate->forecast.needs;
+    const struct host *host = &world->host;
+    if (now < tally->next_start)
+        return OBSTACLE_STARTING;
+    if (card_is_busy(&world->cards[g], tally))
+        return OBSTACLE_BUSY;
+    if (!host->known)
+        return OBSTACLE_NONE;
+    if (host->mem_available < needs->rss + census->due.rss + host->mem_total / 20)
+        return OBSTACLE_HOST_RAM;
+    if (host->shm_free < host->shm_total / 5)
+        return OBSTACLE_HOST_SHM;
+    if (needs->cores >= 0.25 && host->idle_cores < census->due.cores + needs->cores / 2)
+        return OBSTACLE_HOST_CPU;
+    return OBSTACLE_NONE;
+}
+
+static enum obstacle lasting_obstacle(const struct world *world, const struct candidate *candidate,
+                                      int g)
+{
+    const struct card *card = &world->cards[g];
+    if (card->status == CARD_OUT_OF_SERVICE)
+        return OBSTACLE_OUT_OF_SERVICE;
+    if (!suits(world, candidate->demand, candidate->floor, g))
+        return OBSTACLE_UNSUITED;
+    if (card->status == CARD_PAUSED)
+        return OBSTACLE_PAUSED;
+    bool crowded =
+        candidate->demand->kind == LEASE_WHOLE
+            ? card->strangers >= STRANGER_ALLOWANCE
+            : minus(card->capacity, card->strangers) < want_of(card, candidate, true).least;
+    if (card->status == CARD_CLEARING)
+        return OBSTACLE_CLEARING; /* what looks like a stranger may be the last job's memory */
+    return crowded || (card->exclusive && card->stranger_context) ? OBSTACLE_STRANGERS
+                                                                  : OBSTACLE_NONE;
+}
+
+enum obstacle fit(const struct world *world, const struct census *census,
+                  const struct candidate *candidate, int g, double now, uint64_t *bytes)
+{
+    const struct card *card = &world->cards[g];
+    const struct tally *tally = &census->tallies[g];
+    enum lease_kind kind = candidate->demand->kind;
+    enum obstacle obstacle = lasting_obstacle(world, candidate, g);
+    if (obstacle != OBSTACLE_NONE)
+        return obstacle;
+
+    bool needs_all = kind == LEASE_WHOLE ||
+                     (kind == LEASE_AUTO && (candidate->alone || !candidate->forecast.known));
+    if (tally->probing && kind != LEASE_WHOLE)
+        return OBSTACLE_STARTING;
+    if (tally->taken || (needs_all && tally->tenants > 0))
+        return OBSTACLE_TAKEN;
+    if (tally->growing)
+        return OBSTACLE_GROWING;
+    struct want want = want_of(card, candidate, tally->tenants == 0);
+    uint64_t room = minus(card_room(card, tally), tally->foreseen);
+    if (room < want.least)
+        return OBSTACLE_FULL;
+    *bytes = MIN(want.bytes, room);
+    return kind == LEASE_AUTO && tally->tenants > 0
+               ? packing_obstacle(world, census, candidate, g, now)
+               : OBSTACLE_NONE;
+}
+
+enum obstacle sched_obstacle(const struct world *world, const struct candidate *candidate, int g,
+                             double now)
+{
+    struct census census;
+    uint64_t bytes;
+    census_take(&census, world, now);
+    return fit(world, &census, candidate, g, now, &bytes);
+}
+
+uint64_t sched_room(const struct world *world, int g)
+{
+    struct census census;
+    census_take(&census, world, 0);
+    return card_room(&world->cards[g], &census.tallies[g]);
+}
+
+static int check_gpus(const struct world *world, const struct demand *demand, struct error *err)
+{
+    int allowed = gpuset_count(demand->allowed_gpus), working = 0, suited = 0, slices = 0;
+    uint64_t largest = 0;
+    gpuset_each (g, demand->allowed_gpus) {
+        if (world->cards[g].status == CARD_OUT_OF_SERVICE)
+            continue;
+        working++;
+        suited += suits(world, demand, 0, g);
+        slices += world->gpus[g].slice != UNKNOWN;
+        largest = MAX(largest, world->cards[g].capacity);
+    }
+    if (suited >= demand->gpus)
+        return 0;
+    if (allowed < demand->gpus)
+        return refuse(err, "the job needs %d GPUs, but may use only %d; ask for fewer",
+                      demand->gpus, allowed);
+    if (working < demand->gpus)
+        return refuse(err,
+                      "the job needs %d GPU%s, but %d of the %d that it may use %s out of "
+                      "service; 'berth doctor' says why",
+                      demand->gpus, plural(demand->gpus), allowed - working, allowed,
+                      allowed - working == 1 ? "is" : "are");
+    if (demand->gpus > 1 && working - slices < demand->gpus)
+        return refuse(err,
+                      "the job needs %d GPUs, but %d of the %d here are MIG slices, which "
+                      "cannot be combined; ask for fewer",
+                      demand->gpus, slices, working);
+    if (largest == 0)
+        return refuse(err, "the driver does not report GPU memory here, so berth cannot share a "
+                           "GPU; ask for whole GPUs");
+    if (suited > 0)
+        return refuse(err, "the job needs %s on each of %d GPUs, but only %d can give that much",
+                      format_size(demand->bytes).text, demand->gpus, suited);
+    return refuse(err,
+                  "the job needs %s of GPU memory, but the largest GPU that it may use can "
+                  "give %s; ask for less, or for a whole GPU",
+                  format_size(demand->bytes).text, format_size(largest).text);
+}
+
+int sched_check(const struct world *world, const struct demand *demand, struct error *err)
+{
+    if (demand->cores > demand->cpu_quota)
+        return refuse(err, "the job needs %d cores, but may use only %d; lower --cpus",
+                      demand->cores, demand->cpu_quota);
+    if (demand->host_mem > demand->host_mem_limit)
+        return refuse(err, "the job needs %s of RAM, but may use only %s; lower --host-mem",
+                      format_size(demand->host_mem).text, format_size(demand->host_mem_limit).text);
+    return demand->gpus > 0 ? check_gpus(world, demand, err) : 0;
+}

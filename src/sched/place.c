@@ -1,0 +1,270 @@
+/*
+ * Which job starts next, and where. Jobs are tried by priority, then by age. One that cannot start
+ * keeps room from those behind it, so that they cannot delay it for ever.
+ */
+#include "base/alloc.h"
+#include "sched/fit.h"
+
+/* An auto job's size is only a guess, so it lets a few others by before it keeps room. */
+#define PASSES_BEFORE_AUTO_KEEPS 12
+
+/* The GPUs nearest to free may hold a job that never ends, so at last a job keeps every one. */
+#define PASSES_BEFORE_KEEPING_ALL 48
+
+/* What waiting jobs keep from later ones, and for whom. */
+struct kept {
+    gpuset gpus;
+    cpu_set_t cpus;
+    bool host_mem;
+    uint64_t gpus_for, host_for;
+};
+
+/* How one candidate stands with each GPU. */
+struct prospects {
+    gpuset fitting;
+    gpuset attainable; /* it would fit once our own jobs there had ended */
+    uint64_t bytes[MAX_GPUS];
+};
+
+struct round {
+    const struct world *world;
+    double now;
+    struct census census;
+    struct kept kept;
+    gpuset kept_from_lower; /* kept only from jobs of a lower priority */
+};
+
+static void survey(const struct round *round, const struct candidate *candidate,
+                   struct prospects *prospects)
+{
+    prospects->fitting = prospects->attainable = 0;
+    if (candidate->demand->gpus == 0)
+        return;
+    gpuset_each (g, candidate->demand->allowed_gpus) {
+        enum obstacle obstacle =
+            fit(round->world, &round->census, candidate, g, round->now, &prospects->bytes[g]);
+        if (obstacle == OBSTACLE_NONE)
+            prospects->fitting |= gpuset_of(g);
+        if (!obstacle_is_lasting(obstacle))
+            prospects->attainable |= gpuset_of(g);
+    }
+}
+
+/* Idle before busy, empty before shared, and then the tightest fit. */
+static bool is_better(const struct round *round, const struct candidate *candidate, int a, int b)
+{
+    const struct card *cards = round->world->cards;
+    const struct tally *tallies = round->census.tallies;
+    if (!tallies[a].tenants != !tallies[b].tenants)
+        return !tallies[a].tenants;
+    bool a_busy = card_is_busy(&cards[a], &tallies[a]),
+         b_busy = card_is_busy(&cards[b], &tallies[b]);
+    if (a_busy != b_busy)
+        return b_busy;
+    if (candidate->demand->kind == LEASE_WHOLE)
+        return false;
+    uint64_t a_room = card_room(&cards[a], &tallies[a]), b_room = card_room(&cards[b], &tallies[b]);
+    bool unsized = candidate->demand->kind == LEASE_AUTO && !tallies[a].tenants &&
+                   (candidate->alone || !candidate->forecast.firm);
+    return unsized ? a_room > b_room : a_room < b_room;
+}
+
+static gpuset choose_one(const struct round *round, const struct candidate *candidate, gpuset open)
+{
+    int best = gpuset_next(open, 0);
+    gpuset_each (g, open)
+        if (is_better(round, candidate, g, best))
+            best = g;
+    return gpuset_of(best);
+}
+
+static int closeness(const struct gpu *gpus, int g, gpuset others)
+{
+    int sum = 0;
+    gpuset_each (other, others)
+        sum += gpus[g].closeness[gpus[other].index];
+    return sum;
+}
+
+/* Grows a set from each GPU in turn, always by the best-joined one, and keeps the best set. */
+static gpuset choose_connected(const struct gpu *gpus, gpuset open, int count)
+{
+    gpuset best = 0;
+    int best_score = -1;
+    gpuset_each (seed, open) {
+        gpuset set = gpuset_of(seed);
+        int score = 0;
+        while (gpuset_count(set) < count) {
+            int next = seed, gain = -1;
+            gpuset_each (g, open & ~set) {
+                int joined = closeness(gpus, g, set);
+                if (joined > gain) {
+                    gain = joined;
+                    next = g;
+                }
+            }
+            set |= gpuset_of(next);
+            score += gain;
+        }
+        if (score > best_score) {
+            best_score = score;
+            best = set;
+        }
+    }
+    return best;
+}
+
+static cpu_set_t choose_cores(const struct round *round, const struct demand *demand, gpuset gpus)
+{
+    cpu_set_t free_cores = cpuset_without(&demand->allowed_cpus, &round->census.cores), chosen;
+    CPU_ZERO(&chosen);
+    int missing = demand->cores;
+    for (int ring = 0; ring <= MAX_RINGS && missing > 0; ring++)
+        cpuset_each (cpu, &free_cores) {
+            bool near = ring == MAX_RINGS;
+            gpuset_each (g, gpus)
+                near = near || CPU_ISSET(cpu, &round->world->gpus[g].rings[ring]);
+            if (!near || CPU_ISSET(cpu, &chosen))
+                continue;
+            CPU_SET(cpu, &chosen);
+            if (--missing == 0)
+                break;
+        }
+    return chosen;
+}
+
+static void grant(const struct round *round, const struct candidate *candidate,
+                  const struct prospects *prospects, struct lease *lease)
+{
+    const struct demand *demand = candidate->demand;
+    gpuset open = prospects->fitting & ~round->kept.gpus;
+    *lease = (struct lease){.kind = demand->kind, .host_mem = demand->host_mem};
+    if (demand->gpus > 0) {
+        lease->gpus = demand->gpus == 1 ? choose_one(round, candidate, open)
+                                        : choose_connected(round->world->gpus, open, demand->gpus);
+        lease->bytes = prospects->bytes[gpuset_next(lease->gpus, 0)];
+    }
+    lease->cores = choose_cores(round, demand, lease->gpus);
+}
+
+static enum wait wait_of(const struct round *round, struct candidate *candidate,
+                         const struct prospects *prospects)
+{
+    const struct demand *demand = candidate->demand;
+    cpu_set_t reserved = cpuset_and(&demand->allowed_cpus, &round->census.cores);
+    cpu_set_t kept = cpuset_and(&demand->allowed_cpus, &round->kept.cpus);
+    if (gpuset_count(prospects->fitting) < demand->gpus)
+        return WAIT_GPUS;
+    candidate->ahead = round->kept.gpus_for;
+    if (gpuset_count(prospects->fitting & ~round->kept.gpus) < demand->gpus)
+        return WAIT_TURN;
+    if (demand->cores > 0 && CPU_COUNT(&reserved) + demand->cores > demand->cpu_quota)
+        return WAIT_CORES;
+    if (demand->host_mem > 0 && round->census.host_mem + demand->host_mem > demand->host_mem_limit)
+        return WAIT_HOST_MEM;
+    candidate->ahead = round->kept.host_for;
+    if ((demand->cores > 0 && CPU_COUNT(&kept) > 0) ||
+        (demand->host_mem > 0 && round->kept.host_mem))
+        return WAIT_TURN;
+    return WAIT_NONE;
+}
+
+/* The GPUs where the candidate is nearest to fitting. */
+static gpuset nearest(const struct round *round, const struct candidate *candidate,
+                      const struct prospects *prospects)
+{
+    gpuset open = prospects->attainable & ~round->kept.gpus, set = 0;
+    if (candidate->passed >= PASSES_BEFORE_KEEPING_ALL)
+        return open;
+    for (int n = 0; n < candidate->demand->gpus && open != set; n++) {
+        int best = -1;
+        uint64_t best_room = 0;
+        gpuset_each (g, open & ~set) {
+            uint64_t room = gpuset_has(prospects->fitting, g)
+                                ? UINT64_MAX
+                                : card_room(&round->world->cards[g], &round->census.tallies[g]);
+            if (best < 0 || room > best_room) {
+                best = g;
+                best_room = room;
+            }
+        }
+        set |= gpuset_of(best);
+    }
+    return set;
+}
+
+static void keep_room(struct round *round, const struct candidate *candidate,
+                      const struct prospects *prospects)
+{
+    const struct demand *demand = candidate->demand;
+    struct kept *kept = &round->kept;
+    if (gpuset_count(prospects->attainable) < demand->gpus)
+        return; /* it waits for a stranger, and idle GPUs would not bring that nearer */
+
+    gpuset gpus = nearest(round, candidate, prospects);
+    if (gpus && !kept->gpus)
+        kept->gpus_for = candidate->seniority;
+    if (demand->kind == LEASE_AUTO && candidate->passed < PASSES_BEFORE_AUTO_KEEPS)
+        round->kept_from_lower |= gpus;
+    else
+        kept->gpus |= gpus;
+
+    if (candidate->wait != WAIT_CORES && candidate->wait != WAIT_HOST_MEM)
+        return;
+    if (!kept->host_for)
+        kept->host_for = candidate->seniority;
+    if (demand->cores > 0)
+        CPU_OR(&kept->cpus, &kept->cpus, &demand->allowed_cpus);
+    kept->host_mem |= demand->host_mem > 0;
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct candidate *a = *(struct candidate *const *)left,
+                           *b = *(struct candidate *const *)right;
+    if (a->priority != b->priority)
+        return a->priority > b->priority ? -1 : 1;
+    return (a->seniority > b->seniority) - (a->seniority < b->seniority);
+}
+
+struct candidate *sched_place(const struct world *world, struct candidate **candidates,
+                              size_t count, double now, struct lease *lease)
+{
+    if (count == 0)
+        return NULL;
+    struct round round = {.world = world, .now = now};
+    census_take(&round.census, world, now);
+    qsort(candidates, count, sizeof *candidates, compare_candidates);
+
+    for (size_t i = 0; i < count; i++) {
+        struct candidate *candidate = candidates[i];
+        if (i > 0 && candidate->priority < candidates[i - 1]->priority)
+            round.kept.gpus |= round.kept_from_lower;
+        struct prospects prospects;
+        survey(&round, candidate, &prospects);
+        candidate->wait = wait_of(&round, candidate, &prospects);
+        if (candidate->wait != WAIT_NONE) {
+            keep_room(&round, candidate, &prospects);
+            continue;
+        }
+        grant(&round, candidate, &prospects, lease);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            candidates[earlier]->passed +=
+                (candidates[earlier]->demand->allowed_gpus & lease->gpus) != 0;
+        return candidate;
+    }
+    return NULL;
+}
+
+struct tenant sched_admit(const struct candidate *candidate, const struct lease *lease, double now)
+{
+    bool elastic = lease->kind == LEASE_AUTO;
+    return (struct tenant){
+        .lease = *lease,
+        .seniority = candidate->seniority,
+        .started = now,
+        .alone = elastic && candidate->alone,
+        .probing = elastic && !candidate->alone && !candidate->forecast.known,
+        .forecast = candidate->forecast,
+    };
+}

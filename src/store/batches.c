@@ -1,0 +1,111 @@
+#include "base/alloc.h"
+#include "base/text.h"
+#include "store/sql.h"
+
+/* A client repeats a submission within moments, so only this many need searching. */
+#define NONCE_WINDOW INT64_C(10000)
+
+/* A context's id is its hash or, should another have that, the next one free. */
+static int64_t add_context(struct store *store, const json_t *context)
+{
+    char *body = json_to_text(context);
+    int64_t id = hash_text(HASH_SEED, body) >> 2, same;
+    while (
+        (same = sql_integer(
+             store, sql_query(store, "SELECT body = ? FROM contexts WHERE id = ?", "si", body, id),
+             -1)) == 0)
+        id++;
+    if (same > 0)
+        sql_write(store,
+                  sql_query(store, "UPDATE contexts SET users = users + 1 WHERE id = ?", "i", id));
+    else
+        sql_write(store, sql_query(store, "INSERT INTO contexts VALUES (?, 1, ?)", "is", id, body));
+    free(body);
+    return id;
+}
+
+void store_add_batch(struct store *store, struct batch_record *batch, int64_t nonce,
+                     json_t *const parts[PART_COUNT])
+{
+    batch->context = add_context(store, parts[PART_CONTEXT]);
+    sql_write(store,
+              sql_query(store, "INSERT INTO batches VALUES (NULL, ?, ?, ?, NULL, ?, 0, ?, ?, ?, ?)",
+                        "iisdiijj", (int64_t)batch->lone, batch->size, job_state_name(batch->rest),
+                        batch->submitted, batch->context, nonce, parts[PART_SPEC],
+                        parts[PART_TRIALS]));
+    batch->id = sqlite3_last_insert_rowid(store->db);
+}
+
+void store_update_batch(struct store *store, const struct batch_record *batch)
+{
+    sql_write(store,
+              sql_query(store,
+                        "UPDATE batches SET rest = ?, rest_reason = ?, finished = ? WHERE id = ?",
+                        "ssdi", job_state_name(batch->rest), job_reason_name(batch->rest_reason),
+                        batch->finished, batch->id));
+}
+
+void store_remove_batch(struct store *store, const struct batch_record *batch)
+{
+    sql_write(store, sql_query(store, "DELETE FROM jobs WHERE batch = ?", "i", batch->id));
+    sql_write(store, sql_query(store, "DELETE FROM batches WHERE id = ?", "i", batch->id));
+    sql_write(store, sql_query(store, "UPDATE contexts SET users = users - 1 WHERE id = ?", "i",
+                               batch->context));
+    sql_write(store, sql_query(store, "DELETE FROM contexts WHERE id = ? AND users = 0", "i",
+                               batch->context));
+    sql_write(store, sql_query(store, "PRAGMA incremental_vacuum", ""));
+}
+
+bool store_read_batch(struct store *store, int64_t id, struct batch_record *batch)
+{
+    sqlite3_stmt *query =
+        sql_query(store,
+                  "SELECT lone, size, rest, rest_reason, submitted, finished, context"
+                  " FROM batches WHERE id = ?",
+                  "i", id);
+    if (!sql_row(store, query))
+        return false;
+    *batch = (struct batch_record){
+        .id = id,
+        .lone = sqlite3_column_int(query, 0),
+        .size = sqlite3_column_int64(query, 1),
+        .rest = job_state_named(column_text(query, 2)),
+        .rest_reason = job_reason_named(column_text(query, 3)),
+        .submitted = sqlite3_column_double(query, 4),
+        .finished = sqlite3_column_double(query, 5),
+        .context = sqlite3_column_int64(query, 6),
+    };
+    sql_done(query);
+    return true;
+}
+
+json_t *store_read_part(struct store *store, const struct batch_record *batch, enum batch_part part)
+{
+    static const char *const queries[PART_COUNT] = {
+        [PART_SPEC] = "SELECT spec FROM batches WHERE id = ?",
+        [PART_TRIALS] = "SELECT trials FROM batches WHERE id = ?",
+        [PART_CONTEXT] = "SELECT body FROM contexts WHERE id = ?",
+    };
+    int64_t id = part == PART_CONTEXT ? batch->context : batch->id;
+    return sql_json(store, sql_query(store, queries[part], "i", id));
+}
+
+int64_t store_find_nonce(struct store *store, int64_t nonce)
+{
+    return sql_integer(store,
+                       sql_query(store,
+                                 "SELECT id FROM batches WHERE nonce = ?"
+                                 " AND id > (SELECT max(id) FROM batches) - ?",
+                                 "ii", nonce, NONCE_WINDOW),
+                       0);
+}
+
+int64_t store_next_batch(struct store *store, int64_t after, double since)
+{
+    return sql_integer(store,
+                       sql_query(store,
+                                 "SELECT id FROM batches WHERE id > ?"
+                                 " AND (finished = 0 OR finished > ?) ORDER BY id",
+                                 "id", after, since),
+                       0);
+}

@@ -1,0 +1,173 @@
+/* Opening, the schema and its versions, and transactions. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "store/sql.h"
+
+/* Step N takes a store from version N to N + 1. Released steps never change. */
+static const char *const *const migrations[STORE_VERSION] = {
+    (const char *const[]){
+        "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
+        "INSERT INTO settings VALUES ('identity', '{\"tag\":\"' || lower(hex(randomblob(4))) || "
+        "'\"}')",
+        "CREATE TABLE contexts (id INTEGER PRIMARY KEY, users INTEGER NOT NULL, body TEXT NOT "
+        "NULL)",
+        "CREATE TABLE batches (id INTEGER PRIMARY KEY AUTOINCREMENT, lone INTEGER NOT NULL,"
+        " size INTEGER NOT NULL, rest TEXT NOT NULL, rest_reason TEXT, submitted REAL NOT NULL,"
+        " finished REAL NOT NULL, context INTEGER NOT NULL, nonce INTEGER NOT NULL,"
+        " spec TEXT NOT NULL, trials TEXT NOT NULL)",
+        "CREATE TABLE jobs (batch INTEGER NOT NULL, number INTEGER NOT NULL, state TEXT NOT NULL,"
+        " reason TEXT, retries INTEGER NOT NULL, restarts INTEGER NOT NULL,"
+        " floor INTEGER NOT NULL, attempts TEXT, PRIMARY KEY (batch, number)) WITHOUT ROWID",
+        "PRAGMA user_version = 1",
+        NULL,
+    },
+};
+
+static void run(struct store *store, const char *sql)
+{
+    sql_integer(store, sql_query(store, sql, ""), 0);
+}
+
+static int prepare_schema(struct store *store, struct error *err)
+{
+    /* With the lock held throughout, WAL needs no shared memory, and so works on NFS. */
+    run(store, "PRAGMA locking_mode = EXCLUSIVE");
+    int64_t version = sql_integer(store, sql_query(store, "PRAGMA user_version", ""), 0);
+    if (version > STORE_VERSION || version < 0) {
+        sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+        return fail(err, "the store %s has format %d, and this berth reads up to %d; upgrade berth",
+                    store->path, (int)version, STORE_VERSION);
+    }
+    if (version == 0)
+        run(store, "PRAGMA auto_vacuum = INCREMENTAL");
+    run(store, "PRAGMA journal_mode = WAL");
+    run(store, "PRAGMA synchronous = NORMAL");
+    run(store, "PRAGMA journal_size_limit = 8388608");
+    for (; version < STORE_VERSION; version++)
+        for (const char *const *step = migrations[version]; *step; step++)
+            sql_write(store, sql_query(store, *step, ""));
+    json_t *identity = store_setting(store, "identity");
+    copy_text(store->tag, sizeof store->tag, get_text(identity, "tag"));
+    json_decref(identity);
+    return store_commit(store, err);
+}
+
+static struct store *open_file(const char *path, bool *damaged, struct error *err)
+{
+    /* SQLite would create the file readable by everyone. */
+    struct stat info;
+    int fd = create_file(path, O_RDWR, err);
+    if (fd < 0)
+        return NULL;
+    fstat(fd, &info);
+    close(fd);
+
+    struct store *store = xcalloc(1, sizeof *store);
+    store->path = xstrdup(path);
+    store->inode = info.st_ino;
+    if (sqlite3_open_v2(path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL))
+        fail(err, "cannot open the store %s: %s", path, sqlite3_errmsg(store->db));
+    else if (prepare_schema(store, err) == 0)
+        return store;
+    *damaged = store->failure == SQLITE_CORRUPT || store->failure == SQLITE_NOTADB;
+    store_close(store);
+    return NULL;
+}
+
+static char *set_aside(const char *path, struct error *err)
+{
+    char *aside = xasprintf("%s.damaged-%.3f", path, clock_wall());
+    char *log = xasprintf("%s-wal", path), *log_aside = xasprintf("%s-wal", aside);
+    rename(log, log_aside);
+    if (rename(path, aside) < 0) {
+        fail_errno(err, "the store %s is damaged, and cannot be set aside", path);
+        free(aside);
+        aside = NULL;
+    }
+    free(log);
+    free(log_aside);
+    return aside;
+}
+
+struct store *store_open(const char *folder, struct error *err)
+{
+    char *path = xasprintf("%s/store.db", folder), *aside = NULL;
+    bool damaged = false;
+    struct store *store = open_file(path, &damaged, err);
+    if (damaged && (aside = set_aside(path, err)) && (store = open_file(path, &damaged, err))) {
+        json_t *note = json_object();
+        put_text(note, "path", aside);
+        store_set(store, "damaged", note);
+        json_decref(note);
+    }
+    free(aside);
+    free(path);
+    return store;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    for (size_t i = 0; i < store->prepared_count; i++)
+        sqlite3_finalize(store->prepared[i]);
+    if (store->failure == SQLITE_CORRUPT || store->failure == SQLITE_NOTADB)
+        sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_close(store->db);
+    map_free(&store->statements);
+    free(store->prepared);
+    free(store->path);
+    free(store);
+}
+
+int store_commit(struct store *store, struct error *err)
+{
+    if (store->writing && !store->failure) {
+        run(store, "COMMIT");
+        store->writing = false;
+        store->unsynced = true;
+    }
+    return store->failure ? fail(err, "%s", store->problem.text) : 0;
+}
+
+void store_sync(struct store *store)
+{
+    if (store->writing)
+        return;
+    run(store, "PRAGMA wal_checkpoint(PASSIVE)");
+    store->unsynced = false;
+}
+
+bool store_needs_sync(const struct store *store)
+{
+    return store->unsynced;
+}
+
+bool store_exists(const struct store *store)
+{
+    struct stat info;
+    return stat(store->path, &info) == 0 ? info.st_ino == store->inode : errno != ENOENT;
+}
+
+const char *store_tag(const struct store *store)
+{
+    return store->tag;
+}
+
+json_t *store_setting(struct store *store, const char *name)
+{
+    return sql_json(store,
+                    sql_query(store, "SELECT value FROM settings WHERE name = ?", "s", name));
+}
+
+void store_set(struct store *store, const char *name, const json_t *value)
+{
+    sql_write(store, sql_query(store, "REPLACE INTO settings VALUES (?, ?)", "sj", name, value));
+}
