@@ -67,7 +67,7 @@ enum {
     NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE = 80,
     NVML_DEVICE_MIG_DISABLE = 0,
     NVML_DEVICE_MIG_ENABLE = 1,
-    NVML_NVLINK_MAX_LINKS = 18,
+    NVML_NVLINK_MAX_LINKS = 36, /* older drivers have fewer, and refuse the rest */
     nvmlEventTypeXidCriticalError = 8,
     nvmlMemory_v2 = 0x02000028, /* for nvmlMemory_v2_t.version */
 };

@@ -18,7 +18,8 @@ struct pool *pool_add(struct gpu *gpu, CUmemoryPool handle)
     if (!pool)
         return NULL;
     *pool = (struct pool){handle, gpu, .references = 1, .next = gpu->pools};
-    return gpu->pools = pool;
+    gpu->pools = pool;
+    return pool;
 }
 
 void pool_unlink(struct pool *pool)

@@ -58,9 +58,10 @@ void *find_real_function(enum function_id id)
     const struct function *function = &functions[id];
     void *own = in_driver(function), *next = next_in_order(function);
     dlerror();
-    if (next || own)
-        return real_functions[id] = next ? next : own;
-    return is_nvml(function) ? (void *)missing_from_nvml : (void *)missing_from_cuda;
+    if (!next && !own)
+        return is_nvml(function) ? (void *)missing_from_nvml : (void *)missing_from_cuda;
+    real_functions[id] = next ? next : own;
+    return real_functions[id];
 }
 
 static bool same_library(const void *one, const void *other)

@@ -7,18 +7,20 @@
 struct request {
     CUdeviceptr *address;
     size_t size;
-    CUmemoryPool pool;
     CUstream stream;
-    __typeof__(cuMemAllocAsync) *from_current;
-    __typeof__(cuMemAllocFromPoolAsync) *from_named;
     bool per_thread;
+    bool names_pool;
+    CUmemoryPool pool;
 };
 
 static CUresult ask_driver(const struct request *request)
 {
-    if (request->from_current)
-        return request->from_current(request->address, request->size, request->stream);
-    return request->from_named(request->address, request->size, request->pool, request->stream);
+    if (request->names_pool)
+        return (request->per_thread ? REAL(cuMemAllocFromPoolAsync_ptsz)
+                                    : REAL(cuMemAllocFromPoolAsync))(
+            request->address, request->size, request->pool, request->stream);
+    return (request->per_thread ? REAL(cuMemAllocAsync_ptsz) : REAL(cuMemAllocAsync))(
+        request->address, request->size, request->stream);
 }
 
 static CUstream stream_of(const struct request *request)
@@ -109,28 +111,25 @@ static struct gpu *gpu_of_pool(CUmemoryPool pool)
 
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
 {
-    return allocate_from_current(
-        (struct request){address, size, NULL, stream, REAL(cuMemAllocAsync)});
+    return allocate_from_current((struct request){address, size, stream});
 }
 
 CUresult cuMemAllocAsync_ptsz(CUdeviceptr *address, size_t size, CUstream stream)
 {
-    return allocate_from_current((struct request){address, size, NULL, stream,
-                                                  REAL(cuMemAllocAsync_ptsz), .per_thread = true});
+    return allocate_from_current((struct request){address, size, stream, .per_thread = true});
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool,
                                  CUstream stream)
 {
-    struct request request = {address, size, pool, stream, NULL, REAL(cuMemAllocFromPoolAsync)};
+    struct request request = {address, size, stream, .names_pool = true, pool};
     return allocate(gpu_of_pool(pool), &request);
 }
 
 CUresult cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *address, size_t size, CUmemoryPool pool,
                                       CUstream stream)
 {
-    struct request request = {address, size, pool, stream, NULL, REAL(cuMemAllocFromPoolAsync_ptsz),
-                              true};
+    struct request request = {address, size, stream, .per_thread = true, .names_pool = true, pool};
     return allocate(gpu_of_pool(pool), &request);
 }
 

@@ -28,9 +28,9 @@ struct CUctx_st {
 struct device {
     struct unit unit;
     struct holding *holding;
-    int context_count;
     struct CUctx_st primary;
     int primary_users;
+    int context_count;
     CUmemoryPool default_pool, current_pool;
     uint64_t graph_reserved, graph_used;
 };

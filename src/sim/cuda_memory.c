@@ -212,4 +212,9 @@ CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsi
                ? CUDA_SUCCESS
                : CUDA_ERROR_OUT_OF_MEMORY;
 }
-SAME_AS(cuIpcCloseMemHandle, cuMemFree_v2);
+
+CUresult cuIpcCloseMemHandle(CUdeviceptr address)
+{
+    CUDA_CALL(cuda_check(block_find(address) && !block_find(address)->release));
+    return cuMemFree_v2(address);
+}

@@ -24,7 +24,9 @@ static const char spin_source[] =
 void *gpu_function(const char *name)
 {
     static void *_Atomic driver;
-    if (!driver && !(driver = dlopen("libcuda.so.1", RTLD_NOW)))
+    if (!driver)
+        driver = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!driver)
         errx(1, "%s", dlerror());
     void *function = dlsym(driver, name);
     if (!function)

@@ -1,0 +1,1 @@
+berth_unit_test(ledger berth_ledger pthread)

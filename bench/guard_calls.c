@@ -1,0 +1,86 @@
+/*
+ * Times driver calls through the pointers that a lookup gives, and through the driver's own, in
+ * turns within one process. Prints NAME UNGUARDED GUARDED in nanoseconds a call, for guard.py.
+ */
+#include <dlfcn.h>
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gpu.h"
+
+enum { BATCH = 200, TURNS = 1001 };
+enum { ALLOCATE, FREE, LAUNCH, CALL_COUNT };
+
+struct route {
+    __typeof__(cuMemAlloc_v2) *allocate;
+    __typeof__(cuMemFree_v2) *free;
+    __typeof__(cuLaunchKernel) *launch;
+    double times[CALL_COUNT][TURNS];
+};
+
+/* Looks up with the C library's dlsym(), and not the guard's. */
+static void *unguarded(const char *name)
+{
+    __typeof__(dlsym) *look_up =
+        (__typeof__(look_up))dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlsym");
+    void *function = look_up(dlopen("libcuda.so.1", RTLD_NOW), name);
+    if (!function)
+        errx(1, "cannot reach %s behind the guard", name);
+    return function;
+}
+
+static void take_turn(struct route *route, int turn, CUfunction kernel)
+{
+    CUdeviceptr addresses[BATCH];
+    double marks[CALL_COUNT + 1];
+    marks[ALLOCATE] = now();
+    for (int i = 0; i < BATCH; i++)
+        gpu_must(route->allocate(&addresses[i], MIB), "cuMemAlloc");
+    marks[FREE] = now();
+    for (int i = 0; i < BATCH; i++)
+        gpu_must(route->free(addresses[i]), "cuMemFree");
+    marks[LAUNCH] = now();
+    for (int i = 0; i < BATCH; i++)
+        gpu_must(route->launch(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL), "cuLaunchKernel");
+    marks[CALL_COUNT] = now();
+    for (int call = 0; call < CALL_COUNT; call++)
+        route->times[call][turn] = (marks[call + 1] - marks[call]) * 1e9 / BATCH;
+}
+
+static int compare(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double median(double times[TURNS])
+{
+    qsort(times, TURNS, sizeof *times, compare);
+    return times[TURNS / 2];
+}
+
+int main(void)
+{
+    static const char *const names[CALL_COUNT] = {"allocate", "free", "launch"};
+    static struct route bare, guarded;
+    CUmodule module;
+    CUfunction kernel;
+    gpu_use(0);
+    MUST(cuModuleLoadData, &module, "");
+    MUST(cuModuleGetFunction, &kernel, module, "empty");
+    bare = (struct route){unguarded("cuMemAlloc_v2"), unguarded("cuMemFree_v2"),
+                          unguarded("cuLaunchKernel")};
+    guarded = (struct route){CUDA(cuMemAlloc_v2), CUDA(cuMemFree_v2), CUDA(cuLaunchKernel)};
+    if (bare.allocate == guarded.allocate)
+        errx(1, "the guard is not loaded");
+
+    for (int turn = 0; turn < TURNS; turn++) {
+        take_turn(&bare, turn, kernel);
+        take_turn(&guarded, turn, kernel);
+    }
+    for (int call = 0; call < CALL_COUNT; call++)
+        printf("%s %.1f %.1f\n", names[call], median(bare.times[call]),
+               median(guarded.times[call]));
+    return 0;
+}

@@ -1,0 +1,84 @@
+/*
+ * churn THREADS ROUNDS SIZE: threads allocate and free in every way at once, while the main one
+ * forks. Prints "ready", and at the end the refusals and the free bytes. 0 rounds never end.
+ */
+#include <err.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "gpu.h"
+
+enum { MAX_THREADS = 64 };
+
+static long rounds;
+static uint64_t size;
+static _Atomic long refusals, running;
+
+static bool granted(CUresult result)
+{
+    refusals += result == CUDA_ERROR_OUT_OF_MEMORY;
+    if (result != CUDA_ERROR_OUT_OF_MEMORY)
+        gpu_must(result, "an allocation");
+    return result == CUDA_SUCCESS;
+}
+
+static void *churn(void *unused)
+{
+    CUmemAllocationProp on_device = {.location = {CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr address;
+    gpu_use(0);
+    for (long round = 0; !rounds || round < rounds; round++) {
+        if (granted(CUDA(cuMemAlloc_v2)(&address, size)))
+            MUST(cuMemFree_v2, address);
+        if (granted(CUDA(cuMemCreate)(&handle, size, &on_device, 0)))
+            MUST(cuMemRelease, handle);
+        if (granted(CUDA(cuMemAllocAsync)(&address, size, NULL)))
+            MUST(cuMemFreeAsync, address, NULL);
+        MUST(cuStreamSynchronize, NULL);
+    }
+    running--;
+    return unused;
+}
+
+/* CUDA is closed to the child, but it must be told so, whichever locks were held at the fork. */
+static void fork_and_call(void)
+{
+    __typeof__(cuMemFree_v2) *free_memory = CUDA(cuMemFree_v2);
+    int status;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(free_memory(1) != CUDA_ERROR_NOT_INITIALIZED);
+    if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0)
+        errx(1, "a forked child failed");
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t threads[MAX_THREADS];
+    long count = argc == 4 ? strtol(argv[1], NULL, 10) : 0;
+    if (count < 1 || count > MAX_THREADS)
+        errx(2, "usage: churn THREADS ROUNDS SIZE");
+    rounds = strtol(argv[2], NULL, 10);
+    size = parse_bytes(argv[3]);
+    running = count;
+
+    gpu_use(0);
+    for (int i = 0; i < count; i++)
+        if (pthread_create(&threads[i], NULL, churn, NULL) != 0)
+            errx(1, "cannot start a thread");
+    puts("ready");
+    fflush(stdout);
+    while (rounds && running)
+        fork_and_call();
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+
+    size_t available, total;
+    MUST(cuMemGetInfo_v2, &available, &total);
+    printf("%ld %zu\n", (long)refusals, available);
+    return 0;
+}
