@@ -4,17 +4,21 @@
  */
 #include <dlfcn.h>
 #include <err.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "gpu.h"
 
 enum { BATCH = 200, TURNS = 1001 };
-enum { ALLOCATE, FREE, LAUNCH, CALL_COUNT };
+enum { ALLOCATE, FREE, ALLOCATE_ASYNC, FREE_ASYNC, LAUNCH, CALL_COUNT };
 
 struct route {
     __typeof__(cuMemAlloc_v2) *allocate;
     __typeof__(cuMemFree_v2) *free;
+    __typeof__(cuMemAllocAsync) *allocate_async;
+    __typeof__(cuMemFreeAsync) *free_async;
     __typeof__(cuLaunchKernel) *launch;
     double times[CALL_COUNT][TURNS];
 };
@@ -40,6 +44,12 @@ static void take_turn(struct route *route, int turn, CUfunction kernel)
     marks[FREE] = now();
     for (int i = 0; i < BATCH; i++)
         gpu_must(route->free(addresses[i]), "cuMemFree");
+    marks[ALLOCATE_ASYNC] = now();
+    for (int i = 0; i < BATCH; i++)
+        gpu_must(route->allocate_async(&addresses[i], MIB, NULL), "cuMemAllocAsync");
+    marks[FREE_ASYNC] = now();
+    for (int i = 0; i < BATCH; i++)
+        gpu_must(route->free_async(addresses[i], NULL), "cuMemFreeAsync");
     marks[LAUNCH] = now();
     for (int i = 0; i < BATCH; i++)
         gpu_must(route->launch(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL), "cuLaunchKernel");
@@ -60,18 +70,31 @@ static double median(double times[TURNS])
     return times[TURNS / 2];
 }
 
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
 int main(void)
 {
-    static const char *const names[CALL_COUNT] = {"allocate", "free", "launch"};
+    static const char *const names[CALL_COUNT] = {"cuMemAlloc", "cuMemFree", "cuMemAllocAsync",
+                                                  "cuMemFreeAsync", "cuLaunchKernel"};
     static struct route bare, guarded;
     CUmodule module;
     CUfunction kernel;
+
+    /* The real driver starts threads, and the C library's locks cost more once there are any. */
+    if (pthread_create(&(pthread_t){0}, NULL, idle, NULL) != 0)
+        errx(1, "cannot start a thread");
     gpu_use(0);
     MUST(cuModuleLoadData, &module, "");
     MUST(cuModuleGetFunction, &kernel, module, "empty");
     bare = (struct route){unguarded("cuMemAlloc_v2"), unguarded("cuMemFree_v2"),
+                          unguarded("cuMemAllocAsync"), unguarded("cuMemFreeAsync"),
                           unguarded("cuLaunchKernel")};
-    guarded = (struct route){CUDA(cuMemAlloc_v2), CUDA(cuMemFree_v2), CUDA(cuLaunchKernel)};
+    guarded = (struct route){CUDA(cuMemAlloc_v2), CUDA(cuMemFree_v2), CUDA(cuMemAllocAsync),
+                             CUDA(cuMemFreeAsync), CUDA(cuLaunchKernel)};
     if (bare.allocate == guarded.allocate)
         errx(1, "the guard is not loaded");
 

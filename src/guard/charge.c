@@ -57,7 +57,7 @@ static bool reserve(const struct charge *charge)
 static bool card_has_room(const struct charge *charge)
 {
     size_t available, total;
-    return charge->cost == COST_MEMORY && gpu_of_context() == charge->gpu &&
+    return charge->cost == COST_MEMORY && current_gpu(&(CUcontext){NULL}) == charge->gpu &&
            REAL(cuMemGetInfo_v2)(&available, &total) == CUDA_SUCCESS &&
            available >= ROUNDING_MARGIN && available - ROUNDING_MARGIN >= charge->bytes;
 }

@@ -13,7 +13,7 @@
 #define DEFAULT_CONTEXT_SIZE (400 * MIB)
 
 static struct ledger *ledgers[MAX_LEASES];
-static int ledger_count;
+static _Atomic int ledger_count;
 static bool ledgers_opened;
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
@@ -39,16 +39,17 @@ __attribute__((constructor)) static void watch_forks(void)
 /* As late as can be, so that a program may name its ledger after it has started. */
 static void open_ledgers(void)
 {
-    if (ledgers_opened)
+    const char *next = ledgers_opened ? NULL : variable(LEDGERS);
+    if (!next || !*next)
         return;
     ledgers_opened = true;
-    const char *next = variable(LEDGERS);
-    while (next && *(next += strspn(next, ":")) && ledger_count < MAX_LEASES) {
+    while (*(next += strspn(next, ":")) && ledger_count < MAX_LEASES) {
         char path[PATH_MAX];
         int length = strcspn(next, ":");
         snprintf(path, sizeof path, "%.*s", length, next);
         next += length;
-        if ((ledgers[ledger_count] = ledger_open(path)))
+        ledgers[ledger_count] = ledger_open(path);
+        if (ledgers[ledger_count])
             ledger_count++;
         else
             note("GPU memory is not metered: cannot use %s: %s", path,
@@ -114,25 +115,32 @@ struct gpu *gpu_of(CUdevice device)
     return gpu_if_charged(device);
 }
 
-struct gpu *gpu_of_context(void)
+struct gpu *current_gpu(CUcontext *context)
 {
+    *context = NULL;
+    REAL(cuCtxGetCurrent)(context);
+
+    /* Nearly every program uses primary contexts, and knowing them saves a call. */
+    for (int i = 0; *context && i < gpu_count; i++)
+        if (gpus[i].primary == *context)
+            return &gpus[i];
     CUdevice device;
     return REAL(cuCtxGetDevice)(&device) == CUDA_SUCCESS ? gpu_of(device) : NULL;
 }
 
 struct gpu *gpu_of_stream(CUstream stream)
 {
-    CUcontext context, current = NULL;
+    CUcontext current, context;
+    struct gpu *gpu = current_gpu(&current);
     if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
-        return gpu_of_context();
+        return gpu;
     if (REAL(cuStreamGetCtx)(stream, &context) != CUDA_SUCCESS)
         return NULL;
-    REAL(cuCtxGetCurrent)(&current);
     if (context == current)
-        return gpu_of_context();
+        return gpu;
     if (REAL(cuCtxPushCurrent_v2)(context) != CUDA_SUCCESS)
         return NULL;
-    struct gpu *gpu = gpu_of_context();
+    gpu = current_gpu(&current);
     REAL(cuCtxPopCurrent_v2)(&context);
     return gpu;
 }

@@ -19,7 +19,7 @@ struct gpu {
 
     /* Guards the rest. It is recursive, and may be held while an allocation waits. */
     pthread_mutex_t lock;
-    CUcontext primary; /* while it is active and charged */
+    _Atomic(CUcontext) primary; /* while it is active and charged */
     struct pool *_Atomic pools;
     uint64_t graph_charged;
     _Atomic uint64_t largest_graph_node;
@@ -28,7 +28,7 @@ struct gpu {
 /* These return NULL where there is nothing to charge, and calls should pass through. */
 struct gpu *gpu_of(CUdevice device);
 struct gpu *gpu_if_charged(CUdevice device); /* opens no tab */
-struct gpu *gpu_of_context(void);
+struct gpu *current_gpu(CUcontext *context); /* also gives the current context, or NULL */
 struct gpu *gpu_of_stream(CUstream stream);
 
 /* The next GPU that has been charged, from the first if `gpu` is NULL. */

@@ -14,13 +14,11 @@ static uint64_t times(uint64_t a, uint64_t b)
 }
 
 /* Call only after a success. What cannot be recorded could never be refunded, so it goes free. */
-static void remember(const struct charge *charge, enum record_kind kind, uint64_t key)
+static void remember(const struct charge *charge, CUcontext context, enum record_kind kind,
+                     uint64_t key)
 {
-    if (!charge->gpu)
-        return;
-    CUcontext context = NULL;
-    REAL(cuCtxGetCurrent)(&context);
-    if (!record_add(&(struct record){kind, key, charge->gpu->device, charge->bytes, context}))
+    if (charge->gpu &&
+        !record_add(&(struct record){kind, key, charge->gpu->device, charge->bytes, context}))
         charge_adjust(charge->gpu, -(int64_t)charge->bytes);
 }
 
@@ -48,34 +46,38 @@ static CUresult end_free(struct record *record, CUresult result)
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
-    struct charge charge = {gpu_of_context(), size};
+    CUcontext context;
+    struct charge charge = {current_gpu(&context), size};
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAlloc_v2)(address, size);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, RECORD_ADDRESS, *address);
+        remember(&charge, context, RECORD_ADDRESS, *address);
     return charge.result;
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags)
 {
-    struct charge charge = {gpu_of_context(), size};
+    CUcontext context;
+    struct charge charge = {current_gpu(&context), size};
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAllocManaged)(address, size, flags);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, RECORD_ADDRESS, *address);
+        remember(&charge, context, RECORD_ADDRESS, *address);
     return charge.result;
 }
 
 CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
                             unsigned int element_size)
 {
-    struct charge charge = {gpu_of_context(), times(roundup(width, USUAL_PITCH_ALIGNMENT), height)};
+    CUcontext context;
+    struct charge charge = {current_gpu(&context),
+                            times(roundup(width, USUAL_PITCH_ALIGNMENT), height)};
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAllocPitch_v2)(address, pitch, width, height, element_size);
     if (charge.result == CUDA_SUCCESS) {
         charge_adjust(charge.gpu, *pitch * height - charge.bytes);
         charge.bytes = *pitch * height;
-        remember(&charge, RECORD_ADDRESS, *address);
+        remember(&charge, context, RECORD_ADDRESS, *address);
     }
     return charge.result;
 }
@@ -131,7 +133,8 @@ static uint64_t array_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels
 
 CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)
 {
-    struct charge charge = {gpu_of_context()};
+    CUcontext context;
+    struct charge charge = {current_gpu(&context)};
     if (shape)
         charge.bytes = array_size(&(CUDA_ARRAY3D_DESCRIPTOR){shape->Width, shape->Height, 0,
                                                              shape->Format, shape->NumChannels},
@@ -139,28 +142,30 @@ CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)
     while (charge_attempt(&charge))
         charge.result = REAL(cuArrayCreate_v2)(array, shape);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, RECORD_ARRAY, (uintptr_t)*array);
+        remember(&charge, context, RECORD_ARRAY, (uintptr_t)*array);
     return charge.result;
 }
 
 CUresult cuArray3DCreate_v2(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape)
 {
-    struct charge charge = {gpu_of_context(), array_size(shape, 1)};
+    CUcontext context;
+    struct charge charge = {current_gpu(&context), array_size(shape, 1)};
     while (charge_attempt(&charge))
         charge.result = REAL(cuArray3DCreate_v2)(array, shape);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, RECORD_ARRAY, (uintptr_t)*array);
+        remember(&charge, context, RECORD_ARRAY, (uintptr_t)*array);
     return charge.result;
 }
 
 CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape,
                                 unsigned int levels)
 {
-    struct charge charge = {gpu_of_context(), array_size(shape, levels)};
+    CUcontext context;
+    struct charge charge = {current_gpu(&context), array_size(shape, levels)};
     while (charge_attempt(&charge))
         charge.result = REAL(cuMipmappedArrayCreate)(array, shape, levels);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, RECORD_ARRAY, (uintptr_t)*array);
+        remember(&charge, context, RECORD_ARRAY, (uintptr_t)*array);
     return charge.result;
 }
 

@@ -11,6 +11,7 @@ static struct table {
     struct record **buckets; /* NULL until the first record */
     int bits;
     size_t count;
+    struct record *spares; /* freed records, kept because malloc() would be much of our cost */
 } table = {PTHREAD_MUTEX_INITIALIZER};
 
 static size_t bucket_count(void)
@@ -70,23 +71,28 @@ static struct record *unlink_onto(struct record **link, struct record *list)
     return record;
 }
 
+static struct record *new_record(void)
+{
+    struct record *record = table.spares;
+    if (!record)
+        return malloc(sizeof *record);
+    table.spares = record->next;
+    return record;
+}
+
 bool record_add(const struct record *record)
 {
-    struct record *copy = malloc(sizeof *copy);
-    if (!copy)
-        return false;
-    *copy = *record;
-    copy->next = NULL;
     pthread_mutex_lock(&table.lock);
     if (table.count >= bucket_count())
         grow();
-    bool added = table.buckets;
-    if (added)
+    struct record *copy = table.buckets ? new_record() : NULL;
+    if (copy) {
+        *copy = *record;
+        copy->next = NULL;
         table.count += link_all(copy);
-    else
-        free(copy);
+    }
     pthread_mutex_unlock(&table.lock);
-    return added;
+    return copy;
 }
 
 bool record_find(enum record_kind kind, uint64_t key, struct record *copy)
@@ -146,10 +152,13 @@ void records_put_back(struct record *list)
 
 void records_free(struct record *list)
 {
+    pthread_mutex_lock(&table.lock);
     for (struct record *next; list; list = next) {
         next = list->next;
-        free(list);
+        list->next = table.spares;
+        table.spares = list;
     }
+    pthread_mutex_unlock(&table.lock);
 }
 
 void records_forget(void)

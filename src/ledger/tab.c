@@ -19,9 +19,14 @@ static bool is_stale(const struct ledger *ledger)
     return ledger->book->lease != ledger->lease;
 }
 
+static bool has_lapsed(const struct tab *tab)
+{
+    return account_tag(tab->book, tab->account) != tab->tag;
+}
+
 static uint64_t tab_used(const struct tab *tab)
 {
-    return book_used(tab->ledger->book, tab->tag);
+    return book_used(tab->book, tab->tag);
 }
 
 static uint64_t limit_on(const struct terms *terms, uint64_t total)
@@ -43,13 +48,13 @@ int tab_open(struct tab *tab, struct ledger *ledger, const char *uuid, uint64_t 
     book->touched = true;
     entries_reap(ledger);
     uint32_t tag = account_tag(book, account);
-    *tab = (struct tab){ledger, account, entry_claim(ledger, tag), tag};
+    *tab = (struct tab){ledger, book, account, entry_claim(ledger, tag), tag, account->terms.mode};
     return tab->entry ? 0 : -1;
 }
 
 enum ledger_mode tab_mode(const struct tab *tab)
 {
-    return is_stale(tab->ledger) ? LEDGER_COUNT : tab->account->terms.mode;
+    return has_lapsed(tab) ? LEDGER_COUNT : tab->mode;
 }
 
 uint64_t tab_context_size(const struct tab *tab)
@@ -95,8 +100,7 @@ static enum verdict judge_among_living(struct tab *tab, enum cost cost, uint64_t
  */
 static bool counts_afterwards(const struct tab *tab)
 {
-    enum ledger_mode mode = tab_mode(tab);
-    return mode == LEDGER_COUNT || mode == LEDGER_ESCAPED;
+    return tab->mode == LEDGER_COUNT || tab->mode == LEDGER_ESCAPED;
 }
 
 enum verdict tab_reserve(struct tab *tab, enum cost cost, uint64_t bytes)
@@ -114,7 +118,7 @@ enum verdict tab_reserve(struct tab *tab, enum cost cost, uint64_t bytes)
         if (judge(tab, cost, 0) == GRANTED)
             return GRANTED;
         *held -= bytes; /* lost a race for the same room, or with a resize */
-        book_wake(tab->ledger->book);
+        book_wake(tab->book);
     }
     entry->activity--;
     return verdict;
@@ -123,7 +127,7 @@ enum verdict tab_reserve(struct tab *tab, enum cost cost, uint64_t bytes)
 static void raise_peak(struct tab *tab)
 {
     uint64_t used = tab_used(tab);
-    if (used <= tab->account->peak || is_stale(tab->ledger))
+    if (used <= tab->account->peak || has_lapsed(tab))
         return;
     if (used != tab->entry->allocated + tab->entry->overhead) {
         entries_reap(tab->ledger);
@@ -138,7 +142,7 @@ static void end_call(struct tab *tab, bool grew)
     if (grew)
         raise_peak(tab);
     else
-        book_wake(tab->ledger->book);
+        book_wake(tab->book);
 }
 
 void tab_settle(struct tab *tab, uint64_t reserved, int64_t change)
@@ -194,7 +198,7 @@ static uint32_t prepare_sleep(struct book *book)
 
 void tab_wait(struct tab *tab, uint64_t bytes)
 {
-    struct book *book = tab->ledger->book;
+    struct book *book = tab->book;
     tab->entry->waiting += bytes;
     for (int64_t next_ring = 0;;) {
         uint32_t seen = prepare_sleep(book);
@@ -212,7 +216,7 @@ void tab_wait(struct tab *tab, uint64_t bytes)
 
 bool tab_stall(struct tab *tab, uint64_t bytes)
 {
-    struct book *book = tab->ledger->book;
+    struct book *book = tab->book;
     uint32_t seen = prepare_sleep(book);
     if (tab_mode(tab) != LEDGER_ELASTIC || judge_among_living(tab, COST_MEMORY, bytes) == REFUSED)
         return false;
@@ -228,7 +232,7 @@ bool tab_stall(struct tab *tab, uint64_t bytes)
 
 void tab_note_refusal(struct tab *tab, uint64_t bytes, bool by_card)
 {
-    if (is_stale(tab->ledger))
+    if (has_lapsed(tab))
         return;
     entries_reap(tab->ledger);
     tab->account->refused_size = bytes;

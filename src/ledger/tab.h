@@ -9,9 +9,11 @@
 
 struct tab {
     struct ledger *ledger;
+    struct book *book;
     struct account *account;
     struct entry *entry;
     uint32_t tag;
+    enum ledger_mode mode;
 };
 
 enum cost { COST_MEMORY, COST_CONTEXT };

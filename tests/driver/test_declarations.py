@@ -21,7 +21,7 @@ def nvidia_header(name):
 
 
 def own_header(name):
-    return re.sub(r"/\*.*?\*/", "", (REPO / "src/driver" / name).read_text(), flags=re.S)
+    return re.sub(r"/\*.*?\*/", "", (REPO / "src/driver" / name).read_text(), flags=re.DOTALL)
 
 
 def compile_with(header, source, *options):
@@ -33,7 +33,9 @@ def compile_with(header, source, *options):
 @pytest.mark.parametrize("name", ["cuda.h", "nvml.h"])
 def test_prototypes(name):
     found = re.findall(
-        r"^((?:CUresult |nvmlReturn_t |const char \*)(\w+)\(.*?;)", own_header(name), re.S | re.M
+        r"^((?:CUresult |nvmlReturn_t |const char \*)(\w+)\(.*?;)",
+        own_header(name),
+        re.DOTALL | re.MULTILINE,
     )
     assert len(found) > 40
     source = "".join(f"void *has_{symbol} = {symbol};\n{line}\n" for line, symbol in found)
@@ -44,8 +46,13 @@ def test_prototypes(name):
 def test_constants_and_layouts(name, tmp_path):
     text = own_header(name)
     facts = re.findall(r"(\w+) = \w+", text) + re.findall(r"#define (\w+)", text)
-    facts += [f"sizeof({it})" for it in re.findall(r"(?:^} |^typedef (?!struct \w+ \w).*[ *])(\w+);$", text, re.M)]
-    for body, struct in re.findall(r"typedef struct {(.*?)^} (\w+);", text, re.S | re.M):
+    facts += [
+        f"sizeof({it})"
+        for it in re.findall(r"(?:^} |^typedef (?!struct \w+ \w).*[ *])(\w+);$", text, re.MULTILINE)
+    ]
+    for body, struct in re.findall(
+        r"typedef struct {(.*?)^} (\w+);", text, re.DOTALL | re.MULTILINE
+    ):
         for field in re.findall(r"(\w+)(?:\[\d+\])?;", body):
             facts += [f"offsetof({struct}, {field})", f"sizeof((({struct} *)0)->{field})"]
     facts = [re.sub("(NVML_NVLINK_MAX_LINKS)", r"(\1 <= 36)", it) for it in facts]  # it has grown

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from driver_rig import BUILD, CONTEXT, GIB, GUARD, PROGRAMS, REPO, UUIDS
+from driver_rig import BUILD, CONTEXT, GIB, GUARD, OUT, PROGRAMS, REPO, UUIDS
 
 INTERPOSER = PROGRAMS / "libinterposer.so"
 
@@ -130,8 +130,11 @@ def test_a_bad_ledger_lets_calls_through_with_a_note(machine, ledger, fault):
 
 
 def test_the_ledger_may_be_named_late(machine, ledger):
-    run = machine.run("puppet", f"setenv=BERTH_LEDGER={ledger.path}", "try=5G", under=[])
-    assert run.lines == ["refused"]
+    job = machine.job([])
+    job.cuInit(0)
+    assert job.cuDeviceTotalMem_v2(OUT, 0) == 24 * GIB
+    job.call("eval", f"os.putenv('BERTH_LEDGER', '{ledger.path}')")
+    assert not job.use().alloc(5 * GIB)
 
 
 def test_clearing_the_environment_changes_nothing(machine):

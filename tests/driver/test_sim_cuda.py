@@ -95,7 +95,7 @@ def test_two_busy_trials_take_turns(machine):
 
 
 def test_a_greedy_trial_starves_the_next(machine):
-    machine.start("trial", "--greedy", "--seconds=3", "--busy=0", "--seed=1")
+    machine.start("trial", "--greedy", "--seconds=10", "--busy=0", "--seed=1")
     until(lambda: machine.survey()[0]["memory"][1] < GIB)
     assert "out of memory" in machine.run("trial", "--seconds=0", status=1).err
 

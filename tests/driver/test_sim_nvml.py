@@ -1,16 +1,19 @@
 """The simulated NVML, read through NVIDIA's own nvidia-ml-py."""
 
-import ctypes
 import sys
 
 import pytest
 from driver_rig import BUILD, CARD, CONTEXT, GIB, MIB, RESERVE, SIM, UUIDS, until
 
 
-def check_spec(spec):
-    message = ctypes.create_string_buffer(400)
-    library = ctypes.CDLL(str(SIM / "libnvidia-ml.so.1"))
-    return library.berth_sim_check(spec.encode(), message, ctypes.c_size_t(400)), message.value
+def check_spec(machine, spec):
+    script = f"""
+import ctypes, json
+nvml, message = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.create_string_buffer(400)
+result = nvml.berth_sim_check({spec.encode()!r}, message, ctypes.c_size_t(400))
+print(json.dumps([result, message.value.decode()]))
+"""
+    return machine.python(script, BERTH_SIMULATE=None, BERTH_SIM_DIR=None)
 
 
 @pytest.mark.parametrize(
@@ -33,15 +36,15 @@ def check_spec(spec):
         ("9" * 300, "too long"),
     ],
 )
-def test_a_bad_spec_is_refused_with_the_cure(spec, cure):
-    result, message = check_spec(spec)
+def test_a_bad_spec_is_refused_with_the_cure(machine, spec, cure):
+    result, message = check_spec(machine, spec)
     assert result == -1
-    assert cure in message.decode()
+    assert cure in message
 
 
 @pytest.mark.parametrize("spec", ["24G", "64x1.5gib", "lost=all,2x24G", "24G,cpus=0:,stranger=0:0"])
-def test_a_good_spec_passes(spec):
-    assert check_spec(spec)[0] == 0
+def test_a_good_spec_passes(machine, spec):
+    assert check_spec(machine, spec)[0] == 0
 
 
 def test_idle_mixed_cards(machine):
