@@ -70,7 +70,11 @@ size_t ledger_read(struct ledger *ledger, struct ledger_account accounts[LEDGER_
  */
 uint64_t ledger_resize(struct ledger *ledger, const char *uuid, uint64_t limit);
 
-/* Sets an elastic ceiling, and wakes the allocations that wait: those past it are refused. */
+/*
+ * Sets an elastic ceiling, and wakes the allocations that wait: those past it are refused. An
+ * allocation that the card itself refused waits too, with `wanted` above the limit, for as long as
+ * the card is full. If nothing will make room, end that with a ceiling below its need.
+ */
 void ledger_set_ceiling(struct ledger *ledger, const char *uuid, uint64_t ceiling);
 
 /*

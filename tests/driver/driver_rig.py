@@ -79,7 +79,7 @@ class Ledger:
 
 
 class Job:
-    """A process that calls the driver as it is told: `job.cuMemAlloc_v2(OUT, size)` must succeed."""
+    """A process that calls the driver as told: `job.cuMemAlloc_v2(OUT, size)` must succeed."""
 
     def __init__(self, process):
         self.process = process

@@ -1,4 +1,4 @@
-# Stand-ins for users' programs. They have no rpath: the loader finds the driver, as it does for them.
+# Stand-ins for users' programs. They have no rpath: the loader finds the driver as usual.
 set(CMAKE_SKIP_BUILD_RPATH ON)
 
 add_library(test_gpu STATIC gpu.c)
