@@ -112,7 +112,7 @@ static void hide_bytes(struct buffer *out, const char *text, size_t length)
             buffer_add(out, c, step = 12); /* a whole surrogate pair */
         } else if (left >= 6 && memcmp(c, "\\udc", 4) == 0 && c[4] >= '8' &&
                    isxdigit((unsigned char)c[4]) && isxdigit((unsigned char)c[5])) {
-            utf8_encode(out, STAND_IN + strtoul((char[]){c[4], c[5], '\0'}, NULL, 16));
+            utf8_add(out, STAND_IN + strtoul((char[]){c[4], c[5], '\0'}, NULL, 16));
             step = 6;
         } else {
             buffer_add(out, c, step);
@@ -213,6 +213,12 @@ void put(json_t *object, const char *key, json_t *value)
 void put_text(json_t *object, const char *key, const char *text)
 {
     put(object, key, json_text(text));
+}
+
+void put_owned_text(json_t *object, const char *key, char *text)
+{
+    put_text(object, key, text);
+    free(text);
 }
 
 void put_int(json_t *object, const char *key, int64_t value)

@@ -25,6 +25,7 @@ void json_to_strings(const json_t *array, struct strings *list);
 /* put() takes over the reference to `value`; NULL is put as null. */
 void put(json_t *object, const char *key, json_t *value);
 void put_text(json_t *object, const char *key, const char *text);
+void put_owned_text(json_t *object, const char *key, char *text); /* and frees it */
 void put_int(json_t *object, const char *key, int64_t value);
 void put_real(json_t *object, const char *key, double value);
 void put_bool(json_t *object, const char *key, bool value);

@@ -159,7 +159,7 @@ void close_from(int first)
     closedir(folder);
 }
 
-uint64_t random_bits(void)
+uint64_t unique_bits(void)
 {
     uint64_t bits;
     if (syscall(SYS_getrandom, &bits, sizeof bits, 0) == sizeof bits)

@@ -43,4 +43,4 @@ pid_t spawn_helper(char *const argv[], char *const env[], int stderr_fd, const i
 void close_from(int first);
 
 /* For names that must not collide. Not for secrets. */
-uint64_t random_bits(void);
+uint64_t unique_bits(void);

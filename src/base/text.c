@@ -9,6 +9,14 @@ void copy_text(char *to, size_t size, const char *from)
     to[length] = '\0';
 }
 
+int name_position(const char *const *names, size_t count, const char *name)
+{
+    for (size_t i = 1; name && i < count; i++)
+        if (streq(names[i], name))
+            return i;
+    return 0;
+}
+
 size_t utf8_decode(const char *text, uint32_t *code)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -31,7 +39,7 @@ size_t utf8_decode(const char *text, uint32_t *code)
     return length;
 }
 
-void utf8_encode(struct buffer *out, uint32_t code)
+void utf8_add(struct buffer *out, uint32_t code)
 {
     static const unsigned char lead[] = {0, 0xc0, 0xe0, 0xf0};
     int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;

@@ -21,9 +21,12 @@ static inline const char *skip_prefix(const char *text, const char *prefix)
 /* Copies as much as fits, and always ends the copy. */
 void copy_text(char *to, size_t size, const char *from);
 
+/* Where `name` stands in a table of an enum's names, or 0 if it is unknown or NULL. */
+int name_position(const char *const *names, size_t count, const char *name);
+
 /* Returns the length of the character that begins a string, or 0 if it is not valid UTF-8. */
 size_t utf8_decode(const char *text, uint32_t *code);
-void utf8_encode(struct buffer *out, uint32_t code);
+void utf8_add(struct buffer *out, uint32_t code);
 
 /* Whether a terminal would act on this character, or reorder text because of it. */
 bool is_control(uint32_t code);

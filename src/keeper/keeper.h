@@ -11,8 +11,8 @@
 #include "keeper/post.h"
 
 struct keeper_setup {
-    struct post post;           /* both descriptors are -1 for `berth cap`, which has no daemon */
-    const char *helper;         /* the environment entry that marks this daemon's own processes */
+    struct post post;          /* both descriptors are -1 for `berth cap`, which has no daemon */
+    const char *helper;        /* the environment entry that marks this daemon's own processes */
     int (*revive)(void *data); /* starts a daemon if none runs; -1 gives up on a job that waits */
     void *data;
 

@@ -25,7 +25,7 @@ char *post_path(const struct home *home, const char *name, enum post_file file)
 int post_create(struct post *post, const struct home *home, struct error *err)
 {
     *post = (struct post){.listener = -1, .journal = -1};
-    snprintf(post->name, sizeof post->name, "%012" PRIx64, random_bits() >> 16);
+    snprintf(post->name, sizeof post->name, "%012" PRIx64, unique_bits() >> 16);
     char *socket = post_path(home, post->name, POST_SOCKET);
     char *journal = post_path(home, post->name, POST_JOURNAL);
     /* The socket comes first: a journal without one is litter, which a daemon clears away. */

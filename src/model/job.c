@@ -44,14 +44,6 @@ struct label job_id_format(struct job_id id)
     return label;
 }
 
-static int position(const char *const *names, size_t count, const char *name)
-{
-    for (size_t i = 1; name && i < count; i++)
-        if (streq(names[i], name))
-            return i;
-    return 0;
-}
-
 const char *job_state_name(enum job_state state)
 {
     return state_names[state];
@@ -69,17 +61,17 @@ const char *stop_name(enum stop stop)
 
 enum job_state job_state_named(const char *name)
 {
-    return position(state_names, LENGTH(state_names), name);
+    return name_position(state_names, LENGTH(state_names), name);
 }
 
 enum job_reason job_reason_named(const char *name)
 {
-    return position(reason_names, LENGTH(reason_names), name);
+    return name_position(reason_names, LENGTH(reason_names), name);
 }
 
 enum stop stop_named(const char *name)
 {
-    return position(stop_names, LENGTH(stop_names), name);
+    return name_position(stop_names, LENGTH(stop_names), name);
 }
 
 json_t *job_last_attempt(const struct job_record *job)

@@ -18,6 +18,11 @@ static inline uint64_t job_id_key(struct job_id id)
     return (uint64_t)id.batch << 28 | id.number;
 }
 
+static inline struct job_id job_id_of_key(uint64_t key)
+{
+    return (struct job_id){key >> 28, key & ((1 << 28) - 1)};
+}
+
 enum job_state {
     JOB_HELD,
     JOB_QUEUED,

@@ -52,6 +52,23 @@ bool tenant_settled(const struct tenant *tenant, double now)
            age >= ramp && age - tenant->grown_at >= quiet;
 }
 
+bool tenant_is_telling(const struct tenant *tenant, double now)
+{
+    return tenant_settled(tenant, now) ||
+           (tenant->forecast.known && tenant->grown_to > tenant->forecast.needs.bytes &&
+            tenant->grown_at > tenant->forecast.needs.ramp);
+}
+
+struct evidence tenant_evidence(const struct tenant *tenant, const struct needs *measured,
+                                double now)
+{
+    struct evidence evidence = {.key = tenant->seniority, .needs = *measured};
+    evidence.needs.bytes = MAX(tenant->peak, tenant->wanted);
+    evidence.needs.ramp = tenant->grown_at;
+    evidence.needs.duration = tenant_age(tenant, now);
+    return evidence;
+}
+
 uint64_t sched_ceiling(const struct card *card)
 {
     return minus(card->capacity, card->strangers < STRANGER_ALLOWANCE ? card->strangers : 0);

@@ -13,6 +13,13 @@ double tenant_age(const struct tenant *tenant, double now);
 /* Whether its use has stopped growing, as far as anyone can tell. */
 bool tenant_settled(const struct tenant *tenant, double now);
 
+/* Whether it has shown enough for its family to learn from: a settled size, or a marked lack. */
+bool tenant_is_telling(const struct tenant *tenant, double now);
+
+/* What it has shown so far, with the load and host use in `measured`. The traits are left empty. */
+struct evidence tenant_evidence(const struct tenant *tenant, const struct needs *measured,
+                                double now);
+
 /* The most that an auto job may hold on a card: what it would have alone. */
 uint64_t sched_ceiling(const struct card *card);
 

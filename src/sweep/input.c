@@ -80,7 +80,7 @@ static void narrow(struct buffer *bytes, const struct encoding *encoding)
         }
         bool valid = code <= 0x10ffff && !is_surrogate(code, HIGH_SURROGATE) &&
                      !is_surrogate(code, LOW_SURROGATE);
-        utf8_encode(&text, valid ? code : 0);
+        utf8_add(&text, valid ? code : 0);
     }
     buffer_free(bytes);
     *bytes = text;

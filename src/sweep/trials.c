@@ -287,3 +287,17 @@ json_t *trials_describe_command(char *const *command)
     put(description, "command", json_from_strings(command));
     return description;
 }
+
+int64_t trials_index_at(const json_t *skipped, int64_t position)
+{
+    /* Counts the skipped indices that come before it. */
+    size_t low = 0, high = json_array_size(skipped);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (json_integer_value(json_array_get(skipped, middle)) - (int64_t)middle <= position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return position + low;
+}

@@ -49,3 +49,6 @@ void trials_command(const struct trials *trials, int64_t index, const char *id, 
 
 /* The command as typed, before any value goes in: an array. For lines, the first line's. */
 json_t *trials_template(const struct trials *trials);
+
+/* The index of the trial at a position, once the indices in `skipped`, which rise, are left out. */
+int64_t trials_index_at(const json_t *skipped, int64_t position);

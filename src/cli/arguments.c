@@ -1,0 +1,185 @@
+/* Options must be spelled in full: an abbreviation that works today would break with a new option.
+ */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "client/submission.h"
+
+static void add_flags(struct flag **all, size_t *count, const struct flag *flags)
+{
+    for (; flags && flags->name; flags++)
+        APPEND(*all, *count) = *flags;
+}
+
+static void add_options(struct flag **all, size_t *count, const struct request_option *options)
+{
+    for (; options->name; options++)
+        APPEND(*all, *count) =
+            (struct flag){options->name, options->value, options->help, .passed_on = true};
+}
+
+struct flag *command_flags(const struct command *command)
+{
+    struct flag *all = NULL;
+    size_t count = 0;
+    if (command) {
+        add_flags(&all, &count, command->flags);
+        if (command->takes & TAKES_SWEEP)
+            add_options(&all, &count, sweep_option_table);
+        if (command->takes & TAKES_REQUEST)
+            add_options(&all, &count, request_options);
+    }
+    add_flags(&all, &count, global_flags);
+    APPEND(all, count) = (struct flag){0};
+    return all;
+}
+
+static int refuse_unknown(const struct invocation *invocation, const struct flag *flags,
+                          const char *word, struct error *err)
+{
+    const struct command *command = invocation->command;
+    char *typed = xstrndup(word, strcspn(word, "="));
+    struct guess guess = {typed + strspn(typed, "-")};
+    for (; flags->name; flags++)
+        guess_offer(&guess, flags->name);
+    if (guess.best)
+        refuse(err, "unknown option %s; did you mean --%s?", typed, guess.best);
+    else if (!command)
+        refuse(err, "unknown option %s; a command's options come after its name", typed);
+    else
+        refuse(err, "unknown option %s; 'berth %s --help' lists them%s", typed, command->name,
+               command->takes & TAKES_WORDS ? ", and your command's own go after --" : "");
+    free(typed);
+    return -1;
+}
+
+static bool names(const char *word, const struct flag *flag)
+{
+    if (word[1] != '-')
+        return flag->letter && word[1] == flag->letter && !word[2];
+    const char *rest = skip_prefix(word + 2, flag->name);
+    return rest && (!*rest || *rest == '=');
+}
+
+/* Returns how many words it took. */
+static int read_flag(struct invocation *invocation, char **argv, struct error *err)
+{
+    struct flag *flags = command_flags(invocation->command), *flag = flags;
+    while (flag->name && !names(argv[0], flag))
+        flag++;
+    const char *joined = strchr(argv[0], '='), *value = joined        ? joined + 1
+                                                        : flag->value ? argv[1]
+                                                                      : NULL;
+    int taken = flag->value && !joined ? 2 : 1;
+    if (!flag->name)
+        taken = refuse_unknown(invocation, flags, argv[0], err);
+    else if (flag->value && (!value || (!joined && streq(value, "--"))))
+        taken = refuse(err, "--%s needs a value: --%s %s", flag->name, flag->name, flag->value);
+    else if (!flag->value && value)
+        taken = refuse(err, "--%s takes no value", flag->name);
+    else if (!flag->passed_on)
+        put(invocation->flags, flag->name, value ? json_text(value) : json_true());
+    else {
+        char *option = xasprintf("%s%s%s", flag->name, value ? "=" : "", value ? value : "");
+        json_array_append_new(invocation->options, json_text(option));
+        free(option);
+    }
+    free(flags);
+    return taken;
+}
+
+static int read_name(struct invocation *invocation, const char *word, struct error *err)
+{
+    if (streq(word, "help")) {
+        put_bool(invocation->flags, "help", true);
+        return 0;
+    }
+    struct guess guess = {word};
+    for (const struct command *const *command = commands; *command; command++) {
+        if (streq((*command)->name, word)) {
+            invocation->command = *command;
+            return 0;
+        }
+        guess_offer(&guess, (*command)->name);
+    }
+    if (guess.best)
+        return refuse(err, "unknown command '%s'; did you mean '%s'?", word, guess.best);
+    return refuse(err, "unknown command '%s'; 'berth --help' lists them", word);
+}
+
+static int check_arguments(const struct invocation *invocation, struct error *err)
+{
+    const struct command *command = invocation->command;
+    int count = invocation->arguments.count;
+    if (!command || has_flag(invocation, "help"))
+        return 0;
+    if (count < command->least_arguments)
+        return refuse(err, "something is missing; the form is: berth %s %s", command->name,
+                      command->usage);
+    if (count > command->most_arguments)
+        return refuse(err, "unexpected '%s'; the form is: berth %s %s",
+                      invocation->arguments.items[command->most_arguments], command->name,
+                      command->usage);
+    return 0;
+}
+
+int invocation_parse(struct invocation *invocation, char **argv, struct error *err)
+{
+    *invocation = (struct invocation){.flags = json_object(), .options = json_array()};
+    for (int taken; *argv && !invocation->words; argv += taken) {
+        const struct command *command = invocation->command;
+        bool takes_words = command && command->takes & TAKES_WORDS;
+        taken = 1;
+        if (streq(*argv, "--") && takes_words)
+            invocation->words = argv + 1;
+        else if (streq(*argv, "--"))
+            continue;
+        else if (**argv == '-' && (*argv)[1])
+            taken = read_flag(invocation, argv, err);
+        else if (!command)
+            taken = read_name(invocation, *argv, err) < 0 ? -1 : 1;
+        else if (takes_words && (int)invocation->arguments.count == command->most_arguments)
+            invocation->words = argv; /* the -- may be left out where nothing else could be meant */
+        else
+            strings_add(&invocation->arguments, *argv);
+        if (taken < 0)
+            return -1;
+    }
+    return check_arguments(invocation, err);
+}
+
+void invocation_free(struct invocation *invocation)
+{
+    client_destroy(invocation->client);
+    json_decref(invocation->flags);
+    json_decref(invocation->options);
+    strings_free(&invocation->arguments);
+}
+
+bool has_option(const struct invocation *invocation, const char *option)
+{
+    for (size_t i = 0; i < json_array_size(invocation->options); i++)
+        if (streq(text_of(json_array_get(invocation->options, i)), option))
+            return true;
+    return false;
+}
+
+int flag_integer(const struct invocation *invocation, const char *name, int64_t least,
+                 int64_t *value, struct error *err)
+{
+    if (!has_flag(invocation, name))
+        return 0;
+    char *what = xasprintf("--%s", name);
+    int result =
+        parse_integer(what, get_text(invocation->flags, name), least, INT32_MAX, value, err);
+    free(what);
+    return result;
+}
+
+int check_ids_or_all(const struct invocation *invocation, struct error *err)
+{
+    if (has_flag(invocation, "all") != (invocation->arguments.count > 0))
+        return 0;
+    return refuse(err, "give either ids or --all; the form is: berth %s %s",
+                  invocation->command->name, invocation->command->usage);
+}

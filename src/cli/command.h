@@ -1,0 +1,87 @@
+/* The table entry that describes a command. It drives both parsing and help. */
+#pragma once
+
+#include "client/client.h"
+
+enum { EXIT_WORK_FAILED = 1, EXIT_USAGE = 2, EXIT_OWN_FAILURE = 125 };
+
+/* How long finished work stays in a listing without --all. */
+#define RECENT_SECONDS (24 * 3600)
+
+struct flag {
+    const char *name;
+    const char *value; /* how help names its value; NULL for a switch */
+    const char *help;
+    char letter;
+    bool passed_on; /* to libberth, as an option of the job */
+};
+
+#define JSON_FLAG                                                                                  \
+    {                                                                                              \
+        "json", NULL, "print JSON"                                                                 \
+    }
+
+struct invocation {
+    const struct command *command;
+    struct berth *client;
+    json_t *flags;   /* the command's own, by name: a string, or true for a switch */
+    json_t *options; /* those of a job or a sweep, as "name=value" and "name" */
+    struct strings arguments;
+    char **words; /* the user's own command, or NULL */
+};
+
+enum takes {
+    TAKES_REQUEST = 1, /* the options of a job */
+    TAKES_SWEEP = 2,   /* and those of a sweep */
+    TAKES_WORDS = 4,   /* a command to run, after its arguments */
+    PASSES_STATUS = 8, /* its exit code is that command's, so its own failures are 125 */
+
+};
+
+enum { MANY = 1 << 30 };
+
+struct command {
+    const char *name;
+    const char *usage; /* what follows the name */
+    const char *summary;
+    const char *details; /* may be NULL */
+    const char *example;
+    const struct flag *flags; /* ends with a NULL name; may be NULL */
+    unsigned takes;
+    int least_arguments, most_arguments;
+
+    /* Returns the exit code, or -1 with the error filled. */
+    int (*run)(struct invocation *invocation, struct error *err);
+};
+
+/* In the order that help lists them. Ends with NULL. */
+extern const struct command *const commands[];
+extern const struct flag global_flags[];
+
+extern const struct command command_run, command_submit, command_sweep, command_ls, command_show,
+    command_why, command_logs, command_wait, command_cancel, command_retry, command_hold,
+    command_release, command_rm, command_results, command_gpus, command_doctor, command_pause,
+    command_resume, command_daemon, command_cap;
+
+/* Every flag that a command accepts. The array ends with a NULL name; the caller frees it. */
+struct flag *command_flags(const struct command *command);
+
+/* Reads the whole command line. `command` stays NULL if there is none. */
+int invocation_parse(struct invocation *invocation, char **argv, struct error *err);
+void invocation_free(struct invocation *invocation);
+
+static inline bool has_flag(const struct invocation *invocation, const char *name)
+{
+    return get(invocation->flags, name) != NULL;
+}
+
+bool has_option(const struct invocation *invocation, const char *option);
+
+/* Leaves `value` alone if the flag was not given. */
+int flag_integer(const struct invocation *invocation, const char *name, int64_t least,
+                 int64_t *value, struct error *err);
+
+int check_ids_or_all(const struct invocation *invocation, struct error *err);
+
+/* For NULL, the list of commands. */
+void print_help(const struct command *command);

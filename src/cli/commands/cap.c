@@ -1,0 +1,71 @@
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/process.h"
+#include "cli/command.h"
+#include "keeper/keeper.h"
+#include "ledger/ledger.h"
+#include "model/request.h"
+
+#define GRACE_SECONDS 10
+
+static int run_capped(struct invocation *invocation, const char *ledger, uint64_t bytes,
+                      struct error *err)
+{
+    const struct home *home = &invocation->client->home;
+    struct keeper_setup setup = {
+        .post = {.listener = -1, .journal = -1},
+        .helper = xasprintf(HELPER_VARIABLE "=%s", home->runtime),
+        .foreground = true,
+        .context = context_capture(home, false, err),
+        .order = json_object(),
+    };
+    put(setup.order, "command", json_from_strings(invocation->words));
+    put_text(setup.order, "kind", "share");
+    put_int(setup.order, "gpu_mem", bytes);
+    put_text(setup.order, "ledger", ledger);
+    put_real(setup.order, "grace", GRACE_SECONDS);
+    put_bool(setup.order, "last", true);
+    int status = keeper_run(&setup);
+    json_decref(setup.order);
+    json_decref(setup.context);
+    free((char *)setup.helper);
+    return status;
+}
+
+static int cap(struct invocation *invocation, struct error *err)
+{
+    const struct home *home = &invocation->client->home;
+    struct ledger_terms terms = {.mode = LEDGER_FIXED};
+    if (parse_share(invocation->arguments.items[0], &terms.limit, &terms.fraction, err) < 0 ||
+        check_simulation(home, err) < 0)
+        return -1;
+    if (!invocation->words || !invocation->words[0])
+        return refuse(err, "there is no command; put it after --, as in: -- python train.py");
+
+    char *path = xasprintf("%s/cap-%" PRIx64 ".ledger", home->runtime, unique_bits());
+    struct ledger *ledger = ledger_create(path);
+    int status = ledger ? 0 : fail_errno(err, "cannot create the ledger %s", path);
+    if (ledger) {
+        ledger_reset(ledger, &terms, 1);
+        status = run_capped(invocation, path, terms.limit, err);
+    }
+    ledger_close(ledger);
+    unlink(path);
+    free(path);
+    return status < 0 ? -1 : keeper_mirror_status(status);
+}
+
+const struct command command_cap = {
+    .name = "cap",
+    .usage = "SIZE|FRACTION -- CMD...",
+    .summary = "Run a command under a GPU memory cap alone: no daemon, no queue",
+    .details = "The cap holds for the whole process tree, on each GPU that it uses. Nothing is\n"
+               "booked, so to berth's queue the command is a stranger. It exits as 'run' does.",
+    .example = "berth cap 8G -- python train.py",
+    .takes = TAKES_WORDS | PASSES_STATUS,
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .run = cap,
+};

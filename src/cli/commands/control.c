@@ -1,0 +1,133 @@
+/* cancel, retry, hold, release and rm: one request each, with different words around it. */
+#include <float.h>
+#include <math.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+/* `idle` describes the jobs that the command acts on, for when an id has none. */
+static json_t *act(struct invocation *invocation, const char *idle, struct error *err)
+{
+    const struct strings *ids = &invocation->arguments;
+    json_t *answer = client_control(invocation->client, invocation->command->name, ids->items,
+                                    has_flag(invocation, "failed"), err);
+    for (size_t i = 0; answer && idle && i < ids->count; i++)
+        if (json_integer_value(json_array_get(get(answer, "changed"), i)) == 0)
+            say("%s has no %s job, so nothing changed", ids->items[i], idle);
+    return answer;
+}
+
+static int status_of(json_t *answer)
+{
+    int result = answer ? 0 : -1;
+    json_decref(answer);
+    return result;
+}
+
+static int note_unfinished(json_t *view, void *ids, struct error *err)
+{
+    (void)err;
+    if (!job_state_is_final(job_state_named(get_text(view, "state"))))
+        strings_add(ids, get_text(view, "id"));
+    return 0;
+}
+
+static int cancel(struct invocation *invocation, struct error *err)
+{
+    struct strings *ids = &invocation->arguments;
+    bool all = has_flag(invocation, "all");
+    if (check_ids_or_all(invocation, err) < 0 ||
+        (all && client_each_submission(invocation->client, DBL_MAX, note_unfinished, ids, err) < 0))
+        return -1;
+    int result = status_of(act(invocation, all ? NULL : "unfinished", err));
+    for (size_t i = 0; result == 0 && i < ids->count; i++)
+        result = status_of(client_wait(invocation->client, ids->items[i], false, INFINITY, err));
+    return result;
+}
+
+static int retry(struct invocation *invocation, struct error *err)
+{
+    return status_of(act(invocation, has_flag(invocation, "failed") ? "failed" : "finished", err));
+}
+
+static int hold(struct invocation *invocation, struct error *err)
+{
+    return status_of(act(invocation, "queued", err));
+}
+
+static int release(struct invocation *invocation, struct error *err)
+{
+    return status_of(act(invocation, "held", err));
+}
+
+static int rm(struct invocation *invocation, struct error *err)
+{
+    json_t *answer = act(invocation, NULL, err);
+    int result = answer ? 0 : -1;
+    for (size_t i = 0; result == 0 && i < json_array_size(get(answer, "files")); i++) {
+        const json_t *files = json_array_get(get(answer, "files"), i);
+        result = remove_tree(get_text(files, "logs"), err);
+        if (result == 0 && has_flag(invocation, "folders"))
+            result = remove_tree(get_text(files, "folder"), err);
+    }
+    json_decref(answer);
+    return result;
+}
+
+const struct command command_cancel = {
+    .name = "cancel",
+    .usage = "ID... | --all",
+    .summary = "End jobs, and return once they have gone",
+    .details =
+        "A job's first process gets SIGTERM. After its grace period, the whole tree is killed.",
+    .example = "berth cancel 17.3 18",
+    .flags = (const struct flag[]){{"all", NULL, "every unfinished job", 'a'}, {NULL}},
+    .most_arguments = MANY,
+    .run = cancel,
+};
+
+const struct command command_retry = {
+    .name = "retry",
+    .usage = "ID... [--failed]",
+    .summary = "Queue finished jobs again",
+    .details = "Each keeps its id, its folder and the logs of its earlier attempts.",
+    .example = "berth retry 17 --failed",
+    .flags = (const struct flag[]){{"failed", NULL, "only those that failed"}, {NULL}},
+    .least_arguments = 1,
+    .most_arguments = MANY,
+    .run = retry,
+};
+
+const struct command command_hold = {
+    .name = "hold",
+    .usage = "ID...",
+    .summary = "Keep queued jobs from starting",
+    .example = "berth hold 17",
+    .least_arguments = 1,
+    .most_arguments = MANY,
+    .run = hold,
+};
+
+const struct command command_release = {
+    .name = "release",
+    .usage = "ID...",
+    .summary = "Let held jobs start",
+    .example = "berth release 17",
+    .least_arguments = 1,
+    .most_arguments = MANY,
+    .run = release,
+};
+
+const struct command command_rm = {
+    .name = "rm",
+    .usage = "ID...",
+    .summary = "Forget jobs or batches that are not running, and delete their logs",
+    .example = "berth rm 17",
+    .flags = (const struct flag[]){{"folders", NULL, "delete their folders (BERTH_JOB_DIR) too"},
+                                   {NULL}},
+    .least_arguments = 1,
+    .most_arguments = MANY,
+    .run = rm,
+};

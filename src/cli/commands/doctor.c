@@ -1,0 +1,223 @@
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <pwd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/logout.h"
+#include "cli/output.h"
+
+enum level { OK, WARNING, PROBLEM };
+
+static const char *const level_names[] = {"ok", "warning", "problem"};
+
+struct examination {
+    struct berth *client;
+    struct scope scope;
+    json_t *report; /* "findings", and facts for programs */
+    bool sick;
+};
+
+PRINTF(4, 5)
+static void find(struct examination *exam, enum level level, const char *topic, const char *format,
+                 ...)
+{
+    char text[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    json_t *finding = json_object();
+    put_text(finding, "topic", topic);
+    put_text(finding, "level", level_names[level]);
+    put_text(finding, "text", text);
+    json_array_append_new(get(exam->report, "findings"), finding);
+    exam->sick |= level == PROBLEM;
+}
+
+static void examine_installation(struct examination *exam)
+{
+    static const char *const files[] = {"berthd", "berth-keeper", "berth-probe", GUARD_LIBRARY};
+    char *folder = installed_path("");
+    find(exam, OK, "berth", "version " BERTH_VERSION ", with its helpers in %s", folder);
+    for (size_t i = 0; i < LENGTH(files); i++) {
+        char *path = installed_path(files[i]);
+        if (access(path, R_OK) < 0)
+            find(exam, PROBLEM, "berth", "%s is missing; reinstall berth", path);
+        free(path);
+    }
+    free(folder);
+}
+
+static void examine_gpu(struct examination *exam, const json_t *gpu)
+{
+    const char *label = get_text(gpu, "label");
+    if (get(gpu, "problem")) {
+        find(exam, PROBLEM, "gpus", "GPU %s is out of service: %s", label,
+             get_text(gpu, "problem"));
+        return;
+    }
+    find(exam, OK, "gpus", "GPU %s: %s, %s, near cores %s%s", label, get_text(gpu, "name"),
+         describe_size(get(gpu, "memory_total"), "memory unknown").text,
+         *get_text(gpu, "near_cpus") ? get_text(gpu, "near_cpus") : "unknown",
+         get_bool(gpu, "allowed") ? "" : " (not yours to use)");
+    if (!get_bool(gpu, "allowed"))
+        return;
+    if (!get(gpu, "memory_capacity"))
+        find(exam, WARNING, "gpus",
+             "GPU %s does not report its memory; use it whole, not in shares", label);
+    if (get_bool(gpu, "exclusive"))
+        find(exam, WARNING, "gpus",
+             "GPU %s admits one process only; to share it, have root run 'nvidia-smi -c 0'", label);
+    if (streq(get_text(gpu, "state"), "paused"))
+        find(exam, WARNING, "gpus", "GPU %s is paused; 'berth resume %s' starts it again", label,
+             label);
+}
+
+static void examine_gpus(struct examination *exam, const json_t *machine)
+{
+    const json_t *driver = get(machine, "driver"), *gpus = get(machine, "gpus");
+    const char *simulation = exam->client->home.simulation, *state = get_text(driver, "state");
+    if (streq(state, "working"))
+        find(exam, OK, "driver", "version %s%s%s", get_text(driver, "version"),
+             simulation ? ", simulated: " : "", simulation ? simulation : "");
+    else if (streq(state, "absent"))
+        find(exam, WARNING, "driver",
+             "no NVIDIA driver is installed, so jobs run on the CPU; install "
+             "it, or try berth --simulate 4x24G");
+    else
+        find(exam, PROBLEM, "driver", "%s", get_text(driver, "problem"));
+
+    size_t allowed = 0;
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        examine_gpu(exam, json_array_get(gpus, i));
+        allowed += get_bool(json_array_get(gpus, i), "allowed");
+    }
+    const char *visible = exam->scope.visible_devices;
+    if (visible && json_array_size(gpus) > 0)
+        find(exam, allowed ? OK : WARNING, "gpus", "CUDA_VISIBLE_DEVICES='%s' allows %zu of %zu%s",
+             visible, allowed, json_array_size(gpus), allowed ? "" : "; unset it to use the GPUs");
+    put(exam->report, "driver", json_incref((json_t *)driver));
+    put(exam->report, "gpus", json_incref((json_t *)gpus));
+}
+
+static void examine_daemon(struct examination *exam)
+{
+    struct error err;
+    json_t *status = client_call(exam->client, message_create("status"), &err);
+    json_t *machine = status ? client_gpus(exam->client, &err) : NULL;
+    if (machine) {
+        find(exam, OK, "daemon", "pid %" PRId64, get_int(status, "pid"));
+        examine_gpus(exam, machine);
+    } else {
+        find(exam, PROBLEM, "daemon", "%s", err.text);
+    }
+    if (status && !streq(get_text(status, "version"), BERTH_VERSION))
+        find(exam, WARNING, "daemon",
+             "it is berth %s; 'berth daemon stop' replaces it, and leaves jobs running",
+             get_text(status, "version"));
+    if (get_bool(status, "paused"))
+        find(exam, WARNING, "daemon", "the queue is paused; 'berth resume' starts it again");
+    if (get(status, "damaged_store") && access(get_text(status, "damaged_store"), F_OK) == 0)
+        find(exam, WARNING, "state",
+             "a damaged store was set aside as %s; sqlite3's .recover may read it",
+             get_text(status, "damaged_store"));
+    json_decref(status);
+    json_decref(machine);
+}
+
+static void examine_scope(struct examination *exam)
+{
+    const struct scope *scope = &exam->scope;
+    char *cpus = cpuset_format(&scope->cpus);
+    find(exam, OK, "cores", "%s allowed, of which %d can be busy; %s of RAM", cpus,
+         scope->cpu_quota, format_size(scope->host_mem).text);
+    put_owned_text(exam->report, "cpus", cpus);
+    if (!scope->in_slurm)
+        find(exam, OK, "allocation", "none: this is not a Slurm job");
+    else if (scope->visible_devices)
+        find(exam, OK, "allocation", "Slurm job %s", getenv("SLURM_JOB_ID"));
+    else
+        find(exam, WARNING, "allocation",
+             "Slurm job %s shows no GPU here, so berth takes none; ask for "
+             "some with --gres=gpu:N, and run under srun or sbatch",
+             getenv("SLURM_JOB_ID"));
+
+    const struct passwd *user = getpwuid(geteuid());
+    if (!scope->in_slurm && logout_kills_jobs("", user ? user->pw_name : ""))
+        find(exam, WARNING, "logout",
+             "this machine ends your processes at logout (KillUserProcesses); run "
+             "'loginctl enable-linger', 'berth daemon stop', then 'systemd-run --user --scope "
+             "berth daemon start'");
+}
+
+static void examine_state(struct examination *exam)
+{
+    const struct home *home = &exam->client->home;
+    struct statfs disk;
+    uint64_t room = statfs(home->root, &disk) == 0 ? (uint64_t)disk.f_bavail * disk.f_bsize : 0;
+    find(exam, OK, "state", "%s, with %s free", home->store, format_size(room).text);
+    if (room < 100 * MIB)
+        find(exam, room < MIB ? PROBLEM : WARNING, "state",
+             "its disk is nearly full; free some room, "
+             "or set BERTH_HOME to a folder on another");
+    if (statfs(home->runtime, &disk) == 0 && disk.f_type == NFS_SUPER_MAGIC)
+        find(exam, PROBLEM, "state", "%s is on NFS; set BERTH_RUNTIME_DIR to a local folder",
+             home->runtime);
+    put_text(exam->report, "state_folder", home->store);
+    put_text(exam->report, "runtime_folder", home->runtime);
+    put_text(exam->report, "simulator_folder", home->simulator);
+}
+
+static void print_findings(const json_t *findings)
+{
+    const char *topic = "";
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i);
+        bool fine = streq(get_text(finding, "level"), level_names[OK]);
+        print_line("%-11s %s%s%s",
+                   streq(topic, get_text(finding, "topic")) ? "" : get_text(finding, "topic"),
+                   fine ? "" : get_text(finding, "level"), fine ? "" : ": ",
+                   get_text(finding, "text"));
+        topic = get_text(finding, "topic");
+    }
+}
+
+static int doctor(struct invocation *invocation, struct error *err)
+{
+    struct examination exam = {.client = invocation->client, .report = json_object()};
+    put(exam.report, "findings", json_array());
+    scope_capture(&exam.scope);
+    examine_installation(&exam);
+    if (exam.client)
+        examine_daemon(&exam);
+    examine_scope(&exam);
+    if (exam.client)
+        examine_state(&exam);
+    else
+        find(&exam, PROBLEM, "state", "%s", err->text);
+    put_bool(exam.report, "ok", !exam.sick);
+    if (has_flag(invocation, "json"))
+        print_json(exam.report);
+    else
+        print_findings(get(exam.report, "findings"));
+    json_decref(exam.report);
+    scope_free(&exam.scope);
+    return exam.sick ? EXIT_WORK_FAILED : 0;
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .usage = "",
+    .summary = "Say what berth sees, and what to do about each problem",
+    .details = "It exits 1 if there is a problem, and 0 if there are only warnings.",
+    .example = "berth doctor",
+    .flags = (const struct flag[]){JSON_FLAG, {NULL}},
+    .run = doctor,
+};

@@ -1,0 +1,60 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/follow.h"
+#include "cli/output.h"
+
+struct reading {
+    struct berth *client;
+    const char *id;
+    int64_t attempt;
+    bool follow;
+};
+
+static int print_log(json_t *job, void *data, struct error *err)
+{
+    const struct reading *reading = data;
+    const char *id = get_text(job, "id");
+    int64_t attempts = get_int(job, "attempts");
+    bool in_batch = strchr(id, '.') && !strchr(reading->id, '.');
+    if (!in_batch && attempts > 0 && !get(job, "log"))
+        return refuse(err, "job %s ran in a terminal, with 'berth run', so it has no log", id);
+    if (!in_batch && !reading->follow && reading->attempt > attempts)
+        return refuse(err, "job %s has had %" PRId64 " attempt%s", id, attempts, plural(attempts));
+    if (!reading->follow && attempts == 0) {
+        if (!in_batch)
+            say("job %s has not started; -f waits for its output", id);
+        return 0;
+    }
+    if (in_batch)
+        print_line("==> %s <==", id);
+    fflush(stdout);
+    return copy_log(reading->client, job, reading->attempt, reading->follow, STDOUT_FILENO, err);
+}
+
+static int logs(struct invocation *invocation, struct error *err)
+{
+    struct reading reading = {invocation->client, invocation->arguments.items[0], 0,
+                              has_flag(invocation, "follow")};
+    if (flag_integer(invocation, "attempt", 1, &reading.attempt, err) < 0)
+        return -1;
+    return client_each_job(reading.client, reading.id, print_log, &reading, err);
+}
+
+const struct command command_logs = {
+    .name = "logs",
+    .usage = "ID [-f]",
+    .summary = "Print a job's output, or that of each job of a batch in turn",
+    .example = "berth logs -f 17.3",
+    .flags =
+        (const struct flag[]){
+            {"follow", NULL, "go on printing until it ends", 'f'},
+            {"attempt", "N", "an earlier attempt's, counted from 1"},
+            {NULL},
+        },
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .run = logs,
+};

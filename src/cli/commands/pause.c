@@ -1,0 +1,43 @@
+/* pause and resume. */
+#include "base/buffer.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+static int set_paused(struct invocation *invocation, struct error *err)
+{
+    bool on = invocation->command == &command_pause;
+    struct buffer gpus = {0};
+    for (size_t i = 0; i < invocation->arguments.count; i++)
+        buffer_printf(&gpus, "%s%s", i ? "," : "", invocation->arguments.items[i]);
+    json_t *request = message_create("pause");
+    put_bool(request, "on", on);
+    put_text(request, "gpus", gpus.data);
+    buffer_free(&gpus);
+    json_t *answer = client_call(invocation->client, request, err);
+    if (!answer)
+        return -1;
+    if (!on && get_bool(answer, "paused"))
+        say("the whole queue is still paused; 'berth resume' with no GPU starts it again");
+    json_decref(answer);
+    return 0;
+}
+
+const struct command command_pause = {
+    .name = "pause",
+    .usage = "[GPU...]",
+    .summary = "Start no more jobs, anywhere or on these GPUs",
+    .details = "Running jobs finish. The pause lasts until 'berth resume', across restarts.",
+    .example = "berth pause 2 3",
+    .most_arguments = MANY,
+    .run = set_paused,
+};
+
+const struct command command_resume = {
+    .name = "resume",
+    .usage = "[GPU...]",
+    .summary = "Start jobs again, everywhere or on these GPUs",
+    .details = "It also puts back in service a GPU that reported a hardware fault.",
+    .example = "berth resume",
+    .most_arguments = MANY,
+    .run = set_paused,
+};

@@ -1,0 +1,50 @@
+#include "cli/command.h"
+#include "cli/ranking.h"
+
+static int results(struct invocation *invocation, struct error *err)
+{
+    bool minimize = has_flag(invocation, "min"), maximize = has_flag(invocation, "max");
+    struct ranking ranking = {json_string_value(get(invocation->flags, maximize ? "max" : "min")),
+                              maximize, has_flag(invocation, "last")};
+    int64_t top = INT32_MAX;
+    if (minimize && maximize)
+        return refuse(err, "--min and --max each rank the trials; give only one");
+    if (ranking.last && !ranking.metric)
+        return refuse(err, "--last needs a metric to rank by: add --min METRIC or --max METRIC");
+    if (has_flag(invocation, "csv") && has_flag(invocation, "json"))
+        return refuse(err, "--csv and --json each choose the format; give only one");
+    if (flag_integer(invocation, "top", 1, &top, err) < 0)
+        return -1;
+
+    struct results table;
+    int result =
+        results_load(&table, invocation->client, invocation->arguments.items[0], ranking, err);
+    if (result == 0 && has_flag(invocation, "json"))
+        results_print_json(&table, top);
+    else if (result == 0)
+        (has_flag(invocation, "csv") ? results_print_csv : results_print_table)(&table, top);
+    results_free(&table);
+    return result;
+}
+
+const struct command command_results = {
+    .name = "results",
+    .usage = "ID [--min METRIC | --max METRIC]",
+    .summary = "Show a sweep's parameters and metrics, and rank its trials",
+    .details = "Metrics are read from lines of output such as 'loss: 0.5'. The metric that ranks\n"
+               "shows each trial's best value, and the others their last.",
+    .example = "berth results 17 --min loss --top 5",
+    .flags =
+        (const struct flag[]){
+            {"min", "METRIC", "rank by the lowest value"},
+            {"max", "METRIC", "rank by the highest value"},
+            {"last", NULL, "rank by each trial's last value, not its best"},
+            {"top", "N", "show only the first N"},
+            {"csv", NULL, "print CSV that is safe to open in a spreadsheet"},
+            JSON_FLAG,
+            {NULL},
+        },
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .run = results,
+};

@@ -1,0 +1,115 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+static void field(const char *name, const char *text)
+{
+    if (*text)
+        print_line("%-10s %s", name, text);
+}
+
+static void owned_field(const char *name, char *text)
+{
+    field(name, text);
+    free(text);
+}
+
+static void time_field(const json_t *view, const char *name)
+{
+    char text[64];
+    time_t when = get_real(view, name);
+    if (when && strftime(text, sizeof text, "%F %T", localtime(&when)))
+        field(name, text);
+}
+
+static char *describe_options(const json_t *options)
+{
+    struct buffer out = {0};
+    for (size_t i = 0; i < json_array_size(options); i++) {
+        buffer_add_text(&out, i ? " --" : "--");
+        text_add_quoted(&out, text_of(json_array_get(options, i)));
+    }
+    return buffer_take(&out);
+}
+
+static void show_memory(const json_t *job)
+{
+    const char *lease = get_text(job, "lease");
+    if (json_array_size(get(job, "gpus")) == 0)
+        return;
+    owned_field("gpus", describe_gpus(job));
+    owned_field("share", xasprintf("%s%s", describe_size(get(job, "gpu_mem"), "the whole GPU").text,
+                                   streq(lease, "auto") ? " (auto)" : ""));
+    field("peak", describe_size(get(job, "gpu_mem_peak"), "none seen").text);
+    owned_field("refusals", xasprintf("%" PRId64, get_int(job, "refusals")));
+    if (get_bool(job, "escaped"))
+        field("escaped",
+              "it took GPU memory outside the guard or its own GPUs, and is charged there");
+}
+
+static void show_attempts(const json_t *history)
+{
+    for (size_t i = 0; json_array_size(history) > 1 && i < json_array_size(history); i++) {
+        const json_t *attempt = json_array_get(history, i);
+        print_line("attempt %-2zu %s, %s", i + 1,
+                   get(attempt, "outcome") ? get_text(attempt, "outcome") : "running",
+                   describe_time(attempt).text);
+    }
+}
+
+static void show_view(struct berth *client, const json_t *view)
+{
+    field("id", get_text(view, "id"));
+    field("name", get_text(view, "name"));
+    field("state", describe_state(view).text);
+    owned_field("jobs", describe_counts(get(view, "counts")));
+    if (streq(get_text(view, "state"), "queued")) {
+        json_t *why = client_why(client, get_text(view, "id"), NULL);
+        field("why", get_text(why, "why"));
+        json_decref(why);
+    }
+    field("message", get_text(view, "message"));
+    owned_field("command", describe_command(get(view, "command")));
+    owned_field("options", describe_options(get(view, "options")));
+    owned_field("params", describe_pairs(get(view, "params")));
+    owned_field("metrics", describe_pairs(get(view, "metrics")));
+    show_memory(view);
+    field("cpus", get_text(view, "cpus"));
+    time_field(view, "submitted");
+    time_field(view, "started");
+    time_field(view, "ended");
+    field("time", get(view, "started") ? describe_time(view).text : "");
+    show_attempts(get(view, "history"));
+    field("cwd", get_text(view, "cwd"));
+    field("folder", get_text(view, "folder"));
+    field("log", get_text(view, "log"));
+}
+
+static int show(struct invocation *invocation, struct error *err)
+{
+    json_t *view = client_show(invocation->client, invocation->arguments.items[0], err);
+    if (!view)
+        return -1;
+    if (has_flag(invocation, "json"))
+        print_json(view);
+    else
+        show_view(invocation->client, view);
+    json_decref(view);
+    return 0;
+}
+
+const struct command command_show = {
+    .name = "show",
+    .usage = "ID",
+    .summary = "Show all about one job or batch",
+    .example = "berth show 17.3",
+    .flags = (const struct flag[]){JSON_FLAG, {NULL}},
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .run = show,
+};

@@ -1,0 +1,112 @@
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/follow.h"
+#include "cli/output.h"
+#include "cli/ranking.h"
+#include "cli/submitting.h"
+
+/* Past this many trials, the table that ends a sweep would scroll away all that came before. */
+enum { MOST_ROWS = 100, MOST_TO_LOAD = 20000 };
+
+/* Two trials must fit on a card with room to spare, and leave it idle about half the time. */
+#define PACKS_BELOW_MEMORY 0.45
+#define PACKS_BELOW_UTILIZATION 60
+
+static void suggest_packing(struct berth *client, const json_t *jobs)
+{
+    uint64_t peaks = 0, smallest = UINT64_MAX;
+    size_t count = json_array_size(jobs), measured = 0, gpu_count = 0;
+    double utilization = 0;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *job = json_array_get(jobs, i);
+        if (!get_int(job, "gpu_mem_peak") || json_array_size(get(job, "gpus")) != 1)
+            return;
+        peaks += get_int(job, "gpu_mem_peak");
+        utilization += get_int(job, "utilization");
+        measured += get(job, "utilization") != NULL;
+    }
+    json_t *machine = client_gpus(client, NULL), *gpu;
+    size_t g;
+    json_array_foreach (get(machine, "gpus"), g, gpu)
+        if (get_bool(gpu, "allowed")) {
+            smallest = MIN(smallest, (uint64_t)get_int(gpu, "memory_capacity"));
+            gpu_count++;
+        }
+    json_decref(machine);
+    if (gpu_count > 0 && count > gpu_count &&
+        (double)peaks / count < PACKS_BELOW_MEMORY * smallest &&
+        utilization <= PACKS_BELOW_UTILIZATION * measured)
+        say("these trials used %s each on average, of %s; --gpu-mem auto would run several on a "
+            "GPU",
+            format_size(peaks / count).text, format_size(smallest).text);
+}
+
+static int conclude(struct invocation *invocation, const json_t *answer, struct error *err)
+{
+    const char *id = get_text(answer, "id");
+    bool as_json = has_flag(invocation, "json");
+    int64_t size = get_int(answer, "size");
+    struct results results = {0};
+    int result = 0;
+    if (as_json || size <= MOST_TO_LOAD)
+        result = results_load(&results, invocation->client, id, (struct ranking){0}, err);
+    if (result == 0 && results.jobs)
+        (as_json ? results_print_json : results_print_table)(&results,
+                                                             as_json ? SIZE_MAX : MOST_ROWS);
+    if (!as_json && size > MOST_ROWS)
+        say("'berth results %s' lists and ranks all %" PRId64 " trials", id, size);
+    if (result == 0 && results.jobs && streq(get_text(answer, "lease"), "whole"))
+        suggest_packing(invocation->client, results.jobs);
+    results_free(&results);
+    return result;
+}
+
+static int sweep(struct invocation *invocation, struct error *err)
+{
+    if (!invocation->words)
+        return refuse(err, "a sweep needs -- before its command, as in: %s", command_sweep.example);
+    json_t *answer =
+        submit_work(invocation, (struct submission){.params = invocation->arguments.items}, err);
+    const char *id = get_text(answer, "id");
+    int code = answer ? 0 : -1;
+    if (*id && (has_flag(invocation, "detach") || has_option(invocation, "hold"))) {
+        print_id(invocation, answer);
+    } else if (*id) {
+        detach_on_interrupt(id);
+        say("sweep %s has %" PRId64 " trial%s%s", id, get_int(answer, "size"),
+            plural(get_int(answer, "size")),
+            invocation->client->home.simulation ? ", on simulated GPUs" : "");
+        code = follow_progress(invocation->client, id, err);
+        if (code >= 0 && conclude(invocation, answer, err) < 0)
+            code = -1;
+    }
+    json_decref(answer);
+    return code;
+}
+
+const struct command command_sweep = {
+    .name = "sweep",
+    .usage = "[OPTIONS] PARAM... -- CMD...",
+    .summary = "Run a trial for each combination of parameters, and show the results",
+    .details = "A parameter is one of:\n"
+               "  lr=0.1,0.01        a list         n=range:1:4               1, 2, 3, 4\n"
+               "  x=linspace:0:1:5   even steps     lr=logspace:-4:-1:4       powers of ten\n"
+               "  p=uniform:0:1      random         lr=loguniform:1e-5:1e-2   random scale\n"
+               "  amp=switch:off:on  a flag or not  @trials.csv, @trials.json a trial a row\n\n"
+               "A value goes where the command has {name}, or else at its end as --name=value.\n"
+               "{berth.dir} is the trial's own folder, and {berth.id} its id.",
+    .example = "berth sweep window=100,200,300,400 seed=1,2 -- python train.py",
+    .flags =
+        (const struct flag[]){
+            {"detach", NULL, "print the id and return, without following"},
+            DRY_RUN_FLAG,
+            JSON_FLAG,
+            {NULL},
+        },
+    .takes = TAKES_REQUEST | TAKES_SWEEP | TAKES_WORDS,
+    .least_arguments = 1,
+    .most_arguments = MANY,
+    .run = sweep,
+};

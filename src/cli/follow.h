@@ -1,0 +1,17 @@
+/* Staying with work that has been queued. */
+#pragma once
+
+#include "cli/command.h"
+
+/* From now on, Ctrl-C leaves the work running and says how to find it again. */
+void detach_on_interrupt(const char *id);
+
+/* Shows a job's or batch's progress on standard error until it ends. Returns the exit code. */
+int follow_progress(struct berth *client, const char *id, struct error *err);
+
+/* Copies a job's log to `fd`. Attempt 0 is the latest; following goes on into later ones. */
+int copy_log(struct berth *client, const json_t *job, int attempt, bool follow, int fd,
+             struct error *err);
+
+/* Says why the first failure of a job or batch failed and, if asked, shows the end of its log. */
+void explain_failure(struct berth *client, const char *id, bool with_log);

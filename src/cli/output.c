@@ -1,0 +1,162 @@
+#include "cli/output.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "model/job.h"
+
+static void write_line(FILE *stream, const char *prefix, const char *format, va_list args)
+{
+    char *text;
+    if (vasprintf(&text, format, args) < 0)
+        return;
+    struct buffer line = {0};
+    buffer_add_text(&line, prefix);
+    text_add_inert(&line, text);
+    buffer_add_char(&line, '\n');
+    fputs(line.data, stream);
+    buffer_free(&line);
+    free(text);
+}
+
+void say(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    fflush(stdout);
+    write_line(stderr, "berth: ", format, args);
+    va_end(args);
+}
+
+void print_line(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    write_line(stdout, "", format, args);
+    va_end(args);
+}
+
+void print_json(const json_t *value)
+{
+    char *text = json_to_text(value);
+    puts(text);
+    free(text);
+}
+
+int print_element(json_t *value, void *count, struct error *err)
+{
+    (void)err;
+    char *text = json_to_text(value);
+    printf("%s%s", (*(size_t *)count)++ ? ",\n" : "[\n", text);
+    free(text);
+    return 0;
+}
+
+void print_array_end(size_t count)
+{
+    puts(count ? "\n]" : "[]");
+}
+
+int terminal_columns(int fd)
+{
+    struct winsize size;
+    if (ioctl(fd, TIOCGWINSZ, &size) < 0)
+        return 0;
+    return size.ws_col ? size.ws_col : 80;
+}
+
+char *describe_command(const json_t *words)
+{
+    struct buffer out = {0};
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        buffer_add(&out, " ", i > 0);
+        text_add_quoted(&out, text_of(json_array_get(words, i)));
+    }
+    return buffer_take(&out);
+}
+
+char *describe_counts(const json_t *counts)
+{
+    static const enum job_state order[] = {JOB_DONE,    JOB_FAILED, JOB_PRUNED, JOB_CANCELLED,
+                                           JOB_RUNNING, JOB_QUEUED, JOB_HELD};
+    struct buffer out = {0};
+    for (size_t i = 0; i < LENGTH(order); i++) {
+        const char *name = job_state_name(order[i]);
+        if (get_int(counts, name))
+            buffer_printf(&out, "%s%" PRId64 " %s", out.length ? ", " : "", get_int(counts, name),
+                          name);
+    }
+    return buffer_take(&out);
+}
+
+char *describe_gpus(const json_t *job)
+{
+    struct buffer out = {0};
+    const json_t *gpus = get(job, "gpus");
+    for (size_t i = 0; i < json_array_size(gpus); i++)
+        buffer_printf(&out, "%s%d", i ? "," : "", (int)json_integer_value(json_array_get(gpus, i)));
+    if (!out.length)
+        buffer_add_text(&out, "-");
+    return buffer_take(&out);
+}
+
+char *describe_pairs(const json_t *object)
+{
+    struct buffer out = {0};
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)object, name, value) {
+        buffer_printf(&out, "%s%s=", out.length ? " " : "", name);
+        if (json_is_string(value))
+            text_add_quoted(&out, text_of(value));
+        else
+            buffer_add_text(&out, describe_number(value).text);
+    }
+    return buffer_take(&out);
+}
+
+struct label describe_state(const json_t *job)
+{
+    struct label label;
+    const char *state = get_text(job, "state"), *reason = get_text(job, "reason");
+    if (streq(reason, "exit") || streq(reason, "signal"))
+        snprintf(label.text, sizeof label.text, "%s (%s %d)", state, reason,
+                 (int)get_int(job, *reason == 'e' ? "exit_code" : "signal"));
+    else if (*reason || get_bool(job, "escaped"))
+        snprintf(label.text, sizeof label.text, "%s (%s)", state, *reason ? reason : "escaped");
+    else
+        copy_text(label.text, sizeof label.text, state);
+    return label;
+}
+
+struct label describe_time(const json_t *job)
+{
+    if (!get(job, "started"))
+        return (struct label){"-"};
+    return format_duration((get(job, "ended") ? get_real(job, "ended") : clock_wall()) -
+                           get_real(job, "started"));
+}
+
+struct label describe_size(const json_t *bytes, const char *otherwise)
+{
+    struct label label = format_size(json_integer_value(bytes));
+    if (json_integer_value(bytes) == 0)
+        copy_text(label.text, sizeof label.text, otherwise);
+    return label;
+}
+
+struct label describe_number(const json_t *number)
+{
+    struct label label = {"nan"};
+    double value = json_number_value(number);
+    bool whole = value > -1e15 && value < 1e15 && value == (double)(int64_t)value;
+    if (json_is_number(number))
+        snprintf(label.text, sizeof label.text, whole ? "%.0f" : "%.6g", value);
+    return label;
+}

@@ -1,0 +1,37 @@
+/* Writing for people and for programs. Whatever came from a user or a job is made inert here. */
+#pragma once
+
+#include "base/json.h"
+#include "base/units.h"
+
+/* "berth: ..." on standard error. */
+void say(const char *format, ...) PRINTF(1, 2);
+
+/* One inert line on standard output. */
+void print_line(const char *format, ...) PRINTF(1, 2);
+void print_json(const json_t *value);
+
+/* Prints a JSON array an element at a time, as a job_visitor. `count` starts at 0. */
+int print_element(json_t *value, void *count, struct error *err);
+void print_array_end(size_t count);
+
+/* The width of the terminal on this descriptor, or 0 if it is not one. */
+int terminal_columns(int fd);
+
+/* Pieces of a job's view, as text that the caller frees. */
+char *describe_command(const json_t *words);
+char *describe_counts(const json_t *counts);
+char *describe_gpus(const json_t *job);
+char *describe_pairs(const json_t *object);
+
+/* "failed (exit 3)" and the like. */
+struct label describe_state(const json_t *job);
+
+/* How long it has run, or "-". */
+struct label describe_time(const json_t *job);
+
+/* A size that may be null or 0, for which it gives `otherwise`. */
+struct label describe_size(const json_t *bytes, const char *otherwise);
+
+/* Null is "nan". */
+struct label describe_number(const json_t *number);

@@ -1,0 +1,124 @@
+/* Following work by its counts. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/follow.h"
+#include "cli/output.h"
+#include "cli/table.h"
+
+#define BAR_WIDTH 24
+
+/* Where there is no terminal to redraw, progress is a line this often at most. */
+#define PLAIN_PROGRESS_SECONDS 30.0
+
+static char farewell[256];
+
+static void leave(int number)
+{
+    write_all(STDERR_FILENO, farewell, strlen(farewell));
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void detach_on_interrupt(const char *id)
+{
+    snprintf(farewell, sizeof farewell,
+             "\nberth: %s goes on; 'berth wait %s' follows it, and 'berth cancel %s' ends it\n", id,
+             id, id);
+    struct sigaction action;
+    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+        sigaction(SIGINT, &(struct sigaction){.sa_handler = leave}, NULL);
+}
+
+struct progress {
+    double started, printed_at;
+    int64_t first_finished; /* before we began to watch, or -1 */
+    char *why;              /* the last that was printed */
+};
+
+static char *progress_line(struct progress *progress, const json_t *answer, bool with_bar)
+{
+    const json_t *counts = get(answer, "counts");
+    int64_t total = 0, finished = 0;
+    for (int state = 0; state < JOB_STATE_COUNT; state++) {
+        total += get_int(counts, job_state_name(state));
+        finished += job_state_is_final(state) ? get_int(counts, job_state_name(state)) : 0;
+    }
+    if (progress->first_finished < 0)
+        progress->first_finished = finished;
+    double elapsed = clock_steady() - progress->started;
+    struct buffer line = {0};
+    for (int i = 0; with_bar && i < BAR_WIDTH; i++)
+        buffer_printf(&line, "%s%c%s", i ? "" : "[", i * total < finished * BAR_WIDTH ? '#' : '-',
+                      i + 1 < BAR_WIDTH ? "" : "] ");
+    char *states = describe_counts(counts);
+    buffer_printf(&line, "%" PRId64 "/%" PRId64 " in %s: %s", finished, total,
+                  format_duration(elapsed).text, states);
+    if (finished > progress->first_finished && get_int(counts, "queued"))
+        buffer_printf(
+            &line, "; about %s left",
+            format_duration(elapsed * (total - finished) / (finished - progress->first_finished))
+                .text);
+    free(states);
+    return buffer_take(&line);
+}
+
+static void show_progress(struct progress *progress, const json_t *answer, bool last)
+{
+    int columns = terminal_columns(STDERR_FILENO);
+    const char *why = get_text(answer, "why");
+    char *line = progress_line(progress, answer, columns > 0);
+    if (columns)
+        fputs("\r\033[K", stderr);
+    if (*why && !last && !(progress->why && streq(why, progress->why))) {
+        say("%s", why);
+        free(progress->why);
+        progress->why = xstrdup(why);
+    }
+    if (columns) {
+        text_cut(line, columns - 1);
+        fprintf(stderr, "%s%s", line, last ? "\n" : "");
+    } else if (last || clock_steady() >= progress->printed_at + PLAIN_PROGRESS_SECONDS) {
+        say("%s", line);
+        progress->printed_at = clock_steady();
+    }
+    free(line);
+}
+
+int follow_progress(struct berth *client, const char *id, struct error *err)
+{
+    struct progress progress = {clock_steady(), clock_steady(), -1};
+    int code = -1;
+    int64_t seen = 0;
+    for (bool last = false; !last;) {
+        json_t *request = message_create("watch");
+        put_text(request, "id", id);
+        put_bool(request, "progress", true);
+        put_int(request, "seen", seen);
+        if (isatty(STDERR_FILENO))
+            put_real(request, "timeout", seen ? 1 : 0); /* so that the clock ticks */
+        json_t *answer = client_call(client, request, err);
+        if (!answer)
+            break;
+        seen = get_int(answer, "state");
+        last = get_bool(answer, "finished") || get_bool(answer, "halted");
+        show_progress(&progress, answer, last);
+        if (last)
+            code = counts_are_clean(get(answer, "counts")) ? 0 : EXIT_WORK_FAILED;
+        if (code > 0)
+            explain_failure(client, id, get_int(get(answer, "counts"), "done") == 0);
+        if (get_bool(answer, "halted"))
+            say("the first trials all failed at once, so the rest are held; mend the cause, then "
+                "'berth release %s' and 'berth retry %s --failed'",
+                id, id);
+        json_decref(answer);
+    }
+    free(progress.why);
+    return code;
+}

@@ -1,0 +1,18 @@
+/* What run, submit and sweep share. */
+#pragma once
+
+#include "cli/command.h"
+#include "client/submission.h"
+
+#define DRY_RUN_FLAG                                                                               \
+    {                                                                                              \
+        "dry-run", NULL, "show what would run, and queue nothing"                                  \
+    }
+
+/*
+ * Submits with the invocation's options and words, and shows the notices or the dry run. The
+ * answer has no "id" if nothing was queued. errno is as client_submit() leaves it.
+ */
+json_t *submit_work(struct invocation *invocation, struct submission submission, struct error *err);
+
+void print_id(const struct invocation *invocation, const json_t *answer);

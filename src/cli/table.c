@@ -1,0 +1,113 @@
+#include "cli/table.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/output.h"
+
+/* wcwidth() would need a locale, which costs every command time and is often missing over ssh. */
+static size_t character_width(uint32_t code)
+{
+    static const struct {
+        uint32_t first, last, width;
+    } ranges[] = {{0x300, 0x36f, 0},    {0x1100, 0x115f, 2}, {0x200b, 0x200f, 0},
+                  {0x2e80, 0xa4cf, 2},  {0xac00, 0xd7a3, 2}, {0xf900, 0xfaff, 2},
+                  {0xfe00, 0xfe0f, 0},  {0xff00, 0xff60, 2}, {0x1f300, 0x1faff, 2},
+                  {0x20000, 0x3fffd, 2}};
+    for (size_t i = 0; code >= ranges[0].first && i < LENGTH(ranges); i++)
+        if (code >= ranges[i].first && code <= ranges[i].last)
+            return ranges[i].width;
+    return 1;
+}
+
+/* Returns the length of the start of `text` that fits in `most` columns, and that start's width. */
+static size_t measure(const char *text, size_t most, size_t *width)
+{
+    size_t at = 0;
+    for (*width = 0; text[at];) {
+        uint32_t code;
+        size_t length = utf8_decode(text + at, &code);
+        if (*width + character_width(code) > most)
+            break;
+        *width += character_width(code);
+        at += MAX(length, 1);
+    }
+    return at;
+}
+
+size_t text_width(const char *text)
+{
+    size_t width;
+    measure(text, SIZE_MAX, &width);
+    return width;
+}
+
+void text_cut(char *text, size_t width)
+{
+    size_t reached;
+    if (text_width(text) <= width)
+        return;
+    size_t dots = MIN(width, 3), end = measure(text, width - dots, &reached);
+    copy_text(text + end, dots + 1, "...");
+}
+
+void table_cell_owned(struct table *table, char *text)
+{
+    struct buffer inert = {0};
+    text_add_inert(&inert, text);
+    strings_add_owned(&table->cells, buffer_take(&inert));
+    free(text);
+}
+
+void table_cell(struct table *table, const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    table_cell_owned(table, vasprintf(&text, format, args) < 0 ? xstrdup("") : text);
+    va_end(args);
+}
+
+void table_end_row(struct table *table)
+{
+    if (!table->columns)
+        table->columns = table->cells.count;
+}
+
+void table_heading(struct table *table, const char *const *names)
+{
+    for (; *names; names++)
+        table_cell(table, "%s", *names);
+    table_end_row(table);
+}
+
+void table_print(struct table *table, bool fit)
+{
+    size_t *widths = xcalloc(table->columns, sizeof *widths);
+    size_t limit = fit ? terminal_columns(STDOUT_FILENO) : 0;
+    struct buffer line = {0};
+    for (size_t i = 0; i < table->cells.count; i++)
+        widths[i % table->columns] =
+            MAX(widths[i % table->columns], text_width(table->cells.items[i]));
+    for (size_t i = 0; i < table->cells.count; i++) {
+        const char *cell = table->cells.items[i];
+        size_t column = i % table->columns;
+        buffer_add_text(&line, cell);
+        if (column + 1 < table->columns) {
+            buffer_printf(&line, "%*s", (int)(widths[column] - text_width(cell) + 2), "");
+            continue;
+        }
+        while (line.length > 0 && line.data[line.length - 1] == ' ')
+            line.data[--line.length] = '\0';
+        if (limit)
+            text_cut(line.data, limit);
+        puts(line.data);
+        buffer_clear(&line);
+    }
+    buffer_free(&line);
+    free(widths);
+    strings_free(&table->cells);
+}

@@ -1,0 +1,95 @@
+/* Following work by its logs. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/follow.h"
+#include "cli/output.h"
+
+#define LOG_POLL_SECONDS 0.1
+#define LOG_TAIL_LINES 10
+
+/* A log is created by the first output, so one that is missing is just empty so far. */
+static int copy_new_bytes(const char *path, off_t *offset, int to, struct error *err)
+{
+    static char bytes[64 * KIB];
+    int from = open(path, O_RDONLY | O_CLOEXEC), result = 0;
+    if (from < 0)
+        return errno == ENOENT ? 0 : fail_errno(err, "cannot read %s", path);
+    for (ssize_t got; result == 0 && (got = pread(from, bytes, sizeof bytes, *offset)) > 0;
+         *offset += got)
+        if (write_all(to, bytes, got) < 0)
+            result = fail_errno(err, "cannot write the output");
+    close(from);
+    return result;
+}
+
+int copy_log(struct berth *client, const json_t *job, int attempt, bool follow, int fd,
+             struct error *err)
+{
+    const char *id = get_text(job, "id");
+    json_t *view = json_incref((json_t *)job);
+    int current = attempt ? attempt : MAX(get_int(job, "attempts"), 1), result = 0;
+    for (off_t offset = 0; result == 0;) {
+        /* The view comes first: an attempt that had ended by then has written all that it will. */
+        const json_t *entry = json_array_get(get(view, "history"), current - 1);
+        bool final = job_state_is_final(job_state_named(get_text(view, "state")));
+        if (entry)
+            result = copy_new_bytes(get_text(entry, "log"), &offset, fd, err);
+        if (!follow || (attempt && get(entry, "ended")) ||
+            (final && current >= get_int(view, "attempts")))
+            break;
+        if (current < get_int(view, "attempts")) {
+            say("attempt %d of job %s", ++current, id);
+            offset = 0;
+            continue;
+        }
+        json_decref(client_wait(client, id, false, LOG_POLL_SECONDS, err));
+        json_decref(view);
+        result = (view = client_show(client, id, err)) ? result : -1;
+    }
+    json_decref(view);
+    return result;
+}
+
+static void show_log_tail(const char *path)
+{
+    char tail[4 * KIB + 1];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+    ssize_t got =
+        size > 0 ? pread(fd, tail, sizeof tail - 1, MAX(size - (off_t)sizeof tail + 1, 0)) : 0;
+    tail[MAX(got, 0)] = '\0';
+    close_fd(&fd);
+    struct strings lines = {0};
+    strings_split(&lines, tail, "\r\n");
+    for (size_t i = lines.count - MIN(lines.count, LOG_TAIL_LINES); i < lines.count; i++)
+        say("  | %s", lines.items[i]);
+    strings_free(&lines);
+}
+
+static int keep_first_failure(json_t *job, void *found, struct error *err)
+{
+    if (!streq(get_text(job, "state"), "failed"))
+        return 0;
+    *(json_t **)found = json_incref(job);
+    return fail(err, "found");
+}
+
+void explain_failure(struct berth *client, const char *id, bool with_log)
+{
+    json_t *job = NULL;
+    struct error ignored;
+    client_each_job(client, id, keep_first_failure, &job, &ignored);
+    json_t *why = client_why(client, job ? get_text(job, "id") : id, &ignored);
+    if (why && get(job, "log") && !get(job, "message"))
+        say("%s; see 'berth logs %s'", get_text(why, "why"), get_text(job, "id"));
+    else if (why)
+        say("%s", get_text(why, "why"));
+    if (with_log && get(job, "log") && !get(job, "message"))
+        show_log_tail(get_text(job, "log"));
+    json_decref(why);
+    json_decref(job);
+}

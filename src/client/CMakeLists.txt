@@ -1,0 +1,12 @@
+berth_part(client connection.c queries.c setting.c starter.c submission.c USES model sweep)
+
+add_library(libberth SHARED api.c)
+target_link_libraries(libberth PRIVATE berth_client dep::jansson dep::csv)
+set_target_properties(libberth PROPERTIES OUTPUT_NAME berth SOVERSION 0
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+berth_sanitize(libberth)
+
+configure_file(berth.pc.in berth.pc @ONLY)
+install(TARGETS libberth DESTINATION lib)
+install(FILES ${PROJECT_SOURCE_DIR}/include/berth.h DESTINATION include)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/berth.pc DESTINATION lib/pkgconfig)

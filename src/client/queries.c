@@ -1,0 +1,110 @@
+/* The requests that read jobs or act on them. */
+#include "base/text.h"
+#include "client/client.h"
+
+static json_t *request_about(const char *op, const char *id)
+{
+    json_t *request = message_create(op);
+    put_text(request, "id", id);
+    return request;
+}
+
+/* Takes over the request. */
+static int walk_pages(struct berth *client, json_t *request, job_visitor *visit, void *data,
+                      struct error *err)
+{
+    int result = 0;
+    int64_t next = 0;
+    do {
+        put_int(request, "after", next);
+        json_t *reply = client_call(client, json_incref(request), err);
+        result = reply ? 0 : -1;
+        for (size_t i = 0; result == 0 && i < json_array_size(get(reply, "page")); i++)
+            result = visit(json_array_get(get(reply, "page"), i), data, err);
+        next = get_int(reply, "next");
+        json_decref(reply);
+    } while (result == 0 && next);
+    json_decref(request);
+    return result;
+}
+
+int client_each_job(struct berth *client, const char *id, job_visitor *visit, void *data,
+                    struct error *err)
+{
+    return walk_pages(client, request_about("jobs", id), visit, data, err);
+}
+
+int client_each_submission(struct berth *client, double since, job_visitor *visit, void *data,
+                           struct error *err)
+{
+    json_t *request = message_create("batches");
+    put_real(request, "since", since);
+    return walk_pages(client, request, visit, data, err);
+}
+
+struct expansion {
+    struct berth *client;
+    job_visitor *visit;
+    void *data;
+};
+
+static int expand(json_t *view, void *data, struct error *err)
+{
+    const struct expansion *expansion = data;
+    if (!view_is_batch(view))
+        return expansion->visit(view, expansion->data, err);
+    return client_each_job(expansion->client, get_text(view, "id"), expansion->visit,
+                           expansion->data, err);
+}
+
+int client_every_job(struct berth *client, double since, job_visitor *visit, void *data,
+                     struct error *err)
+{
+    return client_each_submission(client, since, expand, &(struct expansion){client, visit, data},
+                                  err);
+}
+
+json_t *client_show(struct berth *client, const char *id, struct error *err)
+{
+    json_t *request = request_about("jobs", id);
+    put_int(request, "limit", 0);
+    json_t *reply = client_call(client, request, err), *batch = get(reply, "batch");
+    json_t *view = json_incref(batch ? batch : json_array_get(get(reply, "page"), 0));
+    json_decref(reply);
+    return view;
+}
+
+json_t *client_why(struct berth *client, const char *id, struct error *err)
+{
+    return client_call(client, request_about("why", id), err);
+}
+
+json_t *client_gpus(struct berth *client, struct error *err)
+{
+    struct scope scope;
+    json_t *request = message_create("gpus");
+    scope_capture(&scope);
+    put(request, "scope", scope_to_json(&scope));
+    scope_free(&scope);
+    return client_call(client, request, err);
+}
+
+json_t *client_control(struct berth *client, const char *action, char *const *ids, bool only_failed,
+                       struct error *err)
+{
+    json_t *request = message_create("control");
+    put_text(request, "action", action);
+    put(request, "ids", json_from_strings(ids));
+    put_bool(request, "failed", only_failed);
+    put_bool(request, "once", streq(action, "retry")); /* twice could run a job twice */
+    return client_call(client, request, err);
+}
+
+json_t *client_wait(struct berth *client, const char *id, bool unless_held, double seconds,
+                    struct error *err)
+{
+    json_t *request = request_about("watch", id);
+    put_bool(request, "unless_held", unless_held);
+    put_real(request, "timeout", seconds);
+    return client_call(client, request, err);
+}

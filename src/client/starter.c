@@ -1,0 +1,114 @@
+/* Reaching the daemon, and starting it on first use. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "client/client.h"
+
+/* A daemon that is ending holds its lock while it closes the store. */
+#define START_SECONDS 30.0
+#define RETRY_MILLISECONDS 5
+
+bool client_try_connect(struct berth *client)
+{
+    if (client->channel.fd < 0) {
+        char *path = home_socket(&client->home);
+        channel_open(&client->channel, socket_connect(path, 0, NULL));
+        free(path);
+    }
+    return client->channel.fd >= 0;
+}
+
+int check_simulation(const struct home *home, struct error *err)
+{
+    if (!home->simulation)
+        return 0;
+    char *path = installed_path("sim/libnvidia-ml.so.1"), message[512];
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    free(path);
+    int (*check)(const char *spec, char *message, size_t size);
+    if (!library || !(*(void **)&check = dlsym(library, "berth_sim_check")))
+        return fail(err, "cannot load the simulated driver (%s); reinstall berth", dlerror());
+    int result = check(home->simulation, message, sizeof message);
+    dlclose(library);
+    return result < 0 ? refuse(err, "%s", message) : 0;
+}
+
+/* The daemon gets what it needs to find its files and the driver, and nothing else of ours. */
+static void daemon_environment(const struct home *home, struct strings *env)
+{
+    static const char *const prefixes[] = {
+        "LD_LIBRARY_PATH=", "SLURM_JOB_ID=", "BERTH_RUNTIME_DIR=", "BERTH_DRIVER_TIMEOUT=",
+        "HWLOC_",           "ASAN_OPTIONS=", "UBSAN_OPTIONS=",
+    };
+    for (char **entry = environ; *entry; entry++)
+        for (size_t i = 0; i < LENGTH(prefixes); i++)
+            if (skip_prefix(*entry, prefixes[i]))
+                strings_add(env, *entry);
+    env_set(env, "BERTH_HOME", home->root);
+    env_set(env, HELPER_VARIABLE, home->runtime);
+    home_export(home, env);
+}
+
+/* Returns once the daemon listens, or has found that another holds the lock. */
+static int launch_daemon(const struct home *home, struct error *err)
+{
+    int ready[2];
+    if (pipe2(ready, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot create a pipe");
+    struct strings env = {0};
+    struct buffer complaint = {0};
+    char *argv[] = {installed_path("berthd"), NULL};
+    daemon_environment(home, &env);
+    pid_t pid = spawn_helper(argv, env.items, -1, &ready[1], 1, err);
+    close(ready[1]);
+    int status = 0, result = pid < 0 ? -1 : read_all(ready[0], "the daemon", MIB, &complaint, err);
+    if (pid > 0)
+        TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    if (complaint.length)
+        result = fail(err, "%s", complaint.data);
+    else if (status != 0)
+        result = fail(err, "%s does not start; run it to see why, and reinstall berth", argv[0]);
+    close(ready[0]);
+    buffer_free(&complaint);
+    strings_free(&env);
+    free(argv[0]);
+    return result;
+}
+
+int client_connect(struct berth *client, struct error *err)
+{
+    if (client_try_connect(client))
+        return 0;
+    if (check_simulation(&client->home, err) < 0)
+        return -1;
+    /* The daemon's own lock keeps it single. This one only spares fifty clients fifty starts. */
+    char *path = xasprintf("%s/start.lock", client->home.runtime);
+    int lock = create_file(path, 0, err), result = lock < 0 ? -1 : 0;
+    double deadline = clock_steady() + START_SECONDS;
+    while (result == 0 && !client_try_connect(client)) {
+        if (clock_steady() > deadline) {
+            result = fail(err, "the daemon neither starts nor answers; see %s/daemon.log",
+                          client->home.store);
+        } else if (flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+            poll(NULL, 0, RETRY_MILLISECONDS);
+        } else if (!client_try_connect(client) &&
+                   (result = launch_daemon(&client->home, err)) == 0 &&
+                   !client_try_connect(client)) {
+            poll(NULL, 0, RETRY_MILLISECONDS);
+        }
+    }
+    if (lock >= 0)
+        flock(lock, LOCK_UN); /* a fork in another thread may share the descriptor */
+    close_fd(&lock);
+    free(path);
+    return result;
+}

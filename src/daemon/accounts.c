@@ -1,0 +1,188 @@
+/* Holds the ledgers against the driver's figures, so that what the guard cannot see is budgeted. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "daemon/keepers.h"
+#include "daemon/monitor.h"
+#include "daemon/run.h"
+#include "ledger/ledger.h"
+#include "sched/elastic.h"
+
+/* A context that is being made or destroyed is in one book and not the other, but not for long. */
+#define SAMPLES_TO_CALL_ESCAPE 3
+
+static bool is_accounted(const struct run *run)
+{
+    return !run->job->batch->parent; /* an inner job's processes are charged to the outer one too */
+}
+
+/* Fills `held` by the position of each GPU. */
+static void read_ledger(struct daemon *daemon, struct run *run, uint64_t held[MAX_GPUS])
+{
+    struct ledger_account accounts[LEDGER_MAX_GPUS];
+    size_t count =
+        run->ledger && ledger_touched(run->ledger) ? ledger_read(run->ledger, accounts) : 0;
+    memset(held, 0, MAX_GPUS * sizeof *held);
+    for (size_t i = 0; i < count; i++) {
+        int g = gpu_find(daemon->machine.gpus, daemon->machine.count, accounts[i].uuid);
+        if (g >= 0)
+            held[g] = accounts[i].used;
+    }
+}
+
+void accounts_mark(struct daemon *daemon)
+{
+    list_each (run, &daemon->runs, struct run, link) {
+        if (!run->ledger || !is_accounted(run))
+            continue;
+        ledger_mark(run->ledger);
+        read_ledger(daemon, run, run->held_before);
+    }
+}
+
+/* What the driver lists under the run's keeper on one GPU. `unguarded` is set if any has escaped.
+ */
+static uint64_t listed_bytes(struct run *run, const json_t *reading, bool *unguarded)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < json_array_size(get(reading, "processes")); i++) {
+        const json_t *process = json_array_get(get(reading, "processes"), i);
+        if (get_int(process, "keeper") != run->keeper->pid || !get(process, "bytes"))
+            continue;
+        bytes += get_int(process, "bytes");
+        *unguarded |= run->ledger && get_bool(process, "compute") &&
+                      ledger_reconcile(run->ledger, get_text(reading, "uuid"),
+                                       get_int(process, "pid"), get_int(process, "bytes")) < 0;
+    }
+    return bytes;
+}
+
+static void reconcile_run(struct daemon *daemon, struct run *run, const json_t *const readings[],
+                          uint64_t unlisted[])
+{
+    uint64_t held[MAX_GPUS], most = 0;
+    bool escaped = false;
+    read_ledger(daemon, run, held);
+    for (int g = 0; g < daemon->machine.count; g++) {
+        uint64_t listed = listed_bytes(run, readings[g], &escaped), bytes = MAX(listed, held[g]);
+        struct gpu_watch *watch = &daemon->monitor->gpus[g];
+        if (!listed)
+            unlisted[g] += MIN(held[g], run->held_before[g]);
+        if (gpuset_has(run->tenant.lease.gpus, g)) {
+            most = MAX(most, escaped || !run->ledger ? bytes : held[g]);
+        } else if (run->job->batch->request.peers && listed <= held[g] + GIB) {
+            watch->visitors += bytes;
+        } else {
+            watch->escaped += bytes;
+            escaped |= bytes > 0;
+        }
+    }
+    run->measured = most;
+    if (run->tenant.lease.kind != LEASE_AUTO)
+        run->tenant.used = most;
+    run->escapes = escaped ? run->escapes + 1 : 0;
+    if (run->escapes >= SAMPLES_TO_CALL_ESCAPE)
+        put_bool(job_last_attempt(&run->job->record), "escaped", true);
+}
+
+/* A GPU's load is shared out evenly, and only while no job on it is still starting. */
+static void measure_load(struct daemon *daemon)
+{
+    int tenants[MAX_GPUS] = {0};
+    gpuset starting = 0;
+    double now = clock_steady();
+    list_each (run, &daemon->runs, struct run, link) {
+        const struct tenant *tenant = &run->tenant;
+        gpuset_each (g, is_accounted(run) ? tenant->lease.gpus : 0)
+            tenants[g]++;
+        if (tenant->lease.kind == LEASE_AUTO ? !tenant_settled(tenant, now) : !tenant->used)
+            starting |= tenant->lease.gpus;
+    }
+    list_each (run, &daemon->runs, struct run, link) {
+        int g = gpuset_next(run->tenant.lease.gpus & ~starting, 0);
+        if (g < 0 || !is_accounted(run) || daemon->machine.states[g].utilization == UNKNOWN)
+            continue;
+        double load = (double)daemon->machine.states[g].utilization / tenants[g];
+        run->needs.load += (load - run->needs.load) / ++run->load_samples;
+    }
+}
+
+/* Returns the cores that our jobs keep busy. */
+static double measure_trees(struct daemon *daemon, const json_t *trees, double now)
+{
+    double cores = 0;
+    list_each (run, &daemon->runs, struct run, link) {
+        char pid[16];
+        snprintf(pid, sizeof pid, "%d", run->keeper->pid);
+        const json_t *tree = get(trees, pid);
+        if (!get(tree, "rss"))
+            continue;
+        double seconds = get_real(tree, "cpu_seconds");
+        if (run->cpu_measured_at > 0)
+            run->needs.cores = MAX(seconds - run->cpu_seconds, 0) / (now - run->cpu_measured_at);
+        run->cpu_seconds = seconds;
+        run->cpu_measured_at = now;
+        run->needs.rss = MAX(run->needs.rss, (uint64_t)get_int(tree, "rss"));
+        cores += run->needs.cores;
+    }
+    return cores;
+}
+
+static void measure_host(struct daemon *daemon, const json_t *host)
+{
+    struct monitor *monitor = daemon->monitor;
+    double now = clock_steady(), idle = 0, busy = measure_trees(daemon, get(host, "trees"), now);
+    cpu_set_t cpus = {0};
+    int quota = 0;
+    list_each (run, &daemon->runs, struct run, link)
+        if (run->tenant.lease.kind == LEASE_AUTO) {
+            CPU_OR(&cpus, &cpus, &run->job->batch->demand.allowed_cpus);
+            quota = MAX(quota, run->job->batch->demand.cpu_quota);
+        }
+    cpuset_each (cpu, &cpus) {
+        char key[16];
+        snprintf(key, sizeof key, "%d", cpu);
+        idle += get_real(get(host, "idle_seconds"), key);
+    }
+    double idle_cores = quota - busy;
+    if (CPU_EQUAL(&cpus, &monitor->idle_cpus) && now - monitor->idle_measured_at < 5)
+        idle_cores =
+            MIN(idle_cores, (idle - monitor->idle_seconds) / (now - monitor->idle_measured_at));
+    monitor->idle_cpus = cpus;
+    monitor->idle_seconds = idle;
+    monitor->idle_measured_at = now;
+    monitor->host = (struct host){
+        .known = true,
+        .mem_total = get_int(host, "mem_total"),
+        .mem_available = get_int(host, "mem_available"),
+        .shm_total = get_int(host, "shm_total"),
+        .shm_free = get_int(host, "shm_free"),
+        .idle_cores = idle_cores,
+    };
+}
+
+void accounts_reconcile(struct daemon *daemon, const json_t *sample)
+{
+    struct machine *machine = &daemon->machine;
+    const json_t *readings[MAX_GPUS] = {0};
+    uint64_t unlisted[MAX_GPUS] = {0};
+    for (size_t i = 0; i < json_array_size(get(sample, "gpus")); i++) {
+        const json_t *reading = json_array_get(get(sample, "gpus"), i);
+        int g = gpu_find(machine->gpus, machine->count, get_text(reading, "uuid"));
+        if (g >= 0)
+            readings[g] = reading;
+    }
+    for (int g = 0; g < machine->count; g++)
+        daemon->monitor->gpus[g].escaped = daemon->monitor->gpus[g].visitors = 0;
+    list_each (run, &daemon->runs, struct run, link)
+        if (is_accounted(run))
+            reconcile_run(daemon, run, readings, unlisted);
+    for (int g = 0; g < machine->count; g++)
+        if (readings[g])
+            strangers_update(&machine->states[g].strangers, readings[g], unlisted[g]);
+    measure_load(daemon);
+    if (get(sample, "host"))
+        measure_host(daemon, get(sample, "host"));
+}

@@ -1,0 +1,138 @@
+/* Shows the scheduler the machine and the heads of the lanes, and starts what it chooses. */
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/learning.h"
+#include "daemon/monitor.h"
+#include "daemon/queue.h"
+#include "daemon/run.h"
+#include "sched/elastic.h"
+
+static struct card card_of(const struct daemon *daemon, int g)
+{
+    const struct gpu_state *state = &daemon->machine.states[g];
+    const struct gpu_watch *watch = &daemon->monitor->gpus[g];
+    return (struct card){
+        .status = machine_problem(&daemon->machine, g) ? CARD_OUT_OF_SERVICE
+                  : gpuset_has(daemon->paused_gpus, g) ? CARD_PAUSED
+                  : watch->clearing_until > 0          ? CARD_CLEARING
+                                                       : CARD_OPEN,
+        .exclusive = state->exclusive,
+        .stranger_context = state->strangers.computing,
+        .capacity = state->capacity,
+        .strangers = state->strangers.bytes + watch->escaped,
+        .visitors = watch->visitors,
+        .utilization = state->utilization,
+    };
+}
+
+/* What the parent itself uses is left out: a job inside it must never wait for it. */
+static struct card card_within(const struct daemon *daemon, const struct lease *lease, int g)
+{
+    struct card whole = card_of(daemon, g);
+    return (struct card){
+        .status = gpuset_has(lease->gpus, g) ? CARD_OPEN : CARD_OUT_OF_SERVICE,
+        .exclusive = whole.exclusive,
+        .capacity = lease->kind == LEASE_SHARE ? lease->bytes : sched_ceiling(&whole),
+        .utilization = UNKNOWN,
+    };
+}
+
+/* A job inside a whole GPU that is itself inside a share has that share. */
+static const struct lease *bounding_lease(struct daemon *daemon, const struct run *parent,
+                                          struct lease *lease)
+{
+    *lease = parent->tenant.lease;
+    while (lease->kind == LEASE_WHOLE && (parent = run_parent(daemon, parent))) {
+        lease->kind = parent->tenant.lease.kind;
+        lease->bytes = parent->tenant.lease.bytes;
+    }
+    return lease;
+}
+
+static bool is_inside(const struct batch *batch, const struct run *parent)
+{
+    return parent ? batch->parent && streq(batch->parent, parent->token) : !batch->parent;
+}
+
+void world_build(struct daemon *daemon, const struct run *parent, struct world *world)
+{
+    struct lease lease;
+    *world = (struct world){.gpus = daemon->machine.gpus, .host = daemon->monitor->host};
+    for (int g = 0; g < daemon->machine.count; g++)
+        world->cards[g] = parent ? card_within(daemon, bounding_lease(daemon, parent, &lease), g)
+                                 : card_of(daemon, g);
+    list_each (run, &daemon->runs, struct run, link) {
+        /* One that has outlived its parent stands on the machine itself, until it has gone. */
+        bool orphan = !parent && run->job->batch->parent && !run_parent(daemon, run);
+        if (orphan || is_inside(run->job->batch, parent))
+            APPEND(world->tenants, world->tenant_count) = &run->tenant;
+    }
+}
+
+void world_free(struct world *world)
+{
+    free(world->tenants);
+}
+
+static struct job *job_of(struct candidate *candidate)
+{
+    return (struct job *)((char *)candidate - offsetof(struct job, candidate));
+}
+
+/* Returns whether it started one. */
+static bool start_next(struct daemon *daemon, const struct run *parent)
+{
+    struct candidate **candidates = NULL;
+    size_t count = 0;
+    list_each (lane, &daemon->lanes, struct lane, link) {
+        struct batch *head = lane_head(lane);
+        if (!is_inside(head, parent) ||
+            (!parent && head->demand.gpus > 0 && !monitor_is_fresh(daemon, head->sample_needed)))
+            continue;
+        struct job *front[AUTO_LOOKAHEAD];
+        for (size_t i = 0, width = lane_front(lane, front); i < width; i++) {
+            if (head->demand.kind == LEASE_AUTO)
+                front[i]->candidate.forecast = learning_forecast(daemon, front[i]);
+            APPEND(candidates, count) = &front[i]->candidate;
+        }
+    }
+    if (count == 0)
+        return false;
+
+    struct world world;
+    struct lease lease;
+    world_build(daemon, parent, &world);
+    struct candidate *chosen = sched_place(&world, candidates, count, clock_steady(), &lease);
+    if (chosen)
+        run_begin(daemon, job_of(chosen), &world, &lease);
+    world_free(&world);
+    free(candidates);
+    batches_settle(daemon);
+    return chosen != NULL;
+}
+
+static bool start_next_inside(struct daemon *daemon)
+{
+    list_each (lane, &daemon->lanes, struct lane, link) {
+        struct batch *head = lane_head(lane);
+        if (!head->parent)
+            continue;
+        struct run *parent = run_find(daemon, head->parent);
+        if (!parent) {
+            jobs_change_all(daemon, head, STATES_WAITING, JOB_CANCELLED, REASON_NONE);
+            batches_settle(daemon);
+            return true;
+        }
+        if (start_next(daemon, parent))
+            return true;
+    }
+    return false;
+}
+
+void dispatch(struct daemon *daemon)
+{
+    /* A pause lets running jobs finish, so it does not stop the jobs inside them. */
+    while (start_next_inside(daemon) || (!daemon->paused && start_next(daemon, NULL)))
+        continue;
+}

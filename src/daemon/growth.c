@@ -1,0 +1,108 @@
+#include "daemon/growth.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "daemon/learning.h"
+#include "daemon/monitor.h"
+#include "ledger/ledger.h"
+#include "sched/elastic.h"
+
+static struct run *run_of(struct tenant *tenant)
+{
+    return (struct run *)((char *)tenant - offsetof(struct run, tenant));
+}
+
+static int gpu_of(const struct run *run)
+{
+    return gpuset_next(run->tenant.lease.gpus, 0);
+}
+
+static const char *uuid_of(const struct run *run)
+{
+    return run->daemon->machine.gpus[gpu_of(run)].uuid;
+}
+
+static bool is_elastic(const struct run *run)
+{
+    return run->tenant.lease.kind == LEASE_AUTO && run->ledger;
+}
+
+void growth_observe(struct daemon *daemon, struct run *run)
+{
+    struct ledger_account accounts[LEDGER_MAX_GPUS];
+    if (!is_elastic(run) || ledger_read(run->ledger, accounts) == 0)
+        return;
+    const struct ledger_account *own = &accounts[0];
+    uint64_t used = run->escapes ? MAX(own->used, run->measured) : own->used;
+    run->tenant.lease.bytes = own->limit;
+    tenant_observe(&run->tenant, used, own->allocated, MAX(own->peak, used), own->wanted,
+                   clock_steady());
+    /* If the card itself refused, a stranger has grown, and more lease would not help. */
+    if (own->card_refusals > run->card_refusals) {
+        run->card_refusals = own->card_refusals;
+        run->sample_needed = monitor_want(daemon);
+    }
+    learning_observe(daemon, run);
+    daemon->reschedule = true;
+}
+
+static void set_ceiling(struct run *run, uint64_t ceiling)
+{
+    if (ceiling != run->ceiling)
+        ledger_set_ceiling(run->ledger, uuid_of(run), run->ceiling = ceiling);
+}
+
+static void apply(struct daemon *daemon, const struct adjustment *adjustment)
+{
+    struct tenant *tenant = adjustment->tenant;
+    struct run *run = run_of(tenant);
+    switch (adjustment->kind) {
+    case ADJUST_RESIZE:
+        tenant->probing = false;
+        tenant->lease.bytes = ledger_resize(run->ledger, uuid_of(run), adjustment->bytes);
+        /* It may have taken more since we looked, which is why the ledger would not go lower. */
+        if (tenant->lease.bytes > adjustment->bytes) {
+            tenant->used = MAX(tenant->used, tenant->lease.bytes);
+            tenant->peak = MAX(tenant->peak, tenant->used);
+        }
+        break;
+    case ADJUST_RESTART:
+        run->job->record.floor = MAX(run->job->record.floor, adjustment->bytes);
+        run_stop(daemon, run, STOP_RESTART);
+        return;
+    case ADJUST_REFUSE:
+        set_ceiling(run, adjustment->bytes);
+        break;
+    }
+    uint64_t wanted = adjustment->kind == ADJUST_REFUSE ? 0 : tenant->wanted;
+    tenant_observe(tenant, tenant->used, tenant->allocated, tenant->peak, wanted, clock_steady());
+}
+
+void growth_tend(struct daemon *daemon)
+{
+    bool any = false;
+    list_each (run, &daemon->runs, struct run, link) {
+        if (is_elastic(run) && daemon->monitor->answered < MAX(run->sample_needed, 1))
+            return;
+        any |= is_elastic(run);
+    }
+    if (!any)
+        return;
+
+    struct world world;
+    struct adjustment adjustment;
+    world_build(daemon, NULL, &world);
+    list_each (run, &daemon->runs, struct run, link) {
+        if (run->tenant.lease.kind == LEASE_AUTO && !run->ledger)
+            run->tenant.lease.kind = LEASE_SHARE; /* its ledger was deleted, so its size is fixed */
+        if (!is_elastic(run))
+            continue;
+        run->tenant.forecast = learning_forecast(daemon, run->job);
+        const struct card *card = &world.cards[gpu_of(run)];
+        if (card->capacity && card->status != CARD_CLEARING)
+            set_ceiling(run, sched_ceiling(card));
+    }
+    while (sched_tend(&world, clock_steady(), &adjustment))
+        apply(daemon, &adjustment);
+    world_free(&world);
+}

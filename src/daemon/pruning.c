@@ -1,0 +1,60 @@
+#include "daemon/pruning.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "sweep/halving.h"
+
+enum { FIRST_TRIALS = 4 };
+#define AT_ONCE_SECONDS 60
+
+static bool falls_behind(struct batch *batch, const json_t *rungs, size_t rung)
+{
+    if (!batch->halving) {
+        bool maximize = false;
+        free(halving_parse(batch->request.stop_early, &maximize, NULL));
+        batch->halving = halving_create(maximize);
+    }
+    const json_t *value = json_array_get(rungs, rung);
+    return halving_report(batch->halving, rung,
+                          json_is_number(value) ? json_number_value(value) : NAN);
+}
+
+void pruning_report(struct daemon *daemon, struct run *run, const json_t *rungs)
+{
+    struct batch *batch = run->job->batch;
+    if (!batch->request.stop_early || json_array_size(rungs) <= run->rungs)
+        return;
+    put(job_last_attempt(&run->job->record), "rungs", json_incref((json_t *)rungs));
+    bool behind = false;
+    while (run->rungs < MIN(json_array_size(rungs), HALVING_MAX_RUNGS))
+        behind = falls_behind(batch, rungs, run->rungs++);
+    if (behind && !run->tenant.ending)
+        run_stop(daemon, run, STOP_PRUNE);
+}
+
+void pruning_recall(struct daemon *daemon, struct batch *batch)
+{
+    for (int64_t number = 1; batch->request.stop_early && number <= batch->last_row; number++) {
+        struct job *job = job_open(daemon, batch, number);
+        const json_t *rungs = get(job_last_attempt(&job->record), "rungs");
+        for (size_t rung = 0; job_state_is_final(job->record.state) &&
+                              rung < MIN(json_array_size(rungs), HALVING_MAX_RUNGS);
+             rung++)
+            falls_behind(batch, rungs, rung);
+        job_close(job);
+    }
+}
+
+void pruning_check_first_trials(struct daemon *daemon, const struct job *job)
+{
+    struct batch *batch = job->batch;
+    const json_t *attempt = job_last_attempt(&job->record);
+    if (batch->kind != BATCH_SWEEP || job->record.state != JOB_FAILED ||
+        job->record.id.number > FIRST_TRIALS ||
+        get_real(attempt, "ended") - get_real(attempt, "started") > AT_ONCE_SECONDS)
+        return;
+    if (++batch->early_failures == FIRST_TRIALS && batch->counts[JOB_DONE] == 0)
+        batch->halted =
+            jobs_change_all(daemon, batch, STATE_BIT(JOB_QUEUED), JOB_HELD, REASON_NONE) > 0;
+}

@@ -1,0 +1,281 @@
+#include "daemon/run.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/keepers.h"
+#include "daemon/learning.h"
+#include "daemon/monitor.h"
+#include "daemon/pruning.h"
+#include "ledger/ledger.h"
+#include "sched/elastic.h"
+
+static struct run *run_create(struct daemon *daemon, struct job *job)
+{
+    struct run *run = xcalloc(1, sizeof *run);
+    run->daemon = daemon;
+    run->job = job;
+    job->run = run;
+    snprintf(run->token, sizeof run->token, "%s:%s:%zu", store_tag(daemon->store),
+             job_id_format(job->record.id).text, json_array_size(job->record.attempts));
+    list_append(&daemon->runs, &run->link);
+    return run;
+}
+
+/* Frees the lease, after the job has been given its next state. */
+static void run_destroy(struct daemon *daemon, struct run *run, bool keeper_leaving)
+{
+    struct keeper_link *keeper = run->keeper;
+    list_remove(&daemon->runs, &run->link);
+    ev_timer_stop(daemon->loop, &run->vigil);
+    tree_free(&run->tree);
+    run->job->run = NULL;
+    job_close(run->job);
+    free(run);
+    if (keeper)
+        keeper_disengage(keeper, keeper_leaving);
+}
+
+/* "live" holds what the next daemon needs to take the run up, and goes when it ends. */
+static void describe_start(json_t *attempt, const struct run *run, const cpu_set_t *cpus)
+{
+    const struct machine *machine = &run->daemon->machine;
+    const struct lease *lease = &run->tenant.lease;
+    json_t *indices = json_array(), *live = json_object();
+    gpuset_each (g, lease->gpus)
+        json_array_append_new(indices, json_integer(machine->gpus[g].index));
+    put_real(attempt, "started", clock_wall());
+    put(attempt, "gpus", indices);
+    put(attempt, "gpu_uuids", machine_set_to_json(machine, lease->gpus));
+    put(attempt, "cpus", json_cpuset(cpus));
+    if (lease->bytes)
+        put_int(attempt, "gpu_mem", lease->bytes);
+    put(live, "keeper", run->keeper ? keeper_identity(run->keeper) : NULL);
+    put(live, "cores", json_cpuset(&lease->cores));
+    put_real(live, "since", run->tenant.started);
+    put_int(live, "port", run->port);
+    put(attempt, "live", live);
+}
+
+static void fail_launch(struct daemon *daemon, struct run *run, const struct error *err)
+{
+    json_t *outcome = json_object();
+    put_int(outcome, "launch_error", 125);
+    put_text(outcome, "message", err->text);
+    put_bool(outcome, "leaving", true);
+    keeper_release(run->job->batch, err->text);
+    run_end(daemon, run, outcome);
+    json_decref(outcome);
+}
+
+void run_begin(struct daemon *daemon, struct job *job, const struct world *world,
+               const struct lease *lease)
+{
+    struct batch *batch = job->batch;
+    struct error err;
+    json_t *attempt = json_object();
+    if (!job->record.attempts)
+        job->record.attempts = json_array();
+    json_array_append_new(job->record.attempts, attempt);
+
+    struct run *run = run_create(daemon, job);
+    run->tenant = sched_admit(&job->candidate, lease, clock_steady());
+    run->port = choose_port(daemon);
+    cpu_set_t cpus = batch->request.no_bind ? batch->demand.allowed_cpus
+                                            : sched_bind(world, &batch->demand, lease,
+                                                         gpuset_count(batch->scope_gpus));
+    fail(&err, "its 'berth run' has gone");
+    struct keeper_link *keeper =
+        batch->kind == BATCH_RUN ? batch->keeper : keeper_hire(daemon, &err);
+    if (keeper)
+        keeper_engage(keeper, run);
+    describe_start(attempt, run, &cpus);
+    job_change(daemon, job, JOB_RUNNING, REASON_NONE);
+
+    json_t *order = keeper ? order_create(daemon, run, world, &cpus, &err) : NULL;
+    if (order)
+        peer_send(&keeper->peer, order);
+    else
+        fail_launch(daemon, run, &err);
+}
+
+static void send_stop(struct run *run)
+{
+    json_t *message = message_create("stop");
+    put_text(message, "why", stop_name(run->stop));
+    peer_send(&run->keeper->peer, message);
+    run->tenant.ending = true;
+}
+
+void run_adopt(struct daemon *daemon, struct job *job)
+{
+    struct batch *batch = job->batch;
+    const json_t *attempt = job_last_attempt(&job->record), *live = get(attempt, "live");
+    struct run *run = run_create(daemon, job);
+    run->port = get_int(live, "port");
+    run->stop = stop_named(get_text(live, "stop"));
+    run->tenant = (struct tenant){
+        .lease = {.kind = batch->demand.kind,
+                  .gpus = machine_set_from_json(&daemon->machine, get(attempt, "gpu_uuids")),
+                  .bytes = get_int(attempt, "gpu_mem"),
+                  .cores = cpuset_parse(get_text(live, "cores")),
+                  .host_mem = batch->demand.host_mem},
+        .seniority = job_id_key(job->record.id),
+        .started = get_real(live, "since"),
+        .alone = batch->demand.kind == LEASE_AUTO && job->record.restarts >= RESTARTS_BEFORE_ALONE,
+    };
+
+    struct keeper_link *keeper = keeper_contact(daemon, get(live, "keeper"));
+    keeper->adopted = keeper->inherited = true;
+    keeper_engage(keeper, run);
+    if (batch->kind == BATCH_RUN)
+        keeper_await(keeper, batch);
+    if (run->tenant.lease.gpus && !batch->request.no_guard) {
+        char *path = post_path(&daemon->home, keeper->name, POST_LEDGER);
+        run->ledger = keeper->ledger = ledger_open(path);
+        free(path);
+    }
+    if (batch->demand.kind == LEASE_AUTO)
+        learning_join(daemon, batch);
+    if (run->stop)
+        send_stop(run);
+    if (!peer_is_open(&keeper->peer))
+        run_lose_keeper(daemon, run);
+}
+
+void run_stop(struct daemon *daemon, struct run *run, enum stop why)
+{
+    if (run->stop && why != STOP_CANCEL)
+        return;
+    run->stop = why;
+    put_text(get(job_last_attempt(&run->job->record), "live"), "stop", stop_name(why));
+    store_write_job(daemon->store, &run->job->record);
+    send_stop(run);
+}
+
+struct verdict {
+    enum job_state state;
+    enum job_reason reason;
+    bool restart;
+};
+
+/* An auto job that its card was too small for may fit another. */
+static bool larger_card_exists(const struct run *run, uint64_t need)
+{
+    const struct machine *machine = &run->daemon->machine;
+    uint64_t own = machine->states[gpuset_next(run->tenant.lease.gpus, 0)].capacity;
+    gpuset_each (g, run->job->batch->demand.allowed_gpus)
+        if (!machine_problem(machine, g) && machine->states[g].capacity >= MAX(need, own + GIB))
+            return true;
+    return false;
+}
+
+static struct verdict judge(const struct run *run, const json_t *outcome)
+{
+    enum stop stopped = stop_named(get_text(outcome, "stopped"));
+    if (run->stop == STOP_CANCEL && (stopped || !outcome))
+        return (struct verdict){JOB_CANCELLED};
+    if (!outcome)
+        return (struct verdict){JOB_FAILED, REASON_LOST};
+    if (get(outcome, "launch_error"))
+        return (struct verdict){JOB_FAILED, REASON_LAUNCH};
+    switch (stopped) {
+    case STOP_CANCEL:
+        return (struct verdict){JOB_CANCELLED};
+    case STOP_PRUNE:
+        return (struct verdict){JOB_PRUNED};
+    case STOP_RESTART:
+        return (struct verdict){JOB_QUEUED, .restart = true};
+    case STOP_TIMEOUT:
+        return (struct verdict){JOB_FAILED, REASON_TIMEOUT};
+    case STOP_INTERRUPT:
+        return (struct verdict){JOB_FAILED, REASON_INTERRUPTED};
+    case STOP_NONE:
+        break;
+    }
+    if (!get(outcome, "signal") && get_int(outcome, "exit_code") == 0)
+        return (struct verdict){JOB_DONE};
+    if (!get(outcome, "refused_need"))
+        return (struct verdict){JOB_FAILED, get(outcome, "signal") ? REASON_SIGNAL : REASON_EXIT};
+    if (run->tenant.lease.kind == LEASE_AUTO && run->stop != STOP_CANCEL &&
+        larger_card_exists(run, get_int(outcome, "refused_need")))
+        return (struct verdict){JOB_QUEUED, .restart = true};
+    return (struct verdict){JOB_FAILED, REASON_GPU_MEMORY};
+}
+
+static void describe_end(json_t *attempt, const struct run *run, const json_t *outcome,
+                         const struct verdict *verdict)
+{
+    static const char *const kept[] = {"ended",         "exit_code", "signal",
+                                       "message",       "metrics",   "refusals",
+                                       "card_refusals", "escaped",   "gpu_mem_peak"};
+    json_object_del(attempt, "live");
+    put_real(attempt, "ended", clock_wall());
+    for (size_t i = 0; i < LENGTH(kept); i++)
+        if (get(outcome, kept[i]))
+            put(attempt, kept[i], json_incref(get(outcome, kept[i])));
+    if (!outcome)
+        put_text(attempt, "message",
+                 "its keeper was killed, or the machine went down, before it "
+                 "could record an outcome");
+    if (run->tenant.lease.kind == LEASE_AUTO)
+        put_int(attempt, "gpu_mem", run->tenant.lease.bytes);
+    if (run->load_samples)
+        put_int(attempt, "utilization", run->needs.load);
+    put_text(attempt, "outcome",
+             verdict->restart  ? "restarted"
+             : verdict->reason ? job_reason_name(verdict->reason)
+                               : job_state_name(verdict->state));
+}
+
+void run_end(struct daemon *daemon, struct run *run, const json_t *outcome)
+{
+    struct job *job = run->job;
+    struct job_record *record = &job->record;
+    struct verdict verdict = judge(run, outcome);
+    bool leaving = !outcome || get_bool(outcome, "leaving");
+    describe_end(job_last_attempt(record), run, outcome, &verdict);
+    run->tenant.ending = true;
+    pruning_report(daemon, run, get(outcome, "rungs"));
+    learning_conclude(daemon, run, verdict.state, get_int(outcome, "gpu_mem_peak"));
+    if (!run->ledger || ledger_touched(run->ledger))
+        monitor_await_memory(daemon, run->tenant.lease.gpus);
+
+    if (verdict.restart) {
+        uint64_t card = daemon->machine.states[gpuset_next(run->tenant.lease.gpus, 0)].capacity;
+        record->restarts++;
+        if (get(outcome, "refused_need"))
+            record->floor = MAX((uint64_t)get_int(outcome, "refused_need"), card + 1);
+    } else if (verdict.state == JOB_FAILED && record->retries < job->batch->request.retries &&
+               run->stop != STOP_CANCEL && !(job->batch->kind == BATCH_RUN && leaving)) {
+        record->retries++;
+        verdict = (struct verdict){JOB_QUEUED};
+    }
+    job_change(daemon, job, verdict.state, verdict.reason);
+    pruning_check_first_trials(daemon, job);
+    run_destroy(daemon, run, leaving);
+}
+
+void run_undo(struct daemon *daemon, struct run *run)
+{
+    struct job *job = run->job;
+    json_array_remove(job->record.attempts, json_array_size(job->record.attempts) - 1);
+    job_change(daemon, job, run->stop == STOP_CANCEL ? JOB_CANCELLED : JOB_QUEUED, REASON_NONE);
+    run_destroy(daemon, run, false);
+}
+
+struct run *run_find(struct daemon *daemon, const char *token)
+{
+    list_each (run, &daemon->runs, struct run, link)
+        if (token && streq(run->token, token))
+            return run;
+    return NULL;
+}
+
+struct run *run_parent(struct daemon *daemon, const struct run *run)
+{
+    return run->job->batch->parent ? run_find(daemon, run->job->batch->parent) : NULL;
+}

@@ -1,0 +1,61 @@
+/* An attempt in progress, and the lease that it holds. */
+#pragma once
+
+#include "daemon/job.h"
+#include "keeper/tree.h"
+
+struct run {
+    struct daemon *daemon;
+    struct job *job;
+    struct keeper_link *keeper;
+    struct link link;
+    struct tenant tenant;
+    char token[80];
+    int port;
+    enum stop stop; /* what it has been told */
+    size_t rungs;   /* how many have been reported for --stop-early */
+
+    /* Measured: see accounts.c. */
+    struct ledger *ledger;          /* its keeper's, or NULL if it has no guard */
+    uint64_t held_before[MAX_GPUS]; /* by its ledger, as the last sample was asked for */
+    uint64_t measured;              /* on its own GPUs, with what has escaped the guard */
+    uint64_t ceiling, card_refusals;
+    uint64_t sample_needed; /* before its lease may grow again */
+    int escapes;            /* samples in a row that showed memory outside its ledger */
+    struct needs needs;
+    int load_samples;
+    double cpu_seconds, cpu_measured_at;
+
+    /* Once its keeper is out of reach. */
+    ev_timer vigil;
+    struct tree tree;
+    double kill_at;
+};
+
+void run_begin(struct daemon *daemon, struct job *job, const struct world *world,
+               const struct lease *lease);
+
+/* Takes up a job that the store shows as running. */
+void run_adopt(struct daemon *daemon, struct job *job);
+
+void run_stop(struct daemon *daemon, struct run *run, enum stop why);
+
+/* Gives the job its next state, and frees the run. An outcome of NULL is unknown. */
+void run_end(struct daemon *daemon, struct run *run, const json_t *outcome);
+
+/* Puts the job back in the queue as if this run had not been, since it never began. */
+void run_undo(struct daemon *daemon, struct run *run);
+
+/* In recover.c. The keeper is not running it, so its journal tells what happened. */
+void run_settle_from_journal(struct daemon *daemon, struct run *run);
+void run_lose_keeper(struct daemon *daemon, struct run *run);
+
+struct run *run_find(struct daemon *daemon, const char *token);
+struct run *run_parent(struct daemon *daemon, const struct run *run);
+
+/* In orders.c. Resets the keeper's ledger, and builds its order. */
+json_t *order_create(struct daemon *daemon, struct run *run, const struct world *world,
+                     const cpu_set_t *cpus, struct error *err);
+
+/* A port that is free now, and that no running job was given. 0 if there is none. */
+int choose_port(struct daemon *daemon);

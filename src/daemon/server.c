@@ -1,0 +1,161 @@
+#include "daemon/server.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/monitor.h"
+
+/* With no descriptor left, the listener stays readable, and would spin the loop. */
+#define ACCEPT_AGAIN_SECONDS 0.1
+
+static int handle_status(struct daemon *daemon, struct client *client, const json_t *request,
+                         json_t *reply, struct error *err)
+{
+    (void)client, (void)request, (void)err;
+    json_t *damaged = store_setting(daemon->store, "damaged");
+    put_int(reply, "pid", getpid());
+    put_text(reply, "version", BERTH_VERSION);
+    put_real(reply, "started", daemon->started);
+    put_bool(reply, "paused", daemon->paused);
+    put_int(reply, "running_jobs", daemon->runs.count);
+    put_text(reply, "store", daemon->home.store);
+    put_text(reply, "simulation", daemon->home.simulation);
+    put(reply, "damaged_store", json_incref(get(damaged, "path")));
+    json_decref(damaged);
+    return 0;
+}
+
+static int handle_stop(struct daemon *daemon, struct client *client, const json_t *request,
+                       json_t *reply, struct error *err)
+{
+    daemon->stopping = true;
+    return handle_status(daemon, client, request, reply, err);
+}
+
+static const struct {
+    const char *op;
+    request_handler *handle;
+    bool any_protocol;
+} handlers[] = {
+    {"submit", handle_submit},   {"watch", handle_watch}, {"batches", handle_batches},
+    {"jobs", handle_jobs},       {"why", handle_why},     {"control", handle_control},
+    {"pause", handle_pause},     {"gpus", handle_gpus},   {"status", handle_status, true},
+    {"stop", handle_stop, true},
+};
+
+static int route(struct daemon *daemon, struct client *client, const json_t *request, json_t *reply,
+                 struct error *err)
+{
+    int64_t protocol = get_int(request, "protocol");
+    for (size_t i = 0; i < LENGTH(handlers); i++)
+        if (streq(handlers[i].op, get_text(request, "op")) &&
+            (protocol == PROTOCOL_VERSION || handlers[i].any_protocol))
+            return handlers[i].handle(daemon, client, request, reply, err);
+    return fail(err,
+                "the daemon is berth %s (protocol %d), and cannot serve this request "
+                "(protocol %d); run 'berth daemon stop', which leaves jobs running, and try again",
+                BERTH_VERSION, PROTOCOL_VERSION, (int)protocol);
+}
+
+json_t *error_reply(const struct error *err)
+{
+    json_t *reply = json_object();
+    put_text(reply, "error", err->text);
+    put_bool(reply, "refused", err->refused);
+    return reply;
+}
+
+static void on_request(void *owner, json_t *request)
+{
+    struct client *client = owner;
+    struct error err;
+    json_t *reply = json_object();
+    int result = route(client->peer.daemon, client, request, reply, &err);
+    if (result != ANSWER_LATER) {
+        client->sample_needed = 0;
+        peer_send(&client->peer, result < 0 ? error_reply(&err) : json_incref(reply));
+    } else if (client->sample_needed) {
+        json_decref(client->parked);
+        client->parked = json_incref(request);
+    }
+    json_decref(reply);
+}
+
+bool client_has_sample(struct daemon *daemon, struct client *client)
+{
+    if (!client->sample_needed)
+        client->sample_needed = monitor_want(daemon);
+    return daemon->monitor->answered >= client->sample_needed;
+}
+
+void server_resume(struct daemon *daemon)
+{
+    list_each (client, &daemon->server->clients, struct client, link) {
+        json_t *request = client->parked;
+        client->parked = NULL;
+        if (request)
+            on_request(client, request);
+        json_decref(request);
+    }
+}
+
+void server_abort(struct daemon *daemon, const struct error *err)
+{
+    list_each (client, &daemon->server->clients, struct client, link)
+        peer_retract(&client->peer, error_reply(err));
+}
+
+static void on_client_gone(void *owner)
+{
+    struct client *client = owner;
+    list_remove(&client->server->clients, &client->link);
+    json_decref(client->parked);
+    json_decref(client->watch);
+    free(client);
+}
+
+static void on_connection(struct ev_loop *loop, ev_io *listener, int events)
+{
+    (void)events;
+    struct server *server = listener->data;
+    int fd = socket_accept(listener->fd, SOCK_NONBLOCK);
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
+        ev_io_stop(loop, listener);
+        ev_timer_again(loop, &server->accept_again);
+    }
+    if (fd < 0)
+        return;
+    struct client *client = xcalloc(1, sizeof *client);
+    client->server = server;
+    client->peer =
+        (struct peer){.owner = client, .on_message = on_request, .on_close = on_client_gone};
+    peer_open(&client->peer, server->daemon, fd, 0);
+    list_append(&server->clients, &client->link);
+}
+
+static void accept_again(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    ev_timer_stop(loop, timer);
+    ev_io_start(loop, &((struct server *)timer->data)->listener);
+}
+
+/* The end of the turn does the work. */
+static void wake(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)timer, (void)events;
+}
+
+void server_start(struct daemon *daemon, int listener)
+{
+    struct server *server = daemon->server = xcalloc(1, sizeof *server);
+    server->daemon = daemon;
+    ev_io_init(&server->listener, on_connection, listener, EV_READ);
+    ev_timer_init(&server->accept_again, accept_again, 0, ACCEPT_AGAIN_SECONDS);
+    ev_timer_init(&server->watch_timer, wake, 0, 0);
+    server->listener.data = server->accept_again.data = server;
+    ev_io_start(daemon->loop, &server->listener);
+}

@@ -1,0 +1,66 @@
+#include "daemon/growth.h"
+#include "daemon/keepers.h"
+#include "daemon/monitor.h"
+#include "daemon/server.h"
+
+/* A power cut takes no more than this of what was acknowledged. */
+#define SYNC_SECONDS 0.9
+
+void schedule(struct daemon *daemon)
+{
+    batches_settle(daemon);
+    if (!daemon->reschedule || daemon->stopping)
+        return;
+    growth_tend(daemon);
+    dispatch(daemon);
+    batches_settle(daemon);
+    daemon->reschedule = false;
+}
+
+static void end_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
+{
+    (void)events;
+    struct daemon *daemon = watcher->data;
+    struct error err;
+    bool changed = daemon->reschedule || daemon->touched.count > 0;
+    schedule(daemon);
+    if (changed)
+        explain_to_keepers(daemon);
+    watchers_notify(daemon);
+    if (daemon->stopping)
+        keepers_dismiss(daemon);
+    else
+        monitor_plan(daemon);
+    batches_settle(daemon);
+    batches_drop_spent(daemon);
+
+    if (store_commit(daemon->store, &err) < 0) {
+        daemon_log("%s", err.text);
+        server_abort(daemon, &err);
+        daemon->exit_code = 1;
+        ev_break(loop, EVBREAK_ALL);
+        return;
+    }
+    peers_flush(daemon);
+    keepers_clear_away(daemon);
+    if (store_needs_sync(daemon->store) && !ev_is_active(&daemon->sync_timer))
+        ev_timer_again(loop, &daemon->sync_timer);
+    if (daemon->stopping)
+        ev_break(loop, EVBREAK_ALL);
+}
+
+static void sync_store(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    ev_timer_stop(loop, timer);
+    store_sync(((struct daemon *)timer->data)->store);
+}
+
+void turn_start(struct daemon *daemon)
+{
+    ev_prepare_init(&daemon->turn_end, end_turn);
+    ev_timer_init(&daemon->sync_timer, sync_store, 0, SYNC_SECONDS);
+    ev_set_priority(&daemon->sync_timer, EV_MAXPRI); /* before this turn opens a transaction */
+    daemon->turn_end.data = daemon->sync_timer.data = daemon;
+    ev_prepare_start(daemon->loop, &daemon->turn_end);
+}

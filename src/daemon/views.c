@@ -1,0 +1,285 @@
+/* What users are shown of jobs, batches and GPUs. The members of these objects are public. */
+#include <math.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/monitor.h"
+#include "daemon/run.h"
+#include "daemon/server.h"
+#include "ledger/ledger.h"
+
+/* Long lists come in pages, so that no client holds up the loop or swells the daemon. */
+enum { PAGE = 250 };
+
+json_t *view_counts(const int64_t counts[JOB_STATE_COUNT])
+{
+    json_t *view = json_object();
+    for (int state = 0; state < JOB_STATE_COUNT; state++)
+        put_int(view, job_state_name(state), counts[state]);
+    return view;
+}
+
+static void copy_members(json_t *to, const json_t *from, const char *const *keys)
+{
+    for (; *keys; keys++)
+        put(to, *keys, json_incref(get(from, *keys)));
+}
+
+static void add_live_figures(json_t *view, struct run *run)
+{
+    struct ledger_account accounts[LEDGER_MAX_GPUS];
+    size_t count = run->ledger ? ledger_read(run->ledger, accounts) : 0;
+    uint64_t peak = 0, refusals = 0, used = 0;
+    for (size_t i = 0; i < count; i++) {
+        peak = MAX(peak, accounts[i].peak);
+        used = MAX(used, accounts[i].used);
+        refusals += accounts[i].refusals;
+    }
+    if (run->tenant.lease.bytes)
+        put_int(view, "gpu_mem", run->tenant.lease.bytes);
+    if (run->ledger) {
+        put_int(view, "gpu_mem_peak", peak);
+        put_int(view, "refusals", refusals);
+    }
+    put_int(view, "gpu_mem_used", run->ledger && !run->escapes ? used : run->measured);
+}
+
+static json_t *view_attempt(const struct daemon *daemon, const struct job *job, size_t index)
+{
+    static const char *const keys[] = {
+        "started",   "ended", "outcome", "exit_code",    "signal",      "message", "gpus",
+        "gpu_uuids", "cpus",  "gpu_mem", "gpu_mem_peak", "utilization", NULL};
+    const json_t *attempt = json_array_get(job->record.attempts, index);
+    json_t *view = json_object();
+    copy_members(view, attempt, keys);
+    put_int(view, "refusals", get_int(attempt, "refusals"));
+    put_int(view, "card_refusals", get_int(attempt, "card_refusals"));
+    put_bool(view, "escaped", get_bool(attempt, "escaped"));
+    put_owned_text(
+        view, "log",
+        job->batch->kind == BATCH_RUN ? NULL : home_log(&daemon->home, job->record.id, index + 1));
+    if (job->run && attempt == job_last_attempt(&job->record))
+        add_live_figures(view, job->run);
+    return view;
+}
+
+static json_t *last_values(const json_t *summary)
+{
+    json_t *values = json_object(), *metric;
+    const char *name;
+    json_object_foreach ((json_t *)summary, name, metric)
+        put(values, name, json_incref(get(metric, "last")));
+    return values;
+}
+
+json_t *view_job(struct daemon *daemon, struct job *job)
+{
+    static const char *const outcome_keys[] = {"exit_code", "signal", "message",
+                                               "started",   "ended",  NULL};
+    static const char *const latest_keys[] = {"cpus",        "gpu_mem", "gpu_mem_used",
+                                              "utilization", "log",     NULL};
+    struct batch *batch = job->batch;
+    const struct job_record *record = &job->record;
+    json_t *view = json_object(), *history = json_array();
+    for (size_t i = 0; i < json_array_size(record->attempts); i++)
+        json_array_append_new(history, view_attempt(daemon, job, i));
+    const json_t *latest = json_array_get(history, json_array_size(history) - 1);
+    const json_t *current = STATE_BIT(record->state) & STATES_WAITING ? NULL : latest;
+    const json_t *summary = get(job_last_attempt(record), "metrics");
+
+    put_text(view, "id", job_id_format(record->id).text);
+    put_text(view, "name", batch->request.name);
+    put_text(view, "state", job_state_name(record->state));
+    put_text(view, "reason", job_reason_name(record->reason));
+    copy_members(view, current, outcome_keys);
+    put_int(view, "attempts", json_array_size(history));
+    put_int(view, "restarts", record->restarts);
+    put(view, "command", batch_command(daemon, batch, record->id.number));
+    put(view, "params", batch_params(daemon, batch, record->id.number));
+    put(view, "metrics", last_values(summary));
+    put(view, "metric_stats", summary ? json_incref((json_t *)summary) : json_object());
+    put_text(view, "lease", lease_kind_name(batch->demand.kind));
+    put(view, "gpus", current ? json_incref(get(current, "gpus")) : json_array());
+    put(view, "gpu_uuids", current ? json_incref(get(current, "gpu_uuids")) : json_array());
+    copy_members(view, latest, latest_keys);
+    put_int(view, "gpu_mem_peak", get_int(latest, "gpu_mem_peak"));
+    put_int(view, "refusals", get_int(latest, "refusals"));
+    put_bool(view, "escaped", get_bool(latest, "escaped"));
+    put_int(view, "priority", batch->request.priority);
+    put(view, "options", json_incref(get(batch_detail(daemon, batch)->spec, "options")));
+    put_text(view, "cwd", get_text(batch->detail->spec, "origin"));
+    put_owned_text(view, "folder", job_folder(daemon, record->id));
+    put_real(view, "submitted", batch->record.submitted);
+    put(view, "history", history);
+    return view;
+}
+
+static json_t *view_numbered(struct daemon *daemon, struct batch *batch, int64_t number)
+{
+    struct job *job = job_open(daemon, batch, number);
+    json_t *view = view_job(daemon, job);
+    job_close(job);
+    return view;
+}
+
+enum job_state overall_state(const int64_t counts[JOB_STATE_COUNT])
+{
+    static const enum job_state order[] = {JOB_RUNNING, JOB_QUEUED, JOB_HELD, JOB_FAILED,
+                                           JOB_CANCELLED};
+    for (size_t i = 0; i < LENGTH(order); i++)
+        if (counts[order[i]] > 0)
+            return order[i];
+    return counts[JOB_DONE] ? JOB_DONE : JOB_PRUNED;
+}
+
+static json_t *view_batch(struct daemon *daemon, struct batch *batch)
+{
+    const struct batch_detail *detail = batch_detail(daemon, batch);
+    json_t *view = json_object();
+    put_text(view, "id", job_id_format((struct job_id){batch->record.id}).text);
+    put_text(view, "name", batch->request.name);
+    put_text(view, "kind", batch_kind_name(batch->kind));
+    put_text(view, "state", job_state_name(overall_state(batch->counts)));
+    put_int(view, "size", batch->record.size);
+    put(view, "counts", view_counts(batch->counts));
+    put(view, "command", detail->trials ? trials_template(detail->trials) : json_array());
+    put_text(view, "lease", lease_kind_name(batch->demand.kind));
+    put(view, "options", json_incref(get(detail->spec, "options")));
+    put_text(view, "cwd", get_text(detail->spec, "origin"));
+    put_owned_text(view, "folder", job_folder(daemon, (struct job_id){batch->record.id}));
+    put_real(view, "submitted", batch->record.submitted);
+    put(view, "ended", batch->record.finished ? json_number(batch->record.finished) : NULL);
+    return view;
+}
+
+/* {after, since}: a page of submissions, each a batch or, if it is a lone job, that job. */
+int handle_batches(struct daemon *daemon, struct client *client, const json_t *request,
+                   json_t *reply, struct error *err)
+{
+    (void)client, (void)err;
+    json_t *page = json_array();
+    int64_t id = get_int(request, "after");
+    while (json_array_size(page) < PAGE &&
+           (id = store_next_batch(daemon->store, id, get_real(request, "since")))) {
+        struct batch *batch = batch_open(daemon, id);
+        if (batch)
+            json_array_append_new(page, batch->record.lone ? view_numbered(daemon, batch, 0)
+                                                           : view_batch(daemon, batch));
+    }
+    put(reply, "page", page);
+    put_int(reply, "next", id);
+    return 0;
+}
+
+/* {id, after, limit}: a page of the jobs that an id names and, for a whole batch, the batch. */
+int handle_jobs(struct daemon *daemon, struct client *client, const json_t *request, json_t *reply,
+                struct error *err)
+{
+    (void)client;
+    struct job_id id;
+    struct batch *batch = batch_find(daemon, get_text(request, "id"), &id, err);
+    if (!batch)
+        return -1;
+    json_t *page = json_array();
+    put(reply, "page", page);
+    if (id.number || batch->record.lone)
+        return json_array_append_new(page, view_numbered(daemon, batch, id.number));
+    int64_t limit = get(request, "limit") ? MIN(MAX(get_int(request, "limit"), 0), PAGE) : PAGE;
+    int64_t number = MIN(MAX(get_int(request, "after"), 0), batch->record.size);
+    while (number < batch->record.size && (int64_t)json_array_size(page) < limit)
+        json_array_append_new(page, view_numbered(daemon, batch, ++number));
+    put(reply, "batch", view_batch(daemon, batch));
+    put_int(reply, "next", number < batch->record.size ? number : 0);
+    return 0;
+}
+
+static json_t *known(int64_t value, bool is_known)
+{
+    return is_known ? json_integer(value) : NULL;
+}
+
+static json_t *view_tenants(struct daemon *daemon, int g, uint64_t *granted)
+{
+    json_t *tenants = json_array();
+    list_each (run, &daemon->runs, struct run, link) {
+        const struct lease *lease = &run->tenant.lease;
+        if (!gpuset_has(lease->gpus, g) || run->job->batch->parent)
+            continue;
+        uint64_t share =
+            lease->kind == LEASE_WHOLE ? daemon->machine.states[g].capacity : lease->bytes;
+        json_t *tenant = json_object();
+        put_text(tenant, "id", job_id_format(run->job->record.id).text);
+        put_text(tenant, "lease", lease_kind_name(lease->kind));
+        put_int(tenant, "gpu_mem", share);
+        put_int(tenant, "gpu_mem_used", run->measured);
+        json_array_append_new(tenants, tenant);
+        *granted += share;
+    }
+    return tenants;
+}
+
+static json_t *view_gpu(struct daemon *daemon, const struct world *world, int g, gpuset scope)
+{
+    const struct gpu *gpu = &daemon->machine.gpus[g];
+    const struct gpu_state *state = &daemon->machine.states[g];
+    const char *problem = machine_problem(&daemon->machine, g);
+    uint64_t granted = 0;
+    json_t *view = json_object();
+    put_int(view, "index", gpu->index);
+    put(view, "slice", known(gpu->slice, gpu->slice != UNKNOWN));
+    put_text(view, "label", gpu_label(gpu).text);
+    put_text(view, "uuid", gpu->uuid);
+    put_text(view, "name", gpu->name);
+    put_text(view, "state",
+             problem                              ? "out-of-service"
+             : gpuset_has(daemon->paused_gpus, g) ? "paused"
+                                                  : "ok");
+    put_text(view, "problem", problem);
+    put_bool(view, "allowed", gpuset_has(scope, g));
+    put_bool(view, "exclusive", state->exclusive);
+    put(view, "jobs", view_tenants(daemon, g, &granted));
+    put(view, "memory_total", known(gpu->total, gpu->total));
+    put(view, "memory_capacity", known(state->capacity, state->capacity));
+    put(view, "memory_used", known(state->used, state->used != UNKNOWN));
+    put(view, "memory_granted", known(granted, state->capacity));
+    put(view, "memory_strangers",
+        known(world->cards[g].strangers, state->capacity || state->strangers.bytes));
+    put(view, "memory_free", known(sched_room(world, g), state->capacity));
+    put(view, "utilization", known(state->utilization, state->utilization != UNKNOWN));
+    put(view, "strangers", strangers_to_json(&state->strangers));
+    put(view, "near_cpus", json_cpuset(&gpu->rings[0]));
+    return view;
+}
+
+int handle_gpus(struct daemon *daemon, struct client *client, const json_t *request, json_t *reply,
+                struct error *err)
+{
+    (void)err;
+    const struct machine *machine = &daemon->machine;
+    if (!client_has_sample(daemon, client))
+        return ANSWER_LATER;
+    struct scope scope;
+    struct world world;
+    scope_from_json(&scope, get(request, "scope"));
+    world_build(daemon, NULL, &world);
+    json_t *gpus = json_array(), *driver = json_object();
+    gpuset allowed = machine_scope(machine, &scope);
+    for (int index = 0; index < MAX_GPUS; index++)
+        gpuset_each (g, machine->present)
+            if (machine->gpus[g].index == index)
+                json_array_append_new(gpus, view_gpu(daemon, &world, g, allowed));
+    bool working = machine->driver == DRIVER_WORKING;
+    put_text(driver, "state",
+             working                            ? "working"
+             : machine->driver == DRIVER_ABSENT ? "absent"
+                                                : "broken");
+    put_text(driver, "version", *machine->driver_version ? machine->driver_version : NULL);
+    put_text(driver, "problem", working ? NULL : machine->driver_problem.text);
+    put(reply, "gpus", gpus);
+    put(reply, "driver", driver);
+    put_bool(reply, "paused", daemon->paused);
+    world_free(&world);
+    scope_free(&scope);
+    return 0;
+}
