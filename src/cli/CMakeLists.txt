@@ -1,9 +1,15 @@
-add_executable(berth main.c arguments.c help.c logout.c output.c progress.c ranking.c submitting.c
-               table.c tail.c
-               commands/cap.c commands/control.c commands/daemon.c commands/doctor.c commands/gpus.c
-               commands/logs.c commands/ls.c commands/pause.c commands/results.c commands/run.c
-               commands/show.c commands/submit.c commands/sweep.c commands/wait.c commands/why.c)
-target_link_libraries(berth PRIVATE berth_client berth_keeper dep::jansson_static dep::csv_static)
+berth_part(cli arguments.c commands.c foreground.c help.c logout.c output.c progress.c ranking.c
+           submitting.c table.c tail.c
+           commands/cap.c commands/control.c commands/daemon.c commands/doctor.c commands/gpus.c
+           commands/logs.c commands/ls.c commands/pause.c commands/results.c commands/run.c
+           commands/show.c commands/submit.c commands/sweep.c commands/wait.c commands/why.c
+           USES client keeper)
+
+add_executable(berth main.c)
+target_link_libraries(berth PRIVATE berth_cli dep::jansson_static dep::csv_static)
 set_target_properties(berth PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 berth_sanitize(berth)
 install(TARGETS berth DESTINATION bin)
+
+add_subdirectory(lease)
+add_subdirectory(manual)

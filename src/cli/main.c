@@ -7,23 +7,6 @@
 #include "cli/command.h"
 #include "cli/output.h"
 
-const struct command *const commands[] = {
-    &command_run,     &command_submit, &command_sweep,
-    &command_ls,      &command_show,   &command_why,
-    &command_logs,    &command_wait,   &command_results,
-    &command_cancel,  &command_retry,  &command_hold,
-    &command_release, &command_rm,     &command_gpus,
-    &command_doctor,  &command_pause,  &command_resume,
-    &command_daemon,  &command_cap,    NULL,
-};
-
-const struct flag global_flags[] = {
-    {"simulate", "GPUS", "use simulated GPUs, such as 4x24G (or BERTH_SIMULATE)"},
-    {"help", NULL, "show this", 'h'},
-    {"version", NULL, "show berth's version"},
-    {NULL},
-};
-
 /* A descriptor that the caller left closed must not become our socket, and stays closed for a job.
  */
 static void fill_standard_descriptors(void)

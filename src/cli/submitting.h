@@ -16,3 +16,7 @@
 json_t *submit_work(struct invocation *invocation, struct submission submission, struct error *err);
 
 void print_id(const struct invocation *invocation, const json_t *answer);
+
+/* Submits, waits for the lease, and runs the command here. It ends as the command did. */
+int run_in_foreground(struct invocation *invocation, struct submission submission,
+                      struct error *err);

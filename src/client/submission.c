@@ -95,6 +95,8 @@ static int add_setting(struct draft *draft, const struct home *home, struct erro
              : submission->from     ? "lines"
                                     : "submit");
     put_text(draft->message, "keeper", submission->keeper);
+    put_bool(draft->message, "restartable", submission->restartable);
+    put_int(draft->message, "holder", submission->holder);
     put_bool(draft->message, "dry_run", submission->dry_run);
     put_int(draft->message, "nonce", unique_bits() >> 1);
     return 0;

@@ -15,6 +15,8 @@ struct submission {
     const char *from;    /* a file of commands, in place of `command` */
     const char *keeper;  /* the name of our post, which makes it a `berth run` */
     bool foreground, dry_run;
+    bool restartable; /* in the foreground: it can be ended and begun again, as auto requires */
+    pid_t holder;     /* in the foreground: a running process that will use the lease, unguarded */
 };
 
 /*

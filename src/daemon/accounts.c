@@ -49,7 +49,7 @@ static uint64_t listed_bytes(struct run *run, const json_t *reading, bool *ungua
     uint64_t bytes = 0;
     for (size_t i = 0; i < json_array_size(get(reading, "processes")); i++) {
         const json_t *process = json_array_get(get(reading, "processes"), i);
-        if (get_int(process, "keeper") != run->keeper->pid || !get(process, "bytes"))
+        if (get_int(process, "keeper") != run_root(run) || !get(process, "bytes"))
             continue;
         bytes += get_int(process, "bytes");
         *unguarded |= run->ledger && get_bool(process, "compute") &&
@@ -57,6 +57,16 @@ static uint64_t listed_bytes(struct run *run, const json_t *reading, bool *ungua
                                        get_int(process, "pid"), get_int(process, "bytes")) < 0;
     }
     return bytes;
+}
+
+/* One process may hold several leases, and what it has on the GPUs of one is no escape from
+ * another. */
+static bool root_has_lease_on(struct daemon *daemon, const struct run *run, int g)
+{
+    list_each (other, &daemon->runs, struct run, link)
+        if (run_root(other) == run_root(run) && gpuset_has(other->tenant.lease.gpus, g))
+            return true;
+    return false;
 }
 
 static void reconcile_run(struct daemon *daemon, struct run *run, const json_t *const readings[],
@@ -74,9 +84,9 @@ static void reconcile_run(struct daemon *daemon, struct run *run, const json_t *
             most = MAX(most, escaped || !run->ledger ? bytes : held[g]);
         } else if (run->job->batch->request.peers && listed <= held[g] + GIB) {
             watch->visitors += bytes;
-        } else {
+        } else if (bytes > 0 && !root_has_lease_on(daemon, run, g)) {
             watch->escaped += bytes;
-            escaped |= bytes > 0;
+            escaped = true;
         }
     }
     run->measured = most;
@@ -115,7 +125,7 @@ static double measure_trees(struct daemon *daemon, const json_t *trees, double n
     double cores = 0;
     list_each (run, &daemon->runs, struct run, link) {
         char pid[16];
-        snprintf(pid, sizeof pid, "%d", run->keeper->pid);
+        snprintf(pid, sizeof pid, "%d", run_root(run));
         const json_t *tree = get(trees, pid);
         if (!get(tree, "rss"))
             continue;

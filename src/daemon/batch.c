@@ -33,6 +33,8 @@ int batch_read_spec(struct daemon *daemon, struct batch *batch, const json_t *sp
     int gpus = get_int(spec, "gpus");
     batch->kind = batch_kind_named(get_text(spec, "kind"));
     batch->parent = get(spec, "parent") ? xstrdup(get_text(spec, "parent")) : NULL;
+    batch->holder = get_int(spec, "holder");
+    batch->request.no_guard |= batch->holder != 0;
     batch->scope_gpus = machine_set_from_json(&daemon->machine, get(spec, "scope_gpus"));
     batch->demand = (struct demand){
         .kind = gpus == 0                                   ? LEASE_CPU

@@ -24,6 +24,7 @@ struct batch {
     struct demand demand;
     gpuset scope_gpus; /* before --devices */
     char *parent;      /* the token of the lease that it divides, or NULL */
+    pid_t holder;      /* a process outside its tree that uses the lease, or 0 */
     struct batch_detail *detail;
 
     int64_t counts[JOB_STATE_COUNT];

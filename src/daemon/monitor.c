@@ -136,7 +136,7 @@ static void ask(struct daemon *daemon)
     list_each (run, &daemon->runs, struct run, link) {
         any_auto |= run->tenant.lease.kind == LEASE_AUTO;
         if (!run->job->batch->parent)
-            json_array_append_new(keepers, json_integer(run->keeper->pid));
+            json_array_append_new(keepers, json_integer(run_root(run)));
     }
     put(request, "keepers", keepers);
     if (any_auto && clock_steady() >= monitor->host_asked_at + PERIOD_HOST) {

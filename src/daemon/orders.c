@@ -144,7 +144,8 @@ json_t *order_create(struct daemon *daemon, struct run *run, const struct world 
     put_real(order, "timeout", batch->request.timeout);
     put_real(order, "grace", batch->request.grace);
     if (run->keeper->foreground)
-        put_bool(order, "last", job->retries >= batch->request.retries);
+        put_bool(order, "last",
+                 job->retries >= batch->request.retries && run->tenant.lease.kind != LEASE_AUTO);
     else
         add_background(order, daemon, run);
     return order;

@@ -267,6 +267,11 @@ void run_undo(struct daemon *daemon, struct run *run)
     run_destroy(daemon, run, false);
 }
 
+pid_t run_root(const struct run *run)
+{
+    return run->job->batch->holder ? run->job->batch->holder : run->keeper->pid;
+}
+
 struct run *run_find(struct daemon *daemon, const char *token)
 {
     list_each (run, &daemon->runs, struct run, link)

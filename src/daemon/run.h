@@ -50,6 +50,9 @@ void run_undo(struct daemon *daemon, struct run *run);
 void run_settle_from_journal(struct daemon *daemon, struct run *run);
 void run_lose_keeper(struct daemon *daemon, struct run *run);
 
+/* The process whose descendants use the lease. */
+pid_t run_root(const struct run *run);
+
 struct run *run_find(struct daemon *daemon, const char *token);
 struct run *run_parent(struct daemon *daemon, const struct run *run);
 

@@ -125,7 +125,7 @@ static int check_options(struct daemon *daemon, struct submission *submission, s
 {
     const struct request *request = &submission->request;
     bool queued = submission->kind != BATCH_RUN;
-    if (!queued && request->gpu_mem_auto)
+    if (!queued && request->gpu_mem_auto && !get_bool(submission->message, "restartable"))
         return refuse(err, "--gpu-mem auto may restart a job, so it is for queued jobs; use 'berth "
                            "submit --wait', or give a size");
     if (queued && submission->scope.namespaces != own_namespaces())
@@ -198,6 +198,7 @@ static int attach_keeper(struct daemon *daemon, struct client *client,
     struct keeper_link keeper = {.daemon = daemon, .pid = process.pid, .birth = process.birth};
     copy_text(keeper.name, sizeof keeper.name, name);
     put(submission->spec, "keeper", keeper_identity(&keeper));
+    put_int(submission->spec, "holder", get_int(submission->message, "holder"));
     return 0;
 }
 

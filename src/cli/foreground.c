@@ -1,0 +1,69 @@
+/* Being the keeper of our own job. */
+#include "base/alloc.h"
+#include "cli/output.h"
+#include "cli/submitting.h"
+#include "keeper/keeper.h"
+
+struct foreground {
+    struct berth *client;
+    const char *id;
+};
+
+static void tell(const char *text)
+{
+    say("%s", text);
+}
+
+/* A daemon that knows our job connects to our post by itself, so asking after the job is enough. */
+static int revive(void *data)
+{
+    const struct foreground *foreground = data;
+    struct error err;
+    json_t *job = client_show(foreground->client, foreground->id, &err);
+    bool waiting = job && !job_state_is_final(job_state_named(get_text(job, "state")));
+    if (!waiting)
+        say("%s", job ? "the job was cancelled" : err.text);
+    json_decref(job);
+    return waiting ? 0 : -1;
+}
+
+static int keep(struct berth *client, const struct post *post, const char *id, struct error *err)
+{
+    struct foreground foreground = {client, id};
+    struct keeper_setup setup = {
+        .post = *post,
+        .helper = xasprintf(HELPER_VARIABLE "=%s", client->home.runtime),
+        .revive = revive,
+        .data = &foreground,
+        .foreground = true,
+        .context = context_capture(&client->home, false, err),
+        .tell = tell,
+    };
+    channel_close(&client->channel);
+    int status = keeper_run(&setup);
+    json_decref(setup.context);
+    free((char *)setup.helper);
+    return keeper_mirror_status(status);
+}
+
+int run_in_foreground(struct invocation *invocation, struct submission submission,
+                      struct error *err)
+{
+    struct berth *client = invocation->client;
+    struct post post;
+    if (post_create(&post, &client->home, err) < 0)
+        return -1;
+    submission.keeper = post.name;
+    submission.foreground = true;
+    json_t *answer = submit_work(invocation, submission, err);
+    int code = answer ? 0 : errno == ENOENT ? 127 : errno == EACCES ? 126 : -1;
+    if (code > 0)
+        say("%s", err->text);
+    if (get(answer, "id"))
+        code = keep(client, &post, get_text(answer, "id"), err);
+    else
+        post_remove(&client->home, post.name);
+    post_close(&post);
+    json_decref(answer);
+    return code;
+}

@@ -1,0 +1,194 @@
+"""A private berth for one test: its own state, daemon, simulated machine and environment."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+REPO = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("BERTH_BUILD", REPO / "build")).resolve()
+BERTH = BUILD / "bin" / "berth"
+SHARED_DATA = REPO.parent / "shared" / "data"
+MIB, GIB = 1 << 20, 1 << 30
+CONTEXT, RESERVE = 400 * MIB, 512 * MIB
+FINAL = {"done", "failed", "cancelled", "pruned"}
+
+# Only a test that has already failed waits this long.
+PATIENCE = 60
+
+
+def until(condition, what="the condition"):
+    """Wait for an event, and return the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
+    except OSError:
+        return False
+
+
+class Rig:
+    """Runs the real binaries. Nothing of the caller's environment reaches them."""
+
+    def __init__(self, folder, simulate="4x24G"):
+        self.folder = Path(folder)
+        self.cwd = self.folder / "work"
+        self.cwd.mkdir()
+        # Not under `folder`: a socket's path must be short.
+        self.runtime = Path(tempfile.mkdtemp(prefix="berth-test-", dir="/tmp"))
+        self.sim = self.runtime / "sim"
+        self.sim.mkdir()
+        self.children = []
+        self.env = {
+            "PATH": f"{BERTH.parent}:{BUILD}/tests/programs:{Path(sys.executable).parent}"
+            ":/usr/bin:/bin",
+            "HOME": str(self.folder),
+            "BERTH_HOME": str(self.folder / "state"),
+            "BERTH_RUNTIME_DIR": str(self.runtime),
+            "ASAN_OPTIONS": f"log_path={self.folder}/sanitizer",
+            "UBSAN_OPTIONS": f"log_path={self.folder}/sanitizer:print_stacktrace=1",
+        }
+        self.simulate(simulate)
+
+    def simulate(self, spec):
+        """Choose the machine, before the first command. None is a machine with no driver."""
+        self.env.pop("BERTH_SIMULATE", None)
+        self.env.pop("BERTH_SIM_DIR", None)
+        if spec:
+            self.env |= {"BERTH_SIMULATE": spec, "BERTH_SIM_DIR": str(self.sim)}
+        return self
+
+    def fault(self, *settings):
+        """Replace the faults of the running simulated machine."""
+        (self.sim / "next").write_text("\n".join(settings) + "\n")
+        (self.sim / "next").rename(self.sim / "faults")
+
+    def start(self, *argv, env=None, **options):
+        """Start any program in the background. It is killed at the end of the test."""
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "cwd": self.cwd,
+            "encoding": "utf-8",
+            "errors": "surrogateescape",
+            "start_new_session": True,
+        } | options
+        argv = [word if isinstance(word, bytes) else str(word) for word in argv]
+        child = subprocess.Popen(argv, env=self.env | (env or {}), **options)
+        self.children.append(child)
+        return child
+
+    def run(self, *argv, code=0, stdin=None, **options):
+        """Run any program to its end, and check its exit code unless `code` is None."""
+        if stdin is not None:
+            options["stdin"] = subprocess.PIPE
+        child = self.start(*argv, **options)
+        out, err = child.communicate(stdin, timeout=PATIENCE)
+        assert code in (None, child.returncode), f"{argv} exited {child.returncode}:\n{out}{err}"
+        return subprocess.CompletedProcess(argv, child.returncode, out, err)
+
+    def __call__(self, *args, **options):
+        return self.run(BERTH, *args, **options)
+
+    def json(self, command, *args, **options):
+        return json.loads(self(command, "--json", *args, **options).stdout)
+
+    def submit(self, *args, **options):
+        return self("submit", *args, **options).stdout.strip()
+
+    def sweep(self, *args, **options):
+        return self("sweep", "--detach", *args, **options).stdout.strip()
+
+    def show(self, job):
+        return self.json("show", job)
+
+    def jobs(self, *batch):
+        return self.json("ls", "--all", *batch)
+
+    def states(self, *batch):
+        return [job["state"] for job in self.jobs(*batch)]
+
+    def log(self, job, *args):
+        return self("logs", job, *args).stdout
+
+    def why(self, job):
+        """The daemon looks at the machine and schedules before it answers, so this is a barrier."""
+        return self("why", job).stdout
+
+    def reach(self, job, state):
+        return until(lambda: (view := self.show(job))["state"] == state and view, f"{job} {state}")
+
+    def finish(self, job):
+        self("wait", job, code=None)
+        return self.show(job)
+
+    def gate(self, name="gate"):
+        """A command that runs until `open` is called with the same name."""
+        return ["puppet", f"await={self.cwd / name}"]
+
+    def open(self, name="gate"):
+        (self.cwd / name).touch()
+
+    def read(self, name):
+        """Wait for a job to write a whole line to a file, and return its text."""
+        path = self.cwd / name
+        until(lambda: path.exists() and path.read_text().endswith("\n"), name)
+        return path.read_text().strip()
+
+    def stranger(self, gpu, *steps):
+        """Start a puppet outside berth."""
+        env = {"CUDA_VISIBLE_DEVICES": str(gpu), "LD_LIBRARY_PATH": f"{BUILD}/lib/berth/sim"}
+        return self.start("puppet", *steps, env=env)
+
+    def daemon_pid(self):
+        return self.json("daemon", "start")["pid"]
+
+    def kill_daemon(self):
+        pid = self.daemon_pid()
+        os.kill(pid, signal.SIGKILL)
+        until(lambda: not alive(pid), "the daemon's death")
+
+    def processes(self):
+        """Every living process that descends from this rig, known by its private folder."""
+        mark = f"BERTH_RUNTIME_DIR={self.runtime}".encode()
+        found = []
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if mark in (entry / "environ").read_bytes().split(b"\0") and alive(entry.name):
+                    found.append(int(entry.name))
+        return [pid for pid in found if pid != os.getpid()]
+
+    def close(self):
+        def none_left():
+            found = self.processes()
+            for pid in found:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            return not found
+
+        for child in self.children:
+            child.kill()
+        until(none_left, "the test's processes to end")
+        for child in self.children:
+            child.wait()
+            for stream in filter(None, (child.stdin, child.stdout, child.stderr)):
+                with contextlib.suppress(BrokenPipeError):
+                    stream.close()
+        shutil.rmtree(self.runtime, ignore_errors=True)
+        reports = [path.read_text() for path in self.folder.glob("sanitizer.*")]
+        # A process that is killed while LeakSanitizer inspects it leaves a note, not a finding.
+        findings = [text for text in reports if "SUMMARY" in text or "runtime error" in text]
+        assert not findings, "\n".join(findings)
