@@ -1,0 +1,1 @@
+"""Run functions and commands on the GPUs you have."""
