@@ -34,14 +34,18 @@ void growth_observe(struct daemon *daemon, struct run *run)
         return;
     const struct ledger_account *own = &accounts[0];
     uint64_t used = run->escapes ? MAX(own->used, run->measured) : own->used;
-    run->tenant.lease.bytes = own->limit;
-    tenant_observe(&run->tenant, used, own->allocated, MAX(own->peak, used), own->wanted,
-                   clock_steady());
     /* If the card itself refused, a stranger has grown, and more lease would not help. */
     if (own->card_refusals > run->card_refusals) {
         run->card_refusals = own->card_refusals;
+        run->stalled_need = own->refused_used + own->refused_size;
         run->sample_needed = monitor_want(daemon);
+        run->denied = false;
+    } else if (!own->wanted) {
+        run->denied = false;
     }
+    run->tenant.lease.bytes = own->limit;
+    tenant_observe(&run->tenant, used, own->allocated, MAX(own->peak, used), own->wanted,
+                   clock_steady());
     learning_observe(daemon, run);
     daemon->reschedule = true;
 }
@@ -71,7 +75,9 @@ static void apply(struct daemon *daemon, const struct adjustment *adjustment)
         run_stop(daemon, run, STOP_RESTART);
         return;
     case ADJUST_REFUSE:
-        set_ceiling(run, adjustment->bytes);
+        run->denied = run->stalled_need > 0;
+        set_ceiling(run, run->denied ? MIN(adjustment->bytes, run->stalled_need - 1)
+                                     : adjustment->bytes);
         break;
     }
     uint64_t wanted = adjustment->kind == ADJUST_REFUSE ? 0 : tenant->wanted;
@@ -99,7 +105,7 @@ void growth_tend(struct daemon *daemon)
             continue;
         run->tenant.forecast = learning_forecast(daemon, run->job);
         const struct card *card = &world.cards[gpu_of(run)];
-        if (card->capacity && card->status != CARD_CLEARING)
+        if (card->capacity && card->status != CARD_CLEARING && !run->denied)
             set_ceiling(run, sched_ceiling(card));
     }
     while (sched_tend(&world, clock_steady(), &adjustment))

@@ -20,6 +20,8 @@ struct run {
     uint64_t held_before[MAX_GPUS]; /* by its ledger, as the last sample was asked for */
     uint64_t measured;              /* on its own GPUs, with what has escaped the guard */
     uint64_t ceiling, card_refusals;
+    uint64_t stalled_need;  /* of the last allocation that the card itself refused */
+    bool denied;            /* its ceiling is lowered until that allocation has failed */
     uint64_t sample_needed; /* before its lease may grow again */
     int escapes;            /* samples in a row that showed memory outside its ledger */
     struct needs needs;

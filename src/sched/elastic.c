@@ -32,6 +32,7 @@ void tenant_observe(struct tenant *tenant, uint64_t used, uint64_t allocated, ui
     tenant->allocated = allocated;
     tenant->peak = peak;
     tenant->wanted = wanted;
+    tenant->asked = MAX(tenant->asked, wanted);
     if (MAX(peak, wanted) > MARKED_GROWTH * tenant->grown_to) {
         tenant->grown_to = MAX(peak, wanted);
         tenant->grown_at = tenant_age(tenant, now);
@@ -129,14 +130,15 @@ static bool take_slack(const struct shortage *shortage, struct adjustment *adjus
     struct tenant *donor = NULL;
     uint64_t slack = 0;
     for (struct tenant *tenant = NULL; (tenant = next_youngest(shortage, tenant));) {
-        uint64_t spare = minus(tenant->lease.bytes, tenant->used);
+        uint64_t spare = minus(tenant->lease.bytes, MAX(tenant->used, tenant->asked));
         if (spare > 0 && !donor)
             donor = tenant;
         slack += spare;
     }
     return donor && slack >= shortage->missing &&
-           adjust(adjustment, ADJUST_RESIZE, donor,
-                  MAX(donor->used, minus(donor->lease.bytes, shortage->missing)));
+           adjust(
+               adjustment, ADJUST_RESIZE, donor,
+               MAX(MAX(donor->used, donor->asked), minus(donor->lease.bytes, shortage->missing)));
 }
 
 /* When a tenant should end, from now: NAN if nobody knows, and INFINITY if it is stuck too. */
@@ -260,7 +262,7 @@ static bool trim(struct tenant *tenant, double now, struct adjustment *adjustmen
 {
     if (!is_elastic(tenant) || tenant->alone || tenant->wanted)
         return false;
-    uint64_t size = tenant->peak + HEADROOM;
+    uint64_t size = MAX(tenant->peak, tenant->asked) + HEADROOM;
     if (!tenant_settled(tenant, now)) {
         if (!tenant->probing || !tenant->forecast.proven)
             return false;

@@ -43,6 +43,7 @@ struct tenant {
     bool alone;   /* it keeps the card to itself */
     bool probing; /* it was started with no evidence, and has not been cut to size */
     uint64_t allocated, peak, wanted;
+    uint64_t asked;       /* the most that it has wanted: granted, it may not have taken it yet */
     double grown_at;      /* its age when its peak last rose markedly */
     uint64_t grown_to;    /* and that peak */
     double waiting_since; /* when `wanted` was first seen */

@@ -1,0 +1,8 @@
+add_library(virtual_machine STATIC virtual.c sweeps.c)
+target_include_directories(virtual_machine PUBLIC . ..)
+target_link_libraries(virtual_machine PUBLIC berth_sched)
+berth_sanitize(virtual_machine)
+
+foreach(name auto family place properties)
+  berth_unit_test(${name} virtual_machine)
+endforeach()

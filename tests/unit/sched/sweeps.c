@@ -1,0 +1,66 @@
+#include <math.h>
+
+#include "base/alloc.h"
+#include "draws.h"
+#include "virtual.h"
+
+/* Of 64 trials, 52 are small, 8 are middling and 4 are large. */
+static uint64_t reference_size(size_t trial)
+{
+    static const int small[] = {1500, 2500, 3500, 5000}, middling[] = {7000, 9000};
+    trial %= 64;
+    return (trial < 52 ? small[trial % 4] : trial < 60 ? middling[trial % 2] : 14000) * MIB;
+}
+
+static void shape_trial(struct virtual_job *job, const struct sweep_shape *shape, uint64_t size)
+{
+    uint64_t early = shape->late_growth > 0 ? size / 2 : size;
+    for (int step = 0; step < 4; step++) {
+        job->steps[step].at = shape->loading + shape->ramp * step / 3;
+        job->steps[step].bytes = VIRTUAL_CONTEXT + (early - VIRTUAL_CONTEXT) * (step + 1) / 4;
+    }
+    job->steps[4].at = shape->late_growth;
+    job->steps[4].bytes = shape->late_growth > 0 ? size : 0;
+    job->load = shape->load;
+}
+
+struct virtual_machine *sweep_create(const struct sweep_shape *shape, enum lease_kind kind,
+                                     uint64_t seed)
+{
+    struct virtual_machine *machine = virtual_create(4, 24 * GIB, shape->trials);
+    uint64_t *sizes = xcalloc(shape->trials, sizeof *sizes);
+    for (size_t i = 0; i < shape->trials; i++) {
+        size_t other = draw_below(&seed, i + 1);
+        sizes[i] = sizes[other];
+        sizes[other] = shape->sizes == SIZES_REFERENCE
+                           ? reference_size(i)
+                           : (uint64_t)(1400 * pow(10, i % 8 / 7.0)) * MIB;
+    }
+    for (size_t i = 0; i < shape->trials; i++) {
+        struct virtual_job *job = &machine->jobs[i];
+        job->demand = virtual_demand(machine, kind, 1, kind == LEASE_SHARE ? sizes[i] : 0);
+        job->lane = kind == LEASE_SHARE ? sizes[i] / MIB : 0;
+        job->duration = shape->duration * pow(MAX(shape->unevenness, 1), draw_between(&seed, 0, 1));
+        shape_trial(job, shape, sizes[i]);
+
+        json_t *params = json_object();
+        put_owned_text(params, "seed", xasprintf("%zu", i));
+        put_owned_text(params, "rate", xasprintf("%d", draw_below(&seed, 3)));
+        if (shape->follows_parameter) /* by name, so that no straight line leads to the size */
+            put_owned_text(params, "model", xasprintf("m%d", (int)(sizes[i] / MIB)));
+        traits_from_params(&job->traits, params);
+        json_decref(params);
+    }
+    free(sizes);
+    return machine;
+}
+
+double sweep_waste(const struct virtual_machine *machine)
+{
+    double lost = 0, useful = 0;
+    for (size_t j = 0; j < machine->job_count; j++) {
+        lost += machine->jobs[j].lost;
+        useful += machine->jobs[j].duration;
+    }
+    return lost / useful;
+}

@@ -1,0 +1,149 @@
+/* --gpu-mem auto on a virtual clock, so these times are the same on every machine. */
+#include "unit.h"
+
+#include "base/alloc.h"
+#include "virtual.h"
+
+#define HOUR 3600.0
+
+static const struct sweep_shape reference = {"reference",     64,  2, 1, 0.2, 0.4, 0, 12,
+                                             SIZES_REFERENCE, true};
+
+/* Over a few orders of the trials: auto against a GPU a trial, and the work lost to restarts. */
+static void assert_sweep(const struct sweep_shape *shape, double least_speedup, double most_waste)
+{
+    enum { SEEDS = 4 };
+    double speedup = 0, waste = 0;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct virtual_machine *whole = sweep_create(shape, LEASE_WHOLE, seed);
+        struct virtual_machine *packed = sweep_create(shape, LEASE_AUTO, seed);
+        speedup += virtual_run(whole) / virtual_run(packed) / SEEDS;
+        waste += sweep_waste(packed) / SEEDS;
+        for (size_t j = 0; j < shape->trials; j++) {
+            assert_true(packed->jobs[j].finished && !packed->jobs[j].out_of_memory);
+            assert_in_range(packed->jobs[j].restarts, 0, RESTARTS_BEFORE_ALONE);
+        }
+        virtual_destroy(whole);
+        virtual_destroy(packed);
+    }
+    print_message("%.2f times as fast, with %.1f%% lost\n", speedup, 100 * waste);
+    assert_true(speedup >= least_speedup);
+    assert_true(waste <= most_waste);
+}
+
+static void trials_of_two_seconds_pack(void **state)
+{
+    struct sweep_shape blind = reference;
+    blind.follows_parameter = false;
+    assert_sweep(&reference, 2.9, 0.05);
+    assert_sweep(&blind, 2.6, 0.05);
+}
+
+static void trials_of_two_days_that_load_data_for_minutes_pack(void **state)
+{
+    assert_sweep(&(struct sweep_shape){"", 64, 48 * HOUR, 1, 600, 30, 0, 12, SIZES_REFERENCE, true},
+                 2.9, 0.05);
+    assert_sweep(
+        &(struct sweep_shape){"", 64, 48 * HOUR, 1, 600, 30, 0, 12, SIZES_REFERENCE, false}, 2.6,
+        0.05);
+}
+
+static void trials_that_double_at_their_first_validation_pack(void **state)
+{
+    assert_sweep(
+        &(struct sweep_shape){"", 64, 48 * HOUR, 1, 300, 30, HOUR, 12, SIZES_REFERENCE, true}, 2.9,
+        0.05);
+    assert_sweep(&(struct sweep_shape){"", 64, HOUR, 1, 60, 10, 600, 12, SIZES_REFERENCE, false},
+                 2.6, 0.05);
+}
+
+static void trials_that_keep_the_gpu_busy_are_no_slower(void **state)
+{
+    struct sweep_shape busy = reference;
+    busy.load = 100;
+    assert_sweep(&busy, 0.9999, 0);
+}
+
+static struct virtual_machine *growers(size_t count, uint64_t first, uint64_t then)
+{
+    struct virtual_machine *machine = virtual_create(1, 24 * GIB, count);
+    for (struct virtual_job *job = machine->jobs; job < machine->jobs + count; job++) {
+        job->demand = virtual_demand(machine, LEASE_AUTO, 1, 0);
+        job->duration = 1000;
+        job->steps[0].bytes = first;
+        job->steps[1].at = 100;
+        job->steps[1].bytes = then;
+    }
+    return machine;
+}
+
+static void when_all_wait_the_youngest_restarts(void **state)
+{
+    struct virtual_machine *machine = growers(2, 10 * GIB, 20 * GIB);
+    virtual_run(machine);
+    assert_int_equal(machine->jobs[0].restarts, 0);
+    assert_int_equal(machine->jobs[1].restarts, 1);
+    assert_true(machine->jobs[0].end < 1200 && machine->jobs[1].finished);
+    virtual_destroy(machine);
+}
+
+static void a_fixed_share_is_never_restarted_and_the_waiter_gives_way(void **state)
+{
+    struct virtual_machine *machine = growers(2, 10 * GIB, 20 * GIB);
+    machine->jobs[1] = (struct virtual_job){virtual_demand(machine, LEASE_SHARE, 1, 10 * GIB),
+                                            .lane = 1, .duration = 1e5};
+    virtual_run(machine);
+    assert_int_equal(machine->jobs[1].restarts, 0);
+    assert_int_equal(machine->jobs[0].restarts, 1);
+    assert_true(machine->jobs[0].finished && !machine->jobs[0].out_of_memory);
+    virtual_destroy(machine);
+}
+
+static void a_job_too_large_for_any_card_fails_once(void **state)
+{
+    struct virtual_machine *machine = growers(1, 10 * GIB, 30 * GIB);
+    virtual_run(machine);
+    assert_true(machine->jobs[0].out_of_memory);
+    assert_int_equal(machine->jobs[0].restarts, 0);
+    virtual_destroy(machine);
+}
+
+static void a_host_that_is_short_stops_packing_and_nothing_else(void **state)
+{
+    static const struct host roomy = {true, 64 * GIB, 32 * GIB, 8 * GIB, 8 * GIB, 16};
+    struct virtual_machine *machine = growers(2, GIB, 0);
+    struct world *world = &machine->world;
+    struct candidate candidate = {
+        &machine->jobs[0].demand,
+        .forecast = {true, true, true, {GIB, .cores = 4, .rss = 8 * GIB}}};
+    struct tenant tenant = {.lease = {LEASE_SHARE, 0x1, GIB}};
+    world->tenants[world->tenant_count++] = &tenant;
+    world->host = roomy;
+    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_NONE);
+    world->host.idle_cores = 1;
+    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_HOST_CPU);
+    world->host.shm_free = GIB;
+    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_HOST_SHM);
+    world->host.mem_available = 9 * GIB;
+    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_HOST_RAM);
+    world->cards[0].utilization = 95;
+    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_BUSY);
+    world->tenant_count = 0;
+    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_NONE);
+    virtual_destroy(machine);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(trials_of_two_seconds_pack),
+        cmocka_unit_test(trials_of_two_days_that_load_data_for_minutes_pack),
+        cmocka_unit_test(trials_that_double_at_their_first_validation_pack),
+        cmocka_unit_test(trials_that_keep_the_gpu_busy_are_no_slower),
+        cmocka_unit_test(when_all_wait_the_youngest_restarts),
+        cmocka_unit_test(a_fixed_share_is_never_restarted_and_the_waiter_gives_way),
+        cmocka_unit_test(a_job_too_large_for_any_card_fails_once),
+        cmocka_unit_test(a_host_that_is_short_stops_packing_and_nothing_else),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,287 @@
+#include "virtual.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "base/map.h"
+
+#define RESERVE (512 * MIB)
+#define AUTO_LOOKAHEAD 12
+#define INSTANT 1e-9
+
+struct virtual_machine *virtual_create(int gpu_count, uint64_t total, size_t job_count)
+{
+    struct virtual_machine *machine = xcalloc(1, sizeof *machine);
+    machine->gpu_count = gpu_count;
+    machine->world.gpus = machine->gpus;
+    machine->world.tenants = xcalloc(job_count, sizeof *machine->world.tenants);
+    for (int g = 0; g < gpu_count; g++) {
+        machine->gpus[g] = (struct gpu){.index = g, .slice = UNKNOWN, .total = total};
+        machine->world.cards[g].capacity = total - RESERVE;
+    }
+    machine->jobs = xcalloc(job_count, sizeof *machine->jobs);
+    machine->job_count = job_count;
+    machine->family = family_create();
+    machine->place = sched_place;
+    return machine;
+}
+
+void virtual_destroy(struct virtual_machine *machine)
+{
+    family_destroy(machine->family);
+    free(machine->world.tenants);
+    free(machine->jobs);
+    free(machine);
+}
+
+struct demand virtual_demand(const struct virtual_machine *machine, enum lease_kind kind, int gpus,
+                             uint64_t bytes)
+{
+    return (struct demand){
+        .kind = kind,
+        .gpus = gpus,
+        .bytes = bytes,
+        .allowed_gpus = gpuset_of(machine->gpu_count) - 1,
+        .allowed_cpus = cpuset_parse("0-63"),
+        .cpu_quota = 64,
+        .host_mem_limit = 256 * GIB,
+    };
+}
+
+#define job_of(pointer, member)                                                                    \
+    ((struct virtual_job *)((char *)(pointer)-offsetof(struct virtual_job, member)))
+
+static struct virtual_job *running_job(const struct virtual_machine *machine, size_t t)
+{
+    return job_of(machine->world.tenants[t], tenant);
+}
+
+static bool is_auto(const struct virtual_job *job)
+{
+    return job->demand.kind == LEASE_AUTO;
+}
+
+static int gpu_of(const struct virtual_job *job)
+{
+    return gpuset_next(job->tenant.lease.gpus, 0);
+}
+
+static bool has_step(const struct virtual_job *job)
+{
+    return job->step < MAX_STEPS && job->steps[job->step].bytes;
+}
+
+static bool is_loading_gpu(const struct virtual_job *job)
+{
+    return job->tenant.allocated > 0 && !job->tenant.wanted;
+}
+
+/* Jobs on one GPU share its time. */
+static double speed(const struct virtual_machine *machine, const struct virtual_job *job)
+{
+    if (job->tenant.wanted)
+        return 0;
+    double load = 0;
+    for (size_t t = 0; job->load > 0 && is_loading_gpu(job) && t < machine->world.tenant_count;
+         t++) {
+        const struct virtual_job *other = running_job(machine, t);
+        load += gpu_of(other) == gpu_of(job) && is_loading_gpu(other) ? other->load : 0;
+    }
+    return 100 / MAX(load, 100);
+}
+
+static void learn(struct virtual_machine *machine, struct virtual_job *job, bool finished)
+{
+    struct needs measured = {.load = job->load_samples ? job->load_sum / job->load_samples : 0};
+    struct evidence evidence = tenant_evidence(&job->tenant, &measured, machine->now);
+    evidence.traits = job->traits;
+    evidence.finished = finished;
+    family_observe(machine->family, &evidence);
+}
+
+static void leave(struct virtual_machine *machine, struct virtual_job *job)
+{
+    struct world *world = &machine->world;
+    size_t t = 0;
+    while (world->tenants[t] != &job->tenant)
+        t++;
+    world->tenants[t] = world->tenants[--world->tenant_count];
+    job->running = false;
+}
+
+static void finish(struct virtual_machine *machine, struct virtual_job *job)
+{
+    leave(machine, job);
+    job->finished = true;
+    job->end = machine->now;
+    if (is_auto(job) && !job->out_of_memory)
+        learn(machine, job, true);
+}
+
+/* Plays the guard: makes the allocations that are due, as far as the lease allows. */
+static void allocate(struct virtual_machine *machine, struct virtual_job *job)
+{
+    struct tenant *tenant = &job->tenant;
+    uint64_t used = tenant->used, wanted = 0;
+    while (!wanted && has_step(job) && job->steps[job->step].at <= job->work + INSTANT) {
+        if (is_auto(job) && job->steps[job->step].bytes > tenant->lease.bytes)
+            wanted = job->steps[job->step].bytes;
+        else
+            used = job->steps[job->step++].bytes;
+    }
+    tenant_observe(tenant, used, used > VIRTUAL_CONTEXT ? used - VIRTUAL_CONTEXT : 0,
+                   MAX(tenant->peak, used), wanted, machine->now);
+}
+
+static void measure(struct virtual_machine *machine)
+{
+    double load[MAX_GPUS] = {0};
+    int tenants[MAX_GPUS] = {0};
+    gpuset starting = 0;
+    for (size_t t = 0; t < machine->world.tenant_count; t++) {
+        struct virtual_job *job = running_job(machine, t);
+        gpuset_each (g, job->tenant.lease.gpus) {
+            load[g] += is_loading_gpu(job) ? job->load : 0;
+            tenants[g]++;
+            starting |= tenant_settled(&job->tenant, machine->now) ? 0 : gpuset_of(g);
+        }
+    }
+    for (int g = 0; g < machine->gpu_count; g++)
+        machine->world.cards[g].utilization = MIN(load[g], 100);
+    for (size_t t = 0; t < machine->world.tenant_count; t++) {
+        struct virtual_job *job = running_job(machine, t);
+        if (!is_auto(job))
+            continue;
+        if (!gpuset_has(starting, gpu_of(job))) {
+            job->load_sum += MIN(load[gpu_of(job)], 100) / tenants[gpu_of(job)];
+            job->load_samples++;
+        }
+        if (tenant_is_telling(&job->tenant, machine->now))
+            learn(machine, job, false);
+    }
+    for (size_t t = 0; t < machine->world.tenant_count; t++)
+        if (is_auto(running_job(machine, t)))
+            machine->world.tenants[t]->forecast =
+                family_forecast(machine->family, &running_job(machine, t)->traits);
+}
+
+static void tend(struct virtual_machine *machine)
+{
+    struct adjustment adjustment;
+    while (sched_tend(&machine->world, machine->now, &adjustment)) {
+        struct virtual_job *job = job_of(adjustment.tenant, tenant);
+        if (adjustment.kind == ADJUST_RESIZE) {
+            job->tenant.probing = false;
+            job->tenant.lease.bytes = MAX(adjustment.bytes, job->tenant.used);
+            allocate(machine, job);
+        } else if (adjustment.kind == ADJUST_REFUSE) {
+            job->out_of_memory = true;
+            finish(machine, job);
+        } else {
+            leave(machine, job);
+            job->lost += job->work;
+            job->candidate.floor = MAX(job->candidate.floor, adjustment.bytes);
+            job->candidate.alone = ++job->restarts >= RESTARTS_BEFORE_ALONE;
+            job->candidate.passed = 0;
+        }
+    }
+}
+
+static size_t offer(struct virtual_machine *machine, size_t first, struct candidate **candidates)
+{
+    struct map offered = {0};
+    size_t count = 0;
+    for (size_t j = first; j < machine->job_count && machine->jobs[j].arrival <= machine->now;
+         j++) {
+        struct virtual_job *job = &machine->jobs[j];
+        uintptr_t ahead = job->running || job->finished ? AUTO_LOOKAHEAD
+                                                        : (uintptr_t)map_get(&offered, job->lane);
+        if (ahead >= (is_auto(job) ? AUTO_LOOKAHEAD : 1))
+            continue;
+        map_put(&offered, job->lane, (void *)(ahead + 1));
+        job->candidate.demand = &job->demand;
+        job->candidate.priority = job->priority;
+        job->candidate.seniority = j + 1;
+        if (is_auto(job))
+            job->candidate.forecast = family_forecast(machine->family, &job->traits);
+        candidates[count++] = &job->candidate;
+    }
+    map_free(&offered);
+    return count;
+}
+
+static void dispatch(struct virtual_machine *machine, size_t first, struct candidate **candidates)
+{
+    struct lease lease;
+    struct candidate *chosen;
+    while ((chosen = machine->place(&machine->world, candidates, offer(machine, first, candidates),
+                                    machine->now, &lease))) {
+        struct virtual_job *job = job_of(chosen, candidate);
+        job->tenant = sched_admit(chosen, &lease, machine->now);
+        job->running = true;
+        job->work = job->load_sum = job->load_samples = job->step = 0;
+        if (job->restarts == 0)
+            job->first_start = machine->now;
+        machine->world.tenants[machine->world.tenant_count++] = &job->tenant;
+        if (machine->granted)
+            machine->granted(machine, job);
+        allocate(machine, job);
+    }
+}
+
+/* How long until a job ends or allocates, or the daemon would look at its auto jobs. */
+static double next_job_event(const struct virtual_machine *machine)
+{
+    double wait = INFINITY;
+    for (size_t t = 0; t < machine->world.tenant_count; t++) {
+        const struct virtual_job *job = running_job(machine, t);
+        double goal = has_step(job) ? job->steps[job->step].at : job->duration;
+        if (!job->tenant.wanted)
+            wait = MIN(wait, (goal - job->work) / speed(machine, job));
+        if (is_auto(job))
+            wait = MIN(wait, MAX((machine->now - job->tenant.started) / 20, 0.04));
+    }
+    return MAX(wait, 0);
+}
+
+static void pass_time(struct virtual_machine *machine, double until)
+{
+    for (size_t t = 0; t < machine->world.tenant_count; t++)
+        running_job(machine, t)->work +=
+            (until - machine->now) * speed(machine, running_job(machine, t));
+    machine->now = until;
+    for (size_t t = machine->world.tenant_count; t-- > 0;) {
+        struct virtual_job *job = running_job(machine, t);
+        job->work += until * 1e-15; /* or rounding could leave it for ever just short of its goal */
+        allocate(machine, job);
+        if (!has_step(job) && job->work >= job->duration - INSTANT)
+            finish(machine, job);
+    }
+}
+
+double virtual_run(struct virtual_machine *machine)
+{
+    struct candidate **candidates = xcalloc(machine->job_count, sizeof *candidates);
+    double disturbance = 0;
+    for (size_t first = 0, arrived = 0;;) {
+        while (first < machine->job_count && machine->jobs[first].finished)
+            first++;
+        while (arrived < machine->job_count && machine->jobs[arrived].arrival <= machine->now)
+            arrived++;
+        if (machine->now >= disturbance)
+            disturbance = machine->disturb ? machine->disturb(machine) : INFINITY;
+        measure(machine);
+        tend(machine);
+        dispatch(machine, first, candidates);
+        if (machine->watch)
+            machine->watch(machine);
+        double next = MIN(machine->now + next_job_event(machine), disturbance);
+        if (arrived < machine->job_count)
+            next = MIN(next, machine->jobs[arrived].arrival);
+        if (first == machine->job_count || isinf(next))
+            break;
+        pass_time(machine, next);
+    }
+    free(candidates);
+    return machine->now;
+}
