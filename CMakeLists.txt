@@ -33,6 +33,8 @@ berth_find_library(csv csv.h libcsv-dev)
 berth_find_library(sqlite3 sqlite3.h libsqlite3-dev)
 berth_find_library(ev ev.h libev-dev)
 berth_find_library(hwloc hwloc.h libhwloc-dev)
+berth_find_library(ncursesw curses.h libncurses-dev)
+berth_find_library(tinfo curses.h libncurses-dev)
 
 if(BERTH_TESTS)
   enable_testing()

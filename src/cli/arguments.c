@@ -26,6 +26,8 @@ struct flag *command_flags(const struct command *command)
         add_flags(&all, &count, command->flags);
         if (command->takes & TAKES_SWEEP)
             add_options(&all, &count, sweep_option_table);
+        if (command->takes & TAKES_QUEUE)
+            add_options(&all, &count, queue_option_table);
         if (command->takes & TAKES_REQUEST)
             add_options(&all, &count, request_options);
     }

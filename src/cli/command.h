@@ -1,7 +1,7 @@
 /* The table entry that describes a command. It drives both parsing and help. */
 #pragma once
 
-#include "client/client.h"
+#include "client/submission.h"
 
 enum { EXIT_WORK_FAILED = 1, EXIT_USAGE = 2, EXIT_OWN_FAILURE = 125 };
 
@@ -27,7 +27,8 @@ struct invocation {
     json_t *flags;   /* the command's own, by name: a string, or true for a switch */
     json_t *options; /* those of a job or a sweep, as "name=value" and "name" */
     struct strings arguments;
-    char **words; /* the user's own command, or NULL */
+    char **words;              /* the user's own command, or NULL */
+    struct shipment *shipment; /* what came with it from another machine, or NULL */
 };
 
 enum takes {
@@ -35,7 +36,7 @@ enum takes {
     TAKES_SWEEP = 2,   /* and those of a sweep */
     TAKES_WORDS = 4,   /* a command to run, after its arguments */
     PASSES_STATUS = 8, /* its exit code is that command's, so its own failures are 125 */
-
+    TAKES_QUEUE = 16,  /* the options of work that runs later */
 };
 
 enum { MANY = 1 << 30 };
@@ -61,7 +62,7 @@ extern const struct flag global_flags[];
 extern const struct command command_run, command_submit, command_sweep, command_ls, command_show,
     command_why, command_logs, command_wait, command_cancel, command_retry, command_hold,
     command_release, command_rm, command_results, command_gpus, command_doctor, command_pause,
-    command_resume, command_daemon, command_cap;
+    command_resume, command_daemon, command_cap, command_report, command_top, command_remote;
 
 /* Every flag that a command accepts. The array ends with a NULL name; the caller frees it. */
 struct flag *command_flags(const struct command *command);

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 
 /* From now on, Ctrl-C leaves the work running and says how to find it again. */
-void detach_on_interrupt(const char *id);
+void detach_on_interrupt(const struct invocation *invocation, const char *id);
 
 /* Shows a job's or batch's progress on standard error until it ends. Returns the exit code. */
 int follow_progress(struct berth *client, const char *id, struct error *err);
@@ -12,6 +12,12 @@ int follow_progress(struct berth *client, const char *id, struct error *err);
 /* Copies a job's log to `fd`. Attempt 0 is the latest; following goes on into later ones. */
 int copy_log(struct berth *client, const json_t *job, int attempt, bool follow, int fd,
              struct error *err);
+
+/*
+ * Adds the lines in a log's last `bytes`, as a terminal would leave them: without escape sequences,
+ * and with only the last drawing of a progress bar. They are not yet inert.
+ */
+void read_log_tail(const char *path, size_t bytes, struct strings *lines);
 
 /* Says why the first failure of a job or batch failed and, if asked, shows the end of its log. */
 void explain_failure(struct berth *client, const char *id, bool with_log);

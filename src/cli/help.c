@@ -21,7 +21,7 @@ static void print_flags(const struct command *command)
 static void print_commands(void)
 {
     puts("berth runs your jobs on the GPUs you have.\n\n"
-         "Usage: berth [--simulate GPUS] COMMAND [OPTIONS]\n\nCommands:");
+         "Usage: berth [--simulate GPUS] [--remote HOST] COMMAND [OPTIONS]\n\nCommands:");
     for (const struct command *const *command = commands; *command; command++)
         printf("  %-9s %s\n", (*command)->name, (*command)->summary);
     print_flags(NULL);

@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/remote/remote.h"
 
-/* A descriptor that the caller left closed must not become our socket, and stays closed for a job.
- */
+/* A descriptor that the caller closed must not become our socket, and stays closed for a job. */
 static void fill_standard_descriptors(void)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -24,7 +24,8 @@ static void choose_simulation(const char *spec)
     setenv("BERTH_SIMULATE", spec, 1);
 }
 
-static int run(struct invocation *invocation, struct error *err)
+/* `call` is there if another machine's berth has started this one. */
+static int run(struct invocation *invocation, char **argv, const char *call, struct error *err)
 {
     if (has_flag(invocation, "version")) {
         puts("berth " BERTH_VERSION);
@@ -34,13 +35,17 @@ static int run(struct invocation *invocation, struct error *err)
         print_help(invocation->command);
         return has_flag(invocation, "help") ? 0 : EXIT_USAGE;
     }
+    bool elsewhere = !call && remote_host(invocation) && invocation->command != &command_remote;
     if (has_flag(invocation, "simulate"))
         choose_simulation(get_text(invocation->flags, "simulate"));
     invocation->client = client_create(err);
     /* A state folder that cannot be used is just what the doctor is called for. */
-    if (!invocation->client && invocation->command != &command_doctor)
+    if (!invocation->client && (elsewhere || invocation->command != &command_doctor))
         return -1;
-    return invocation->command->run(invocation, err);
+    if (call)
+        return remote_answer(invocation, call, err);
+    return elsewhere ? remote_call(invocation, argv, err)
+                     : invocation->command->run(invocation, err);
 }
 
 int main(int argc, char **argv)
@@ -48,9 +53,11 @@ int main(int argc, char **argv)
     struct invocation invocation;
     struct error err = {0};
     fill_standard_descriptors();
-    int code = invocation_parse(&invocation, argv + (argc > 0), &err);
+    const char *call = argc > 1 ? skip_prefix(argv[1], ANSWER_PREFIX) : NULL;
+    argv += (argc > 0) + (call != NULL);
+    int code = invocation_parse(&invocation, argv, &err);
     if (code == 0)
-        code = run(&invocation, &err);
+        code = run(&invocation, argv, call, &err);
     if (code >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         code = fail_errno(&err, "cannot write the output");
     if (code < 0) {

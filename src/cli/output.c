@@ -1,13 +1,16 @@
 #include "cli/output.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "model/job.h"
 
@@ -63,12 +66,41 @@ void print_array_end(size_t count)
     puts(count ? "\n]" : "[]");
 }
 
+static int assumed_columns[STDERR_FILENO + 1];
+
 int terminal_columns(int fd)
 {
     struct winsize size;
     if (ioctl(fd, TIOCGWINSZ, &size) < 0)
-        return 0;
+        return fd <= STDERR_FILENO ? assumed_columns[fd] : 0;
     return size.ws_col ? size.ws_col : 80;
+}
+
+void terminal_assume(int output_columns, int error_columns)
+{
+    assumed_columns[STDOUT_FILENO] = output_columns;
+    assumed_columns[STDERR_FILENO] = error_columns;
+}
+
+int save_file(const char *path, const struct buffer *bytes, struct error *err)
+{
+    if (streq(path, "-"))
+        return write_all(STDOUT_FILENO, bytes->data, bytes->length) < 0
+                   ? fail_errno(err, "cannot write the output")
+                   : 0;
+    /* Renaming would replace a link or a device, such as /dev/stdout, so those are written to. */
+    struct stat info;
+    bool in_place = lstat(path, &info) == 0 && !S_ISREG(info.st_mode);
+    char *draft = in_place ? xstrdup(path) : xasprintf("%s.%d.new", path, getpid());
+    int fd = create_file(draft, O_TRUNC, NULL), result = 0;
+    if (fd < 0 || write_all(fd, bytes->data, bytes->length) < 0 ||
+        (!in_place && rename(draft, path) < 0))
+        result = fail_errno(err, "cannot write %s", path);
+    if (result < 0 && !in_place)
+        unlink(draft);
+    close_fd(&fd);
+    free(draft);
+    return result;
 }
 
 char *describe_command(const json_t *words)

@@ -18,6 +18,13 @@ void print_array_end(size_t count);
 /* The width of the terminal on this descriptor, or 0 if it is not one. */
 int terminal_columns(int fd);
 
+/* Says that standard output and error lead, through ssh, to terminals of these widths, or 0. */
+void terminal_assume(int output_columns, int error_columns);
+
+/* Writes a whole file for its owner alone, or leaves the old one. The path "-" is standard output.
+ */
+int save_file(const char *path, const struct buffer *bytes, struct error *err);
+
 /* Pieces of a job's view, as text that the caller frees. */
 char *describe_command(const json_t *words);
 char *describe_counts(const json_t *counts);

@@ -17,7 +17,7 @@
 /* Where there is no terminal to redraw, progress is a line this often at most. */
 #define PLAIN_PROGRESS_SECONDS 30.0
 
-static char farewell[256];
+static char farewell[KIB];
 
 static void leave(int number)
 {
@@ -26,11 +26,14 @@ static void leave(int number)
     raise(number);
 }
 
-void detach_on_interrupt(const char *id)
+void detach_on_interrupt(const struct invocation *invocation, const char *id)
 {
+    const char *host = get_text(invocation->flags, "remote");
+    char *berth = xasprintf("berth%s%s", *host ? " --remote " : "", host);
     snprintf(farewell, sizeof farewell,
-             "\nberth: %s goes on; 'berth wait %s' follows it, and 'berth cancel %s' ends it\n", id,
-             id, id);
+             "\nberth: %s goes on; '%s wait %s' follows it, and '%s cancel %s' ends it\n", id,
+             berth, id, berth, id);
+    free(berth);
     struct sigaction action;
     if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
         sigaction(SIGINT, &(struct sigaction){.sa_handler = leave}, NULL);
@@ -101,7 +104,7 @@ int follow_progress(struct berth *client, const char *id, struct error *err)
         put_text(request, "id", id);
         put_bool(request, "progress", true);
         put_int(request, "seen", seen);
-        if (isatty(STDERR_FILENO))
+        if (terminal_columns(STDERR_FILENO))
             put_real(request, "timeout", seen ? 1 : 0); /* so that the clock ticks */
         json_t *answer = client_call(client, request, err);
         if (!answer)

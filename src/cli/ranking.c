@@ -8,121 +8,19 @@
 #include "cli/output.h"
 #include "cli/table.h"
 
-static void add_new_keys(json_t *to, json_t *from)
+int ranking_parse(struct ranking *ranking, const json_t *flags, struct error *err)
 {
-    const char *name;
-    json_t *value;
-    json_object_foreach (from, name, value)
-        if (!json_object_get(to, name))
-            put(to, name, json_incref(value));
-}
-
-static int add_job(json_t *job, void *data, struct error *err)
-{
-    (void)err;
-    struct results *results = data;
-    json_array_append(results->jobs, job);
-    add_new_keys(results->metrics, get(job, "metrics"));
-    add_new_keys(results->params, get(job, "params"));
+    bool maximize = get(flags, "max");
+    *ranking = (struct ranking){json_string_value(get(flags, maximize ? "max" : "min")), maximize,
+                                get(flags, "last")};
+    if (maximize && get(flags, "min"))
+        return refuse(err, "--min and --max each rank the trials; give only one");
+    if (ranking->last && !ranking->metric)
+        return refuse(err, "--last needs a metric to rank by: add --min METRIC or --max METRIC");
     return 0;
 }
 
-static void drop_constant_params(struct results *results)
-{
-    const char *name;
-    json_t *first, *varying = json_object();
-    json_object_foreach (results->params, name, first)
-        for (size_t i = 0; i < json_array_size(results->jobs) && !get(varying, name); i++)
-            if (json_array_size(results->jobs) == 1 ||
-                !json_equal(get(get(json_array_get(results->jobs, i), "params"), name), first))
-                put_bool(varying, name, true);
-    json_decref(results->params);
-    results->params = varying;
-}
-
-const json_t *results_value(const struct results *results, const json_t *job, const char *metric)
-{
-    const struct ranking *ranking = &results->ranking;
-    bool best = ranking->metric && streq(ranking->metric, metric) && !ranking->last;
-    return json_object_get(get(get(job, "metric_stats"), metric), !best               ? "last"
-                                                                  : ranking->maximize ? "max"
-                                                                                      : "min");
-}
-
-struct row {
-    json_t *job;
-    double badness;
-    size_t position;
-};
-
-static int compare_rows(const void *left, const void *right)
-{
-    const struct row *a = left, *b = right;
-    if (a->badness != b->badness)
-        return a->badness < b->badness ? -1 : 1;
-    return a->position < b->position ? -1 : 1;
-}
-
-/* A job with NaN, or with no value, comes last whichever way the ranking runs. */
-static void rank(struct results *results)
-{
-    size_t count = json_array_size(results->jobs);
-    struct row *rows = xcalloc(count, sizeof *rows);
-    for (size_t i = 0; i < count; i++) {
-        json_t *job = json_array_get(results->jobs, i);
-        const json_t *value = results_value(results, job, results->ranking.metric);
-        double sign = results->ranking.maximize ? -1 : 1;
-        rows[i] = (struct row){
-            job, json_is_number(value) ? sign * json_number_value(value) : INFINITY, i};
-    }
-    qsort(rows, count, sizeof *rows, compare_rows);
-    json_t *ranked = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append(ranked, rows[i].job);
-    json_decref(results->jobs);
-    results->jobs = ranked;
-    free(rows);
-}
-
-static int refuse_metric(const struct results *results, const char *id, struct error *err)
-{
-    struct buffer names = {0};
-    const char *name;
-    json_t *value;
-    json_object_foreach (results->metrics, name, value)
-        buffer_printf(&names, "%s%s", names.length ? ", " : "", name);
-    refuse(err, "no job of %s has printed '%s'; the metrics so far are: %s", id,
-           results->ranking.metric, names.data);
-    buffer_free(&names);
-    return -1;
-}
-
-int results_load(struct results *results, struct berth *client, const char *id,
-                 struct ranking ranking, struct error *err)
-{
-    *results = (struct results){json_array(), json_object(), json_object(), ranking};
-    if (client_each_job(client, id, add_job, results, err) < 0)
-        return -1;
-    drop_constant_params(results);
-    if (!ranking.metric)
-        return 0;
-    /* With no metric at all, the trials may simply not have got that far. */
-    if (json_object_size(results->metrics) > 0 &&
-        !json_object_get(results->metrics, ranking.metric))
-        return refuse_metric(results, id, err);
-    rank(results);
-    return 0;
-}
-
-void results_free(struct results *results)
-{
-    json_decref(results->jobs);
-    json_decref(results->params);
-    json_decref(results->metrics);
-}
-
-/* The cells that every form has: the id, then the parameters and metrics. NULL gives their names.
- */
+/* The cells that every form has: the id, parameters and metrics. A NULL job gives their names. */
 static void add_cells(struct strings *row, const struct results *results, const json_t *job,
                       bool exact)
 {

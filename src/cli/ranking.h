@@ -1,27 +1,16 @@
-/* A batch's jobs as rows of results: which columns there are, and in what order the rows stand. */
+/* Results as a table, CSV or JSON. */
 #pragma once
 
-#include "client/client.h"
+#include "client/results.h"
 
-struct ranking {
-    const char *metric; /* NULL keeps the order of submission */
-    bool maximize, last;
-};
-
-struct results {
-    json_t *jobs;
-    json_t *params;  /* an object whose keys are the parameters that vary */
-    json_t *metrics; /* and one of every metric */
-    struct ranking ranking;
-};
-
-/* Takes the jobs that an id names, in rank order. Free the results even on failure. */
-int results_load(struct results *results, struct berth *client, const char *id,
-                 struct ranking ranking, struct error *err);
-void results_free(struct results *results);
-
-/* What a row shows of a metric: the best value if it ranks the rows, else the last; or NULL. */
-const json_t *results_value(const struct results *results, const json_t *job, const char *metric);
+/* Entries for a command's flags, and the ranking that those flags ask for. */
+/* clang-format off */
+#define RANKING_FLAGS                                                                              \
+    {"min", "METRIC", "rank by the lowest value"},                                                 \
+    {"max", "METRIC", "rank by the highest value"},                                                \
+    {"last", NULL, "rank by each trial's last value, not its best"}
+/* clang-format on */
+int ranking_parse(struct ranking *ranking, const json_t *flags, struct error *err);
 
 /* Prints the first `limit` rows. */
 void results_print_table(const struct results *results, size_t limit);

@@ -54,17 +54,43 @@ int copy_log(struct berth *client, const json_t *job, int attempt, bool follow, 
     return result;
 }
 
-static void show_log_tail(const char *path)
+/* Returns the length of the escape sequence, such as a colour, that begins `text`, or 0. */
+static size_t escape_length(const char *text)
 {
-    char tail[4 * KIB + 1];
+    if (!skip_prefix(text, "\033["))
+        return 0;
+    size_t length = 2 + strspn(text + 2, "0123456789;:?");
+    return text[length] >= '@' && text[length] <= '~' ? length + 1 : 0;
+}
+
+void read_log_tail(const char *path, size_t bytes, struct strings *lines)
+{
+    char *tail = xcalloc(bytes + 1, 1);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
-    ssize_t got =
-        size > 0 ? pread(fd, tail, sizeof tail - 1, MAX(size - (off_t)sizeof tail + 1, 0)) : 0;
-    tail[MAX(got, 0)] = '\0';
+    ssize_t got = size > 0 ? pread(fd, tail, bytes, MAX(size - (off_t)bytes, 0)) : 0;
+    struct buffer line = {0};
+    for (ssize_t i = 0; i < got; i += MAX(escape_length(tail + i), 1)) {
+        if (tail[i] == '\n')
+            strings_add_owned(lines, buffer_take(&line));
+        else if (tail[i] == '\r' && !strchr("\r\n", tail[i + 1]))
+            buffer_clear(&line);
+        else if (tail[i] == '\0' || tail[i] == '\t')
+            buffer_add_text(&line, tail[i] ? "    " : "\\x00");
+        else if (tail[i] != '\r' && !escape_length(tail + i))
+            buffer_add_char(&line, tail[i]);
+    }
+    if (line.length)
+        strings_add(lines, line.data);
+    buffer_free(&line);
     close_fd(&fd);
+    free(tail);
+}
+
+static void show_log_tail(const char *path)
+{
     struct strings lines = {0};
-    strings_split(&lines, tail, "\r\n");
+    read_log_tail(path, 4 * KIB, &lines);
     for (size_t i = lines.count - MIN(lines.count, LOG_TAIL_LINES); i < lines.count; i++)
         say("  | %s", lines.items[i]);
     strings_free(&lines);

@@ -16,6 +16,11 @@ const struct request_option sweep_option_table[] = {
     {NULL},
 };
 
+const struct request_option queue_option_table[] = {
+    {"snapshot", NULL, "run a copy of the source as it is now"},
+    {NULL},
+};
+
 /* A submission on its way to being a message. */
 struct draft {
     const struct submission *submission;
@@ -23,11 +28,17 @@ struct draft {
     struct sweep_options sweep;
     struct request request;
     int command_problem;
+    bool wants_snapshot;
+    struct snapshot snapshot;
 };
 
 static int sort_option(struct draft *draft, const char *option, struct error *err)
 {
     const char *value;
+    if (streq(option, "snapshot") && !draft->submission->foreground) {
+        draft->wants_snapshot = !draft->submission->shipment;
+        return 0;
+    }
     if (!draft->submission->params)
         return json_array_append_new(get(draft->message, "options"), json_text(option));
     if ((value = skip_prefix(option, "max-trials=")))
@@ -45,9 +56,28 @@ static int sort_option(struct draft *draft, const char *option, struct error *er
     return 0;
 }
 
+static int draft_open(struct draft *draft, const struct submission *submission, struct error *err)
+{
+    *draft = (struct draft){.submission = submission, .message = message_create("submit")};
+    put(draft->message, "options", json_array());
+    for (size_t i = 0; i < json_array_size(submission->options); i++)
+        if (sort_option(draft, text_of(json_array_get(submission->options, i)), err) < 0)
+            return -1;
+    return request_parse(&draft->request, get(draft->message, "options"), err);
+}
+
+static void draft_close(struct draft *draft, bool queued)
+{
+    snapshot_close(&draft->snapshot, queued);
+    json_decref(draft->message);
+    request_free(&draft->request);
+}
+
 static json_t *describe(const struct draft *draft, struct error *err)
 {
     const struct submission *submission = draft->submission;
+    if (submission->shipment)
+        return json_incref(submission->shipment->trials);
     if (submission->from)
         return trials_describe_lines(submission->from, err);
     if (!submission->command || !submission->command[0]) {
@@ -57,6 +87,14 @@ static json_t *describe(const struct draft *draft, struct error *err)
     if (submission->params)
         return trials_describe_sweep(submission->params, submission->command, &draft->sweep, err);
     return trials_describe_command(submission->command);
+}
+
+json_t *submission_describe(const struct submission *submission, struct error *err)
+{
+    struct draft draft;
+    json_t *description = draft_open(&draft, submission, err) < 0 ? NULL : describe(&draft, err);
+    draft_close(&draft, false);
+    return description;
 }
 
 /* A job that runs after another may run what that one builds, so it is given the benefit of doubt.
@@ -74,13 +112,34 @@ static int check_command(struct draft *draft, const struct trials *trials, struc
     return draft->command_problem ? -1 : 0;
 }
 
+/* The origin stays the real folder, so that history knows one snapshot's trials in the next. */
+static int add_snapshot(struct draft *draft, const struct home *home, struct error *err)
+{
+    struct snapshot *snapshot = &draft->snapshot;
+    if (snapshot_take(snapshot, home, err) < 0)
+        return -1;
+    if (draft->submission->dry_run)
+        return 0;
+    if (snapshot_place(snapshot, home, err) < 0)
+        return -1;
+    json_t *context = get(draft->message, "context");
+    struct strings env = {0};
+    json_to_strings(get(context, "env"), &env);
+    snapshot_redirect(snapshot, &env);
+    put(context, "env", json_from_strings(env.items));
+    put_text(context, "cwd", snapshot->cwd);
+    strings_free(&env);
+    return 0;
+}
+
 static int add_setting(struct draft *draft, const struct home *home, struct error *err)
 {
     const struct submission *submission = draft->submission;
     json_t *context = context_capture(home, !submission->foreground, err);
     if (!context)
         return -1;
-    put_text(draft->message, "origin", get_text(context, "cwd"));
+    put_text(draft->message, "origin",
+             submission->shipment ? submission->shipment->origin : get_text(context, "cwd"));
     /* `berth run` starts its own job, so its variables never reach the store. */
     put(draft->message, "context", submission->foreground ? NULL : json_incref(context));
     json_decref(context);
@@ -99,7 +158,7 @@ static int add_setting(struct draft *draft, const struct home *home, struct erro
     put_int(draft->message, "holder", submission->holder);
     put_bool(draft->message, "dry_run", submission->dry_run);
     put_int(draft->message, "nonce", unique_bits() >> 1);
-    return 0;
+    return draft->wants_snapshot ? add_snapshot(draft, home, err) : 0;
 }
 
 static void mention_seed(json_t *reply, const struct draft *draft, const struct trials *trials)
@@ -113,29 +172,49 @@ static void mention_seed(json_t *reply, const struct draft *draft, const struct 
     free(text);
 }
 
+static void mention_snapshot(json_t *reply, const struct draft *draft)
+{
+    const struct submission *submission = draft->submission;
+    snapshot_explain(submission->shipment ? &submission->shipment->snapshot : &draft->snapshot,
+                     get(reply, "id"), get(reply, "notices"));
+    for (char *const *word = submission->command; draft->wants_snapshot && word && *word; word++) {
+        const char *rest = path_below(*word, draft->snapshot.top);
+        if (!rest || !snapshot_has(&draft->snapshot, rest))
+            continue;
+        char *text = xasprintf("%s is the live file; a relative path names its snapshot", *word);
+        json_array_append_new(get(reply, "notices"), json_text(text));
+        free(text);
+    }
+}
+
 json_t *client_submit(struct berth *client, const struct submission *submission, struct error *err)
 {
-    struct draft draft = {.submission = submission, .message = message_create("submit")};
+    struct draft draft;
     struct trials *trials = NULL;
     json_t *description = NULL, *reply = NULL;
-    put(draft.message, "options", json_array());
-    for (size_t i = 0; i < json_array_size(submission->options); i++)
-        if (sort_option(&draft, text_of(json_array_get(submission->options, i)), err) < 0)
-            goto out;
-    if (request_parse(&draft.request, get(draft.message, "options"), err) < 0 ||
-        !(description = describe(&draft, err)) || !(trials = trials_create(description, err)) ||
-        check_command(&draft, trials, err) < 0 || add_setting(&draft, &client->home, err) < 0)
+    bool queued = false;
+    if (draft_open(&draft, submission, err) < 0 || !(description = describe(&draft, err)) ||
+        !(trials = trials_create(description, err)) || check_command(&draft, trials, err) < 0 ||
+        add_setting(&draft, &client->home, err) < 0)
         goto out;
     put(draft.message, "trials", json_incref(description));
-    if (!(reply = client_call(client, json_incref(draft.message), err)))
+    if (client_connect(client, err) < 0)
+        goto out;
+    reply = client_call(client, json_incref(draft.message), err);
+    /* A daemon that failed to answer may have stored the work, which then needs its snapshot. */
+    queued = reply ? get(reply, "id") != NULL : !err->refused;
+    if (submission->shipment)
+        submission->shipment->queued = queued;
+    if (!reply)
         goto out;
     put(reply, "trials", json_incref(description));
     mention_seed(reply, &draft, trials);
+    if (draft.wants_snapshot || submission->shipment)
+        mention_snapshot(reply, &draft);
 out:
     trials_destroy(trials);
     json_decref(description);
-    json_decref(draft.message);
-    request_free(&draft.request);
+    draft_close(&draft, queued);
     errno = draft.command_problem ? draft.command_problem : EINVAL;
     return reply;
 }

@@ -2,14 +2,25 @@
 #pragma once
 
 #include "client/client.h"
+#include "client/snapshot.h"
 #include "model/request.h"
 
-/* The options that shape a submission on the client's side. Ends with a NULL name; `set` is unused.
+/*
+ * The options that the client acts on: those of a sweep, and those of any queued work. Each table
+ * ends with a NULL name; `set` is unused.
  */
-extern const struct request_option sweep_option_table[];
+extern const struct request_option sweep_option_table[], queue_option_table[];
+
+/* What another machine sends with a submission. The process works in the snapshot already. */
+struct shipment {
+    struct snapshot snapshot;
+    json_t *trials;     /* the description, made where the files that it names are */
+    const char *origin; /* the folder's name in history */
+    bool queued;        /* set once a job depends on the snapshot */
+};
 
 struct submission {
-    const json_t *options; /* "name=value" and "name", of the request's and of sweep_option_table */
+    const json_t *options; /* "name=value" and "name", of the request's and the client's */
     char *const *command;
     char *const *params; /* makes it a sweep, even if it is empty */
     const char *from;    /* a file of commands, in place of `command` */
@@ -17,7 +28,11 @@ struct submission {
     bool foreground, dry_run;
     bool restartable; /* in the foreground: it can be ended and begun again, as auto requires */
     pid_t holder;     /* in the foreground: a running process that will use the lease, unguarded */
+    struct shipment *shipment; /* or NULL */
 };
+
+/* Reads the parameters and files into a description of the trials, as client_submit() does. */
+json_t *submission_describe(const struct submission *submission, struct error *err);
 
 /*
  * Returns the daemon's answer: id (unless there is nothing to run), size, lease, notices, skipped,

@@ -3,14 +3,10 @@
 
 static int results(struct invocation *invocation, struct error *err)
 {
-    bool minimize = has_flag(invocation, "min"), maximize = has_flag(invocation, "max");
-    struct ranking ranking = {json_string_value(get(invocation->flags, maximize ? "max" : "min")),
-                              maximize, has_flag(invocation, "last")};
+    struct ranking ranking;
     int64_t top = INT32_MAX;
-    if (minimize && maximize)
-        return refuse(err, "--min and --max each rank the trials; give only one");
-    if (ranking.last && !ranking.metric)
-        return refuse(err, "--last needs a metric to rank by: add --min METRIC or --max METRIC");
+    if (ranking_parse(&ranking, invocation->flags, err) < 0)
+        return -1;
     if (has_flag(invocation, "csv") && has_flag(invocation, "json"))
         return refuse(err, "--csv and --json each choose the format; give only one");
     if (flag_integer(invocation, "top", 1, &top, err) < 0)
@@ -36,9 +32,7 @@ const struct command command_results = {
     .example = "berth results 17 --min loss --top 5",
     .flags =
         (const struct flag[]){
-            {"min", "METRIC", "rank by the lowest value"},
-            {"max", "METRIC", "rank by the highest value"},
-            {"last", NULL, "rank by each trial's last value, not its best"},
+            RANKING_FLAGS,
             {"top", "N", "show only the first N"},
             {"csv", NULL, "print CSV that is safe to open in a spreadsheet"},
             JSON_FLAG,

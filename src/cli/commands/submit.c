@@ -40,7 +40,7 @@ static int submit(struct invocation *invocation, struct error *err)
     if (*id)
         print_id(invocation, answer);
     if (*id && has_flag(invocation, "wait")) {
-        detach_on_interrupt(id);
+        detach_on_interrupt(invocation, id);
         code = (from ? follow_progress : follow_job)(invocation->client, id, err);
     }
     json_decref(answer);
@@ -61,6 +61,6 @@ const struct command command_submit = {
             JSON_FLAG,
             {NULL},
         },
-    .takes = TAKES_REQUEST | TAKES_WORDS,
+    .takes = TAKES_REQUEST | TAKES_QUEUE | TAKES_WORDS,
     .run = submit,
 };

@@ -74,7 +74,7 @@ static int sweep(struct invocation *invocation, struct error *err)
     if (*id && (has_flag(invocation, "detach") || has_option(invocation, "hold"))) {
         print_id(invocation, answer);
     } else if (*id) {
-        detach_on_interrupt(id);
+        detach_on_interrupt(invocation, id);
         say("sweep %s has %" PRId64 " trial%s%s", id, get_int(answer, "size"),
             plural(get_int(answer, "size")),
             invocation->client->home.simulation ? ", on simulated GPUs" : "");
@@ -105,7 +105,7 @@ const struct command command_sweep = {
             JSON_FLAG,
             {NULL},
         },
-    .takes = TAKES_REQUEST | TAKES_SWEEP | TAKES_WORDS,
+    .takes = TAKES_REQUEST | TAKES_QUEUE | TAKES_SWEEP | TAKES_WORDS,
     .least_arguments = 1,
     .most_arguments = MANY,
     .run = sweep,

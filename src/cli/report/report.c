@@ -1,0 +1,233 @@
+/*
+ * The page is a template whose scripts draw from one block of JSON. Text reaches that block inert,
+ * and the scripts only ever set it as text, never as markup.
+ */
+#include "cli/report/report.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/output.h"
+
+/* The curves share this many points, so that the page stays small however many trials it has. */
+enum { MOST_POINTS = 300000, LEAST_POINTS = 8, MOST_CHARTS = 12 };
+#define LARGEST_FILE (16 * MIB)
+
+static json_t *inert(const char *text)
+{
+    struct buffer out = {0};
+    text_add_inert(&out, text);
+    json_t *value = json_text(buffer_text(&out));
+    buffer_free(&out);
+    return value;
+}
+
+static json_t *inert_owned(char *text)
+{
+    json_t *value = inert(text);
+    free(text);
+    return value;
+}
+
+static json_t *names_of(json_t *object)
+{
+    json_t *names = json_array(), *unused;
+    const char *name;
+    json_object_foreach (object, name, unused)
+        json_array_append_new(names, inert(name));
+    return names;
+}
+
+/* Six digits are more than a picture shows, and a third of the text. */
+static json_t *shortened(const json_t *number)
+{
+    return json_is_real(number) ? json_number(strtod(describe_number(number).text, NULL))
+           : number             ? json_incref((json_t *)number)
+                                : json_null();
+}
+
+/* [step, value, step, value, ...], with the first point and the last. */
+static json_t *thin(const json_t *points, size_t most)
+{
+    json_t *flat = json_array();
+    size_t count = json_array_size(points), kept = MIN(count, most);
+    for (size_t i = 0; i < kept; i++) {
+        const json_t *point = json_array_get(points, i ? i * (count - 1) / (kept - 1) : 0);
+        json_array_append(flat, json_array_get(point, 0));
+        json_array_append_new(flat, shortened(json_array_get(point, 1)));
+    }
+    return flat;
+}
+
+/* A job that has printed no metric has no file of curves. */
+static json_t *read_curves(const json_t *job)
+{
+    char *path = xasprintf("%s" CURVES_SUFFIX, get_text(job, "log"));
+    struct buffer text = {0};
+    json_t *curves = get(job, "log") && read_file(path, LARGEST_FILE, &text, NULL) == 0
+                         ? json_read(buffer_text(&text), text.length, &(struct error){0})
+                         : NULL;
+    buffer_free(&text);
+    free(path);
+    return curves;
+}
+
+/* Times count from the submission. */
+static json_t *describe_attempts(const json_t *job)
+{
+    json_t *attempts = json_array(), *entry;
+    double zero = get_real(job, "submitted");
+    size_t i;
+    json_array_foreach (get(job, "history"), i, entry) {
+        json_t *attempt = json_object();
+        double end = get(entry, "ended") ? get_real(entry, "ended") : clock_wall();
+        put_int(attempt, "from", (get_real(entry, "started") - zero) * 1000);
+        put_int(attempt, "to", (end - zero) * 1000);
+        put(attempt, "gpus", json_incref(get(entry, "gpu_uuids")));
+        put_int(attempt, "peak", get_int(entry, "gpu_mem_peak"));
+        put_text(attempt, "outcome",
+                 get(entry, "outcome") ? get_text(entry, "outcome") : "running");
+        json_array_append_new(attempts, attempt);
+    }
+    return attempts;
+}
+
+struct layout {
+    const struct results *results;
+    json_t *charted; /* an object whose keys are the metrics that get a chart */
+    size_t points;   /* for each curve */
+};
+
+static json_t *describe_trial(const struct layout *layout, const json_t *job)
+{
+    json_t *trial = json_object(), *params = json_array(), *metrics = json_array();
+    json_t *curves = json_array(), *saved = read_curves(job), *unused;
+    const char *name;
+    json_object_foreach (layout->results->params, name, unused)
+        json_array_append_new(params, inert(get_text(get(job, "params"), name)));
+    json_object_foreach (layout->results->metrics, name, unused) {
+        const json_t *value = results_value(layout->results, job, name);
+        json_array_append_new(metrics, json_is_null(value) ? json_text("nan") : shortened(value));
+    }
+    json_object_foreach (layout->charted, name, unused)
+        json_array_append_new(curves, thin(get(saved, name), layout->points));
+    put_text(trial, "id", get_text(job, "id"));
+    put_text(trial, "state", describe_state(job).text);
+    put(trial, "params", params);
+    put(trial, "metrics", metrics);
+    put(trial, "curves", curves);
+    put(trial, "attempts", describe_attempts(job));
+    json_decref(saved);
+    return trial;
+}
+
+static bool counts_steps(const json_t *subject, const char *metric)
+{
+    const char *counter = "step", *named;
+    for (size_t i = 0; i < json_array_size(get(subject, "options")); i++)
+        if ((named = skip_prefix(text_of(json_array_get(get(subject, "options"), i)), "step=")))
+            counter = named;
+    return streq(metric, counter);
+}
+
+static struct layout lay_out(const json_t *subject, const struct results *results)
+{
+    struct layout layout = {results, json_object()};
+    const char *name = results->ranking.metric;
+    json_t *unused;
+    if (name && json_object_get(results->metrics, name))
+        put_bool(layout.charted, name, true);
+    json_object_foreach (results->metrics, name, unused)
+        if (json_object_size(layout.charted) < MOST_CHARTS && !counts_steps(subject, name))
+            put_bool(layout.charted, name, true);
+    size_t curves = json_array_size(results->jobs) * json_object_size(layout.charted);
+    layout.points = MAX(MOST_POINTS / MAX(curves, 1), LEAST_POINTS);
+    return layout;
+}
+
+static json_t *describe_cards(const json_t *gpus)
+{
+    json_t *cards = json_object(), *gpu;
+    size_t i;
+    json_array_foreach (gpus, i, gpu) {
+        json_t *card = json_object();
+        put_text(card, "label", get_text(gpu, "label"));
+        put(card, "name", inert(get_text(gpu, "name")));
+        put_int(card, "capacity", get_int(gpu, "memory_capacity"));
+        put(cards, get_text(gpu, "uuid"), card);
+    }
+    return cards;
+}
+
+static char *describe_ranking(const struct ranking *ranking)
+{
+    if (!ranking->metric)
+        return xstrdup("");
+    return xasprintf("ranked by the %s %s%s", ranking->maximize ? "highest" : "lowest",
+                     ranking->last ? "last " : "", ranking->metric);
+}
+
+/* No "<" is left, so no text can close the script element that holds it. */
+static void add_data(struct buffer *page, const json_t *subject, const struct results *results,
+                     const json_t *gpus)
+{
+    struct layout layout = lay_out(subject, results);
+    json_t *data = json_object(), *trials = json_array();
+    for (size_t i = 0; i < json_array_size(results->jobs); i++)
+        json_array_append_new(trials, describe_trial(&layout, json_array_get(results->jobs, i)));
+    put_text(data, "id", get_text(subject, "id"));
+    put(data, "name", inert(get_text(subject, "name")));
+    put_owned_text(data, "command", describe_command(get(subject, "command")));
+    put_owned_text(data, "counts", describe_counts(get(subject, "counts")));
+    put(data, "ranking", inert_owned(describe_ranking(&results->ranking)));
+    put_real(data, "submitted", get_real(subject, "submitted"));
+    put_bool(data, "simulated", get_bool(subject, "simulated"));
+    put(data, "gpus", describe_cards(gpus));
+    put(data, "params", names_of(results->params));
+    put(data, "metrics", names_of(results->metrics));
+    put(data, "charted", names_of(layout.charted));
+    put(data, "trials", trials);
+
+    char *text = json_to_text(data);
+    for (const char *rest = text; *rest;) {
+        size_t plain = strcspn(rest, "<");
+        buffer_add(page, rest, plain);
+        buffer_add_text(page, rest[plain] ? "\\u003c" : "");
+        rest += plain + (rest[plain] != '\0');
+    }
+    free(text);
+    json_decref(data);
+    json_decref(layout.charted);
+}
+
+static int add_file(struct buffer *page, const char *name, struct error *err)
+{
+    char *folder = installed_path("report"), *path = xasprintf("%s/%s", folder, name);
+    int result = read_file(path, LARGEST_FILE, page, err);
+    free(path);
+    free(folder);
+    return result < 0 ? fail(err, "%s; reinstall berth", err->text) : 0;
+}
+
+/* In the template, {{data}} stands for the JSON, and any other {{name}} for the file beside it. */
+int report_write(struct buffer *page, const json_t *subject, const struct results *results,
+                 const json_t *gpus, struct error *err)
+{
+    struct buffer template = {0};
+    int result = add_file(&template, "page.html", err);
+    const char *rest = buffer_text(&template), *open, *close;
+    while (result == 0 && (open = strstr(rest, "{{")) && (close = strstr(open, "}}"))) {
+        char *name = xstrndup(open + 2, close - open - 2);
+        buffer_add(page, rest, open - rest);
+        if (streq(name, "data"))
+            add_data(page, subject, results, gpus);
+        else
+            result = add_file(page, name, err);
+        free(name);
+        rest = close + 2;
+    }
+    buffer_add_text(page, rest);
+    buffer_free(&template);
+    return result;
+}

@@ -1,0 +1,2 @@
+berth_helper(berth-top draw.c main.c scene.c
+             USES berth_cli dep::csv_static dep::ncursesw_static dep::tinfo_static ${CMAKE_DL_LIBS})

@@ -1,0 +1,255 @@
+/* The screen. All text goes through put_at(), which makes it inert and keeps it on its line. */
+#include <curses.h>
+#include <inttypes.h>
+#include <langinfo.h>
+#include <stdarg.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/table.h"
+#include "cli/top/top.h"
+
+/* The parts of a GPU's memory. Each has a glyph of its own, so that colour is never needed. */
+enum part { PART_USED, PART_PROMISED, PART_STRANGERS, PART_FREE, PART_COUNT };
+
+static const struct {
+    const char *name, *glyph, *ascii;
+    short color;
+} parts[PART_COUNT] = {
+    {"our jobs", "█", "#", COLOR_GREEN},
+    {"promised", "░", "+", COLOR_CYAN},
+    {"strangers", "▒", "x", COLOR_RED},
+    {"free", "·", ".", -1},
+};
+
+enum { BAR_LEFT = 8, BAR_RIGHT = 30, LEAST_JOB_LINES = 7, STATE_COLUMN = 10 };
+
+static bool unicode, colored;
+
+void draw_prepare(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+    unicode = streq(nl_langinfo(CODESET), "UTF-8");
+    colored =
+        !(refusal && *refusal) && has_colors() && start_color() == OK && use_default_colors() == OK;
+    for (int part = 0; colored && part < PART_COUNT; part++)
+        init_pair(part + 1, parts[part].color, -1);
+}
+
+/* Returns the column after the text. */
+PRINTF(4, 5) static int put_at(int line, int column, attr_t style, const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int length = line < LINES && column < COLS ? vasprintf(&text, format, args) : -1;
+    va_end(args);
+    if (length < 0)
+        return column;
+    struct buffer inert = {0};
+    text_add_inert(&inert, text);
+    char *shown = buffer_take(&inert);
+    for (char *c = shown; !unicode && *c; c++)
+        *c = *c & 0x80 ? '?' : *c;
+    text_cut(shown, COLS - column);
+    attrset(style);
+    mvaddstr(line, column, shown);
+    column += text_width(shown);
+    free(shown);
+    free(text);
+    return column;
+}
+
+static int put_glyph(int line, int column, enum part part)
+{
+    return put_at(line, column, colored ? COLOR_PAIR(part + 1) : A_NORMAL, "%s",
+                  unicode ? parts[part].glyph : parts[part].ascii);
+}
+
+/* The parts add up to the capacity. Where they overlap, what is in use comes before a promise. */
+static void divide_memory(const json_t *gpu, int64_t bytes[PART_COUNT])
+{
+    int64_t used = 0, left = get_int(gpu, "memory_capacity");
+    for (size_t i = 0; i < json_array_size(get(gpu, "jobs")); i++)
+        used += get_int(json_array_get(get(gpu, "jobs"), i), "gpu_mem_used");
+    left -= bytes[PART_USED] = MIN(used, left);
+    left -= bytes[PART_STRANGERS] = MIN(get_int(gpu, "memory_strangers"), left);
+    left -= bytes[PART_PROMISED] = MIN(MAX(get_int(gpu, "memory_granted") - used, 0), left);
+    bytes[PART_FREE] = left;
+}
+
+static void draw_bar(int line, int width, const json_t *gpu)
+{
+    int64_t bytes[PART_COUNT], sum = 0, capacity = get_int(gpu, "memory_capacity");
+    int column = BAR_LEFT;
+    divide_memory(gpu, bytes);
+    for (int part = 0; part < PART_COUNT; part++) {
+        sum += bytes[part];
+        while (column < MIN(BAR_LEFT + (sum * width + capacity / 2) / capacity, COLS))
+            column = put_glyph(line, column, part);
+    }
+    put_at(line, column + 1, A_NORMAL, "%5.1f/%-5.1f GiB",
+           (double)(bytes[PART_USED] + bytes[PART_STRANGERS]) / GIB, (double)capacity / GIB);
+}
+
+static void draw_gpu(int line, const json_t *gpu)
+{
+    int width = MAX(COLS - BAR_LEFT - BAR_RIGHT, 4), last = BAR_LEFT + width + 18;
+    put_at(line, 0, A_BOLD, "GPU %s", get_text(gpu, "label"));
+    if (get(gpu, "problem")) {
+        put_at(line, BAR_LEFT, A_NORMAL, "out of service: %s", get_text(gpu, "problem"));
+        return;
+    }
+    if (get_int(gpu, "memory_capacity") > 0)
+        draw_bar(line, width, gpu);
+    else
+        put_at(line, BAR_LEFT, A_NORMAL, "memory unknown");
+    if (streq(get_text(gpu, "state"), "paused"))
+        put_at(line, last, A_BOLD, "   paused");
+    else if (get(gpu, "utilization"))
+        put_at(line, last, A_NORMAL, "%3" PRId64 "%% busy", get_int(gpu, "utilization"));
+    else
+        put_at(line, last, A_NORMAL, "   ? busy");
+}
+
+/* Returns the next free line. */
+static int draw_gpus(const json_t *machine, int line)
+{
+    const json_t *gpus = get(machine, "gpus"), *driver = get(machine, "driver");
+    size_t count = json_array_size(gpus),
+           shown = MIN(count, (size_t)MAX(LINES - LEAST_JOB_LINES - 4, 1));
+    if (count == 0) {
+        put_at(line, 0, A_NORMAL, "%s",
+               get(driver, "problem") ? get_text(driver, "problem") : "the driver shows no GPU");
+        return line + 1;
+    }
+    for (size_t g = 0; g < shown; g++)
+        draw_gpu(line++, json_array_get(gpus, g));
+    int column = BAR_LEFT;
+    for (int part = 0; part < PART_COUNT; part++)
+        column = put_at(line, put_glyph(line, column, part), A_NORMAL, " %s  ", parts[part].name);
+    if (shown < count)
+        put_at(line, column, A_BOLD, "(%zu more GPU%s)", count - shown, plural(count - shown));
+    return line + 1;
+}
+
+/* A trial is best known by its parameters. */
+static char *describe_work(const json_t *job)
+{
+    bool is_trial = json_object_size(get(job, "params")) > 0;
+    char *what =
+        is_trial ? describe_pairs(get(job, "params")) : describe_command(get(job, "command"));
+    char *text = xasprintf("%s%s%s", get_text(job, "name"), get(job, "name") ? ": " : "", what);
+    free(what);
+    return text;
+}
+
+static void draw_running(int line, attr_t style, const json_t *job)
+{
+    char *gpus = describe_gpus(job), *work = describe_work(job);
+    char *metrics = describe_pairs(get(job, "metrics"));
+    put_at(line, STATE_COLUMN, style, "running  %-4s %8s %7s  %s  %s", gpus,
+           describe_size(get(job, "gpu_mem_used"), "-").text, describe_time(job).text, work,
+           metrics);
+    free(metrics);
+    free(work);
+    free(gpus);
+}
+
+static void draw_waiting(struct top *top, int line, attr_t style, json_t *row)
+{
+    const json_t *counts = get(row, "counts");
+    const char *state = !counts                     ? get_text(row, "state")
+                        : get_int(counts, "queued") ? "queued"
+                                                    : "held";
+    int column = put_at(line, STATE_COLUMN, style, "%-9s", state);
+    if (counts)
+        column = put_at(line, column, style, "%" PRId64 " job%s; the next ", get_int(counts, state),
+                        plural(get_int(counts, state)));
+    put_at(line, column, style, "%s", scene_why(top, row));
+}
+
+/* Two lines say in full what the row under the cursor had to cut short. */
+static void draw_chosen(struct top *top, int line)
+{
+    json_t *row = json_array_get(top->rows, top->chosen);
+    char *command = describe_command(get(row, "command"));
+    char *metrics = describe_pairs(get(row, "metrics"));
+    put_at(line, 0, A_DIM, "%s%s%s", get_text(row, "name"), get(row, "name") ? ": " : "", command);
+    put_at(line + 1, 0, A_DIM, "%s", top->chosen < top->running ? metrics : scene_why(top, row));
+    free(metrics);
+    free(command);
+}
+
+static void draw_jobs(struct top *top, int line)
+{
+    size_t count = json_array_size(top->rows);
+    bool roomy = LINES - line > LEAST_JOB_LINES + 1;
+    size_t room = MAX(LINES - line - (roomy ? 4 : 2), 1);
+    if (count == 0) {
+        put_at(line, 0, A_NORMAL, "No job is running or waiting.");
+        return;
+    }
+    put_at(line++, 0, A_BOLD, "  ID      STATE    GPU    MEMORY    TIME  WHAT, OR WHY IT WAITS");
+    top->first = MIN(MIN(top->first, top->chosen), count - MIN(count, room));
+    if (top->chosen >= top->first + room)
+        top->first = top->chosen + 1 - room;
+    for (size_t i = top->first; i < MIN(count, top->first + room); i++, line++) {
+        json_t *row = json_array_get(top->rows, i);
+        attr_t style = i == top->chosen ? A_REVERSE : A_NORMAL;
+        put_at(line, 0, style, "%*s", COLS, "");
+        put_at(line, 0, style, "%c %s", i == top->chosen ? '>' : ' ', get_text(row, "id"));
+        if (i < top->running)
+            draw_running(line, style, row);
+        else
+            draw_waiting(top, line, style, row);
+    }
+    if (roomy)
+        draw_chosen(top, LINES - 3);
+}
+
+static void draw_title(const struct top *top)
+{
+    int64_t waiting = 0;
+    for (size_t i = top->running; i < json_array_size(top->rows); i++) {
+        const json_t *counts = get(json_array_get(top->rows, i), "counts");
+        waiting += counts ? get_int(counts, "queued") + get_int(counts, "held") : 1;
+    }
+    put_at(0, put_at(0, 0, A_BOLD, "berth   "), A_NORMAL, "%zu running, %" PRId64 "%s waiting%s%s",
+           top->running, waiting, top->more ? " or more" : "",
+           get_bool(top->machine, "paused") ? "; the queue is paused" : "",
+           top->client->home.simulation ? " (simulated GPUs)" : "");
+}
+
+static void draw_log(struct top *top)
+{
+    size_t count = top->log.count, room = MAX(LINES - 2, 1);
+    top->scrolled = MIN(top->scrolled, count - MIN(count, room));
+    size_t end = count - top->scrolled, first = end - MIN(end, room);
+    put_at(0, 0, A_BOLD, "Log of job %s, %s", get_text(top->subject, "id"),
+           describe_state(top->subject).text);
+    for (size_t i = first; i < end; i++)
+        put_at(1 + i - first, 0, A_NORMAL, "%s", top->log.items[i]);
+    if (count == 0)
+        put_at(1, 0, A_DIM, "It has printed nothing yet.");
+}
+
+void draw(struct top *top)
+{
+    erase();
+    if (top->page == PAGE_LOG) {
+        draw_log(top);
+    } else {
+        draw_title(top);
+        draw_jobs(top, draw_gpus(top->machine, 2) + 1);
+    }
+    move(LINES - 1, 0);
+    clrtoeol();
+    put_at(LINES - 1, 0, A_BOLD, "%s",
+           top->message ? top->message
+           : top->page == PAGE_LOG
+               ? "arrows scroll   q back"
+               : "arrows choose   enter log   c cancel   h hold/release   q quit");
+    refresh();
+}

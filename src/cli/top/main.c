@@ -1,0 +1,170 @@
+/* The keys of `berth top`, and its loop. */
+#include <curses.h>
+#include <locale.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/top/top.h"
+
+#define REFRESH_SECONDS 1.0
+enum { KEY_ESCAPE = 27, ESCAPE_MILLISECONDS = 50 };
+
+/* Takes over the text. */
+static void tell(struct top *top, char *text)
+{
+    free(top->message);
+    top->message = text;
+}
+
+static void act(struct top *top, const char *action, const json_t *row)
+{
+    struct error err;
+    char *ids[] = {(char *)get_text(row, "id"), NULL};
+    json_t *answer = client_control(top->client, action, ids, false, &err);
+    if (!answer)
+        tell(top, xstrdup(err.text));
+    else if (json_integer_value(json_array_get(get(answer, "changed"), 0)) == 0)
+        tell(top, xasprintf("Nothing changed: %s has no job to %s.", ids[0], action));
+    json_decref(answer);
+}
+
+static bool is_held(const json_t *row)
+{
+    return view_is_batch(row) ? get_int(get(row, "counts"), "queued") == 0
+                              : streq(get_text(row, "state"), "held");
+}
+
+/* The job is pinned now, as the rows may move before the next key. */
+static void pin(struct top *top, json_t *row)
+{
+    json_decref(top->subject);
+    top->subject = json_incref(row);
+}
+
+/* Returns whether the scene is out of date. */
+static bool command_key(struct top *top, int key)
+{
+    json_t *row = json_array_get(top->rows, top->chosen);
+    const char *id = get_text(row, "id");
+    bool wants_log = key == '\n' || key == KEY_ENTER || key == 'l';
+    if (row && key == 'c') {
+        pin(top, row);
+        top->confirming = true;
+        tell(top, xasprintf("Cancel %s %s? y/n", view_is_batch(row) ? "all of batch" : "job", id));
+    } else if (row && key == 'h') {
+        act(top, is_held(row) ? "release" : "hold", row);
+        return true;
+    } else if (row && wants_log && !get(row, "log")) {
+        tell(top, xasprintf("%s has no log%s.", id, top->chosen < top->running ? "" : " yet"));
+    } else if (row && wants_log) {
+        pin(top, row);
+        top->page = PAGE_LOG;
+        top->scrolled = 0;
+        return true;
+    }
+    return false;
+}
+
+/* How many lines down a key moves. */
+static int64_t motion(int key)
+{
+    switch (key) {
+    case KEY_DOWN:
+    case 'j':
+        return 1;
+    case KEY_UP:
+    case 'k':
+        return -1;
+    case KEY_NPAGE:
+        return LINES / 2;
+    case KEY_PPAGE:
+        return -LINES / 2;
+    case KEY_END:
+        return INT32_MAX;
+    case KEY_HOME:
+        return -INT32_MAX;
+    default:
+        return 0;
+    }
+}
+
+enum next { NEXT_DRAW, NEXT_READ, NEXT_QUIT };
+
+static enum next handle_key(struct top *top, int key)
+{
+    bool leaves = key == 'q' || key == KEY_ESCAPE;
+    tell(top, NULL);
+    if (top->confirming) {
+        top->confirming = false;
+        if (key == 'y')
+            act(top, "cancel", top->subject);
+        return NEXT_READ;
+    }
+    if (top->page == PAGE_LOG) {
+        top->scrolled = MAX((int64_t)top->scrolled - motion(key), 0);
+        top->page = leaves ? PAGE_JOBS : PAGE_LOG;
+        return leaves ? NEXT_READ : NEXT_DRAW;
+    }
+    int64_t last = (int64_t)json_array_size(top->rows) - 1;
+    top->chosen = MAX(MIN((int64_t)top->chosen + motion(key), last), 0);
+    return leaves ? NEXT_QUIT : command_key(top, key) ? NEXT_READ : NEXT_DRAW;
+}
+
+/* Where SIGHUP is ignored, reading a closed terminal would fail at once and for ever. */
+static bool terminal_is_gone(void)
+{
+    struct pollfd input = {STDIN_FILENO, POLLIN};
+    return poll(&input, 1, 0) > 0 && input.revents & (POLLHUP | POLLERR);
+}
+
+static int watch(struct top *top, struct error *err)
+{
+    double due = clock_steady() + REFRESH_SECONDS;
+    for (enum next next = NEXT_DRAW; next != NEXT_QUIT && !terminal_is_gone();) {
+        if (next == NEXT_READ || clock_steady() >= due) {
+            if (scene_read(top, err) < 0)
+                return -1;
+            due = clock_steady() + REFRESH_SECONDS;
+        }
+        draw(top);
+        timeout(poll_timeout(due));
+        int key = getch();
+        next = key == ERR || key == KEY_RESIZE ? NEXT_DRAW : handle_key(top, key);
+    }
+    return 0;
+}
+
+static int show(struct top *top, struct error *err)
+{
+    setlocale(LC_CTYPE, "");
+    SCREEN *screen = newterm(NULL, stdout, stdin);
+    if (!screen)
+        return fail(err, "this machine does not know your terminal; try TERM=xterm berth top");
+    cbreak();
+    noecho();
+    curs_set(0);
+    keypad(stdscr, true);
+    set_escdelay(ESCAPE_MILLISECONDS);
+    draw_prepare();
+    int result = watch(top, err);
+    endwin();
+    delscreen(screen);
+    return result;
+}
+
+int main(void)
+{
+    struct error err;
+    struct top top = {.client = client_create(&err)};
+    bool failed = !top.client || scene_read(&top, &err) < 0 || show(&top, &err) < 0;
+    if (failed)
+        say("%s", err.text);
+    scene_free(&top);
+    client_destroy(top.client);
+    return !failed ? 0 : err.refused ? EXIT_USAGE : EXIT_WORK_FAILED;
+}

@@ -1,0 +1,268 @@
+/*
+ * The archive, and its place on disk. For each file an archive has "MODE MTIME SIZE /PATH", a NUL,
+ * and SIZE bytes.
+ */
+#include "client/snapshot.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/text.h"
+
+/* The folders above a project are mirrored this far up, but not through a crowd such as /home. */
+enum { LEVELS_ABOVE = 4, MOST_NEIGHBOURS = 1000 };
+enum { MOST_NAMED = 12 };
+
+#define LEFT_OUT_LIST "left-out.txt"
+
+const char *path_below(const char *path, const char *folder)
+{
+    const char *rest = skip_prefix(path, folder);
+    return rest && (!*rest || *rest == '/') ? rest : NULL;
+}
+
+int snapshot_add(struct snapshot *snapshot, const char *path, struct error *err)
+{
+    char *real = xasprintf("%s%s", snapshot->top, path);
+    struct buffer bytes = {0};
+    struct stat info;
+    int result = stat(real, &info) < 0 ? fail_errno(err, "cannot read %s", real)
+                                       : read_file(real, SNAPSHOT_MAX_BYTES, &bytes, err);
+    if (result == 0) {
+        buffer_printf(&snapshot->archive, "%o %jd %zu %s", info.st_mode & S_IXUSR ? 0700 : 0600,
+                      (intmax_t)info.st_mtime, bytes.length, path);
+        buffer_add_char(&snapshot->archive, '\0');
+        buffer_add(&snapshot->archive, buffer_text(&bytes), bytes.length);
+    }
+    buffer_free(&bytes);
+    free(real);
+    return result;
+}
+
+struct member {
+    mode_t mode;
+    struct timespec changed; /* kept, so that make finds nothing to rebuild */
+    size_t size;
+    const char *path, *bytes;
+};
+
+/* Reads the member at `*at`, and moves past it. Returns false at the end, or at damage. */
+static bool next_member(const struct buffer *archive, size_t *at, struct member *member)
+{
+    if (*at >= archive->length)
+        return false;
+    char *field = archive->data + *at;
+    size_t start = *at + strlen(field) + 1;
+    member->mode = strtoul(field, &field, 8) & 0700;
+    member->changed = (struct timespec){strtoll(field, &field, 10)};
+    member->size = strtoull(field, &field, 10);
+    if (start > archive->length || member->size > archive->length - start ||
+        !skip_prefix(field, " /") || strstr(field, "/../"))
+        return false;
+    member->path = field + 1;
+    member->bytes = archive->data + start;
+    *at = start + member->size;
+    return true;
+}
+
+bool snapshot_has(const struct snapshot *snapshot, const char *path)
+{
+    struct member member;
+    for (size_t at = 0; next_member(&snapshot->archive, &at, &member);)
+        if (streq(member.path, path))
+            return true;
+    return false;
+}
+
+static int unpack(const struct member *member, const char *folder, struct error *err)
+{
+    char *path = xasprintf("%s%s", folder, member->path);
+    int fd = create_file(path, O_EXCL, err), result = fd < 0 ? -1 : 0;
+    if (fd >= 0 &&
+        (write_all(fd, member->bytes, member->size) < 0 || fchmod(fd, member->mode) < 0 ||
+         futimens(fd, (struct timespec[]){member->changed, member->changed}) < 0))
+        result = fail_errno(err, "cannot write %s", path);
+    close_fd(&fd);
+    free(path);
+    return result;
+}
+
+/* Python's cache stays apart: it must never pair one copy's bytecode with another's source. */
+static bool is_linked(const char *name)
+{
+    return !streq(name, ".") && !streq(name, "..") && !streq(name, "__pycache__");
+}
+
+/* Links all that `real` has and `copy` lacks. `real` is "" for the root. */
+static int link_the_rest(const char *real, const char *copy, struct error *err)
+{
+    DIR *entries = opendir(*real ? real : "/");
+    int result = 0;
+    for (struct dirent *entry; entries && result == 0 && (entry = readdir(entries));) {
+        if (!is_linked(entry->d_name))
+            continue;
+        char *target = xasprintf("%s/%s", real, entry->d_name);
+        char *path = xasprintf("%s/%s", copy, entry->d_name);
+        if (symlink(target, path) < 0 && errno != ENOTDIR)
+            result = errno == EEXIST ? link_the_rest(target, path, err)
+                                     : fail_errno(err, "cannot create the link %s", path);
+        free(path);
+        free(target);
+    }
+    if (entries)
+        closedir(entries);
+    return result;
+}
+
+static bool can_mirror(const char *folder, size_t most)
+{
+    DIR *entries = opendir(*folder ? folder : "/");
+    if (!entries)
+        return false;
+    size_t count = 0;
+    while (count <= most && readdir(entries))
+        count++;
+    closedir(entries);
+    return count <= most;
+}
+
+/* The highest folder at or above `top` that the snapshot mirrors. */
+static char *highest_mirrored(const char *top)
+{
+    char *folder = xstrdup(top);
+    for (int level = 0; level < LEVELS_ABOVE && *folder; level++) {
+        char *slash = strrchr(folder, '/');
+        *slash = '\0';
+        if (!can_mirror(folder, level == 0 ? SIZE_MAX - 1 : MOST_NEIGHBOURS)) {
+            *slash = '/';
+            break;
+        }
+    }
+    return folder;
+}
+
+static char *choose_folder(const struct home *home)
+{
+    char when[32];
+    strftime(when, sizeof when, "%Y%m%d-%H%M%S",
+             localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    return xasprintf("%s/snapshots/%s-%08" PRIx64, home->user, when, unique_bits() >> 32);
+}
+
+static int list_left_out(const struct snapshot *snapshot, struct error *err)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < snapshot->left_out.count; i++) {
+        text_add_inert(&list, snapshot->left_out.items[i]);
+        buffer_add_char(&list, '\n');
+    }
+    char *path = xasprintf("%s/" LEFT_OUT_LIST, snapshot->folder);
+    int fd = create_file(path, O_EXCL, err), result = fd < 0 ? -1 : 0;
+    if (fd >= 0 && write_all(fd, list.data, list.length) < 0)
+        result = fail_errno(err, "cannot write %s", path);
+    close_fd(&fd);
+    free(path);
+    buffer_free(&list);
+    return result;
+}
+
+int snapshot_place(struct snapshot *snapshot, const struct home *home, struct error *err)
+{
+    char *highest = snapshot->top ? highest_mirrored(snapshot->top) : NULL;
+    snapshot->folder = choose_folder(home);
+    char *tree = xasprintf("%s/tree", snapshot->folder);
+    snapshot->copy = xasprintf("%s%s", tree, highest ? snapshot->top + strlen(highest) : "");
+    snapshot->cwd = xasprintf("%s%s", snapshot->copy, snapshot->within);
+
+    int result = make_folders(snapshot->cwd, err);
+    struct member member;
+    for (size_t at = 0; result == 0 && at < snapshot->archive.length;)
+        result = next_member(&snapshot->archive, &at, &member)
+                     ? unpack(&member, snapshot->copy, err)
+                     : fail(err, "the snapshot arrived damaged; try again");
+    if (result == 0 && highest)
+        result = link_the_rest(highest, tree, err);
+    if (result == 0)
+        result = list_left_out(snapshot, err);
+    free(tree);
+    free(highest);
+    return result;
+}
+
+void snapshot_redirect(const struct snapshot *snapshot, struct strings *env)
+{
+    env_set(env, "PWD", snapshot->cwd);
+    const char *folders = env_get(env, "PYTHONPATH");
+    if (!folders || !snapshot->top)
+        return;
+    struct buffer moved = {0};
+    for (bool more = true; more;) {
+        char *folder = xstrndup(folders, strcspn(folders, ":"));
+        char *real = *folder == '/' ? realpath(folder, NULL) : NULL;
+        const char *rest = real ? path_below(real, snapshot->top) : NULL;
+        buffer_printf(&moved, ":%s%s", rest ? snapshot->copy : folder, rest ? rest : "");
+        folders += strlen(folder);
+        more = *folders++ != '\0';
+        free(real);
+        free(folder);
+    }
+    env_set(env, "PYTHONPATH", moved.data + 1);
+    buffer_free(&moved);
+}
+
+/* Hidden files come last, as they are the least likely to be missed. */
+static void add_left_out(struct buffer *text, const struct strings *left_out)
+{
+    size_t named = 0;
+    for (int hidden = 0; hidden <= 1; hidden++)
+        for (size_t i = 0; i < left_out->count && named < MOST_NAMED; i++)
+            if ((*left_out->items[i] == '.') == hidden)
+                buffer_printf(text, "%s%s", named++ ? ", " : "", left_out->items[i]);
+    if (named < left_out->count)
+        buffer_printf(text, " and %zu more", left_out->count - named);
+}
+
+void snapshot_explain(const struct snapshot *snapshot, bool kept, json_t *notices)
+{
+    struct buffer text = {0};
+    if (kept) {
+        buffer_printf(&text, "the snapshot is %s; new files with relative paths go there",
+                      snapshot->cwd);
+        json_array_append_new(notices, json_text(text.data));
+        buffer_clear(&text);
+    }
+    if (snapshot->left_out.count) {
+        buffer_add_text(&text, "left out of the snapshot: ");
+        add_left_out(&text, &snapshot->left_out);
+        if (kept && snapshot->left_out.count > MOST_NAMED)
+            buffer_printf(&text, " (see %s/" LEFT_OUT_LIST ")", snapshot->folder);
+        if (snapshot->top)
+            buffer_printf(&text, "; jobs use those in %s", snapshot->top);
+        else
+            buffer_add_text(&text, "; 'berth remote HOST --project FOLDER' says where they are");
+        json_array_append_new(notices, json_text(text.data));
+    }
+    buffer_free(&text);
+}
+
+void snapshot_close(struct snapshot *snapshot, bool kept)
+{
+    if (snapshot->folder && !kept)
+        remove_tree(snapshot->folder, NULL);
+    free(snapshot->top);
+    free(snapshot->within);
+    buffer_free(&snapshot->archive);
+    strings_free(&snapshot->left_out);
+    free(snapshot->folder);
+    free(snapshot->copy);
+    free(snapshot->cwd);
+    *snapshot = (struct snapshot){0};
+}
