@@ -46,15 +46,26 @@ void pruning_recall(struct daemon *daemon, struct batch *batch)
     }
 }
 
+static bool failed_at_once(struct daemon *daemon, struct batch *batch, int64_t number)
+{
+    struct job *job = job_open(daemon, batch, number);
+    const json_t *attempt = job_last_attempt(&job->record);
+    bool failed = job->record.state == JOB_FAILED &&
+                  get_real(attempt, "ended") - get_real(attempt, "started") <= AT_ONCE_SECONDS;
+    job_close(job);
+    return failed;
+}
+
+/* It reads the records and keeps no count, so it works across a restart, and after a retry. */
 void pruning_check_first_trials(struct daemon *daemon, const struct job *job)
 {
     struct batch *batch = job->batch;
-    const json_t *attempt = job_last_attempt(&job->record);
-    if (batch->kind != BATCH_SWEEP || job->record.state != JOB_FAILED ||
-        job->record.id.number > FIRST_TRIALS ||
-        get_real(attempt, "ended") - get_real(attempt, "started") > AT_ONCE_SECONDS)
+    if (batch->kind != BATCH_SWEEP || job->record.id.number > FIRST_TRIALS ||
+        batch->counts[JOB_FAILED] < FIRST_TRIALS || batch->counts[JOB_DONE] > 0)
         return;
-    if (++batch->early_failures == FIRST_TRIALS && batch->counts[JOB_DONE] == 0)
-        batch->halted =
-            jobs_change_all(daemon, batch, STATE_BIT(JOB_QUEUED), JOB_HELD, REASON_NONE) > 0;
+    for (int64_t number = 1; number <= FIRST_TRIALS; number++)
+        if (!failed_at_once(daemon, batch, number))
+            return;
+    batch->halted =
+        jobs_change_all(daemon, batch, STATE_BIT(JOB_QUEUED), JOB_HELD, REASON_NONE) > 0;
 }
