@@ -35,6 +35,12 @@ enum berth_outcome {
     BERTH_UNFINISHED /* the time ran out first */
 };
 
+/* Flags for berth_results(). With neither, the lowest value that a job printed ranks it. */
+enum berth_ranking {
+    BERTH_RANK_HIGHEST = 1, /* higher is better */
+    BERTH_RANK_LAST = 2     /* by a job's last value, not its best */
+};
+
 const char *berth_version(void);
 
 /* Reads BERTH_HOME and BERTH_SIMULATE. The first call that needs the daemon starts it. */
@@ -60,8 +66,13 @@ int berth_hold(struct berth *client, const char *id, struct berth_error *error);
 int berth_release(struct berth *client, const char *id, struct berth_error *error);
 int berth_retry(struct berth *client, const char *id, int only_failed, struct berth_error *error);
 
-/* An array of the jobs that `id` names or, for NULL, of every job. */
+/* An array of the jobs that `id` names or, for NULL, of every job. "log" is a job's output file. */
 char *berth_jobs(struct berth *client, const char *id, struct berth_error *error);
+
+/* The jobs that `id` names, best first by `metric`. Those with no value for it come last. */
+char *berth_results(struct berth *client, const char *id, const char *metric, int ranking,
+                    struct berth_error *error);
+
 char *berth_why(struct berth *client, const char *id, struct berth_error *error);
 char *berth_gpus(struct berth *client, struct berth_error *error);
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "berth.h"
+#include "client/results.h"
 #include "client/submission.h"
 
 /* Returns -1, for the caller to pass on. */
@@ -136,6 +137,18 @@ char *berth_jobs(struct berth *client, const char *id, struct berth_error *error
     }
     buffer_add_text(&out, out.length ? "]" : "[]");
     return buffer_take(&out);
+}
+
+char *berth_results(struct berth *client, const char *id, const char *metric, int ranking,
+                    struct berth_error *error)
+{
+    struct error err;
+    struct results results;
+    struct ranking order = {metric, ranking & BERTH_RANK_HIGHEST, ranking & BERTH_RANK_LAST};
+    bool loaded = results_load(&results, client, id, order, &err) == 0;
+    char *report = report_of(loaded ? json_incref(results.jobs) : NULL, NULL, &err, error);
+    results_free(&results);
+    return report;
 }
 
 char *berth_why(struct berth *client, const char *id, struct berth_error *error)

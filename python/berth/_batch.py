@@ -1,0 +1,159 @@
+"""Tasks on their way to a worker, and their outcomes on the way back."""
+
+import collections
+import contextlib
+import itertools
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from types import FunctionType
+from typing import Any
+
+from ._errors import Error, RemoteTraceback
+from ._functions import FunctionCache
+from ._link import LARGEST_BATCH
+from ._spool import Parcel, Spool
+
+Task = tuple[Future[Any], Callable[..., Any], tuple[Any, ...], dict[str, Any]]
+
+# A batch is sized to last this long, and one that takes far longer is recalled.
+BATCH_SECONDS = 0.002
+RECALL_SECONDS = 0.02
+
+_BATCH_BYTES = 1 << 20
+_MOST_KINDS = 256
+
+
+def _kind(function: Callable[..., Any]) -> int:
+    """The same for closures of one definition. A clash costs only a recall."""
+    if type(function) is FunctionType:
+        return id(function.__code__)
+    return hash((type(function), str(getattr(function, "__name__", ""))))
+
+
+def read_failure(results: Spool, parcel: Parcel | None, trace: str) -> BaseException:
+    """Rebuild a worker's exception, or describe one that cannot make the journey."""
+    error = None
+    with contextlib.suppress(Exception):
+        error = results.unpack(parcel) if parcel else None
+    if not isinstance(error, BaseException):
+        error = Error(f"the task raised what cannot be pickled: {trace.splitlines()[-1]}")
+    error.__cause__ = RemoteTraceback(f"\n{trace.rstrip()}")
+    return error
+
+
+class Batch:
+    """Tasks that a worker has been given. It runs them in order."""
+
+    def __init__(self) -> None:
+        self.tasks: list[Task] = []
+        self.kinds: set[int] = set()
+        self.delivered = 0
+        self.recall_at: float | None = None
+
+    def deliver(self, results: Spool, finished: int) -> None:
+        """Resolve the futures of the first `finished` tasks."""
+        if finished <= self.delivered:
+            return
+        outcomes = itertools.islice(results.read(), self.delivered, finished)
+        for task, (parcel, trace) in zip(self.tasks[self.delivered :], outcomes, strict=False):
+            self.delivered += 1
+            if trace is not None:
+                task[0].set_exception(read_failure(results, parcel, trace))
+                continue
+            try:
+                value = results.unpack(parcel)
+            except Exception as error:
+                task[0].set_exception(error)
+            else:
+                task[0].set_result(value)
+
+
+class Backlog:
+    """The tasks that wait. Any thread may append; all else is for the pool's thread.
+
+    Tasks travel together only once their function has proved quick.
+    """
+
+    def __init__(self) -> None:
+        self.tasks: collections.deque[Task] = collections.deque()
+        self._quick: set[int] = set()
+        self._size = 1
+        self._functions = FunctionCache()
+
+    def __len__(self) -> int:
+        """Cancelled tasks count until they reach the front."""
+        while self.tasks and self.tasks[0][0].cancelled():
+            self.tasks.popleft()[0].set_running_or_notify_cancel()
+        return len(self.tasks)
+
+    def take(self, spool: Spool, most: int) -> Batch:
+        """Write the next batch into the spool. A task that cannot be pickled fails here."""
+        batch = Batch()
+        records: list[tuple[Parcel | None, Parcel]] = []
+        function: Callable[..., Any] | None = None
+        shared: Parcel | None = None
+        quick = False
+        spool.rewind()
+        for _ in range(min(self._size, most)):
+            if records and self.tasks[0][1] is not function:
+                kinds = batch.kinds | {_kind(self.tasks[0][1])}
+                if not kinds <= self._quick:
+                    break
+            task = future, callee, arguments, keywords = self.tasks.popleft()
+            if not future.set_running_or_notify_cancel():
+                continue
+            try:
+                if callee is not function:
+                    shared = self._share(callee, spool)
+                    function = callee
+                    batch.kinds.add(_kind(callee))
+                    quick = batch.kinds <= self._quick
+                call = spool.pack((None if shared else callee, arguments, keywords))
+            except Exception as error:
+                future.set_exception(error)
+                continue
+            records.append((shared, call))
+            batch.tasks.append(task)
+            if not quick or spool.packed > _BATCH_BYTES:
+                break
+        spool.append(records)
+        if len(records) > 1:
+            batch.recall_at = time.monotonic() + RECALL_SECONDS
+        return batch
+
+    def _share(self, function: Callable[..., Any], spool: Spool) -> Parcel | None:
+        """One pickle for a run of tasks. Other callables have state, so each task gets a copy."""
+        return self._functions.pack(function, spool) if type(function) is FunctionType else None
+
+    def put_back(self, tasks: list[Task]) -> None:
+        """Return tasks to the front, where they can be cancelled again."""
+        for future, *_ in tasks:
+            # Future has no public way back from running.
+            with future._condition:
+                future._state = "PENDING"
+        self.tasks.extendleft(reversed(tasks))
+
+    def learn(self, batch: Batch, seconds: float) -> None:
+        """Size the next batches by how long this one took."""
+        count = len(batch.tasks)
+        fits = int(BATCH_SECONDS * count / max(seconds, 1e-9))
+        if len(self._quick) > _MOST_KINDS:
+            self._quick.clear()
+        if fits < 2:
+            self._quick -= batch.kinds
+        else:
+            self._quick |= batch.kinds
+        self._size = max(1, min(fits, max(self._size, 2 * count), LARGEST_BATCH))
+
+    def cancel_all(self) -> None:
+        while self.tasks:
+            future = self.tasks.popleft()[0]
+            future.cancel()
+            future.set_running_or_notify_cancel()
+
+    def fail_all(self, error: Callable[[], BaseException]) -> None:
+        while self.tasks:
+            future = self.tasks.popleft()[0]
+            if future.set_running_or_notify_cancel():
+                future.set_exception(error())

@@ -1,0 +1,79 @@
+"""A concurrent.futures executor whose workers hold leases."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import math
+import weakref
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
+
+from . import _lease
+from ._options import LeaseOptions, spell
+from ._pool import Pool
+from ._slot import Recipe
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+class Executor(concurrent.futures.Executor):
+    """Runs functions in worker processes, each under a lease such as `gpu_mem="6G"` or `gpus=0.25`.
+
+    Workers start while tasks wait and the daemon grants leases, up to `max_workers`, and give their
+    lease back after `idle_timeout` seconds without a task. GPU memory that a task leaves behind is
+    reclaimed, but what `initializer` loaded is kept. With `fresh`, each task has a new process.
+    """
+
+    def __init__(
+        self,
+        max_workers: int | None = None,
+        *,
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[Any] = (),
+        fresh: bool = False,
+        idle_timeout: float = 5.0,
+        **options: Unpack[LeaseOptions],
+    ) -> None:
+        if max_workers is not None and max_workers <= 0:
+            raise ValueError("max_workers must be greater than 0")
+        if initializer is not None and not callable(initializer):
+            raise TypeError("initializer must be a callable")
+        if not idle_timeout >= 0:
+            raise ValueError("idle_timeout must be a number of seconds, 0 or more")
+        recipe = Recipe(spell(options, LeaseOptions), fresh, initializer, tuple(initargs))
+        _lease.check(recipe.options)
+        self._pool = Pool(recipe, max_workers or math.inf, idle_timeout)
+        weakref.finalize(self, self._pool.close)
+
+    def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
+        """Schedule `fn(*args, **kwargs)`. All three are pickled when a worker is ready for them."""
+        future: Future[_T] = Future()
+        self._pool.submit((future, fn, args, kwargs))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Take no more tasks. With `wait`, return once they have ended and the leases are back."""
+        self._pool.close(cancel=cancel_futures)
+        if wait:
+            try:
+                self._pool.join()
+            except KeyboardInterrupt:
+                self._pool.close(abort=True)
+                raise
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> Literal[False]:
+        # Workers are out of the terminal's reach, so Ctrl-C is passed on here.
+        self._pool.close(abort=isinstance(error, KeyboardInterrupt))
+        self.shutdown()
+        return False

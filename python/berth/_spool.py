@@ -1,0 +1,176 @@
+"""Pickled values in shared memory, which one process writes and then another reads."""
+
+import contextlib
+import mmap
+import os
+import pickle
+import struct
+import sys
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import cloudpickle
+
+# A pickle, then the offset and size of each buffer that was kept out of it.
+Parcel = tuple[Any, ...]
+
+_BULKY = 1 << 18
+_LENGTH = struct.Struct("Q")
+
+
+def _write(fd: int, data: bytes | memoryview, offset: int) -> int:
+    """Returns the offset of the end. The kernel moves at most 2 GiB in a call."""
+    done = os.pwrite(fd, data, offset)
+    while done < len(data):
+        done += os.pwrite(fd, memoryview(data)[done:], offset + done)
+    return offset + done
+
+
+def _read(fd: int, into: memoryview, offset: int) -> None:
+    done = 0
+    while done < len(into):
+        count = os.preadv(fd, [into[done:]], offset + done)
+        if not count:
+            raise EOFError("the shared memory ends before its contents do")
+        done += count
+
+
+def _resize(pages: mmap.mmap, size: int) -> bool:
+    """Fails while an array, or any other view, is still made of these pages."""
+    try:
+        pages.resize(size)
+    except BufferError:
+        return False
+    return True
+
+
+class MainGlobals:
+    """Pickled as the globals of the functions of a script or notebook.
+
+    cloudpickle gives each pickle's functions a namespace of their own, where a task would not see
+    the model that the initializer put in a global. So in a worker they share this one.
+    """
+
+    def __init__(self) -> None:
+        self._names: dict[str, Any] = {"__name__": "__main__"}
+        self._pinned: list[str] = []
+        self.displaced: dict[str, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _enter_main, ()
+
+    def pin(self) -> None:
+        """From now on, the names that exist keep their values here, whatever the caller's are."""
+        self._pinned = list(self._names)
+
+    def enter(self) -> dict[str, Any]:
+        self.displaced = {name: self._names[name] for name in self._pinned if name in self._names}
+        return self._names
+
+    def restore(self) -> None:
+        self._names.update(self.displaced)
+        self.displaced = {}
+
+
+main_globals = MainGlobals()
+
+
+def _enter_main() -> dict[str, Any]:
+    return main_globals.enter()
+
+
+class Spool:
+    """A list of records in one anonymous file, and their large buffers in another.
+
+    The second file keeps its pages from use to use, as new ones cost more than the copy itself.
+    """
+
+    def __init__(self, records: int, bulk: int, *, to_worker: bool = False) -> None:
+        self.fds = self._records, self._bulk = records, bulk
+        self._to_worker = to_worker
+        self._records_end = self._bulk_end = 0
+        self._pieces: list[bytes] = []
+        self._places: list[tuple[int, int]] = []
+        self._pickler: Any = None
+        self._landing: mmap.mmap | None = None
+        self.packed = 0  # bytes, since the rewind
+
+    @classmethod
+    def create(cls, *, to_worker: bool = False) -> "Spool":
+        return cls(os.memfd_create("berth"), os.memfd_create("berth"), to_worker=to_worker)
+
+    def close(self) -> None:
+        for fd in self.fds:
+            os.close(fd)
+        self._pickler = self._landing = None
+
+    def rewind(self) -> None:
+        """Start writing afresh. The reader must have finished with what was there."""
+        os.ftruncate(self._records, 0)
+        self._records_end = self._bulk_end = self.packed = 0
+        self._pickler = None
+
+    def pack(self, value: object) -> Parcel:
+        """Pickle a value, for a record that is yet to be appended."""
+        pickler = self._pickler or self._start_pickler()
+        try:
+            pickler.dump(value)
+            data = b"".join(self._pieces)
+            self.packed += len(data)
+            return data, *self._places
+        finally:
+            pickler.clear_memo()
+            self._pieces.clear()
+            self._places.clear()
+
+    def unpack(self, parcel: Parcel) -> Any:
+        try:
+            if len(parcel) == 1:
+                return pickle.loads(parcel[0])
+            return pickle.loads(parcel[0], buffers=[self._fetch(*place) for place in parcel[1:]])
+        finally:
+            if main_globals.displaced:
+                main_globals.restore()
+
+    def append(self, record: object) -> None:
+        """Write a record of plain values and parcels."""
+        data = pickle.dumps(record, 5)
+        self._records_end = _write(self._records, _LENGTH.pack(len(data)) + data, self._records_end)
+
+    def read(self) -> Iterator[Any]:
+        """The records so far. One that is still being written is left out."""
+        data = memoryview(bytearray(os.fstat(self._records).st_size))
+        _read(self._records, data, 0)
+        end = 0
+        while (start := end + _LENGTH.size) <= len(data):
+            end = start + _LENGTH.unpack_from(data, end)[0]
+            if end <= len(data):
+                yield pickle.loads(data[start:end])
+
+    def _start_pickler(self) -> Any:
+        file = SimpleNamespace(write=self._pieces.append)
+        self._pickler = cloudpickle.Pickler(file, 5, self._set_aside)
+        if self._to_worker:
+            self._pickler.globals_ref[id(vars(sys.modules["__main__"]))] = main_globals
+        return self._pickler
+
+    def _set_aside(self, buffer: pickle.PickleBuffer) -> bool:
+        """Returns whether the buffer is to stay in the pickle."""
+        data = buffer.raw()
+        if len(data) < _BULKY:
+            return True
+        self._places.append((self._bulk_end, len(data)))
+        self._bulk_end = _write(self._bulk, data, self._bulk_end)
+        self.packed += len(data)
+        return False
+
+    def _fetch(self, offset: int, size: int) -> memoryview:
+        """Copy a buffer out, into the pages of the last one if nothing refers to those any more."""
+        if self._landing is None or not _resize(self._landing, size):
+            self._landing = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+            with contextlib.suppress(OSError):
+                self._landing.madvise(mmap.MADV_HUGEPAGE)
+        view = memoryview(self._landing)
+        _read(self._bulk, view, offset)
+        return view
