@@ -20,7 +20,7 @@ CONTEXT, RESERVE = 400 * MIB, 512 * MIB
 FINAL = {"done", "failed", "cancelled", "pruned"}
 
 # Only a test that has already failed waits this long.
-PATIENCE = 60
+PATIENCE = float(os.environ.get("BERTH_TEST_PATIENCE", 60))
 
 
 def until(condition, what="the condition"):

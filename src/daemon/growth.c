@@ -27,22 +27,32 @@ static bool is_elastic(const struct run *run)
     return run->tenant.lease.kind == LEASE_AUTO && run->ledger;
 }
 
+/*
+ * The card refused what the lease allowed, so a stranger has grown. With its lease cut to its use,
+ * the job is an ordinary waiter, to be served once a new sample has shown what room there is.
+ */
+static void note_stall(struct daemon *daemon, struct run *run, struct ledger_account *own)
+{
+    run->card_refusals = own->card_refusals;
+    run->stalled_need = own->refused_used + own->refused_size;
+    run->sample_needed = monitor_want(daemon);
+    if (own->wanted) {
+        own->limit = ledger_resize(run->ledger, uuid_of(run), own->used);
+        own->wanted = run->stalled_need;
+    }
+}
+
 void growth_observe(struct daemon *daemon, struct run *run)
 {
-    struct ledger_account accounts[LEDGER_MAX_GPUS];
+    struct ledger_account accounts[LEDGER_MAX_GPUS], *own = &accounts[0];
     if (!is_elastic(run) || ledger_read(run->ledger, accounts) == 0)
         return;
-    const struct ledger_account *own = &accounts[0];
+    bool refused = own->card_refusals > run->card_refusals;
+    if (refused)
+        note_stall(daemon, run, own);
+    if (refused || !own->wanted)
+        run->denied = false;
     uint64_t used = run->escapes ? MAX(own->used, run->measured) : own->used;
-    /* If the card itself refused, a stranger has grown, and more lease would not help. */
-    if (own->card_refusals > run->card_refusals) {
-        run->card_refusals = own->card_refusals;
-        run->stalled_need = own->refused_used + own->refused_size;
-        run->sample_needed = monitor_want(daemon);
-        run->denied = false;
-    } else if (!own->wanted) {
-        run->denied = false;
-    }
     run->tenant.lease.bytes = own->limit;
     tenant_observe(&run->tenant, used, own->allocated, MAX(own->peak, used), own->wanted,
                    clock_steady());

@@ -239,7 +239,7 @@ static bool serve(const struct world *world, const struct census *census, int g,
         struct tenant *tenant = world->tenants[t];
         if (!gpuset_has(tenant->lease.gpus, g) || !is_waiting(tenant))
             continue;
-        if (tenant->wanted > sched_ceiling(card))
+        if (tenant->wanted > sched_ceiling(card) && card->strangers < STRANGER_ALLOWANCE)
             return adjust(adjustment, ADJUST_REFUSE, tenant, sched_ceiling(card));
         if (!shortage.waiter || tenant->seniority < shortage.waiter->seniority)
             shortage.waiter = tenant;

@@ -1,0 +1,45 @@
+"""What the benchmarks share: a private berth, interleaved medians, and a table of targets."""
+
+import contextlib
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from rig import BERTH, BUILD, Rig, until
+
+__all__ = ["BERTH", "BUILD", "medians", "private_berth", "timed", "until", "verdict"]
+
+
+@contextlib.contextmanager
+def private_berth(simulate="4x24G"):
+    with tempfile.TemporaryDirectory(prefix="berth-bench-") as folder:
+        rig = Rig(folder, simulate)
+        try:
+            yield rig
+        finally:
+            rig.close()
+
+
+def timed(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def medians(cases, rounds):
+    """Run each case in turn, `rounds` times over, so that drift falls on all alike."""
+    results = {name: [] for name in cases}
+    for _ in range(rounds):
+        for name, case in cases.items():
+            results[name].append(case())
+    return {name: statistics.median(values) for name, values in results.items()}
+
+
+def verdict(name, value, *, least=None, most=None, unit="x"):
+    met = (least is None or value >= least) and (most is None or value <= most)
+    target = f">= {least}" if most is None else f"<= {most}"
+    print(f"  {name:<58} {value:8.3f} {unit:<2} {target:>8}  {'met' if met else 'MISSED'}")
