@@ -8,28 +8,35 @@
 enum { FIRST_TRIALS = 4 };
 #define AT_ONCE_SECONDS 60
 
-static bool falls_behind(struct batch *batch, const json_t *rungs, size_t rung)
+/* Returns whether the trial is behind at the last of them. */
+static bool report_rungs(struct batch *batch, const json_t *rungs, size_t first)
 {
     if (!batch->halving) {
         bool maximize = false;
         free(halving_parse(batch->request.stop_early, &maximize, NULL));
         batch->halving = halving_create(maximize);
     }
-    const json_t *value = json_array_get(rungs, rung);
-    return halving_report(batch->halving, rung,
-                          json_is_number(value) ? json_number_value(value) : NAN);
+    bool behind = false;
+    for (size_t rung = first; rung < MIN(json_array_size(rungs), HALVING_MAX_RUNGS); rung++) {
+        const json_t *value = json_array_get(rungs, rung);
+        behind = halving_report(batch->halving, rung,
+                                json_is_number(value) ? json_number_value(value) : NAN);
+    }
+    return behind;
 }
 
+/* An attempt's record holds the rungs that have been counted, so that the next daemon knows them.
+ */
 void pruning_report(struct daemon *daemon, struct run *run, const json_t *rungs)
 {
     struct batch *batch = run->job->batch;
-    if (!batch->request.stop_early || json_array_size(rungs) <= run->rungs)
+    json_t *attempt = job_last_attempt(&run->job->record);
+    size_t counted = json_array_size(get(attempt, "rungs"));
+    if (!batch->request.stop_early || json_array_size(rungs) <= counted)
         return;
-    put(job_last_attempt(&run->job->record), "rungs", json_incref((json_t *)rungs));
-    bool behind = false;
-    while (run->rungs < MIN(json_array_size(rungs), HALVING_MAX_RUNGS))
-        behind = falls_behind(batch, rungs, run->rungs++);
-    if (behind && !run->tenant.ending)
+    put(attempt, "rungs", json_incref((json_t *)rungs));
+    store_write_job(daemon->store, &run->job->record);
+    if (report_rungs(batch, rungs, counted) && !run->tenant.ending)
         run_stop(daemon, run, STOP_PRUNE);
 }
 
@@ -37,11 +44,8 @@ void pruning_recall(struct daemon *daemon, struct batch *batch)
 {
     for (int64_t number = 1; batch->request.stop_early && number <= batch->last_row; number++) {
         struct job *job = job_open(daemon, batch, number);
-        const json_t *rungs = get(job_last_attempt(&job->record), "rungs");
-        for (size_t rung = 0; job_state_is_final(job->record.state) &&
-                              rung < MIN(json_array_size(rungs), HALVING_MAX_RUNGS);
-             rung++)
-            falls_behind(batch, rungs, rung);
+        for (size_t i = 0; i < json_array_size(job->record.attempts); i++)
+            report_rungs(batch, get(json_array_get(job->record.attempts, i), "rungs"), 0);
         job_close(job);
     }
 }
