@@ -88,22 +88,28 @@ const describe = (trial) =>
   [trial.id, ...trial.params.map((value, i) => `${data.params[i]}=${value}`)].join(" ");
 
 // Between one start or end and the next, the attempts on a GPU lie on each other, oldest lowest.
-function stack(stays) {
-  const events = stays.flatMap((stay) => [[stay.from, 1, stay], [Math.max(stay.to, stay.from + 1), 0, stay]]);
+// Peaks that together pass the capacity cannot have come at once, so there they are squeezed to fit.
+function stack(stays, capacity) {
+  const events = stays.flatMap((stay) => [
+    [stay.from, 1, stay],
+    [Math.max(stay.to, stay.from + 1), 0, stay],
+  ]);
   events.sort((a, b) => a[0] - b[0] || a[1] - b[1]);
-  const present = new Map(), blocks = [];
-  for (const [time, starts, stay] of events) {
-    if (starts) present.set(stay, null);
-    else present.delete(stay);
+  const present = new Set(), blocks = [];
+  let sum = 0;
+  for (const [time, starts, changed] of events) {
+    present[starts ? "add" : "delete"](changed);
+    sum += starts ? changed.peak : -changed.peak;
+    const squeeze = capacity && sum > capacity ? capacity / sum : 1;
     let base = 0;
-    for (const [other, block] of present) {
-      if (block?.base !== base) {
-        if (block) block.to = time;
-        other.last = { stay: other, from: time, to: other.to, base };
-        present.set(other, other.last);
-        blocks.push(other.last);
+    for (const stay of present) {
+      const top = base + stay.peak * squeeze;
+      if (stay.last?.base !== base || stay.last.top !== top) {
+        if (stay.last) stay.last.to = time;
+        stay.last = { stay, from: time, to: stay.to, base, top, squeezed: squeeze < 1 };
+        blocks.push(stay.last);
       }
-      base += other.peak;
+      base = top;
     }
   }
   return blocks;
@@ -116,18 +122,17 @@ function markOf(outcome) {
 
 function drawLane({ canvas, card, stays, blocks }, start, end) {
   const [size, unit] = timeUnit(end - start);
-  const highest = blocks.reduce((most, b) => Math.max(most, b.base + b.stay.peak), card.capacity);
+  const highest = blocks.reduce((most, b) => Math.max(most, b.top), card.capacity);
   const { pen, x, y } = frame(
     canvas,
     { low: 0, high: Math.max(end - start, 1) / size, label: (value) => `${brief(value)} ${unit}` },
     { low: 0, high: highest / GIB || 1, label: (value) => `${brief(value)} GiB` },
   );
   const at = (time) => x((time - start) / size);
-  const box = ({ stay, from, to, base }) =>
-    [at(from), y((base + stay.peak) / GIB), at(to), y(base / GIB)];
+  const box = ({ from, to, base, top }) => [at(from), y(top / GIB), at(to), y(base / GIB)];
   for (const block of blocks) {
     const [left, top, right, bottom] = box(block);
-    pen.fillStyle = PALETTE[block.stay.color];
+    pen.fillStyle = PALETTE[block.stay.color] + (block.squeezed ? "a0" : "");
     pen.fillRect(left, top, Math.max(right - left, 0.5), Math.max(bottom - top - 0.5, 1));
     pen.fillStyle = "#fff";
     if (bottom - top >= 11 && right - left > 7 * block.stay.trial.id.length + 10)
@@ -173,7 +178,8 @@ function makeTimeline() {
     const restarted = stays.filter((stay) => stay.outcome === "restarted").length;
     const caption = `GPU ${card.label}, ${card.name}: ${stays.length} started` +
       (failed ? `, ${failed} failed` : "") + (restarted ? `, ${restarted} restarted` : "");
-    return { canvas: addFigure(byId("timeline"), caption), card, stays, blocks: stack(stays) };
+    const canvas = addFigure(byId("timeline"), caption);
+    return { canvas, card, stays, blocks: stack(stays, card.capacity) };
   });
   byId("memory").hidden = !lanes.length;
   return () => lanes.forEach((lane) => drawLane(lane, start, end));

@@ -170,6 +170,18 @@ static void draw_waiting(struct top *top, int line, attr_t style, json_t *row)
     put_at(line, column, style, "%s", scene_why(top, row));
 }
 
+static void draw_row(struct top *top, int line, size_t index)
+{
+    json_t *row = json_array_get(top->rows, index);
+    attr_t style = index == top->chosen ? A_REVERSE : A_NORMAL;
+    put_at(line, 0, style, "%*s", COLS, "");
+    put_at(line, 0, style, "%c %s", index == top->chosen ? '>' : ' ', get_text(row, "id"));
+    if (index < top->running)
+        draw_running(line, style, row);
+    else
+        draw_waiting(top, line, style, row);
+}
+
 /* Two lines say in full what the row under the cursor had to cut short. */
 static void draw_chosen(struct top *top, int line)
 {
@@ -192,19 +204,19 @@ static void draw_jobs(struct top *top, int line)
         return;
     }
     put_at(line++, 0, A_BOLD, "  ID      STATE    GPU    MEMORY    TIME  WHAT, OR WHY IT WAITS");
-    top->first = MIN(MIN(top->first, top->chosen), count - MIN(count, room));
+    /* However many jobs run, the first few that wait stay in sight below them. */
+    size_t kept = MIN(count - top->running, room / 3);
+    if (top->chosen >= top->running || top->running + kept <= room)
+        kept = 0;
+    size_t end = kept ? top->running : count;
+    room -= kept;
+    top->first = MIN(MIN(top->first, top->chosen), end - MIN(end, room));
     if (top->chosen >= top->first + room)
         top->first = top->chosen + 1 - room;
-    for (size_t i = top->first; i < MIN(count, top->first + room); i++, line++) {
-        json_t *row = json_array_get(top->rows, i);
-        attr_t style = i == top->chosen ? A_REVERSE : A_NORMAL;
-        put_at(line, 0, style, "%*s", COLS, "");
-        put_at(line, 0, style, "%c %s", i == top->chosen ? '>' : ' ', get_text(row, "id"));
-        if (i < top->running)
-            draw_running(line, style, row);
-        else
-            draw_waiting(top, line, style, row);
-    }
+    for (size_t i = top->first; i < MIN(end, top->first + room); i++)
+        draw_row(top, line++, i);
+    for (size_t i = 0; i < kept; i++)
+        draw_row(top, line++, top->running + i);
     if (roomy)
         draw_chosen(top, LINES - 3);
 }

@@ -1,0 +1,105 @@
+"""berth report, read as a file and run in a real browser."""
+
+import html
+import json
+import re
+import shutil
+
+import pytest
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+needs_browser = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
+
+# What a probe may use. Its result, or any error of the page, replaces the body.
+PROBE = """<script>
+const all = (selector) => [...document.querySelectorAll(selector)];
+const texts = (selector) => all(selector).map((element) => element.textContent);
+const click = (name) => all("th button").find((button) => button.textContent === name).click();
+const ids = () => texts("td:first-child");
+const paints = (canvas, color) => {
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  return data.some((_, i) => i %% 4 === 0 && color.every((part, c) => data[i + c] === part));
+};
+document.body.textContent = JSON.stringify((() => { %s })());
+</script>"""
+
+
+def browse(berth, page, *options):
+    """Open a page in a browser that can resolve no name."""
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    profile = f"--user-data-dir={berth.folder}/browser"
+    return berth.run(CHROMIUM, *flags, "--disable-background-networking", profile, *options, page)
+
+
+def probe(berth, script):
+    page = berth.cwd / "page.html"
+    page.write_text(page.read_text() + PROBE % script)
+    dom = browse(berth, page.as_uri(), "--dump-dom", "--enable-logging=stderr")
+    assert not re.search("Uncaught|Content Security Policy", dom.stderr), dom.stderr
+    return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom.stdout, re.DOTALL)[1]))
+
+
+def data_of(page):
+    return json.loads(re.search(r'id="data">(.*?)</script>', page)[1])
+
+
+@needs_browser
+def test_the_page_draws_sorts_and_keeps_text_as_text(berth):
+    attack = "</script><img src=x onerror=alert(1)><!--\x1b\udcff{{data}}"
+    shown = attack.replace("\x1b\udcff", r"\x1b\xff")
+    script = """puppet alloc=4G; echo '{"<b>": 1}'; echo loss: 20; echo loss: {n}; test {n} != 9"""
+    params = ["n=10,9,nan", f"<i>='{attack}',plain"]
+    berth("sweep", "--name", attack, *params, "--", "sh", "-c", script, code=1)
+    berth("report", 1, "--min", "loss", "-o", "page.html")
+    assert not re.search(r"https?:|<link|<img", (berth.cwd / "page.html").read_text())
+    seen = probe(
+        berth,
+        """
+        const seen = { title: document.title, heading: texts("th"), cells: texts("td"),
+          ranked: ids(), injected: all("img, i, th b").length,
+          captions: texts("figcaption"),
+          marked: all("#timeline canvas").some((canvas) => paints(canvas, [217, 45, 32])),
+          blocks: all("#timeline canvas").every((canvas) => paints(canvas, [46, 111, 219])),
+          curve: paints(all("#curves canvas")[0], [46, 111, 219]) };
+        click("n"); seen.rising = ids();
+        click("loss"); click("loss"); seen.falling = ids();
+        byId("filter").value = "n=9 plain"; byId("filter").oninput(); seen.filtered = ids();
+        return seen;""",
+    )
+    assert seen["title"] == f"berth 1: {shown}"
+    assert seen["heading"][:5] == ["id", "n", "<i>", "<b>", "loss"]
+    assert shown in seen["cells"]
+    assert seen["injected"] == 0
+    assert seen["ranked"] == seen["rising"] == ["1.3", "1.4", "1.1", "1.2", "1.5", "1.6"]
+    assert seen["falling"] == ["1.5", "1.6", "1.1", "1.2", "1.3", "1.4"]
+    assert seen["filtered"] == ["1.4"]
+    assert seen["marked"] and seen["blocks"] and seen["curve"]
+    assert sum(int(n) for n in re.findall(r"(\d+) failed", str(seen["captions"]))) == 2
+
+
+@needs_browser
+def test_ten_thousand_trials_come_a_page_at_a_time(berth):
+    berth.sweep("--hold", "w=range:1:10000", "--", "true")
+    berth("report", 1, "-o", "page.html")
+    script = """click("w"); click("w"); byId("next").click();
+        return [ids().length, ids()[0], byId("range").textContent];"""
+    assert probe(berth, script) == [100, "1.9900", "101 to 200 of 10000"]
+
+
+def test_curves_and_every_attempt_are_in_the_page(berth):
+    script = "echo epoch: 2 loss: 4; echo epoch: 5 loss: nan; test $BERTH_ATTEMPT = 2"
+    berth("submit", "--wait", "--retries", 1, "--step", "epoch", "--", "sh", "-c", script)
+    data = data_of(berth("report", 1, "-o", "-").stdout)
+    (trial,) = data["trials"]
+    assert data["charted"] == ["loss"]
+    assert trial["curves"] == [[2, 4, 5, None]]
+    assert [attempt["outcome"] for attempt in trial["attempts"]] == ["exit", "done"]
+
+
+def test_a_report_that_fails_leaves_the_old_page(berth):
+    (berth.cwd / "page.html").write_text("old")
+    berth("report", 7, "-o", "page.html", code=2)
+    assert (berth.cwd / "page.html").read_text() == "old"
+    berth.submit("--hold", "--", "true")
+    assert "-o report.html" in berth("report", 1, code=2).stderr
+    assert "cannot write page.html/x" in berth("report", 1, "-o", "page.html/x", code=1).stderr
