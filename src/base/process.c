@@ -14,6 +14,14 @@
 #include "base/text.h"
 #include "base/units.h"
 
+/* For the headers of Linux before 5.3. These numbers are the same on every architecture of ours. */
+#ifndef SYS_pidfd_send_signal
+#define SYS_pidfd_send_signal 424
+#endif
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 /* The fields of /proc/PID/stat that we read, numbered as in proc(5). */
 enum {
     STAT_PARENT = 4,
