@@ -3,10 +3,12 @@ PREFIX ?= $(HOME)/.local
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+SEED ?= 1
+FUZZ_SECONDS ?= 600
 
 BUILD_PACKAGES = gcc libc6-dev cmake ninja-build libcsv-dev libev-dev libhwloc-dev \
                  libjansson-dev libncurses-dev libsqlite3-dev python3
-TEST_PACKAGES = libcmocka-dev pkg-config python3-venv tmux zsh
+TEST_PACKAGES = faketime libcmocka-dev pkg-config python3-venv tmux zsh
 LINT_PACKAGES = clang clang-format clang-tidy
 
 PYTHON = .venv/bin/python
@@ -14,7 +16,7 @@ PYTEST = BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 # The tests mostly wait, so a few more workers than cores is quickest.
 PARALLEL = -n $(shell echo $$(( $(JOBS) < 8 ? $(JOBS) + 1 : 8 )))
 
-.PHONY: all demo install test-build test test-slow test-all test-gpu sanitize lint bench clean
+.PHONY: all demo install test-build test test-slow test-all test-gpu sanitize lint chaos fuzz bench clean
 
 all:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -60,6 +62,13 @@ lint: test-build
 	@scripts/install-packages $(LINT_PACKAGES)
 	$(PYTHON) -m pip install --quiet -r scripts/lint-requirements.txt
 	BERTH_BUILD=$(BUILD) scripts/lint
+
+chaos: test-build
+	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/chaos.py --seed $(SEED)
+
+fuzz:
+	@scripts/install-packages $(BUILD_PACKAGES) $(LINT_PACKAGES) libclang-rt-dev
+	scripts/fuzz $(FUZZ_SECONDS)
 
 bench: test-build
 	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/sweep.py

@@ -39,6 +39,15 @@ def alive(pid):
         return False
 
 
+def install_copy(prefix):
+    """Copy the built programs to where any user can run them, and return that folder."""
+    shutil.copytree(BUILD / "lib" / "berth", prefix / "lib" / "berth")
+    (prefix / "bin").mkdir()
+    for program in (BERTH, BUILD / "tests" / "programs" / "puppet"):
+        shutil.copy(program, prefix / "bin")
+    return prefix
+
+
 class Rig:
     """Runs the real binaries. Nothing of the caller's environment reaches them."""
 
@@ -51,6 +60,8 @@ class Rig:
         self.sim = self.runtime / "sim"
         self.sim.mkdir()
         self.children = []
+        self.program = BERTH
+        self.defaults = {}  # for subprocess.Popen
         self.env = {
             "PATH": f"{BERTH.parent}:{BUILD}/tests/programs:{Path(sys.executable).parent}"
             ":/usr/bin:/bin",
@@ -75,7 +86,7 @@ class Rig:
         (self.sim / "next").write_text("\n".join(settings) + "\n")
         (self.sim / "next").rename(self.sim / "faults")
 
-    def start(self, *argv, env=None, **options):
+    def start(self, *argv, env=None, **given):
         """Start any program in the background. It is killed at the end of the test."""
         options = {
             "stdin": subprocess.DEVNULL,
@@ -85,7 +96,8 @@ class Rig:
             "encoding": "utf-8",
             "errors": "surrogateescape",
             "start_new_session": True,
-        } | options
+        }
+        options |= self.defaults | given
         argv = [word if isinstance(word, bytes) else str(word) for word in argv]
         child = subprocess.Popen(argv, env=self.env | (env or {}), **options)
         self.children.append(child)
@@ -101,7 +113,7 @@ class Rig:
         return subprocess.CompletedProcess(argv, child.returncode, out, err)
 
     def __call__(self, *args, **options):
-        return self.run(BERTH, *args, **options)
+        return self.run(self.program, *args, **options)
 
     def json(self, command, *args, **options):
         return json.loads(self(command, "--json", *args, **options).stdout)
@@ -152,6 +164,19 @@ class Rig:
         """Start a puppet outside berth."""
         env = {"CUDA_VISIBLE_DEVICES": str(gpu), "LD_LIBRARY_PATH": f"{BUILD}/lib/berth/sim"}
         return self.start("puppet", *steps, env=env)
+
+    def become(self, uid, prefix):
+        """Act as another Unix user from now on, with the copy of berth in `prefix`."""
+        for path in (self.folder, self.cwd, self.runtime):
+            os.chown(path, uid, uid)
+        self.defaults = {"user": uid, "group": uid, "extra_groups": []}
+        self.program = prefix / "bin" / "berth"
+        self.env["PATH"] = f"{prefix}/bin:/usr/bin:/bin"
+        return self
+
+    @property
+    def store(self):
+        return next((self.folder / "state").rglob("stores/*/"))
 
     def daemon_pid(self):
         return self.json("daemon", "start")["pid"]

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/units.h"
 
-#define CHANNEL_MAX_MESSAGE (256 * MIB)
+#define CHANNEL_MAX_MESSAGE (128 * MIB)
 
 struct channel {
     int fd; /* -1 when closed */

@@ -160,8 +160,11 @@ struct label describe_state(const json_t *job)
     if (streq(reason, "exit") || streq(reason, "signal"))
         snprintf(label.text, sizeof label.text, "%s (%s %d)", state, reason,
                  (int)get_int(job, *reason == 'e' ? "exit_code" : "signal"));
-    else if (*reason || get_bool(job, "escaped"))
-        snprintf(label.text, sizeof label.text, "%s (%s)", state, *reason ? reason : "escaped");
+    else if (*reason || get_bool(job, "escaped") || get(job, "idle"))
+        snprintf(label.text, sizeof label.text, "%s (%s)", state,
+                 *reason            ? reason
+                 : get(job, "idle") ? "idle"
+                                    : "escaped");
     else
         copy_text(label.text, sizeof label.text, state);
     return label;

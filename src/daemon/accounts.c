@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "daemon/keepers.h"
 #include "daemon/monitor.h"
+#include "daemon/neighbours.h"
 #include "daemon/run.h"
 #include "ledger/ledger.h"
 #include "sched/elastic.h"
@@ -89,6 +90,9 @@ static void reconcile_run(struct daemon *daemon, struct run *run, const json_t *
             escaped = true;
         }
     }
+    gpuset_each (g, run->tenant.lease.gpus)
+        if (most != run->measured || (most > 0 && daemon->machine.states[g].utilization > 0))
+            run->gpu_active_at = clock_steady();
     run->measured = most;
     if (run->tenant.lease.kind != LEASE_AUTO)
         run->tenant.used = most;
@@ -114,6 +118,7 @@ static void measure_load(struct daemon *daemon)
         int g = gpuset_next(run->tenant.lease.gpus & ~starting, 0);
         if (g < 0 || !is_accounted(run) || daemon->machine.states[g].utilization == UNKNOWN)
             continue;
+
         double load = (double)daemon->machine.states[g].utilization / tenants[g];
         run->needs.load += (load - run->needs.load) / ++run->load_samples;
     }
@@ -191,7 +196,8 @@ void accounts_reconcile(struct daemon *daemon, const json_t *sample)
             reconcile_run(daemon, run, readings, unlisted);
     for (int g = 0; g < machine->count; g++)
         if (readings[g])
-            strangers_update(&machine->states[g].strangers, readings[g], unlisted[g]);
+            strangers_update(&machine->states[g].strangers, readings[g],
+                             unlisted[g] + neighbours_account(daemon, g, readings[g]));
     measure_load(daemon);
     if (get(sample, "host"))
         measure_host(daemon, get(sample, "host"));

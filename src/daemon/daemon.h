@@ -21,6 +21,7 @@ struct daemon {
     struct store *store;
     struct machine machine;
     struct monitor *monitor;
+    struct neighbours *neighbours;
     struct server *server;
     double started;
 
@@ -43,13 +44,15 @@ struct daemon {
 
     bool reschedule; /* something has changed that may let a job start or grow */
     bool stopping;
-    int exit_code;
-    ev_prepare turn_end;
+    bool replaced;        /* its program has been upgraded, so the next client starts the new one */
+    struct error failure; /* why it must exit, if it must */
+    ev_prepare turn_watcher;
     ev_timer sync_timer, keeper_timer;
 };
 
 /* Starts ending each turn of the loop as above. */
 void turn_start(struct daemon *daemon);
+void turn_end(struct daemon *daemon);
 
 /* Draws the consequences of the turn so far: settles batches, tends leases and starts jobs. */
 void schedule(struct daemon *daemon);
@@ -66,5 +69,6 @@ struct run;
 void world_build(struct daemon *daemon, const struct run *parent, struct world *world);
 void world_free(struct world *world);
 
-/* A line in the daemon's own log. */
+/* Makes the daemon's own log its standard error. A line like the last one is left out. */
+void daemon_log_open(const struct home *home);
 void daemon_log(const char *format, ...) PRINTF(1, 2);

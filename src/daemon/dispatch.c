@@ -4,15 +4,18 @@
 #include "base/text.h"
 #include "daemon/learning.h"
 #include "daemon/monitor.h"
+#include "daemon/neighbours.h"
 #include "daemon/queue.h"
 #include "daemon/run.h"
 #include "sched/elastic.h"
+
+enum { MOST_RACES = 4 };
 
 static struct card card_of(const struct daemon *daemon, int g)
 {
     const struct gpu_state *state = &daemon->machine.states[g];
     const struct gpu_watch *watch = &daemon->monitor->gpus[g];
-    return (struct card){
+    struct card card = {
         .status = machine_problem(&daemon->machine, g) ? CARD_OUT_OF_SERVICE
                   : gpuset_has(daemon->paused_gpus, g) ? CARD_PAUSED
                   : watch->clearing_until > 0          ? CARD_CLEARING
@@ -24,6 +27,8 @@ static struct card card_of(const struct daemon *daemon, int g)
         .visitors = watch->visitors,
         .utilization = state->utilization,
     };
+    neighbours_apply(daemon, g, &card);
+    return card;
 }
 
 /* What the parent itself uses is left out: a job inside it must never wait for it. */
@@ -80,36 +85,80 @@ static struct job *job_of(struct candidate *candidate)
     return (struct job *)((char *)candidate - offsetof(struct job, candidate));
 }
 
-/* Returns whether it started one. */
-static bool start_next(struct daemon *daemon, const struct run *parent)
+enum step { NOTHING_FITS, STARTED, RACED };
+
+/* Returns how many. `unseen` is set if some GPU job was left out, for want of a fresh sample. */
+static size_t gather(struct daemon *daemon, const struct run *parent,
+                     struct candidate ***candidates, bool *unseen)
 {
-    struct candidate **candidates = NULL;
     size_t count = 0;
     list_each (lane, &daemon->lanes, struct lane, link) {
         struct batch *head = lane_head(lane);
-        if (!is_inside(head, parent) ||
-            (!parent && head->demand.gpus > 0 && !monitor_is_fresh(daemon, head->sample_needed)))
+        if (!is_inside(head, parent))
             continue;
+        if (!parent && head->demand.gpus > 0 && !monitor_is_fresh(daemon, head->sample_needed)) {
+            *unseen = true;
+            continue;
+        }
         struct job *front[AUTO_LOOKAHEAD];
         for (size_t i = 0, width = lane_front(lane, front); i < width; i++) {
             if (head->demand.kind == LEASE_AUTO)
                 front[i]->candidate.forecast = learning_forecast(daemon, front[i]);
-            APPEND(candidates, count) = &front[i]->candidate;
+            APPEND(*candidates, count) = &front[i]->candidate;
         }
     }
-    if (count == 0)
-        return false;
+    return count;
+}
 
+static enum step grant(struct daemon *daemon, struct job *job, const struct world *world,
+                       const struct lease *lease)
+{
+    struct held_claims claims = {0};
+    if (lease->gpus && !job->batch->parent) {
+        json_t *names = neighbours_names(daemon, lease, job->candidate.seniority, 0);
+        bool clear = neighbours_stake(daemon, &claims, names, lease->gpus) &&
+                     !neighbours_come_first(daemon, lease->gpus);
+        json_decref(names);
+        if (!clear) {
+            claims_hold(&claims, NULL);
+            return RACED;
+        }
+        neighbours_wait(daemon, false, 0); /* we have had our turn */
+    }
+    run_begin(daemon, job, world, lease, claims);
+    return STARTED;
+}
+
+/* Asks the other daemons for what our first job that they hold up needs. */
+static void ask_for_turn(struct daemon *daemon, const struct world *world,
+                         struct candidate **candidates, size_t count)
+{
+    bool waiting = false;
+    gpuset wanted = 0;
+    for (size_t i = 0; i < count && !wanted; i++) {
+        waiting |= candidates[i]->demand->gpus > 0;
+        if (candidates[i]->wait == WAIT_GPUS && daemon->neighbours->count > 0)
+            wanted = sched_contested(world, candidates[i], clock_steady());
+    }
+    neighbours_wait(daemon, waiting, wanted);
+}
+
+static enum step start_next(struct daemon *daemon, const struct run *parent)
+{
+    struct candidate **candidates = NULL;
     struct world world;
     struct lease lease;
+    bool unseen = false;
+    size_t count = gather(daemon, parent, &candidates, &unseen);
     world_build(daemon, parent, &world);
     struct candidate *chosen = sched_place(&world, candidates, count, clock_steady(), &lease);
-    if (chosen)
-        run_begin(daemon, job_of(chosen), &world, &lease);
+    enum step step = chosen ? grant(daemon, job_of(chosen), &world, &lease) : NOTHING_FITS;
+    if (!chosen && !parent && !unseen)
+        ask_for_turn(daemon, &world, candidates, count);
     world_free(&world);
     free(candidates);
     batches_settle(daemon);
-    return chosen != NULL;
+    return step;
 }
 
 static bool start_next_inside(struct daemon *daemon)
@@ -124,7 +173,7 @@ static bool start_next_inside(struct daemon *daemon)
             batches_settle(daemon);
             return true;
         }
-        if (start_next(daemon, parent))
+        if (start_next(daemon, parent) == STARTED)
             return true;
     }
     return false;
@@ -133,6 +182,14 @@ static bool start_next_inside(struct daemon *daemon)
 void dispatch(struct daemon *daemon)
 {
     /* A pause lets running jobs finish, so it does not stop the jobs inside them. */
-    while (start_next_inside(daemon) || (!daemon->paused && start_next(daemon, NULL)))
+    while (start_next_inside(daemon))
         continue;
+    if (daemon->paused) {
+        neighbours_wait(daemon, false, 0);
+        return;
+    }
+    /* Claims that never stop changing may delay a start, but must not hold us in this loop. */
+    enum step step;
+    for (int races = 0; races < MOST_RACES && (step = start_next(daemon, NULL)) != NOTHING_FITS;)
+        races += step == RACED;
 }

@@ -2,8 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "daemon/keepers.h"
 #include "daemon/learning.h"
 #include "daemon/monitor.h"
+#include "daemon/neighbours.h"
 #include "ledger/ledger.h"
 #include "sched/elastic.h"
 
@@ -25,6 +27,24 @@ static const char *uuid_of(const struct run *run)
 static bool is_elastic(const struct run *run)
 {
     return run->tenant.lease.kind == LEASE_AUTO && run->ledger;
+}
+
+/* Returns false if another daemon has just promised memory on the card, which may be this. */
+static bool claim_size(struct daemon *daemon, struct run *run, uint64_t bytes)
+{
+    struct lease lease = run->tenant.lease;
+    bool grows = bytes > lease.bytes;
+    lease.bytes = bytes;
+    json_t *names = run_claim_names(run, &lease);
+    bool clear = !grows || neighbours_stake(daemon, &run->claims, names, lease.gpus);
+    if (!grows)
+        claims_hold(&run->claims, names);
+    json_t *message = message_create("claim");
+    put(message, "claims", names);
+    if (clear)
+        peer_send(&run->keeper->peer, json_incref(message));
+    json_decref(message);
+    return clear;
 }
 
 /*
@@ -53,7 +73,8 @@ void growth_observe(struct daemon *daemon, struct run *run)
     if (refused || !own->wanted)
         run->denied = false;
     uint64_t used = run->escapes ? MAX(own->used, run->measured) : own->used;
-    run->tenant.lease.bytes = own->limit;
+    if (run->tenant.lease.bytes != own->limit)
+        claim_size(daemon, run, run->tenant.lease.bytes = own->limit);
     tenant_observe(&run->tenant, used, own->allocated, MAX(own->peak, used), own->wanted,
                    clock_steady());
     learning_observe(daemon, run);
@@ -66,14 +87,22 @@ static void set_ceiling(struct run *run, uint64_t ceiling)
         ledger_set_ceiling(run->ledger, uuid_of(run), run->ceiling = ceiling);
 }
 
-static void apply(struct daemon *daemon, const struct adjustment *adjustment)
+/* Returns false if the picture that the adjustment was made on is out of date. */
+static bool apply(struct daemon *daemon, const struct adjustment *adjustment)
 {
     struct tenant *tenant = adjustment->tenant;
     struct run *run = run_of(tenant);
+    bool grows = adjustment->bytes > tenant->lease.bytes;
     switch (adjustment->kind) {
     case ADJUST_RESIZE:
+        if (grows && !claim_size(daemon, run, adjustment->bytes)) {
+            claim_size(daemon, run, tenant->lease.bytes);
+            return false;
+        }
         tenant->probing = false;
         tenant->lease.bytes = ledger_resize(run->ledger, uuid_of(run), adjustment->bytes);
+        if (!grows)
+            claim_size(daemon, run, tenant->lease.bytes);
         /* It may have taken more since we looked, which is why the ledger would not go lower. */
         if (tenant->lease.bytes > adjustment->bytes) {
             tenant->used = MAX(tenant->used, tenant->lease.bytes);
@@ -83,7 +112,7 @@ static void apply(struct daemon *daemon, const struct adjustment *adjustment)
     case ADJUST_RESTART:
         run->job->record.floor = MAX(run->job->record.floor, adjustment->bytes);
         run_stop(daemon, run, STOP_RESTART);
-        return;
+        return true;
     case ADJUST_REFUSE:
         run->denied = run->stalled_need > 0;
         set_ceiling(run, run->denied ? MIN(adjustment->bytes, run->stalled_need - 1)
@@ -92,6 +121,7 @@ static void apply(struct daemon *daemon, const struct adjustment *adjustment)
     }
     uint64_t wanted = adjustment->kind == ADJUST_REFUSE ? 0 : tenant->wanted;
     tenant_observe(tenant, tenant->used, tenant->allocated, tenant->peak, wanted, clock_steady());
+    return true;
 }
 
 void growth_tend(struct daemon *daemon)
@@ -118,7 +148,7 @@ void growth_tend(struct daemon *daemon)
         if (card->capacity && card->status != CARD_CLEARING && !run->denied)
             set_ceiling(run, sched_ceiling(card));
     }
-    while (sched_tend(&world, clock_steady(), &adjustment))
-        apply(daemon, &adjustment);
+    while (sched_tend(&world, clock_steady(), &adjustment) && apply(daemon, &adjustment))
+        continue;
     world_free(&world);
 }

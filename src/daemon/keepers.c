@@ -62,6 +62,8 @@ static void on_message(void *owner, json_t *message)
     } else if (streq(op, "metrics")) {
         put(job_last_attempt(&run->job->record), "metrics", json_incref(get(message, "metrics")));
         pruning_report(keeper->daemon, run, get(message, "rungs"));
+    } else if (streq(op, "quiet")) {
+        run_note_quiet(keeper->daemon, run, get_real(message, "seconds"));
     } else if (streq(op, "grow")) {
         growth_observe(keeper->daemon, run);
     } else if (streq(op, "hello") && keeper->adopted) {
@@ -229,6 +231,8 @@ void keepers_dismiss(struct daemon *daemon)
 {
     list_each (keeper, &daemon->idle_keepers, struct keeper_link, link)
         destroy(keeper);
+    /* With no goodbye, a keeper starts the next daemon when its job ends. */
     list_each (run, &daemon->runs, struct run, link)
-        peer_send(&run->keeper->peer, message_create("goodbye"));
+        if (!daemon->replaced)
+            peer_send(&run->keeper->peer, message_create("goodbye"));
 }

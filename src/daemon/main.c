@@ -4,13 +4,13 @@
  */
 #include <fcntl.h>
 #include <signal.h>
-#include <stdarg.h>
+
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <time.h>
+
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -19,26 +19,10 @@
 #include "base/text.h"
 #include "daemon/keepers.h"
 #include "daemon/monitor.h"
+#include "daemon/neighbours.h"
 #include "daemon/server.h"
 
-#define LOG_LIMIT MIB
-
 enum { READY_FD = 3, ANOTHER_DAEMON = 1 };
-
-void daemon_log(const char *format, ...)
-{
-    static uint64_t last;
-    char text[1200], stamp[32];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    if (hash_text(HASH_SEED, text) == last)
-        return;
-    last = hash_text(HASH_SEED, text);
-    strftime(stamp, sizeof stamp, "%FT%TZ", gmtime(&(time_t){time(NULL)}));
-    fprintf(stderr, "%s %s\n", stamp, text);
-}
 
 /* Jobs take their setting from their submitter, so ours must be as wide as we can make it. */
 static void shed_starter(void)
@@ -68,18 +52,6 @@ static int take_lock(const struct home *home, struct error *err)
         result = errno == EWOULDBLOCK ? ANOTHER_DAEMON : fail_errno(err, "cannot lock %s", path);
     free(path);
     return result;
-}
-
-static void open_log(const struct home *home)
-{
-    struct stat info;
-    char *path = xasprintf("%s/daemon.log", home->store);
-    bool full = stat(path, &info) == 0 && (uint64_t)info.st_size > LOG_LIMIT;
-    int fd = create_file(path, O_APPEND | (full ? O_TRUNC : 0), NULL);
-    if (fd >= 0)
-        dup2(fd, STDERR_FILENO);
-    close_fd(&fd);
-    free(path);
 }
 
 static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
@@ -136,9 +108,13 @@ static int start(struct daemon *daemon, bool reviving, struct error *err)
     int locked = take_lock(&daemon->home, err);
     if (locked != 0)
         return locked;
-    if (!(daemon->store = store_open(daemon->home.store, err)))
+    if (home_check(&daemon->home, err) < 0)
         return -1;
-    open_log(&daemon->home);
+    daemon_log_open(&daemon->home);
+    if (!(daemon->store = store_open(daemon->home.store, err))) {
+        daemon_log("%s", err->text);
+        return -1;
+    }
 
     char *socket = home_socket(&daemon->home);
     unlink(socket);
@@ -152,11 +128,14 @@ static int start(struct daemon *daemon, bool reviving, struct error *err)
     daemon->started = clock_wall();
     server_start(daemon, listener);
     monitor_start(daemon);
+    neighbours_start(daemon);
     keepers_start(daemon);
     turn_start(daemon);
     watch_surroundings(daemon);
     recover(daemon);
-    return 0;
+    /* One turn now, so that a store which cannot be written is reported to whoever started us. */
+    turn_end(daemon);
+    return *daemon->failure.text ? fail(err, "%s", daemon->failure.text) : 0;
 }
 
 int main(int argc, char **argv)
@@ -180,12 +159,12 @@ int main(int argc, char **argv)
             write_all(READY_FD, err.text, strlen(err.text));
         close(READY_FD);
     }
-    if (started != 0)
-        return started < 0;
-
-    ev_run(daemon.loop, 0);
-    close(daemon.server->listener.fd);
-    monitor_stop(&daemon);
+    if (started == 0)
+        ev_run(daemon.loop, 0);
+    if (daemon.server) {
+        close(daemon.server->listener.fd);
+        monitor_stop(&daemon);
+    }
     store_close(daemon.store);
-    return daemon.exit_code;
+    return started < 0 || *daemon.failure.text;
 }

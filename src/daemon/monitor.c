@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "daemon/growth.h"
 #include "daemon/keepers.h"
+#include "daemon/neighbours.h"
 #include "daemon/queue.h"
 #include "daemon/run.h"
 #include "daemon/server.h"
@@ -18,6 +19,7 @@
 /* Seconds between samples. An auto job is watched closely while it is young. */
 #define PERIOD_SLOWEST 1.0
 #define PERIOD_WAITING 0.25
+#define PERIOD_CONTESTED 0.1
 #define PERIOD_FASTEST 0.04
 #define PERIOD_HOST 0.5
 
@@ -138,7 +140,9 @@ static void ask(struct daemon *daemon)
         if (!run->job->batch->parent)
             json_array_append_new(keepers, json_integer(run_root(run)));
     }
+    neighbours_refresh(daemon);
     put(request, "keepers", keepers);
+    put(request, "neighbours", neighbours_pids(daemon));
     if (any_auto && clock_steady() >= monitor->host_asked_at + PERIOD_HOST) {
         monitor->host_asked_at = clock_steady();
         put_bool(request, "host", true);
@@ -187,7 +191,7 @@ static double period(struct daemon *daemon)
             seconds = MIN(seconds, PERIOD_SLOWEST);
     list_each (lane, &daemon->lanes, struct lane, link)
         if (lane_head(lane)->demand.gpus > 0 && !daemon->paused)
-            seconds = MIN(seconds, PERIOD_WAITING);
+            seconds = MIN(seconds, daemon->neighbours->wanted ? PERIOD_CONTESTED : PERIOD_WAITING);
     for (int g = 0; g < daemon->machine.count; g++)
         if (daemon->monitor->gpus[g].clearing_until > 0)
             seconds = PERIOD_FASTEST;

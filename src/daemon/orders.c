@@ -138,6 +138,8 @@ json_t *order_create(struct daemon *daemon, struct run *run, const struct world 
     put_text(order, "kind", lease_kind_name(run->tenant.lease.kind));
     put_int(order, "gpu_mem", run->tenant.lease.bytes);
     add_devices(order, run, visible, count);
+    put(order, "claims", run_claim_names(run, &run->tenant.lease));
+    put_real(order, "quiet_period", idle_flag_seconds(batch) / 10);
     put(order, "cpus", json_cpuset(cpus));
     put_int(order, "port", run->port);
     put_owned_text(order, "folder", job_folder(daemon, job->id));

@@ -9,9 +9,12 @@
 #include "daemon/keepers.h"
 #include "daemon/learning.h"
 #include "daemon/monitor.h"
+#include "daemon/neighbours.h"
 #include "daemon/pruning.h"
 #include "ledger/ledger.h"
 #include "sched/elastic.h"
+
+#define IDLE_FLAG_SECONDS (30 * 60.0)
 
 static struct run *run_create(struct daemon *daemon, struct job *job)
 {
@@ -32,6 +35,7 @@ static void run_destroy(struct daemon *daemon, struct run *run, bool keeper_leav
     list_remove(&daemon->runs, &run->link);
     ev_timer_stop(daemon->loop, &run->vigil);
     tree_free(&run->tree);
+    claims_hold(&run->claims, NULL);
     run->job->run = NULL;
     job_close(run->job);
     free(run);
@@ -72,7 +76,7 @@ static void fail_launch(struct daemon *daemon, struct run *run, const struct err
 }
 
 void run_begin(struct daemon *daemon, struct job *job, const struct world *world,
-               const struct lease *lease)
+               const struct lease *lease, struct held_claims claims)
 {
     struct batch *batch = job->batch;
     struct error err;
@@ -83,6 +87,7 @@ void run_begin(struct daemon *daemon, struct job *job, const struct world *world
 
     struct run *run = run_create(daemon, job);
     run->tenant = sched_admit(&job->candidate, lease, clock_steady());
+    run->claims = claims;
     run->port = choose_port(daemon);
     cpu_set_t cpus = batch->request.no_bind ? batch->demand.allowed_cpus
                                             : sched_bind(world, &batch->demand, lease,
@@ -100,6 +105,13 @@ void run_begin(struct daemon *daemon, struct job *job, const struct world *world
         peer_send(&keeper->peer, order);
     else
         fail_launch(daemon, run, &err);
+}
+
+json_t *run_claim_names(const struct run *run, const struct lease *lease)
+{
+    if (run->job->batch->parent)
+        return json_array();
+    return neighbours_names(run->daemon, lease, run->tenant.seniority, run_root(run));
 }
 
 static void send_stop(struct run *run)
@@ -140,6 +152,10 @@ void run_adopt(struct daemon *daemon, struct job *job)
     }
     if (batch->demand.kind == LEASE_AUTO)
         learning_join(daemon, batch);
+    json_t *names = run_claim_names(run, &run->tenant.lease);
+    if (batch->demand.kind != LEASE_AUTO && keeper->this_boot)
+        claims_hold(&run->claims, names);
+    json_decref(names);
     if (run->stop)
         send_stop(run);
     if (!peer_is_open(&keeper->peer))
@@ -190,6 +206,7 @@ static struct verdict judge(const struct run *run, const json_t *outcome)
     case STOP_RESTART:
         return (struct verdict){JOB_QUEUED, .restart = true};
     case STOP_TIMEOUT:
+    case STOP_IDLE:
         return (struct verdict){JOB_FAILED, REASON_TIMEOUT};
     case STOP_INTERRUPT:
         return (struct verdict){JOB_FAILED, REASON_INTERRUPTED};
@@ -265,6 +282,30 @@ void run_undo(struct daemon *daemon, struct run *run)
     json_array_remove(job->record.attempts, json_array_size(job->record.attempts) - 1);
     job_change(daemon, job, run->stop == STOP_CANCEL ? JOB_CANCELLED : JOB_QUEUED, REASON_NONE);
     run_destroy(daemon, run, false);
+}
+
+double idle_flag_seconds(const struct batch *batch)
+{
+    double limit = batch->request.idle_timeout;
+    return limit > 0 ? MIN(limit / 2, IDLE_FLAG_SECONDS) : IDLE_FLAG_SECONDS;
+}
+
+double run_idle_seconds(const struct run *run)
+{
+    if (!run->quiet_since || run->tenant.wanted)
+        return 0;
+    double seconds = clock_steady() - MAX(run->quiet_since, run->gpu_active_at);
+    return seconds >= idle_flag_seconds(run->job->batch) ? seconds : 0;
+}
+
+void run_note_quiet(struct daemon *daemon, struct run *run, double seconds)
+{
+    double limit = run->job->batch->request.idle_timeout;
+    run->quiet_since = seconds > 0 ? clock_steady() - seconds : 0;
+    if (run->tenant.lease.gpus)
+        monitor_want(daemon);
+    if (limit > 0 && run_idle_seconds(run) >= limit)
+        run_stop(daemon, run, STOP_IDLE);
 }
 
 pid_t run_root(const struct run *run)

@@ -3,6 +3,7 @@
 
 #include "daemon/job.h"
 #include "keeper/tree.h"
+#include "model/claim.h"
 
 struct run {
     struct daemon *daemon;
@@ -12,8 +13,9 @@ struct run {
     struct tenant tenant;
     char token[80];
     int port;
-    enum stop stop; /* what it has been told */
-    size_t rungs;   /* how many have been reported for --stop-early */
+    struct held_claims claims; /* our copy: the keeper holds another, which outlives us */
+    enum stop stop;            /* what it has been told */
+    size_t rungs;              /* how many have been reported for --stop-early */
 
     /* Measured: see accounts.c. */
     struct ledger *ledger;          /* its keeper's, or NULL if it has no guard */
@@ -26,6 +28,7 @@ struct run {
     int escapes;            /* samples in a row that showed memory outside its ledger */
     struct needs needs;
     int load_samples;
+    double quiet_since, gpu_active_at; /* the former from its keeper, and 0 while it is active */
     double cpu_seconds, cpu_measured_at;
 
     /* Once its keeper is out of reach. */
@@ -34,8 +37,12 @@ struct run {
     double kill_at;
 };
 
+/* Takes over the claims by which the lease was staked. */
 void run_begin(struct daemon *daemon, struct job *job, const struct world *world,
-               const struct lease *lease);
+               const struct lease *lease, struct held_claims claims);
+
+/* The names of the claims for a lease of this run; none if it runs inside another. */
+json_t *run_claim_names(const struct run *run, const struct lease *lease);
 
 /* Takes up a job that the store shows as running. */
 void run_adopt(struct daemon *daemon, struct job *job);
@@ -51,6 +58,16 @@ void run_undo(struct daemon *daemon, struct run *run);
 /* In recover.c. The keeper is not running it, so its journal tells what happened. */
 void run_settle_from_journal(struct daemon *daemon, struct run *run);
 void run_lose_keeper(struct daemon *daemon, struct run *run);
+
+/* For how long it has shown no output and no CPU or GPU activity, once that is worth a flag; or 0.
+ */
+double run_idle_seconds(const struct run *run);
+
+/* Takes its keeper's word on how long it has been quiet, and applies --idle-timeout. */
+void run_note_quiet(struct daemon *daemon, struct run *run, double seconds);
+
+/* How long a job of this batch may be idle before it is flagged. */
+double idle_flag_seconds(const struct batch *batch);
 
 /* The process whose descendants use the lease. */
 pid_t run_root(const struct run *run);

@@ -1,21 +1,25 @@
 #include "daemon/server.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "daemon/monitor.h"
 
 /* With no descriptor left, the listener stays readable, and would spin the loop. */
 #define ACCEPT_AGAIN_SECONDS 0.1
 
+enum { MAX_CLIENTS = 2000 };
+
 static int handle_status(struct daemon *daemon, struct client *client, const json_t *request,
                          json_t *reply, struct error *err)
 {
     (void)client, (void)request, (void)err;
-    json_t *damaged = store_setting(daemon->store, "damaged");
+
     put_int(reply, "pid", getpid());
     put_text(reply, "version", BERTH_VERSION);
     put_real(reply, "started", daemon->started);
@@ -23,8 +27,7 @@ static int handle_status(struct daemon *daemon, struct client *client, const jso
     put_int(reply, "running_jobs", daemon->runs.count);
     put_text(reply, "store", daemon->home.store);
     put_text(reply, "simulation", daemon->home.simulation);
-    put(reply, "damaged_store", json_incref(get(damaged, "path")));
-    json_decref(damaged);
+
     return 0;
 }
 
@@ -117,16 +120,43 @@ static void on_client_gone(void *owner)
     free(client);
 }
 
+static ino_t inode_of(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 ? info.st_ino : 0;
+}
+
+static void turn_away(int fd)
+{
+    struct error err;
+    struct channel channel;
+    fail(&err,
+         "the daemon already serves %d clients, which is its limit; wait for several jobs "
+         "with one 'berth wait'",
+         MAX_CLIENTS);
+    channel_open(&channel, fd);
+    channel_send(&channel, error_reply(&err));
+    channel_close(&channel);
+}
+
 static void on_connection(struct ev_loop *loop, ev_io *listener, int events)
 {
     (void)events;
     struct server *server = listener->data;
+    ino_t program = inode_of(server->program);
+    if (program && program != server->program_inode) {
+        daemon_log("berth was upgraded, so this daemon makes way for the new one");
+        server->daemon->replaced = server->daemon->stopping = true;
+        return;
+    }
     int fd = socket_accept(listener->fd, SOCK_NONBLOCK);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
         ev_io_stop(loop, listener);
         ev_timer_again(loop, &server->accept_again);
     }
-    if (fd < 0)
+    if (fd >= 0 && server->clients.count >= MAX_CLIENTS)
+        turn_away(fd);
+    if (fd < 0 || server->clients.count >= MAX_CLIENTS)
         return;
     struct client *client = xcalloc(1, sizeof *client);
     client->server = server;
@@ -153,6 +183,8 @@ void server_start(struct daemon *daemon, int listener)
 {
     struct server *server = daemon->server = xcalloc(1, sizeof *server);
     server->daemon = daemon;
+    server->program = installed_path("berthd");
+    server->program_inode = inode_of(server->program);
     ev_io_init(&server->listener, on_connection, listener, EV_READ);
     ev_timer_init(&server->accept_again, accept_again, 0, ACCEPT_AGAIN_SECONDS);
     ev_timer_init(&server->watch_timer, wake, 0, 0);

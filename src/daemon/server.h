@@ -26,6 +26,8 @@ struct server {
     ev_io listener;
     ev_timer accept_again, watch_timer;
     struct list clients;
+    char *program;
+    ino_t program_inode;
 };
 
 /* Fills `reply` and returns 0, or fails, or returns ANSWER_LATER. */

@@ -17,11 +17,9 @@ void schedule(struct daemon *daemon)
     daemon->reschedule = false;
 }
 
-static void end_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
+void turn_end(struct daemon *daemon)
 {
-    (void)events;
-    struct daemon *daemon = watcher->data;
-    struct error err;
+    struct ev_loop *loop = daemon->loop;
     bool changed = daemon->reschedule || daemon->touched.count > 0;
     schedule(daemon);
     if (changed)
@@ -34,10 +32,9 @@ static void end_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
     batches_settle(daemon);
     batches_drop_spent(daemon);
 
-    if (store_commit(daemon->store, &err) < 0) {
-        daemon_log("%s", err.text);
-        server_abort(daemon, &err);
-        daemon->exit_code = 1;
+    if (store_commit(daemon->store, &daemon->failure) < 0) {
+        daemon_log("%s", daemon->failure.text);
+        server_abort(daemon, &daemon->failure);
         ev_break(loop, EVBREAK_ALL);
         return;
     }
@@ -49,6 +46,12 @@ static void end_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
         ev_break(loop, EVBREAK_ALL);
 }
 
+static void on_turn_end(struct ev_loop *loop, ev_prepare *watcher, int events)
+{
+    (void)loop, (void)events;
+    turn_end(watcher->data);
+}
+
 static void sync_store(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
@@ -58,9 +61,9 @@ static void sync_store(struct ev_loop *loop, ev_timer *timer, int events)
 
 void turn_start(struct daemon *daemon)
 {
-    ev_prepare_init(&daemon->turn_end, end_turn);
+    ev_prepare_init(&daemon->turn_watcher, on_turn_end);
     ev_timer_init(&daemon->sync_timer, sync_store, 0, SYNC_SECONDS);
     ev_set_priority(&daemon->sync_timer, EV_MAXPRI); /* before this turn opens a transaction */
-    daemon->turn_end.data = daemon->sync_timer.data = daemon;
-    ev_prepare_start(daemon->loop, &daemon->turn_end);
+    daemon->turn_watcher.data = daemon->sync_timer.data = daemon;
+    ev_prepare_start(daemon->loop, &daemon->turn_watcher);
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/monitor.h"
+#include "daemon/neighbours.h"
 #include "daemon/run.h"
 #include "daemon/server.h"
 #include "ledger/ledger.h"
@@ -106,6 +107,8 @@ json_t *view_job(struct daemon *daemon, struct job *job)
     put_int(view, "gpu_mem_peak", get_int(latest, "gpu_mem_peak"));
     put_int(view, "refusals", get_int(latest, "refusals"));
     put_bool(view, "escaped", get_bool(latest, "escaped"));
+    double idle = job->run ? run_idle_seconds(job->run) : 0;
+    put(view, "idle", idle > 0 ? json_number(idle) : NULL);
     put_int(view, "priority", batch->request.priority);
     put(view, "options", json_incref(get(batch_detail(daemon, batch)->spec, "options")));
     put_text(view, "cwd", get_text(batch->detail->spec, "origin"));
@@ -244,10 +247,13 @@ static json_t *view_gpu(struct daemon *daemon, const struct world *world, int g,
     put(view, "memory_used", known(state->used, state->used != UNKNOWN));
     put(view, "memory_granted", known(granted, state->capacity));
     put(view, "memory_strangers",
-        known(world->cards[g].strangers, state->capacity || state->strangers.bytes));
+        known(MIN(world->cards[g].strangers + world->cards[g].claimed,
+                  MAX(state->capacity, world->cards[g].strangers)),
+              state->capacity || state->strangers.bytes));
     put(view, "memory_free", known(sched_room(world, g), state->capacity));
     put(view, "utilization", known(state->utilization, state->utilization != UNKNOWN));
     put(view, "strangers", strangers_to_json(&state->strangers));
+    put(view, "claims", neighbours_to_json(daemon, g));
     put(view, "near_cpus", json_cpuset(&gpu->rings[0]));
     return view;
 }

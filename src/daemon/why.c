@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "daemon/keepers.h"
 #include "daemon/monitor.h"
+#include "daemon/neighbours.h"
 #include "daemon/queue.h"
 #include "daemon/run.h"
 #include "daemon/server.h"
@@ -54,6 +55,8 @@ static void add_obstacle(struct buffer *out, struct daemon *daemon, const struct
         [OBSTACLE_PAUSED] = "is paused",
         [OBSTACLE_STRANGERS] = "is in use: ",
         [OBSTACLE_CLEARING] = "is still freeing the last job's memory",
+        [OBSTACLE_CLAIMED] = "is promised to ",
+        [OBSTACLE_YIELDED] = "goes next to one who has waited longer: ",
         [OBSTACLE_TAKEN] = "runs ",
         [OBSTACLE_FULL] = "has ",
         [OBSTACLE_GROWING] = "has a job that waits for memory",
@@ -70,6 +73,12 @@ static void add_obstacle(struct buffer *out, struct daemon *daemon, const struct
         buffer_printf(out, "%s left beside ", format_size(sched_room(world, g)).text);
     if (obstacle == OBSTACLE_TAKEN || obstacle == OBSTACLE_FULL)
         add_holders(out, daemon, batch, gpuset_of(g));
+    if (obstacle == OBSTACLE_FULL && world->cards[g].claims > 0) {
+        buffer_add_text(out, ", and ");
+        neighbours_describe(out, daemon, g, false);
+    }
+    if (obstacle == OBSTACLE_CLAIMED || obstacle == OBSTACLE_YIELDED)
+        neighbours_describe(out, daemon, g, obstacle == OBSTACLE_YIELDED);
     if (obstacle == OBSTACLE_FULL && world->cards[g].strangers >= STRANGER_ALLOWANCE) {
         buffer_add_text(out, ", and ");
         obstacle = OBSTACLE_STRANGERS;
@@ -180,6 +189,9 @@ static void explain_running(struct daemon *daemon, const struct run *run, struct
     devices_format(out, daemon->machine.gpus, tenant->lease.gpus);
     if (tenant->ending)
         buffer_add_text(out, ", and is being ended");
+    else if (run_idle_seconds(run) > 0)
+        buffer_printf(out, ", but has shown no output, CPU or GPU activity for %s",
+                      format_duration(run_idle_seconds(run)).text);
     else if (tenant->wanted)
         buffer_printf(out, ", and waits there for room to grow to %s",
                       format_size(tenant->wanted).text);

@@ -16,6 +16,7 @@
 /* What a leader leaves behind, such as a `tee`, gets this long to finish by itself. */
 #define LINGER_SECONDS 0.2
 #define KILL_AGAIN_SECONDS 0.05
+#define QUIET_CPU 0.01
 
 static bool has_children(void)
 {
@@ -170,6 +171,22 @@ double attempt_deadline(const struct attempt *attempt)
     return MIN(attempt->timeout_at, MIN(attempt->warn_at, attempt->kill_at));
 }
 
+double attempt_quiet_seconds(struct attempt *attempt)
+{
+    double now = clock_steady(), cpu = 0;
+    tree_refresh(&attempt->tree);
+    for (size_t i = 0; i < attempt->tree.count; i++)
+        cpu += attempt->tree.members[i].cpu_seconds;
+    /* A process that only wakes to poll is not working, so a sliver of CPU time does not count. */
+    if (attempt->output.written || !attempt->active_at ||
+        fabs(cpu - attempt->cpu_seconds) > 0.015 + QUIET_CPU * (now - attempt->active_at)) {
+        attempt->active_at = now;
+        attempt->cpu_seconds = cpu;
+        attempt->output.written = false;
+    }
+    return now - attempt->active_at;
+}
+
 static char *explain_refusal(const struct ledger_account *account, bool capped)
 {
     struct buffer text = {0};
@@ -238,6 +255,9 @@ static char *explain_stop(const struct attempt *attempt)
     case STOP_TIMEOUT:
         return xasprintf("ended at its time limit of %s; raise --timeout to give it longer",
                          format_duration(get_real(attempt->order, "timeout")).text);
+    case STOP_IDLE:
+        return xstrdup(
+            "ended after it showed no output, CPU or GPU activity for its --idle-timeout");
     case STOP_RESTART:
         return xstrdup("ended to make room on its GPU, and queued again (--gpu-mem auto)");
     case STOP_PRUNE:

@@ -18,6 +18,7 @@ struct attempt {
 
     /* Steady times, or INFINITY: for the leader's SIGTERM, the others' SIGTERM, and SIGKILL. */
     double timeout_at, warn_at, kill_at;
+    double active_at, cpu_seconds; /* when it was last seen to work, and its CPU time then */
     struct tree tree;
     struct output output;
 };
@@ -35,6 +36,9 @@ void attempt_stop(struct attempt *attempt, enum stop why);
 /* Reaps children and acts on deadlines. Returns whether the whole tree has ended. */
 bool attempt_advance(struct attempt *attempt);
 double attempt_deadline(const struct attempt *attempt);
+
+/* How long it has gone without output or CPU use, as far as calls of this can tell. */
+double attempt_quiet_seconds(struct attempt *attempt);
 
 /* Closes the log and gives the outcome, once the tree has ended. */
 json_t *attempt_finish(struct attempt *attempt);

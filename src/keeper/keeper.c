@@ -17,10 +17,12 @@
 #include "base/text.h"
 #include "keeper/attempt.h"
 #include "ledger/ledger.h"
+#include "model/claim.h"
 
 #define METRICS_SECONDS 0.5
 #define CURVES_SECONDS 10.0
 #define REVIVE_SECONDS 2.0
+#define LEAST_QUIET_PERIOD 0.05
 
 /* How long a new berth-keeper waits for the daemon that started it. */
 #define FIRST_CONTACT_SECONDS 10.0
@@ -34,7 +36,9 @@ struct keeper {
     json_t *context;
     struct attempt attempt;                  /* running while it has an order */
     double metrics_at, curves_at, revive_at; /* no sooner than these */
+    double quiet_at;
     size_t rungs_sent;
+    struct held_claims claims;
     bool finished;
     int status;
 };
@@ -78,6 +82,9 @@ static void start_attempt(struct keeper *keeper, json_t *order)
         keeper->bell = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
         free(path);
     }
+    claims_hold(&keeper->claims, get(order, "claims"));
+    keeper->quiet_at =
+        get(order, "quiet_period") ? clock_steady() + get_real(order, "quiet_period") : INFINITY;
     keeper->metrics_at = keeper->rungs_sent = 0;
     keeper->curves_at = clock_steady() + CURVES_SECONDS;
     attempt_start(&keeper->attempt, json_incref(order), keeper->context,
@@ -100,6 +107,7 @@ static void end_attempt(struct keeper *keeper)
     put_bool(outcome, "leaving", keeper->setup->foreground ? last : interrupted);
     if (keeper->setup->post.journal >= 0)
         journal_write(keeper->setup->post.journal, outcome);
+    claims_hold(&keeper->claims, NULL);
     put(message, "outcome", outcome);
     send_to_daemon(keeper, message);
     close_fd(&keeper->bell);
@@ -117,6 +125,8 @@ static void obey(struct keeper *keeper, json_t *message)
         start_attempt(keeper, message);
     else if (streq(op, "stop") && is_running(keeper))
         attempt_stop(&keeper->attempt, stop_named(get_text(message, "why")));
+    else if (streq(op, "claim") && is_running(keeper))
+        claims_hold(&keeper->claims, get(message, "claims"));
     else if (streq(op, "goodbye"))
         keeper->dismissed = true;
     else if (streq(op, "release") && !is_running(keeper))
@@ -219,6 +229,19 @@ static void report_metrics(struct keeper *keeper)
     }
 }
 
+static void report_quiet(struct keeper *keeper)
+{
+    if (clock_steady() < keeper->quiet_at)
+        return;
+    keeper->quiet_at =
+        clock_steady() + MAX(get_real(keeper->attempt.order, "quiet_period"), LEAST_QUIET_PERIOD);
+    if (keeper->daemon.out.length > 0)
+        return;
+    json_t *message = message_create("quiet");
+    put_real(message, "seconds", attempt_quiet_seconds(&keeper->attempt));
+    send_to_daemon(keeper, message);
+}
+
 static void relay_bell(struct keeper *keeper)
 {
     char rings[256];
@@ -250,7 +273,7 @@ static int watch_signals(struct keeper *keeper)
 static double next_deadline(const struct keeper *keeper, double first_contact)
 {
     if (is_running(keeper))
-        return MIN(attempt_deadline(&keeper->attempt),
+        return MIN(MIN(attempt_deadline(&keeper->attempt), keeper->quiet_at),
                    keeper->attempt.output.metrics_changed ? keeper->metrics_at : INFINITY);
     if (keeper->daemon.fd >= 0)
         return INFINITY;
@@ -292,6 +315,7 @@ static void tend_attempt(struct keeper *keeper)
         return;
     }
     report_metrics(keeper);
+    report_quiet(keeper);
     if (attempt->suspended && keeper->setup->foreground) {
         suspend();
         kill(attempt->leader, SIGCONT);

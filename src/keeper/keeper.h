@@ -3,8 +3,9 @@
  * when there is none. It is either berth-keeper, which the daemon reuses from job to job, or the
  * user's own `berth run`.
  *
- *   daemon: start (see order.h), stop {why}, waiting {text}, release {text}, goodbye
- *   keeper: hello {running}, on each connection; metrics {metrics, rungs}; grow; ended {outcome}
+ *   daemon: start (see order.h), stop {why}, claim {claims}, waiting {text}, release {text},
+ * goodbye keeper: hello {running}, on each connection; metrics {metrics, rungs}; quiet {seconds};
+ * grow; ended {outcome}
  */
 #pragma once
 

@@ -11,6 +11,8 @@
  *   own_uuids             the lease's own
  *   ledger                its path, if the guard is to be loaded
  *   cpus                  the CPUs to run on
+ *   claims                names to publish while it runs
+ *   quiet_period          how often to report how long it has been quiet
  *   port, folder, log, timeout, grace, step, watch, last
  *
  * The outcome has token, ended, and any of exit_code, signal, stopped, launch_error, metrics,

@@ -48,6 +48,7 @@ bool output_pump(struct output *output)
     if (got <= 0)
         return false;
     append(output, bytes, got);
+    output->written = true;
     output->metrics_changed |= metrics_feed(output->metrics, bytes, got);
     return true;
 }

@@ -8,6 +8,7 @@ struct output {
     int log;  /* opened at the first byte: many jobs print nothing */
     const char *path;
     bool mid_line;
+    bool written;  /* since somebody last cleared this */
     char *problem; /* why output was lost, if any was */
     struct metrics *metrics;
     bool metrics_changed;

@@ -56,7 +56,7 @@ int main(void)
 
     double listed = -INFINITY;
     for (json_t *request; (request = channel_receive(&daemon, INFINITY, NULL));) {
-        json_t *reply = json_object(), *keepers = get(request, "keepers");
+        json_t *reply = json_object();
         put(reply, "driver", describe_driver(&driver, working ? NULL : err.text));
         if (working && clock_steady() > listed + RELIST_SECONDS) {
             if (inventory_refresh(&inventory, &driver) || isinf(listed))
@@ -64,9 +64,9 @@ int main(void)
             listed = clock_steady();
         }
         if (working)
-            put(reply, "gpus", sample_gpus(&inventory, &driver, keepers));
+            put(reply, "gpus", sample_gpus(&inventory, &driver, request));
         if (get_bool(request, "host"))
-            put(reply, "host", sample_host(keepers));
+            put(reply, "host", sample_host(get(request, "keepers")));
         json_decref(request);
         channel_send(&daemon, reply);
     }

@@ -2,7 +2,7 @@
  * berth-probe makes every call that may be slow or hang: NVML, hwloc and scans of /proc. The daemon
  * starts it with a socket as descriptor 3, kills it at a deadline, and lets it go when idle.
  *
- *   daemon: {"op": "sample", "keepers": [PID...], "host": BOOL}
+ *   daemon: {"op": "sample", "keepers": [PID...], "neighbours": [PID...], "host": BOOL}
  *   probe:  {"driver": {"installed", "problem", "version", "mps"},
  *            "inventory": [GPU...],   only when it differs from the last
  *            "gpus": [{"uuid", "problem", "denied", "xid", "exclusive", "used", "reserved",
@@ -11,7 +11,7 @@
  *            "host": {..., "trees": {PID: {"cpu_seconds", "rss"}}}}
  *
  * A member that is missing is unknown. A process has a "keeper" if it descends from one of those
- * given, and a "name" if it is alive and surely not ours.
+ * given, and a "name" if it is alive and surely not ours; then it may have a "neighbour" likewise.
  */
 #pragma once
 
@@ -30,5 +30,5 @@ struct inventory {
 bool inventory_refresh(struct inventory *inventory, const struct driver *driver);
 
 json_t *sample_gpus(const struct inventory *inventory, const struct driver *driver,
-                    const json_t *keepers);
+                    const json_t *request);
 json_t *sample_host(const json_t *keepers);

@@ -21,7 +21,7 @@ static pid_t keeper_above(struct process process, const json_t *keepers)
     return 0;
 }
 
-static json_t *describe_process(const nvmlProcessInfo_t *entry, bool compute, const json_t *keepers)
+static json_t *describe_process(const nvmlProcessInfo_t *entry, bool compute, const json_t *request)
 {
     json_t *json = json_object();
     put_int(json, "pid", entry->pid);
@@ -35,12 +35,13 @@ static json_t *describe_process(const nvmlProcessInfo_t *entry, bool compute, co
     snprintf(path, sizeof path, "/proc/%u", entry->pid);
     if (process_read(entry->pid, &process) < 0)
         return json;
-    pid_t keeper = keeper_above(process, keepers);
+    pid_t keeper = keeper_above(process, get(request, "keepers"));
     if (keeper) {
         put_int(json, "keeper", keeper);
     } else if (!process.zombie && stat(path, &info) == 0) {
         put_text(json, "name", process.name);
         put_int(json, "uid", info.st_uid);
+        put_int(json, "neighbour", keeper_above(process, get(request, "neighbours")));
     }
     return json;
 }
@@ -55,7 +56,7 @@ static bool is_listed(const json_t *processes, unsigned pid)
 
 static bool add_processes(json_t *processes, const struct driver *driver, nvmlDevice_t handle,
                           process_query newest, process_query older, bool compute,
-                          const json_t *keepers)
+                          const json_t *request)
 {
     process_query query = newest ? newest : older;
     size_t size = newest ? driver->process_size : sizeof(nvmlProcessInfo_t);
@@ -70,25 +71,25 @@ static bool add_processes(json_t *processes, const struct driver *driver, nvmlDe
     for (unsigned i = 0; result == NVML_SUCCESS && i < count; i++) {
         const nvmlProcessInfo_t *entry = (const nvmlProcessInfo_t *)(entries + i * size);
         if (!is_listed(processes, entry->pid))
-            json_array_append_new(processes, describe_process(entry, compute, keepers));
+            json_array_append_new(processes, describe_process(entry, compute, request));
     }
     free(entries);
     return result == NVML_SUCCESS;
 }
 
 static json_t *list_processes(const struct driver *driver, nvmlDevice_t handle,
-                              const json_t *keepers)
+                              const json_t *request)
 {
     json_t *processes = json_array();
     if (!add_processes(processes, driver, handle, driver->nvmlDeviceGetComputeRunningProcesses_v3,
-                       driver->nvmlDeviceGetComputeRunningProcesses_v2, true, keepers)) {
+                       driver->nvmlDeviceGetComputeRunningProcesses_v2, true, request)) {
         json_decref(processes);
         return NULL;
     }
     add_processes(processes, driver, handle, driver->nvmlDeviceGetMPSComputeRunningProcesses_v3,
-                  driver->nvmlDeviceGetMPSComputeRunningProcesses_v2, true, keepers);
+                  driver->nvmlDeviceGetMPSComputeRunningProcesses_v2, true, request);
     add_processes(processes, driver, handle, driver->nvmlDeviceGetGraphicsRunningProcesses_v3,
-                  driver->nvmlDeviceGetGraphicsRunningProcesses_v2, false, keepers);
+                  driver->nvmlDeviceGetGraphicsRunningProcesses_v2, false, request);
     return processes;
 }
 
@@ -118,7 +119,7 @@ static const char *explain_failure(nvmlReturn_t failure)
 }
 
 static json_t *sample_gpu(const struct inventory *inventory, const struct driver *driver, int g,
-                          const json_t *keepers)
+                          const json_t *request)
 {
     nvmlDevice_t handle = inventory->handles[g];
     json_t *json = json_object();
@@ -132,7 +133,7 @@ static json_t *sample_gpu(const struct inventory *inventory, const struct driver
     /* The lesser of two readings, so that a process that ends meanwhile leaves no phantom. */
     nvmlMemory_v2_t before, after;
     nvmlReturn_t memory = read_memory(driver, handle, &before);
-    put(json, "processes", list_processes(driver, handle, keepers));
+    put(json, "processes", list_processes(driver, handle, request));
     if (memory == NVML_SUCCESS && (memory = read_memory(driver, handle, &after)) == NVML_SUCCESS) {
         put_int(json, "used", MIN(before.used, after.used));
         put_int(json, "reserved", after.reserved);
@@ -160,11 +161,11 @@ static bool is_hardware_fault(unsigned long long xid)
 }
 
 json_t *sample_gpus(const struct inventory *inventory, const struct driver *driver,
-                    const json_t *keepers)
+                    const json_t *request)
 {
     json_t *gpus = json_array();
     for (int g = 0; g < inventory->count; g++)
-        json_array_append_new(gpus, sample_gpu(inventory, driver, g, keepers));
+        json_array_append_new(gpus, sample_gpu(inventory, driver, g, request));
 
     nvmlEventData_t event;
     for (int seen = 0; seen < 256 && driver->events &&

@@ -28,7 +28,7 @@ void strangers_update(struct strangers *strangers, const json_t *sample, uint64_
         const json_t *process = json_array_get(get(sample, "processes"), i);
         struct stranger stranger = {get_int(process, "pid"), UNKNOWN};
         stranger.bytes = stranger.peak = get_int(process, "bytes");
-        bool ours = get(process, "keeper"), named = get(process, "name");
+        bool ours = get(process, "keeper") || get(process, "claimed"), named = get(process, "name");
         if (ours || named)
             explained += stranger.bytes;
         if (ours || (!named && unlisted > 0))

@@ -21,8 +21,9 @@ struct strangers {
 };
 
 /*
- * Takes in the probe's sample of one GPU. `unlisted` is what our ledgers hold there that the sample
- * does not list under a keeper, as happens where the driver's pids are those of another namespace.
+ * Takes in the probe's sample of one GPU. `unlisted` is what ledgers and claims explain there that
+ * the sample does not list under them, as happens where the driver's pids are those of another
+ * namespace.
  */
 void strangers_update(struct strangers *strangers, const json_t *sample, uint64_t unlisted);
 void strangers_free(struct strangers *strangers);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <pwd.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -67,8 +68,10 @@ static int locate_runtime(struct home *home, struct error *err)
         refuse(err, "BERTH_RUNTIME_DIR is '%s'; make it an absolute path", base);
         goto out;
     }
-    if (!base && make_private_folder(base = xasprintf("/tmp/berth-%d", geteuid()), err) < 0)
+    if (!base && make_private_folder(base = xasprintf("/tmp/berth-%d", geteuid()), err) < 0) {
+        fail(err, "%s, or set BERTH_RUNTIME_DIR to another local folder", err->text);
         goto out;
+    }
     if (!(home->runtime = private_folder(base, "", home->store, err)))
         goto out;
     if (home->simulation && !(home->simulator = copy_variable("BERTH_SIM_DIR")) &&
@@ -95,6 +98,29 @@ int home_locate(struct home *home, struct error *err)
         xasprintf("%s/stores/%s%s%s", home->user, host.nodename, home->allocation ? "-slurm-" : "",
                   home->allocation ? home->allocation : "");
     return locate_runtime(home, err);
+}
+
+int home_check(const struct home *home, struct error *err)
+{
+    static const char *const names[] = {"stores", "jobs", "history"};
+    struct stat info;
+    if (stat(home->root, &info) < 0)
+        return fail_errno(err, "cannot use %s", home->root);
+    if ((info.st_uid != geteuid() && info.st_uid != 0) ||
+        (info.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH)
+        return fail(err,
+                    "other users could change %s; make it yours alone, or set BERTH_HOME to a "
+                    "folder that is",
+                    home->root);
+    char *simulations = xasprintf("%s/simulated", home->root);
+    int result = home->simulation ? make_private_folder(simulations, err) : 0;
+    free(simulations);
+    for (size_t i = 0; result == 0 && i < LENGTH(names); i++) {
+        char *path = xasprintf("%s/%s", home->user, names[i]);
+        result = make_private_folder(path, err);
+        free(path);
+    }
+    return result;
 }
 
 void home_free(struct home *home)

@@ -12,6 +12,9 @@
 /* Added to the path of a log, the file that holds the curves of its metrics. */
 #define CURVES_SUFFIX ".curves"
 
+/* Added to the path of the database, with a time, when it is set aside. */
+#define STORE_DAMAGED_SUFFIX ".damaged-"
+
 struct home {
     char *root;       /* BERTH_HOME, or the default */
     char *user;       /* for all hosts: history and job folders. Apart for each simulation */
@@ -24,6 +27,9 @@ struct home {
 
 /* Creates `root` and the runtime folders, and checks who owns them. */
 int home_locate(struct home *home, struct error *err);
+
+/* Creates the folders that hold the state, and checks that nobody else can reach into them. */
+int home_check(const struct home *home, struct error *err);
 void home_free(struct home *home);
 
 /* Makes an environment lead to this home from any folder, and to its simulated driver if any. */

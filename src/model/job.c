@@ -10,8 +10,8 @@ static const char *const state_names[] = {"held",   "queued",    "running", "don
                                           "failed", "cancelled", "pruned"};
 static const char *const reason_names[] = {
     NULL, "exit", "signal", "gpu-memory", "timeout", "interrupted", "dependency", "launch", "lost"};
-static const char *const stop_names[] = {NULL,        "cancel",  "timeout",
-                                         "interrupt", "restart", "prune"};
+static const char *const stop_names[] = {NULL,      "cancel", "timeout", "interrupt",
+                                         "restart", "prune",  "idle"};
 
 static const char *scan_count(const char *text, size_t most_digits, int64_t *count)
 {

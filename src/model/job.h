@@ -48,7 +48,15 @@ enum job_reason {
 };
 
 /* Why berth ends an attempt that has not ended by itself. */
-enum stop { STOP_NONE, STOP_CANCEL, STOP_TIMEOUT, STOP_INTERRUPT, STOP_RESTART, STOP_PRUNE };
+enum stop {
+    STOP_NONE,
+    STOP_CANCEL,
+    STOP_TIMEOUT,
+    STOP_INTERRUPT,
+    STOP_RESTART,
+    STOP_PRUNE,
+    STOP_IDLE
+};
 
 static inline bool job_state_is_final(enum job_state state)
 {

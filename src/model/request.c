@@ -121,6 +121,11 @@ static int set_timeout(struct request *request, const char *value, struct error 
     return parse_duration("--timeout", value, &request->timeout, err);
 }
 
+static int set_idle_timeout(struct request *request, const char *value, struct error *err)
+{
+    return parse_duration("--idle-timeout", value, &request->idle_timeout, err);
+}
+
 static int set_grace(struct request *request, const char *value, struct error *err)
 {
     return parse_duration("--grace", value, &request->grace, err);
@@ -181,6 +186,8 @@ const struct request_option request_options[] = {
     {"priority", "N", "higher starts first (default 0)", set_priority},
     {"after", "ID,...", "start only once these have finished well", set_after},
     {"timeout", "TIME", "end each attempt after this long, such as 2h", set_timeout},
+    {"idle-timeout", "TIME", "end it after this long with no output, CPU or GPU use",
+     set_idle_timeout},
     {"grace", "TIME", "between SIGTERM and SIGKILL (default 10s)", set_grace},
     {"retries", "N", "run a job that fails up to N more times", set_retries},
     {"max-parallel", "N", "run at most N jobs of the batch at once", set_max_parallel},

@@ -19,7 +19,7 @@ struct request {
     bool peers, no_bind, no_guard, hold;
     char *name;
     int priority, retries, max_parallel;
-    double timeout, grace;
+    double timeout, idle_timeout, grace;
     struct job_id *after;
     size_t after_count;
     struct strings env;

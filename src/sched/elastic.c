@@ -254,7 +254,8 @@ static bool serve(const struct world *world, const struct census *census, int g,
         return false;
     /* Strangers may have grown into what was granted, so the card can be more than full. */
     shortage.missing = census->tallies[g].granted + card->strangers + card->visitors +
-                       shortage.waiter->wanted - held(shortage.waiter) - card->capacity;
+                       card->claimed + shortage.waiter->wanted - held(shortage.waiter) -
+                       card->capacity;
     return relieve(&shortage, adjustment);
 }
 

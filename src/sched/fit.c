@@ -57,7 +57,7 @@ void census_take(struct census *census, const struct world *world, double now)
 
 uint64_t card_room(const struct card *card, const struct tally *tally)
 {
-    return minus(card->capacity, card->strangers + card->visitors + tally->granted);
+    return minus(card->capacity, card->strangers + card->visitors + card->claimed + tally->granted);
 }
 
 bool card_is_busy(const struct card *card, const struct tally *tally)
@@ -166,6 +166,12 @@ enum obstacle fit(const struct world *world, const struct census *census,
 
     bool needs_all = kind == LEASE_WHOLE ||
                      (kind == LEASE_AUTO && (candidate->alone || !candidate->forecast.known));
+    if (card->claims > 0 && (kind == LEASE_WHOLE || card->exclusive ||
+                             minus(card->capacity, card->strangers + card->claimed) <
+                                 want_of(card, candidate, true).least))
+        return OBSTACLE_CLAIMED;
+    if (card->yielded)
+        return OBSTACLE_YIELDED;
     if (tally->probing && kind != LEASE_WHOLE)
         return OBSTACLE_STARTING;
     if (tally->taken || (needs_all && tally->tenants > 0))
@@ -189,6 +195,26 @@ enum obstacle sched_obstacle(const struct world *world, const struct candidate *
     uint64_t bytes;
     census_take(&census, world, now);
     return fit(world, &census, candidate, g, now, &bytes);
+}
+
+gpuset sched_contested(const struct world *world, const struct candidate *candidate, double now)
+{
+    struct census census;
+    gpuset attainable = 0, contested = 0, fitting = 0;
+    census_take(&census, world, now);
+    gpuset_each (g, candidate->demand->allowed_gpus) {
+        uint64_t bytes;
+        enum obstacle obstacle = fit(world, &census, candidate, g, now, &bytes);
+        if (obstacle_is_lasting(obstacle))
+            continue;
+        attainable |= gpuset_of(g);
+        if (obstacle == OBSTACLE_NONE)
+            fitting |= gpuset_of(g);
+        else if (obstacle == OBSTACLE_CLAIMED || obstacle == OBSTACLE_YIELDED)
+            contested |= gpuset_of(g);
+    }
+    return contested && gpuset_count(attainable) >= candidate->demand->gpus ? contested | fitting
+                                                                            : 0;
 }
 
 uint64_t sched_room(const struct world *world, int g)

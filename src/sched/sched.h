@@ -22,6 +22,9 @@ struct card {
     uint64_t capacity;     /* total less the driver's reserve; 0 if unknown */
     uint64_t strangers;    /* held outside our leases */
     uint64_t visitors;     /* contexts of our jobs that have it as a peer */
+    int claims;            /* other daemons' jobs here, */
+    uint64_t claimed;      /* and what they were promised */
+    bool yielded;          /* it is another daemon's turn to start a job here */
     int utilization;       /* percent, or UNKNOWN */
 };
 
@@ -97,6 +100,8 @@ enum obstacle {
     OBSTACLE_PAUSED,
     OBSTACLE_STRANGERS,
     OBSTACLE_CLEARING,
+    OBSTACLE_CLAIMED,
+    OBSTACLE_YIELDED,
     OBSTACLE_TAKEN,
     OBSTACLE_FULL,
     OBSTACLE_GROWING,  /* a job there waits for memory */
@@ -109,6 +114,9 @@ enum obstacle {
 
 enum obstacle sched_obstacle(const struct world *world, const struct candidate *candidate, int g,
                              double now);
+
+/* The GPUs to ask other daemons to leave, so that a candidate which waits for them can start. */
+gpuset sched_contested(const struct world *world, const struct candidate *candidate, double now);
 
 /* The memory on a GPU that is neither granted nor held by strangers. */
 uint64_t sched_room(const struct world *world, int g);

@@ -13,8 +13,8 @@ static void note_failure(struct store *store, int code, const char *cause)
     const char *cure = code == SQLITE_FULL || code == SQLITE_IOERR ? "check that its disk has room"
                        : code == SQLITE_BUSY ? "another daemon has it open; stop that one, or set "
                                                "BERTH_HOME to another folder"
-                       : code == SQLITE_CORRUPT ? "it is damaged; move it aside to begin a new one"
-                                                : "check the folder, or set BERTH_HOME to another";
+
+                                             : "check the folder, or set BERTH_HOME to another";
     fail(&store->problem, "cannot use the store %s (%s); %s", store->path, cause, cure);
 }
 

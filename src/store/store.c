@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "model/home.h"
 #include "store/sql.h"
 
 /* Step N takes a store from version N to N + 1. Released steps never change. */
@@ -59,57 +60,48 @@ static int prepare_schema(struct store *store, struct error *err)
     return store_commit(store, err);
 }
 
-static struct store *open_file(const char *path, bool *damaged, struct error *err)
+struct store *store_open(const char *folder, struct error *err)
 {
+    struct store *store = xcalloc(1, sizeof *store);
+    store->path = xasprintf("%s/store.db", folder);
+
     /* SQLite would create the file readable by everyone. */
     struct stat info;
-    int fd = create_file(path, O_RDWR, err);
-    if (fd < 0)
-        return NULL;
-    fstat(fd, &info);
+    int fd = create_file(store->path, O_RDWR, err);
+    if (fd < 0) {
+        fail(err, "%s; mend that, or set BERTH_HOME to another folder", err->text);
+        goto out;
+    }
+    store->inode = fstat(fd, &info) == 0 ? info.st_ino : 0;
     close(fd);
-
-    struct store *store = xcalloc(1, sizeof *store);
-    store->path = xstrdup(path);
-    store->inode = info.st_ino;
-    if (sqlite3_open_v2(path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL))
-        fail(err, "cannot open the store %s: %s", path, sqlite3_errmsg(store->db));
+    if (sqlite3_open_v2(store->path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL))
+        fail(err, "cannot open the store %s: %s", store->path, sqlite3_errmsg(store->db));
     else if (prepare_schema(store, err) == 0)
         return store;
-    *damaged = store->failure == SQLITE_CORRUPT || store->failure == SQLITE_NOTADB;
+out:
     store_close(store);
     return NULL;
 }
 
-static char *set_aside(const char *path, struct error *err)
+/* Nothing more is written to it, not even what its log holds, so that it can still be examined. */
+static void set_aside(struct store *store)
 {
-    char *aside = xasprintf("%s.damaged-%.3f", path, clock_wall());
-    char *log = xasprintf("%s-wal", path), *log_aside = xasprintf("%s-wal", aside);
+    char *aside = xasprintf("%s" STORE_DAMAGED_SUFFIX "%.3f", store->path, clock_wall());
+    char *log = xasprintf("%s-wal", store->path), *log_aside = xasprintf("%s-wal", aside);
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     rename(log, log_aside);
-    if (rename(path, aside) < 0) {
-        fail_errno(err, "the store %s is damaged, and cannot be set aside", path);
-        free(aside);
-        aside = NULL;
-    }
+    if (rename(store->path, aside) < 0)
+        fail_errno(&store->problem, "the store %s is damaged, and cannot be set aside",
+                   store->path);
+    else
+        fail(&store->problem,
+             "the store was damaged, and has been set aside as %s; the next command "
+             "begins a new one, and logs and job folders remain",
+             aside);
+    store->failure = SQLITE_ERROR;
+    free(aside);
     free(log);
     free(log_aside);
-    return aside;
-}
-
-struct store *store_open(const char *folder, struct error *err)
-{
-    char *path = xasprintf("%s/store.db", folder), *aside = NULL;
-    bool damaged = false;
-    struct store *store = open_file(path, &damaged, err);
-    if (damaged && (aside = set_aside(path, err)) && (store = open_file(path, &damaged, err))) {
-        json_t *note = json_object();
-        put_text(note, "path", aside);
-        store_set(store, "damaged", note);
-        json_decref(note);
-    }
-    free(aside);
-    free(path);
-    return store;
 }
 
 void store_close(struct store *store)
@@ -118,8 +110,7 @@ void store_close(struct store *store)
         return;
     for (size_t i = 0; i < store->prepared_count; i++)
         sqlite3_finalize(store->prepared[i]);
-    if (store->failure == SQLITE_CORRUPT || store->failure == SQLITE_NOTADB)
-        sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+
     sqlite3_close(store->db);
     map_free(&store->statements);
     free(store->prepared);
@@ -134,6 +125,8 @@ int store_commit(struct store *store, struct error *err)
         store->writing = false;
         store->unsynced = true;
     }
+    if (store->failure == SQLITE_CORRUPT || store->failure == SQLITE_NOTADB)
+        set_aside(store);
     return store->failure ? fail(err, "%s", store->problem.text) : 0;
 }
 

@@ -13,7 +13,8 @@ enum { STORE_VERSION = 1 };
 
 struct store;
 
-/* A store that is damaged is set aside, and a new one begun. One that is newer is left untouched.
+/* A store that is newer is refused untouched. One that is found damaged, now or at any later
+ * commit, is set aside, and that call fails.
  */
 struct store *store_open(const char *folder, struct error *err);
 void store_close(struct store *store);

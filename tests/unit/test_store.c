@@ -91,13 +91,15 @@ static void a_damaged_store_is_set_aside(void **state)
 {
     static const char rubbish[] = "these bytes are no database, and must not be overwritten by one";
     scratch_write(state, "store.db", rubbish);
+    struct error err;
+    assert_null(store_open(*state, &err));
+    char *aside = strstr(err.text, *state), kept[sizeof rubbish + 1];
+    assert_non_null(aside);
+    aside[strcspn(aside, ";")] = '\0';
+    assert_int_equal(read_short_file(aside, kept, sizeof kept), 0);
+    assert_string_equal(kept, rubbish);
     struct store *store = store_open(*state, NULL);
     assert_non_null(store);
-    json_t *note = store_setting(store, "damaged");
-    char kept[sizeof rubbish + 1];
-    assert_int_equal(read_short_file(get_text(note, "path"), kept, sizeof kept), 0);
-    assert_string_equal(kept, rubbish);
-    json_decref(note);
     store_close(store);
 }
 

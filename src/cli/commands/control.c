@@ -2,6 +2,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -62,8 +63,39 @@ static int release(struct invocation *invocation, struct error *err)
     return status_of(act(invocation, "held", err));
 }
 
+struct clearance {
+    double before;
+    struct strings *ids;
+};
+
+static int note_old(json_t *view, void *data, struct error *err)
+{
+    (void)err;
+    const struct clearance *clearance = data;
+    double ended = get_real(view, get(view, "ended") ? "ended" : "submitted");
+    if (job_state_is_final(job_state_named(get_text(view, "state"))) && ended < clearance->before)
+        strings_add(clearance->ids, get_text(view, "id"));
+    return 0;
+}
+
+static int choose_old(struct invocation *invocation, struct error *err)
+{
+    double age;
+    if (has_flag(invocation, "older-than") == (invocation->arguments.count > 0))
+        return refuse(err, "give either ids or --older-than; the form is: berth rm %s",
+                      command_rm.usage);
+    if (invocation->arguments.count > 0)
+        return 0;
+    if (parse_duration("--older-than", get_text(invocation->flags, "older-than"), &age, err) < 0)
+        return -1;
+    struct clearance clearance = {clock_wall() - age, &invocation->arguments};
+    return client_each_submission(invocation->client, 0, note_old, &clearance, err);
+}
+
 static int rm(struct invocation *invocation, struct error *err)
 {
+    if (choose_old(invocation, err) < 0)
+        return -1;
     json_t *answer = act(invocation, NULL, err);
     int result = answer ? 0 : -1;
     for (size_t i = 0; result == 0 && i < json_array_size(get(answer, "files")); i++) {
@@ -122,12 +154,12 @@ const struct command command_release = {
 
 const struct command command_rm = {
     .name = "rm",
-    .usage = "ID...",
+    .usage = "ID... | --older-than TIME",
     .summary = "Forget jobs or batches that are not running, and delete their logs",
-    .example = "berth rm 17",
-    .flags = (const struct flag[]){{"folders", NULL, "delete their folders (BERTH_JOB_DIR) too"},
+    .example = "berth rm --older-than 30d",
+    .flags = (const struct flag[]){{"older-than", "TIME", "all that finished longer ago than this"},
+                                   {"folders", NULL, "delete their folders (BERTH_JOB_DIR) too"},
                                    {NULL}},
-    .least_arguments = 1,
     .most_arguments = MANY,
     .run = rm,
 };

@@ -1,3 +1,4 @@
+#include <glob.h>
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <pwd.h>
@@ -124,10 +125,6 @@ static void examine_daemon(struct examination *exam)
              get_text(status, "version"));
     if (get_bool(status, "paused"))
         find(exam, WARNING, "daemon", "the queue is paused; 'berth resume' starts it again");
-    if (get(status, "damaged_store") && access(get_text(status, "damaged_store"), F_OK) == 0)
-        find(exam, WARNING, "state",
-             "a damaged store was set aside as %s; sqlite3's .recover may read it",
-             get_text(status, "damaged_store"));
     json_decref(status);
     json_decref(machine);
 }
@@ -170,6 +167,15 @@ static void examine_state(struct examination *exam)
     if (statfs(home->runtime, &disk) == 0 && disk.f_type == NFS_SUPER_MAGIC)
         find(exam, PROBLEM, "state", "%s is on NFS; set BERTH_RUNTIME_DIR to a local folder",
              home->runtime);
+    glob_t damaged;
+    char *pattern = xasprintf("%s/*" STORE_DAMAGED_SUFFIX "*[0-9]", home->store);
+    if (glob(pattern, 0, NULL, &damaged) == 0)
+        find(exam, WARNING, "state",
+             "a damaged store was set aside as %s; sqlite3's .recover may "
+             "read it, and deleting it ends this warning",
+             damaged.gl_pathv[0]);
+    globfree(&damaged);
+    free(pattern);
     put_text(exam->report, "state_folder", home->store);
     put_text(exam->report, "runtime_folder", home->runtime);
     put_text(exam->report, "simulator_folder", home->simulator);

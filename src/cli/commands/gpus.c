@@ -24,6 +24,11 @@ static char *describe_holders(const json_t *gpu)
                       : json_array_size(jobs) > 1 ? "; jobs "
                                                   : "; job ",
                       get_text(json_array_get(jobs, i), "id"));
+    for (size_t i = 0; i < json_array_size(get(gpu, "claims")); i++) {
+        const json_t *claim = json_array_get(get(gpu, "claims"), i);
+        buffer_printf(&out, "; %s's job %s %s", get_text(claim, "user"), get_text(claim, "job"),
+                      describe_size(get(claim, "memory"), "").text);
+    }
     for (size_t i = 0; i < json_array_size(strangers); i++) {
         const json_t *stranger = json_array_get(strangers, i);
         buffer_printf(&out, "; %s (pid %" PRId64 "%s%s) %s",
@@ -92,7 +97,8 @@ const struct command command_gpus = {
     .name = "gpus",
     .usage = "",
     .summary = "Show each GPU, and who holds it",
-    .details = "GRANTED is what your jobs were promised, OTHERS is what other processes hold, and\n"
+    .details = "GRANTED is what your jobs were promised, OTHERS is what others hold or were "
+               "promised, and\n"
                "FREE is what berth could still grant.",
     .example = "berth gpus",
     .flags = (const struct flag[]){JSON_FLAG, {NULL}},

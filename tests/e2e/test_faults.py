@@ -1,0 +1,240 @@
+"""Each fault gets a clear message, harms no other job, and loses nothing that was acknowledged."""
+
+import contextlib
+import json
+import os
+import resource
+import shutil
+import signal
+import socket
+import sqlite3
+import subprocess
+from pathlib import Path
+
+import pytest
+from rig import BUILD, alive, install_copy, until
+
+
+def connect(berth):
+    berth("daemon", "start")
+    client = socket.socket(socket.AF_UNIX)
+    client.connect(str(next(berth.runtime.glob("*/socket"))))
+    return client
+
+
+def start_job(berth, *options):
+    job = berth.submit(
+        *options, "--", "sh", "-c", "echo $$ >pid-$BERTH_JOB_ID; exec puppet await=gate"
+    )
+    return job, int(berth.read(f"pid-{job}"))
+
+
+def test_after_a_reboot_old_pids_are_neither_trusted_nor_signalled(berth):
+    berth.simulate("2x24G")
+    (plain, _), (retried, _) = start_job(berth), start_job(berth, "--retries", 1)
+    queued = berth.submit("--gpus", 2, "--", "true")
+    berth("daemon", "stop")
+    for how in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in berth.processes():
+            os.kill(pid, how)
+    until(lambda: not berth.processes())
+
+    # The keepers' pid, start time, session and token now belong to someone else.
+    with contextlib.closing(sqlite3.connect(berth.store / "store.db")) as db, db:
+        tag = json.loads(db.execute("SELECT value FROM settings").fetchone()[0])["tag"]
+        bystander = berth.start("sleep", 999, env={"BERTH_LEASE": f"{tag}:{plain}:1"})
+        birth = int(Path(f"/proc/{bystander.pid}/stat").read_text().split()[21])
+        for batch, text in db.execute("SELECT batch, attempts FROM jobs").fetchall():
+            attempts = json.loads(text)
+            attempts[0]["live"]["keeper"] |= {"boot": "old", "pid": bystander.pid, "birth": birth}
+            db.execute(
+                "UPDATE jobs SET attempts = ? WHERE batch = ?", (json.dumps(attempts), batch)
+            )
+    for folder in berth.runtime.iterdir():
+        shutil.rmtree(folder)
+    berth.sim.mkdir()
+
+    berth.open()
+    assert berth.finish(plain)["reason"] == "lost"
+    assert [attempt["outcome"] for attempt in berth.finish(retried)["history"]] == ["lost", "done"]
+    berth("wait", queued)
+    assert alive(bystander.pid)
+
+
+def test_a_store_that_cannot_be_written_acknowledges_nothing(berth):
+    job, _ = start_job(berth)
+    resource.prlimit(berth.daemon_pid(), resource.RLIMIT_FSIZE, (0, 0))
+    assert "check that its disk has room" in berth("submit", "--", "touch", "ran", code=1).stderr
+    berth.open()
+    berth("wait", job)
+    assert [job["id"] for job in berth.jobs()] == [job]
+    assert not (berth.cwd / "ran").exists()
+
+
+@pytest.fixture
+def small_disk(berth):
+    disk = berth.folder / "state"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=2m,mode=700", "berth-test", disk]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("we may not mount a small file system here")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk_loses_output_but_no_job(berth, small_disk):
+    script = "echo >up; puppet await=gate; head -c 9000000 /dev/zero; echo >through; exit 3"
+    job = berth.submit("--", "sh", "-c", script)
+    queued = berth.submit("--after", job, "--hold", "--", "true")
+    berth.read("up")
+    berth("daemon", "stop")
+    berth.open()
+    berth.read("through")
+    until(lambda: not berth.processes())
+    assert "check that its disk has room" in berth("ls", code=1).stderr
+    next(small_disk.rglob("1-1.log")).unlink()
+    assert berth.show(job)["exit_code"] == 3
+    assert "missing from the log" in berth.show(job)["message"]
+    assert berth.show(queued)["reason"] == "dependency"
+
+
+def test_a_read_only_state_folder_is_named(berth, small_disk):
+    job = berth.submit("--hold", "--", "true")
+    berth("daemon", "stop")
+    until(lambda: not berth.processes())
+    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    assert "Read-only file system; mend that, or set BERTH_HOME" in berth("ls", code=1).stderr
+    subprocess.run(["mount", "-o", "remount,rw", small_disk], check=True)
+    assert berth.show(job)["state"] == "held"
+
+
+def test_a_deleted_state_folder_harms_no_running_job(berth):
+    berth.simulate("24G")
+    _, pid = start_job(berth)
+    daemon = berth.daemon_pid()
+    shutil.rmtree(berth.folder / "state")
+    until(lambda: not alive(daemon), "the daemon to notice")
+    job = berth.submit("--", "true")
+    assert "is promised to" in berth.why(job)
+    assert alive(pid)
+    berth.open()
+    berth("wait", job)
+
+
+def test_a_deleted_runtime_folder_loses_no_outcome(berth):
+    (first, _), (second, pid) = start_job(berth), start_job(berth)
+    daemon = berth.daemon_pid()
+    shutil.rmtree(next(berth.runtime.glob("*/socket")).parent)
+    until(lambda: not alive(daemon), "the daemon to notice")
+    berth("cancel", second)
+    assert (berth.show(second)["state"], alive(pid)) == ("cancelled", False)
+    berth.open()
+    assert berth.finish(first)["state"] == "done"
+
+
+@pytest.mark.parametrize("offset", [0, 4096 * 4])
+def test_a_damaged_store_is_set_aside_never_overwritten(berth, offset):
+    berth("sweep", "n=range:1:9", "--", "true")
+    berth("daemon", "stop")
+    store = berth.store / "store.db"
+    damaged = store.read_bytes()[:offset].ljust(store.stat().st_size, b"\x5a")
+    store.write_bytes(damaged)
+    assert "set aside" in berth("ls", "--json", code=1).stderr
+    assert [path.read_bytes() for path in berth.store.glob("*.damaged-*[0-9]")] == [damaged]
+    berth("submit", "--wait", "--", "true")
+    assert "damaged store" in berth("doctor").stdout
+
+
+def test_a_clock_that_jumps_ends_no_job_and_stalls_none(berth):
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), None)
+    if not library or "sanitize" in BUILD.name:
+        pytest.skip("it needs libfaketime, and a build that lets that be loaded first")
+    offset = berth.folder / "offset"
+    offset.write_text("+0\n")
+    (berth.folder / "state").mkdir()
+    env = {
+        "LD_PRELOAD": str(library),
+        "FAKETIME_TIMESTAMP_FILE": str(offset),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "LD_LIBRARY_PATH": f"{BUILD}/lib/berth/sim",
+    }
+    berth.run(BUILD / "lib/berth/berthd", "--revive", env=env, stdout=None, stderr=None)
+    until(lambda: berth("daemon", "status", code=None).returncode == 0)
+    job, pid = start_job(berth, "--timeout", "1h")
+    offset.write_text("+400d\n")
+    ahead = berth.finish(berth.submit("--", "true"))
+    assert ahead["submitted"] > berth.show(job)["submitted"] + 399 * 86400
+    offset.write_text("-400d\n")
+    assert (
+        berth.finish(berth.submit("--timeout", "50ms", "--", "sleep", 999))["reason"] == "timeout"
+    )
+    assert alive(pid)
+    berth.open()
+    berth("wait", job)
+
+
+def test_a_client_that_stalls_or_sends_rubbish_harms_nobody(berth):
+    daemon = berth.daemon_pid()
+    rubbish = [
+        b"\xff\x00{{{\n",
+        b"[" * 100000 + b"\n",
+        b'{"op": "submit", "protocol": 1, "trials": 7, "options": [1], "scope": []}\n',
+        b'{"op": "jobs", "protocol": 1, "id": "1", "after": -9}\n',
+        b'{"op": "control", "protocol": 1, "action": "rm", "ids": [null]}\n',
+    ]
+    with connect(berth) as silent, connect(berth) as deaf:
+        silent.sendall(b'{"op": "sub')
+        deaf.sendall(b'{"op": "status"}\n' * 5000)
+        for message in rubbish:
+            with connect(berth) as client, contextlib.suppress(ConnectionError):
+                client.sendall(message)
+                answer = client.recv(4096)
+                assert answer == b"" or "error" in json.loads(answer)
+        berth("run", "--", "true")
+    assert berth.daemon_pid() == daemon
+
+
+def test_another_protocol_is_told_what_to_do_and_can_stop_the_daemon(berth):
+    with connect(berth) as client, client.makefile() as answers:
+        client.sendall(b'{"op": "batches", "protocol": 99}\n{"op": "stop", "protocol": 99}\n')
+        complaint = json.loads(answers.readline())["error"]
+        assert all(part in complaint for part in ("protocol 1", "protocol 99", "daemon stop"))
+        until(lambda pid=json.loads(answers.readline())["pid"]: not alive(pid))
+
+
+def test_an_upgrade_replaces_the_daemon_and_jobs_go_on(berth):
+    prefix = install_copy(berth.folder / "prefix")
+    berth.simulate("24G").program = prefix / "bin" / "berth"
+    job, _ = start_job(berth)
+    queued = berth.submit("--", "true")
+    old = berth.daemon_pid()
+    for path in [*(prefix / "lib" / "berth").glob("*berth*"), berth.program]:
+        shutil.copy(path, berth.folder / "new")
+        (berth.folder / "new").rename(path)
+    assert berth.states() == ["running", "queued"]
+    assert berth.daemon_pid() != old
+    berth.open()
+    berth("wait", job, queued)
+
+
+def test_an_idle_job_is_flagged_and_ended_only_if_asked(berth):
+    options = ["--idle-timeout", "1s", "--grace", "1h"]
+    stubborn = "trap 'echo >told' TERM; while :; do sleep 999 & wait; done"
+    idle = berth.submit(*options, "--", "sh", "-c", stubborn)
+    others = [
+        berth.submit("--", *berth.gate()),
+        berth.submit(*options, "--", "sh", "-c", "while ! test -e gate; do echo; sleep 0.02; done"),
+        berth.submit(*options, "--", "puppet", "busy=50", "alloc=1G", "await=gate"),
+    ]
+    berth.read("told")
+    assert berth.show(idle)["idle"] >= 1
+    assert "running (idle)" in berth("ls", idle).stdout
+    berth.open()
+    berth("wait", *others)
+
+
+def test_an_idle_timeout_is_a_timeout(berth):
+    job = berth.finish(berth.submit("--idle-timeout", "200ms", "--", "sleep", 999))
+    assert job["reason"] == "timeout"
+    assert "--idle-timeout" in job["message"]

@@ -1,0 +1,79 @@
+"""Past a limit berth refuses at once, old work can be cleared, and old stores still open."""
+
+import contextlib
+import json
+import resource
+import socket
+import sqlite3
+from pathlib import Path
+
+from rig import MIB, REPO, until
+
+
+def test_a_vast_grid_is_refused(berth):
+    params = [f"{name}=range:1:1000" for name in "abcd"]
+    assert "--max-trials" in berth("sweep", *params, "--", "true", code=2).stderr
+    assert berth.jobs() == []
+
+
+def test_an_endless_request_is_cut_off_in_bounded_memory(berth):
+    daemon = berth.daemon_pid()
+    sent = 0
+    with socket.socket(socket.AF_UNIX) as client, contextlib.suppress(ConnectionError):
+        client.connect(str(next(berth.runtime.glob("*/socket"))))
+        while sent < 1024:
+            client.sendall(b"x" * MIB)
+            sent += 1
+    assert sent < 140
+    assert berth.daemon_pid() == daemon
+
+
+def test_a_client_too_many_is_told_so(berth):
+    berth("daemon", "start")
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
+    address = str(next(berth.runtime.glob("*/socket")))
+    with contextlib.ExitStack() as stack:
+        for _ in range(2000):
+            stack.enter_context(socket.socket(socket.AF_UNIX)).connect(address)
+        assert "2000 clients" in berth("ls", code=1).stderr
+    until(lambda: berth("ls", code=None).returncode == 0)
+
+
+def test_old_jobs_are_cleared_and_the_store_shrinks(berth):
+    def size():
+        berth("daemon", "stop")
+        return (berth.store / "store.db").stat().st_size
+
+    held = berth.submit("--hold", "--", "true")
+    berth("sweep", "--gpus", 0, "n=range:1:400", "--", "echo", "loss: 1")
+    berth("rm", "--older-than", "30d")
+    full = size()
+    assert len(berth.jobs()) == 401
+    berth("rm", "--older-than", "0")
+    assert [job["id"] for job in berth.jobs()] == [held]
+    assert size() < full / 3
+    assert list(berth.store.glob("logs/*")) == []
+
+
+def test_a_store_of_format_1_opens_whole(berth):
+    """The files are a dump of a real store, and all that `ls --all --json` said of it."""
+    berth("daemon", "start")
+    berth("daemon", "stop")
+    store = berth.store / "store.db"
+    store.unlink()
+    with contextlib.closing(sqlite3.connect(store)) as db:
+        db.executescript((REPO / "tests/stores/format-1.sql").read_text())
+    expected = json.loads((REPO / "tests/stores/format-1.json").read_text())
+    jobs = berth.jobs()
+    assert len(jobs) == len(expected)
+    for job, old in zip(jobs, expected, strict=True):
+        assert {key: job[key] for key in old} == old
+
+    assert berth.json("daemon", "status")["paused"]
+    berth("resume")
+    waiting = [job["id"] for job in jobs if job["state"] in ("held", "queued")]
+    berth("release", *waiting)
+    berth("wait", *waiting)
+    assert berth.log(waiting[-1]) == f"kept {jobs[-1]['params']['lr']}\n"
+    assert Path(berth.show(waiting[-1])["folder"]).is_dir()
