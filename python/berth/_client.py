@@ -79,8 +79,10 @@ def _typed(kind: type[_View], view: dict[str, Any]) -> _View:
 
 
 def _job(view: dict[str, Any]) -> Job:
-    # JSON has no NaN or infinity, so those come as words.
-    metrics = {name: float(value) for name, value in view["metrics"].items()}
+    # JSON has no NaN or infinity, so those come as null.
+    metrics = {
+        name: math.nan if value is None else value for name, value in view["metrics"].items()
+    }
     return _typed(Job, view | {"metrics": metrics})
 
 

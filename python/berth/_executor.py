@@ -49,7 +49,7 @@ class Executor(concurrent.futures.Executor):
         recipe = Recipe(spell(options, LeaseOptions), fresh, initializer, tuple(initargs))
         _lease.check(recipe.options)
         self._pool = Pool(recipe, max_workers or math.inf, idle_timeout)
-        weakref.finalize(self, self._pool.close)
+        weakref.finalize(self, self._pool.close).atexit = False
 
     def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
         """Schedule `fn(*args, **kwargs)`. All three are pickled when a worker is ready for them."""

@@ -150,10 +150,24 @@ class Pool:
             and Phase.QUEUED not in phases
             and len(phases) < self._max_workers
         ):
+            self._add_slot()
+
+    def _add_slot(self) -> None:
+        try:
             slot = Slot(self._recipe, self._backlog)
-            self._slots.append(slot)
-            self._events.register(slot.link.socket, select.POLLIN)
-            self._events.register(slot.lease, select.POLLIN)
+        except OSError as error:  # such as the limit on open files
+            self._stop_growing(error)
+            return
+        self._slots.append(slot)
+        self._events.register(slot.link.socket, select.POLLIN)
+        self._events.register(slot.lease, select.POLLIN)
+
+    def _stop_growing(self, failure: Exception) -> None:
+        """Asking again would fail again, or undo the user's `berth cancel`."""
+        if not self._slots:
+            raise BrokenPool(f"cannot start a worker: {failure}") from failure
+        self._max_workers = len(self._slots)
+        log.warning("berth: the executor goes on with the workers that it has: %s", failure)
 
     def _shrink(self, closed: bool) -> float:
         """Give back the leases that have been idle for long enough. Returns when to look again."""
@@ -205,11 +219,5 @@ class Pool:
         self._events.unregister(slot.lease)
         self._slots.remove(slot)
         slot.close()
-        if slot.has_served or slot.phase is Phase.CLOSING:
-            return
-        # Asking again would fail again, or undo the user's `berth cancel`.
-        failure = slot.lease.failure()
-        if not self._slots:
-            raise BrokenPool(f"cannot start a worker: {failure}") from failure
-        self._max_workers = len(self._slots)
-        log.warning("berth: the executor goes on with the workers that it has: %s", failure)
+        if not slot.has_served and slot.phase is not Phase.CLOSING:
+            self._stop_growing(slot.lease.failure())

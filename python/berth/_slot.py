@@ -83,7 +83,9 @@ class Slot:
             SETTINGS_VARIABLE: json.dumps(settings),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         }
-        command = [sys.executable, "-m", "berth._server", _label(self._backlog.tasks[0][1])]
+        # With -P, a file in the current folder cannot stand in for a standard module.
+        python = [sys.executable, "-P"] if sys.version_info >= (3, 11) else [sys.executable]
+        command = [*python, "-m", "berth._server", _label(self._backlog.tasks[0][1])]
         return Lease(self._recipe.options, command, env=env, fds=fds)
 
     def start_worker(self) -> None:

@@ -1,0 +1,137 @@
+"""Client and acquire()."""
+
+import concurrent.futures
+import math
+import os
+import signal
+import subprocess
+from fractions import Fraction
+
+import pytest
+from berth import Client, Executor, Refused, acquire
+from rig import BUILD, FINAL, GIB, until
+
+
+@pytest.fixture
+def client(rig):
+    return Client()
+
+
+def test_a_job_from_submission_to_its_log(client):
+    odd = b"caf\xe9 $HOME"
+    id = client.submit(["echo", odd], gpus=Fraction(1, 3), timeout=90, name="odd", devices=1)
+    assert client.wait(id)
+    job = client.job(id)
+    assert (job.state, job.exit_code, job.name, job.gpus) == ("done", 0, "odd", [1])
+    assert os.fsencode(job.command[1]) == odd and os.fsencode(client.logs(id)) == odd + b"\n"
+    assert client.jobs() == [job]
+
+
+def test_a_sweep_is_ranked(client):
+    def order(**ranking):
+        return [job.params["x"] for job in client.results(id, **ranking)]
+
+    sweep = ["x=2,nan,3,1"], ["sh", "-c", "echo loss: {x}; echo loss: -{x}"]
+    id = client.sweep(*sweep, gpu_mem="1G")
+    assert client.wait(id)
+    assert order() == ["2", "nan", "3", "1"]
+    assert order(min="loss") == order(max="loss") == ["3", "2", "1", "nan"]
+    assert order(max="loss", last=True) == ["1", "2", "3", "nan"]
+    assert math.isnan(client.job(f"{id}.2").metrics["loss"])
+    assert client.sweep(*sweep, skip_done=True) == ""
+    with pytest.raises(Refused, match="so far are: loss"):
+        order(min="lost")
+    with pytest.raises(Refused, match="is a batch"):
+        client.logs(id)
+
+
+def test_hold_release_cancel_and_retry(rig, client):
+    id = client.submit(rig.gate(), hold=True)
+    assert "held" in client.why(id) and client.logs(id) == ""
+    with pytest.raises(TimeoutError):
+        client.wait(id, timeout=0)
+    client.release(id)
+    rig.reach(id, "running")
+    client.cancel(id)
+    assert not client.wait(id)
+    rig("pause")
+    client.retry(id)
+    client.hold(id)
+    assert client.job(id).state == "held"
+
+
+def test_other_threads_run_during_a_wait(rig, client):
+    id = client.submit(rig.gate(), gpu_mem="8G", devices=2)
+    with concurrent.futures.ThreadPoolExecutor() as threads:
+        waiting = threads.submit(client.wait, id)
+        until(lambda: client.gpus()[2].memory_granted == 8 * GIB, "the grant")
+        assert [gpu.memory_total for gpu in client.gpus()] == [24 * GIB] * 4
+        assert not waiting.done()
+        rig.open()
+    assert waiting.result()
+
+
+@pytest.mark.parametrize(
+    "wait", ["client.wait(client.submit(['true'], name='waits'))", "berth.acquire(name='waits')"]
+)
+def test_ctrl_c_ends_a_wait(rig, script, wait):
+    rig("pause")
+    handler = "signal.signal(signal.SIGINT, signal.default_int_handler)"
+    waiter = rig.start(*script(f"import berth, signal; {handler}; client = berth.Client(); {wait}"))
+    until(rig.jobs, "the request")
+    waiter.send_signal(signal.SIGINT)
+    assert waiter.wait() == -signal.SIGINT
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "told"),
+    [
+        (lambda client: client.submit("echo hi"), TypeError, "list of words"),
+        (lambda client: client.submit(["echo", "a\0b"]), Refused, "NUL"),
+        (lambda client: client.submit(["no-such-program"]), Refused, "not found"),
+        (lambda client: client.submit(["true"], gpus=9), Refused, "9"),
+        (lambda client: client.sweep({"a": [1]}, ["true"]), TypeError, "list of words"),
+        (lambda client: client.job("99"), Refused, "99"),
+        (lambda _: acquire(gpus=9), Refused, "9"),
+        (lambda _: acquire(gpu_mem="auto"), Refused, "give a size"),
+    ],
+)
+def test_bad_requests(client, call, kind, told):
+    with pytest.raises(kind, match=told):
+        call(client)
+
+
+def test_a_booking_lasts_until_it_is_released(rig, client):
+    with concurrent.futures.ThreadPoolExecutor() as brief_thread:
+        booking = brief_thread.submit(acquire, devices=2).result()
+    with booking:
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == "2"
+        assert booking.gpu_uuids == [client.gpus()[2].uuid]
+        rival = client.submit(["true"], devices=2)
+        assert f"job {booking.id}" in client.why(rival)
+        with Executor(gpus=0.5) as pool:
+            assert pool.submit(os.getenv, "CUDA_VISIBLE_DEVICES").result() == "2"
+        with pytest.raises(Refused, match="release"):
+            acquire()
+    assert "CUDA_VISIBLE_DEVICES" not in os.environ
+    assert client.wait(rival) and client.wait(booking.id)
+
+
+def test_a_booked_share_says_that_it_is_not_enforced(rig, caplog):
+    with acquire(gpus=0.25):
+        assert "not enforced" in caplog.text
+
+
+def test_a_booking_ends_with_its_process(rig, script):
+    command = script("import berth; berth.acquire(); print(flush=True); input()")
+    holder = rig.start(*command, stdin=subprocess.PIPE)
+    holder.stdout.readline()
+    assert rig.states() == ["running"]
+    holder.kill()
+    until(lambda: set(rig.states()) <= FINAL, "the booking to end")
+
+
+def test_a_booking_after_cuda_has_started_warns(rig, script):
+    command = script("import berth, tasks; tasks.cuda(); berth.acquire()")
+    result = rig.run(*command, env={"LD_LIBRARY_PATH": f"{BUILD}/lib/berth/sim"})
+    assert "CUDA has started" in result.stderr and rig.states() == ["done"]
