@@ -34,11 +34,13 @@ json_t *hosts_read(const struct home *home, struct error *err)
     json_t *hosts = NULL;
     if (access(path, F_OK) < 0) {
         hosts = json_object();
-    } else if (read_file(path, MIB, &text, err) == 0 &&
-               !json_is_object(hosts = json_read(buffer_text(&text), text.length, err))) {
-        fail(err, "%s is damaged; remove it, and run 'berth remote' again for each host", path);
-        json_decref(hosts);
-        hosts = NULL;
+    } else if (read_file(path, MIB, &text, err) == 0) {
+        json_t *value = json_read(buffer_text(&text), text.length, err);
+        if (json_is_object(value))
+            hosts = json_incref(value);
+        else
+            fail(err, "%s is damaged; remove it, and run 'berth remote' again for each host", path);
+        json_decref(value);
     }
     buffer_free(&text);
     free(path);
