@@ -64,6 +64,9 @@ def test_the_page_draws_sorts_and_keeps_text_as_text(berth):
         click("n"); seen.rising = ids();
         click("loss"); click("loss"); seen.falling = ids();
         byId("filter").value = "n=9 plain"; byId("filter").oninput(); seen.filtered = ids();
+        data.trials[5].attempts[0].outcome = "restarted";
+        byId("timeline").replaceChildren(); makeTimeline()();
+        seen.restart = all("#timeline canvas").some((canvas) => paints(canvas, [181, 71, 8]));
         return seen;""",
     )
     assert seen["title"] == f"berth 1: {shown}"
@@ -73,7 +76,7 @@ def test_the_page_draws_sorts_and_keeps_text_as_text(berth):
     assert seen["ranked"] == seen["rising"] == ["1.3", "1.4", "1.1", "1.2", "1.5", "1.6"]
     assert seen["falling"] == ["1.5", "1.6", "1.1", "1.2", "1.3", "1.4"]
     assert seen["filtered"] == ["1.4"]
-    assert seen["marked"] and seen["blocks"] and seen["curve"]
+    assert seen["marked"] and seen["restart"] and seen["blocks"] and seen["curve"]
     assert sum(int(n) for n in re.findall(r"(\d+) failed", str(seen["captions"]))) == 2
 
 
