@@ -1,3 +1,5 @@
+include(${CMAKE_CURRENT_LIST_DIR}/Bundle.cmake)
+
 # Defines dep::NAME, the shared library, and dep::NAME_static, the archive where there is one.
 # Archives keep programs quick to start: each shared library adds to every call of `berth`.
 function(berth_find_library name header package)
@@ -5,7 +7,9 @@ function(berth_find_library name header package)
   find_library(${name}_SHARED ${name})
   find_library(${name}_STATIC NAMES lib${name}.a ${name})
   if(NOT ${name}_INCLUDE OR NOT ${name}_SHARED)
-    message(FATAL_ERROR "berth needs ${name}. On Debian or Ubuntu: sudo apt install ${package}")
+    # Not fatal at once, so that one run names every package that is missing.
+    message(SEND_ERROR "berth needs ${name}. On Debian or Ubuntu: sudo apt install ${package}")
+    return()
   endif()
   add_library(dep::${name} INTERFACE IMPORTED)
   add_library(dep::${name}_static INTERFACE IMPORTED)
