@@ -1,0 +1,43 @@
+/* The check that the targets for sweeps, files and descriptions end in. */
+#pragma once
+
+#include "fuzz.h"
+
+#include "sweep/trials.h"
+
+/* Takes over the trials. */
+static inline json_t *sample_trials(struct trials *trials)
+{
+    int64_t count = trials_count(trials);
+    require(count >= 1 && count <= TRIALS_MAX);
+    json_t *sample = json_array();
+    json_array_append_new(sample, trials_template(trials));
+    const int64_t indices[] = {0, count / 2, count - 1};
+    for (size_t i = 0; i < LENGTH(indices); i++) {
+        struct strings command = {0};
+        trials_command(trials, indices[i], "7.1", "/jobs/it's 7.1", &command);
+        json_array_append_new(sample, json_from_strings(command.items));
+        json_array_append_new(sample, trials_params(trials, indices[i]));
+        strings_free(&command);
+    }
+    trials_destroy(trials);
+    return sample;
+}
+
+/* Takes over the description, which must give the same trials once it has been stored. */
+static inline void check_batch(json_t *description, struct error *why_none)
+{
+    if (!description) {
+        require_refusal(why_none);
+        return;
+    }
+    json_t *stored = round_trip(description);
+    struct trials *first = trials_create(description, NULL), *second = trials_create(stored, NULL);
+    require(first && second);
+    json_t *before = sample_trials(first), *after = sample_trials(second);
+    require(json_equal(before, after));
+    json_decref(before);
+    json_decref(after);
+    json_decref(stored);
+    json_decref(description);
+}

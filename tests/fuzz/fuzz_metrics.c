@@ -1,0 +1,40 @@
+/* A job's output gives the same metrics however it is cut up. The first byte sizes the pieces. */
+#include "fuzz.h"
+
+#include "sweep/metrics.h"
+
+static json_t *read_metrics(const char *output, size_t size, size_t piece)
+{
+    struct metrics *metrics = metrics_create(NULL);
+    metrics_watch(metrics, "loss");
+    for (size_t fed = 0; fed < size; fed += piece)
+        metrics_feed(metrics, output + fed, MIN(piece, size - fed));
+    metrics_finish(metrics);
+
+    json_t *found = json_object();
+    put(found, "summary", metrics_summary(metrics));
+    put(found, "curves", metrics_curves(metrics));
+    put(found, "rungs", metrics_rungs(metrics));
+    require(json_array_size(get(found, "rungs")) == metrics_rung_count(metrics));
+    metrics_destroy(metrics);
+    return found;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size == 0)
+        return 0;
+    const char *output = (const char *)data + 1, *name;
+    json_t *whole = read_metrics(output, size - 1, size), *metric;
+    json_t *in_pieces = read_metrics(output, size - 1, data[0] + 1);
+    require(json_equal(whole, in_pieces));
+    json_object_foreach (get(whole, "summary"), name, metric) {
+        double last = get_real(metric, "last");
+        if (get(metric, "last"))
+            require(get_real(metric, "min") <= last && last <= get_real(metric, "max"));
+    }
+    json_decref(round_trip(whole));
+    json_decref(in_pieces);
+    json_decref(whole);
+    return 0;
+}

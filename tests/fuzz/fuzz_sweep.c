@@ -1,0 +1,29 @@
+/* The arguments of `berth sweep`, one a line. A sweep's files have a target of their own. */
+#include "batch.h"
+
+#include "base/units.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct strings lines = fuzz_lines(data, size), params = {0}, command = {0};
+    struct sweep_options options = {.has_seed = true, .sample_seed = size};
+    struct strings *list = &params;
+    strings_add(&command, "train");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i], *value;
+        if (streq(line, "--"))
+            list = &command;
+        else if ((value = skip_prefix(line, "--pass=")))
+            options.pass = value;
+        else if ((value = skip_prefix(line, "--max-trials=")))
+            parse_integer("--max-trials", value, 1, INT64_MAX, &options.max_trials, NULL);
+        else if (*line != '@') /* it would open whatever path the fuzzer made up */
+            strings_add(list, line);
+    }
+    struct error err = {0};
+    check_batch(trials_describe_sweep(params.items, command.items, &options, &err), &err);
+    strings_free(&command);
+    strings_free(&params);
+    strings_free(&lines);
+    return 0;
+}
