@@ -10,7 +10,7 @@
 struct device devices[MAX_CARDS];
 static int device_count;
 static bool started;
-static CUresult start_result;
+static _Atomic CUresult start_result = CUDA_ERROR_NOT_INITIALIZED; /* some calls take no lock */
 
 /* As on the real driver, the child of a process that has used CUDA cannot. */
 static void disable_in_child(void)
@@ -43,7 +43,7 @@ CUresult cuInit(unsigned int flags)
 
 CUresult cuda_check(bool arguments_valid)
 {
-    if (!started || start_result)
+    if (start_result)
         return CUDA_ERROR_NOT_INITIALIZED;
     return arguments_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

@@ -55,14 +55,20 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
     return CUDA_SUCCESS;
 }
 
+static CUresult context_to_wait_for(CUstream stream, CUcontext *context)
+{
+    CUDA_CALL(cuda_check_stream(stream, true));
+    stream = resolve_stream(stream);
+    *context = stream->context;
+    return stream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+}
+
+/* The lock is not held while it waits. */
 CUresult cuStreamSynchronize(CUstream stream)
 {
-    CUresult problem = cuda_check_stream(stream, true);
-    if (problem)
-        return problem;
-    stream = resolve_stream(stream);
-    return stream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
-                           : cuCtxSynchronize_v2(stream->context);
+    CUcontext context = NULL;
+    CUresult problem = context_to_wait_for(stream, &context);
+    return problem ? problem : cuCtxSynchronize_v2(context);
 }
 
 CUresult cuStreamSynchronize_ptsz(CUstream stream)
