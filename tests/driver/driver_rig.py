@@ -18,6 +18,7 @@ BUILD = Path(os.environ.get("BERTH_BUILD", REPO / "build")).resolve()
 PROGRAMS = BUILD / "tests/programs"
 SIM = BUILD / "lib/berth/sim"
 GUARD = BUILD / "lib/berth/libberth-guard.so"
+PRELOAD = os.environ.get("BERTH_TEST_PRELOAD")  # see scripts/test-threads
 CUDA_HOME = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 
 MIB, GIB = 1 << 20, 1 << 30
@@ -29,7 +30,7 @@ OUT = None
 OUT_OF_MEMORY = 2
 DEVICE, HOST_NUMA = 1, 3
 ROUTES = ["dlsym", "unversioned", "global", "proc", "proc_v2", "proc_itself", "per_thread"]
-PATIENCE = 30
+PATIENCE = float(os.environ.get("BERTH_TEST_PATIENCE", 30))
 
 
 def until(condition):
@@ -148,6 +149,9 @@ class Machine:
         if under is not None:
             ledgers = under if isinstance(under, list) else [under]
             env |= {"LD_PRELOAD": GUARD, "BERTH_LEDGER": ":".join(str(it.path) for it in ledgers)}
+        if PRELOAD:
+            env["LD_PRELOAD"] = f"{PRELOAD}:{env.get('LD_PRELOAD', '')}"
+            env["TSAN_OPTIONS"] = f"log_path={self.folder}/sanitizer"
         return {name: str(value) for name, value in (env | variables).items() if value is not None}
 
     def start(self, program, *arguments, under=None, **variables):
@@ -184,3 +188,6 @@ class Machine:
         for process in self.processes:
             with process:
                 process.kill()
+        # From files, as a process that is killed has no exit status to tell of a race.
+        reports = [path.read_text() for path in self.folder.glob("sanitizer.*")]
+        assert not reports, "\n".join(reports)

@@ -25,20 +25,68 @@ static bool granted(CUresult result)
     return result == CUDA_SUCCESS;
 }
 
-static void *churn(void *unused)
+static void use_plain(void)
+{
+    CUdeviceptr address;
+    if (granted(CUDA(cuMemAlloc_v2)(&address, size)))
+        MUST(cuMemFree_v2, address);
+}
+
+static void use_virtual(void)
 {
     CUmemAllocationProp on_device = {.location = {CU_MEM_LOCATION_TYPE_DEVICE}};
     CUmemGenericAllocationHandle handle;
     CUdeviceptr address;
+    if (!granted(CUDA(cuMemCreate)(&handle, size, &on_device, 0)))
+        return;
+    MUST(cuMemAddressReserve, &address, size, 0, 0, 0);
+    MUST(cuMemMap, address, size, 0, handle, 0);
+    MUST(cuMemRelease, handle);
+    MUST(cuMemUnmap, address, size);
+    MUST(cuMemAddressFree, address, size);
+}
+
+static void use_shared_pool(void)
+{
+    CUdeviceptr address;
+    if (granted(CUDA(cuMemAllocAsync)(&address, size, NULL)))
+        MUST(cuMemFreeAsync, address, NULL);
+    MUST(cuStreamSynchronize, NULL);
+}
+
+static void use_own_pool(void)
+{
+    CUmemoryPool pool;
+    CUdeviceptr address;
+    MUST(cuMemPoolCreate, &pool, &(CUmemPoolProps){.location = {CU_MEM_LOCATION_TYPE_DEVICE}});
+    bool holds = granted(CUDA(cuMemAllocFromPoolAsync)(&address, size, pool, NULL));
+    MUST(cuMemPoolDestroy, pool);
+    if (holds)
+        MUST(cuMemFreeAsync, address, NULL);
+}
+
+static void use_own_context(void)
+{
+    CUcontext context;
+    if (!granted(CUDA(cuCtxCreate_v2)(&context, 0, 0)))
+        return;
+    granted(CUDA(cuMemAlloc_v2)(&(CUdeviceptr){0}, size));
+    MUST(cuMemGetInfo_v2, &(size_t){0}, &(size_t){0});
+    MUST(cuCtxDestroy_v2, context);
+}
+
+static void *churn(void *unused)
+{
     gpu_use(0);
     for (long round = 0; !rounds || round < rounds; round++) {
-        if (granted(CUDA(cuMemAlloc_v2)(&address, size)))
-            MUST(cuMemFree_v2, address);
-        if (granted(CUDA(cuMemCreate)(&handle, size, &on_device, 0)))
-            MUST(cuMemRelease, handle);
-        if (granted(CUDA(cuMemAllocAsync)(&address, size, NULL)))
-            MUST(cuMemFreeAsync, address, NULL);
-        MUST(cuStreamSynchronize, NULL);
+        use_plain();
+        use_virtual();
+        use_shared_pool();
+        /* Seldom, as the simulator never forgets a pool or a context. */
+        if (round % 32 == 0) {
+            use_own_pool();
+            use_own_context();
+        }
     }
     running--;
     return unused;
