@@ -1,0 +1,96 @@
+"""Jobs that run without the guard, and measure by the card's own count of free memory."""
+
+import os
+
+import libcuda
+from libcuda import MIB, ON_DEVICE, OUT, Driver, error_of
+
+POOL_RESERVED, GRAPH_RESERVED = 5, 2
+LEGACY_STREAM = 1
+
+
+class Meter(Driver):
+    def __init__(self):
+        super().__init__()
+        self.use()
+        self.start = self.free()
+
+    def taken(self):
+        return self.start - self.free()
+
+
+def cost(kind, size):
+    meter = Meter()
+    give_back = getattr(libcuda, kind)(meter, size)
+    held = meter.taken()
+    give_back()
+    yield {"held": held, "after": meter.taken()}
+
+
+def pool(size):
+    meter = Meter()
+    handle = meter.cuDeviceGetMemPool(OUT, 0)
+    address = meter.cuMemAllocAsync(OUT, size, 0)
+    said = meter.cuMemPoolGetAttribute(handle, POOL_RESERVED, OUT)
+    taken = meter.taken()
+    meter.cuMemFreeAsync(address, 0)
+    meter.cuStreamSynchronize(0)
+    after = meter.cuMemPoolGetAttribute(handle, POOL_RESERVED, OUT)
+    yield {"said": said, "taken": taken, "after": after}
+
+
+def graph(size):
+    def reserved():
+        return meter.cuDeviceGetGraphMemAttribute(0, GRAPH_RESERVED, OUT)
+
+    meter = Meter()
+    stream, executable = meter.capture(size)
+    sizes = {"instantiated": reserved()}
+    meter.cuGraphUpload(executable, stream)
+    sizes["uploaded"] = reserved()
+    meter.cuDeviceGraphMemTrim(0)
+    sizes["trimmed"] = reserved()
+    meter.cuGraphLaunch(executable, stream)
+    meter.cuStreamSynchronize(stream)
+    yield sizes | {"launched": reserved(), "taken": meter.taken()}
+
+
+def handles():
+    driver, size = Driver().use(), 32 * MIB
+    first = driver.cuMemCreate(OUT, size, ON_DEVICE, 0)
+    address = driver.cuMemAddressReserve(OUT, size, 0, 0, 0)
+    driver.cuMemMap(address, size, 0, first, 0)
+    driver.cuMemRelease(first)
+    second = driver.cuMemCreate(OUT, size, ON_DEVICE, 0)
+    retained = driver.cuMemRetainAllocationHandle(OUT, address + MIB)
+    yield {"first": first, "second": second, "retained": retained}
+
+
+def context(size):
+    meter = Meter()
+    made = meter.cuCtxCreate_v2(OUT, 0, 0)
+    empty = meter.taken()
+    libcuda.plain(meter, size)
+    libcuda.virtual(meter, size)
+    meter.cuCtxDestroy_v2(made)
+    yield {"empty": empty, "after": meter.use().taken()}
+
+
+def primary_context():
+    driver, states = Driver().use().use(), []
+    for _ in range(2):
+        driver.cuDevicePrimaryCtxRelease_v2(0)
+        states.append(driver.cuDevicePrimaryCtxGetState(0, OUT, OUT)[1])
+    yield {"active": states}
+
+
+def capture_legacy_stream():
+    driver = Driver().use()
+    yield {"errors": [error_of(driver.cuStreamBeginCapture_v2, it, 0) for it in (0, LEGACY_STREAM)]}
+
+
+def fork():
+    driver = Driver().use()
+    if (child := os.fork()) == 0:
+        os._exit(error_of(libcuda.plain, driver, MIB) != 0)
+    yield {"refused": os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1}
