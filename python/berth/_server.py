@@ -55,7 +55,7 @@ class Server:
         signal.raise_signal(number)
 
     def _run_worker(self) -> int:
-        self._imports.rewind()
+        self._imports.clear()
         flush_output()
         # Held back, so that the child cannot take it for ours before it has reset the handler.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})

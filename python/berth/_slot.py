@@ -91,7 +91,7 @@ class Slot:
     def start_worker(self) -> None:
         tasks, recipe = self.link.tasks, self._recipe
         tasks.rewind()
-        self.link.results.rewind()
+        self.link.results.clear()
         try:
             tasks.append((sys.path, sys.argv, tasks.pack((recipe.initializer, recipe.initargs))))
         except Exception as error:

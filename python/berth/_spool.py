@@ -16,7 +16,10 @@ import cloudpickle
 Parcel = tuple[Any, ...]
 
 _BULKY = 1 << 18
+
+# Each record follows its length, and a length of zero follows the last.
 _LENGTH = struct.Struct("Q")
+_END = _LENGTH.pack(0)
 
 
 def _write(fd: int, data: bytes | memoryview, offset: int) -> int:
@@ -83,7 +86,7 @@ def _enter_main() -> dict[str, Any]:
 class Spool:
     """A list of records in one anonymous file, and their large buffers in another.
 
-    The second file keeps its pages from use to use, as new ones cost more than the copy itself.
+    Pages are written over from use to use, as new ones cost more than the copy itself.
     """
 
     def __init__(self, records: int, bulk: int, *, to_worker: bool = False) -> None:
@@ -106,10 +109,14 @@ class Spool:
         self._pickler = self._landing = None
 
     def rewind(self) -> None:
-        """Start writing afresh. The reader must have finished with what was there."""
-        os.ftruncate(self._records, 0)
+        """Make the next record the first. Until it is written, the old ones can still be read."""
+        if self._records_end + len(_END) >= mmap.PAGESIZE:
+            self.clear()
         self._records_end = self._bulk_end = self.packed = 0
         self._pickler = None
+
+    def clear(self) -> None:
+        os.ftruncate(self._records, 0)
 
     def pack(self, value: object) -> Parcel:
         """Pickle a value, for a record that is yet to be appended."""
@@ -136,17 +143,19 @@ class Spool:
     def append(self, record: object) -> None:
         """Write a record of plain values and parcels."""
         data = pickle.dumps(record, 5)
-        self._records_end = _write(self._records, _LENGTH.pack(len(data)) + data, self._records_end)
+        framed = b"".join((_LENGTH.pack(len(data)), data, _END))
+        self._records_end = _write(self._records, framed, self._records_end) - len(_END)
 
     def read(self) -> Iterator[Any]:
-        """The records so far. One that is still being written is left out."""
-        data = memoryview(bytearray(os.fstat(self._records).st_size))
-        _read(self._records, data, 0)
+        """The records. While the writer is at work, take only those that it is known to be past."""
+        data = memoryview(os.pread(self._records, mmap.PAGESIZE, 0) or _END)
+        if len(data) == mmap.PAGESIZE:
+            data = memoryview(bytearray(os.fstat(self._records).st_size))
+            _read(self._records, data, 0)
         end = 0
-        while (start := end + _LENGTH.size) <= len(data):
-            end = start + _LENGTH.unpack_from(data, end)[0]
-            if end <= len(data):
-                yield pickle.loads(data[start:end])
+        while length := _LENGTH.unpack_from(data, end)[0]:
+            end += _LENGTH.size + length
+            yield pickle.loads(data[end - length : end])
 
     def _start_pickler(self) -> Any:
         file = SimpleNamespace(write=self._pieces.append)
