@@ -46,4 +46,5 @@ foreach(part base model sched sweep ledger guard sim machine store keeper daemon
 endforeach()
 if(BERTH_TESTS)
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()

@@ -8,7 +8,9 @@ FUZZ_SECONDS ?= 600
 
 BUILD_PACKAGES = gcc libc6-dev cmake ninja-build libcsv-dev libev-dev libhwloc-dev \
                  libjansson-dev libncurses-dev libsqlite3-dev python3
-TEST_PACKAGES = faketime libcmocka-dev pkg-config python3-venv tmux zsh
+TEST_PACKAGES = faketime git libcmocka-dev pkg-config python3-venv tmux zsh
+# Tests that need one of these skip without it. CI installs them; `make test` leaves them to you.
+HEAVY_PACKAGES = chromium openssh-client openssh-server
 LINT_PACKAGES = clang clang-format clang-tidy
 
 PYTHON = .venv/bin/python
@@ -43,7 +45,9 @@ test: test-build
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	$(PYTEST) $(PARALLEL) -q -m "not slow"
 
-test-all: test test-slow
+test-all:
+	@scripts/install-packages $(HEAVY_PACKAGES)
+	@$(MAKE) --no-print-directory test test-slow
 
 test-slow: test-build
 	$(PYTEST) -q -m slow

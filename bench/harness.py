@@ -1,6 +1,8 @@
 """What the benchmarks share: a private berth, interleaved medians, and a table of targets."""
 
 import contextlib
+import os
+import socket
 import statistics
 import sys
 import tempfile
@@ -11,7 +13,16 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from rig import BERTH, BUILD, Rig, until
 
-__all__ = ["BERTH", "BUILD", "medians", "private_berth", "timed", "until", "verdict"]
+__all__ = [
+    "BERTH",
+    "BUILD",
+    "leave_the_network",
+    "medians",
+    "private_berth",
+    "timed",
+    "until",
+    "verdict",
+]
 
 
 @contextlib.contextmanager
@@ -22,6 +33,14 @@ def private_berth(simulate="4x24G"):
             yield rig
         finally:
             rig.close()
+
+
+def leave_the_network():
+    """Start this program again with only loopback, so that Dask and Ray can contact nothing."""
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+        then = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.argv]
+        os.execvp("unshare", unshare + then)
 
 
 def timed(action):

@@ -129,8 +129,9 @@ class Chaos:
         berth("daemon", "stop")
         until(lambda: not berth.processes(), "every process to end")
         berth("daemon", "start")
-        left = [*berth.runtime.glob("*/*.*et"), *berth.runtime.glob("*/*.ledger*")]
-        assert [*left, *berth.store.glob("journals/*")] == []
+        left = [*berth.runtime.glob("*/*.socket"), *berth.runtime.glob("*/*.ledger*")]
+        left += berth.store.glob("journals/*")
+        assert not left, left
         return collections.Counter(job["reason"] or job["state"] for job in jobs)
 
 

@@ -9,6 +9,7 @@
 int cpuset_next(const cpu_set_t *set, int from);
 
 #define cpuset_each(cpu, set)                                                                      \
+    /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration takes none */                     \
     for (int cpu = cpuset_next(set, 0); (cpu) >= 0; (cpu) = cpuset_next(set, (cpu) + 1))
 
 cpu_set_t cpuset_and(const cpu_set_t *a, const cpu_set_t *b);

@@ -48,7 +48,7 @@ struct batch {
     struct keeper_link *keeper; /* for `berth run` */
     struct kin *kin;            /* for auto */
     struct halving *halving;    /* for --stop-early */
-    int early_failures;
+
     bool halted; /* its first trials all failed, so the rest were held */
 };
 

@@ -42,6 +42,7 @@ static const struct claim *next_on(const struct daemon *daemon, int g, const str
 }
 
 #define claims_each(claim, daemon, g)                                                              \
+    /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration takes none */                     \
     for (const struct claim *claim = NULL; ((claim) = next_on(daemon, g, claim));)
 
 static uint64_t hash_promises(const struct daemon *daemon, int g)

@@ -2,8 +2,6 @@
 #include <dirent.h>
 #include <math.h>
 #include <signal.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -108,27 +106,28 @@ static void recover_batch(struct daemon *daemon, struct batch *batch)
     }
 }
 
-static bool post_is_in_use(struct daemon *daemon, const char *name)
+static bool post_has_run(struct daemon *daemon, const char *name)
 {
     list_each (run, &daemon->runs, struct run, link)
         if (streq(run->keeper->name, name))
             return true;
-    char *path = post_path(&daemon->home, name, POST_SOCKET);
-    int fd = socket_connect(path, SOCK_NONBLOCK, NULL);
-    bool listening = fd >= 0 || errno == EAGAIN;
-    if (fd >= 0)
-        close(fd);
-    free(path);
-    return listening;
+    return false;
 }
 
-static void find_litter(struct daemon *daemon)
+/* Looks for posts in the folder that holds one kind of their files. */
+static void find_litter(struct daemon *daemon, enum post_file file)
 {
-    char *path = post_path(&daemon->home, "", POST_JOURNAL);
+    char *path = post_path(&daemon->home, "", file), *suffix = strrchr(path, '/') + 1;
+    suffix[-1] = '\0';
     DIR *folder = opendir(path);
-    for (struct dirent *entry; folder && (entry = readdir(folder));)
-        if (entry->d_name[0] != '.' && !post_is_in_use(daemon, entry->d_name))
-            strings_add(&daemon->spent_posts, entry->d_name);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        char *name = entry->d_name, *end = name + strspn(name, "0123456789abcdef");
+        if (end == name || !streq(end, suffix))
+            continue;
+        *end = '\0';
+        if (!post_has_run(daemon, name) && post_is_abandoned(&daemon->home, name))
+            strings_add(&daemon->spent_posts, name);
+    }
     if (folder)
         closedir(folder);
     free(path);
@@ -149,6 +148,7 @@ void recover(struct daemon *daemon)
     /* An elastic lease's size lives in its ledger, so growth needs no commit and survives us. */
     list_each (run, &daemon->runs, struct run, link)
         growth_observe(daemon, run);
-    find_litter(daemon);
+    find_litter(daemon, POST_SOCKET);
+    find_litter(daemon, POST_JOURNAL); /* a reboot takes the sockets, and leaves these */
     daemon->reschedule = true;
 }

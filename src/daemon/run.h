@@ -15,7 +15,6 @@ struct run {
     int port;
     struct held_claims claims; /* our copy: the keeper holds another, which outlives us */
     enum stop stop;            /* what it has been told */
-    size_t rungs;              /* how many have been reported for --stop-early */
 
     /* Measured: see accounts.c. */
     struct ledger *ledger;          /* its keeper's, or NULL if it has no guard */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -11,6 +12,8 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "ledger/ledger.h"
+
+enum { NAME_RANDOM_DIGITS = 8 };
 
 char *post_path(const struct home *home, const char *name, enum post_file file)
 {
@@ -25,10 +28,10 @@ char *post_path(const struct home *home, const char *name, enum post_file file)
 int post_create(struct post *post, const struct home *home, struct error *err)
 {
     *post = (struct post){.listener = -1, .journal = -1};
-    snprintf(post->name, sizeof post->name, "%012" PRIx64, unique_bits() >> 16);
+    snprintf(post->name, sizeof post->name, "%08" PRIx64 "%x", unique_bits() >> 32, getpid());
     char *socket = post_path(home, post->name, POST_SOCKET);
     char *journal = post_path(home, post->name, POST_JOURNAL);
-    /* The socket comes first: a journal without one is litter, which a daemon clears away. */
+    /* The socket comes first, and goes last, so that it leads a daemon to whatever is left. */
     if ((post->listener = socket_listen(socket, err)) >= 0 &&
         (post->journal = create_file(journal, O_EXCL, err)) < 0) {
         close_fd(&post->listener);
@@ -52,6 +55,20 @@ void post_remove(const struct home *home, const char *name)
         unlink(path);
         free(path);
     }
+}
+
+bool post_is_abandoned(const struct home *home, const char *name)
+{
+    char *path = post_path(home, name, POST_SOCKET);
+    int fd = socket_connect(path, SOCK_NONBLOCK, NULL);
+    bool listening = fd >= 0 || errno == EAGAIN;
+    close_fd(&fd);
+    free(path);
+    /* Its creator, whose pid ends the name, may be between binding the socket and listening. */
+    struct process creator;
+    return !listening && (strlen(name) <= NAME_RANDOM_DIGITS ||
+                          process_read(strtol(name + NAME_RANDOM_DIGITS, NULL, 16), &creator) < 0 ||
+                          creator.zombie);
 }
 
 int journal_write(int journal, const json_t *record)

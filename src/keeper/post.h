@@ -21,6 +21,9 @@ int post_create(struct post *post, const struct home *home, struct error *err);
 void post_close(struct post *post);
 void post_remove(const struct home *home, const char *name);
 
+/* Whether no keeper is at it, or ever will be. */
+bool post_is_abandoned(const struct home *home, const char *name);
+
 /* Returns -1 and sets errno. */
 int journal_write(int journal, const json_t *record);
 

@@ -70,6 +70,6 @@ int main(void)
         json_decref(request);
         channel_send(&daemon, reply);
     }
-    channel_close(&daemon);
-    return 0;
+    /* Not exit(): a driver that is sick can hang in its own clean-up. */
+    _exit(0);
 }

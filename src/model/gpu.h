@@ -32,6 +32,7 @@ static inline int gpuset_next(gpuset set, int from)
 }
 
 #define gpuset_each(g, set)                                                                        \
+    /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration takes none */                     \
     for (int g = gpuset_next(set, 0); (g) >= 0; (g) = gpuset_next(set, (g) + 1))
 
 struct gpu {

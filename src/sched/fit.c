@@ -45,6 +45,7 @@ void census_take(struct census *census, const struct world *world, double now)
         gpuset_each (g, lease->gpus) {
             struct tally *tally = &census->tallies[g];
             tally->tenants++;
+            tally->oldest = MAX(tally->oldest, now - tenant->started);
             tally->taken |=
                 lease->kind == LEASE_WHOLE || tenant->alone || world->cards[g].exclusive;
             tally->granted += lease->kind == LEASE_WHOLE ? world->cards[g].capacity
@@ -180,9 +181,9 @@ enum obstacle fit(const struct world *world, const struct census *census,
         return OBSTACLE_GROWING;
     struct want want = want_of(card, candidate, tally->tenants == 0);
     uint64_t room = minus(card_room(card, tally), tally->foreseen);
+    *bytes = MAX(MIN(want.bytes, room), want.least);
     if (room < want.least)
         return OBSTACLE_FULL;
-    *bytes = MIN(want.bytes, room);
     return kind == LEASE_AUTO && tally->tenants > 0
                ? packing_obstacle(world, census, candidate, g, now)
                : OBSTACLE_NONE;

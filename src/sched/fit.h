@@ -9,6 +9,7 @@ struct tally {
     bool taken;   /* one of them has it alone */
     bool growing; /* one of them waits for memory */
     bool probing;
+    double oldest; /* the age of the one that has run longest */
     uint64_t granted;
     uint64_t foreseen; /* growth beyond the grants that forecasts promise */
     double load;       /* forecast, in percent */
@@ -38,6 +39,6 @@ static inline bool obstacle_is_lasting(enum obstacle obstacle)
 uint64_t card_room(const struct card *card, const struct tally *tally);
 bool card_is_busy(const struct card *card, const struct tally *tally);
 
-/* Where there is no obstacle, `bytes` is what the lease would hold. */
+/* Where there is no obstacle, `bytes` is what the lease would hold; on a full GPU, the least. */
 enum obstacle fit(const struct world *world, const struct census *census,
                   const struct candidate *candidate, int g, double now, uint64_t *bytes);

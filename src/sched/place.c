@@ -8,8 +8,13 @@
 /* An auto job's size is only a guess, so it lets a few others by before it keeps room. */
 #define PASSES_BEFORE_AUTO_KEEPS 12
 
-/* The GPUs nearest to free may hold a job that never ends, so at last a job keeps every one. */
-#define PASSES_BEFORE_KEEPING_ALL 48
+/*
+ * Room that is kept stands idle until the jobs in the way end, and a job that has run for long will
+ * likely run for long yet. So a job keeps room only once it has waited this many times their age,
+ * or at once if they are young. It is passed for no longer than a few of their lengths.
+ */
+#define WAITS_PER_AGE 4
+#define YOUNG_SECONDS 60
 
 /* What waiting jobs keep from later ones, and for whom. */
 struct kept {
@@ -41,6 +46,7 @@ static void survey(const struct round *round, const struct candidate *candidate,
     if (candidate->demand->gpus == 0)
         return;
     gpuset_each (g, candidate->demand->allowed_gpus) {
+        prospects->bytes[g] = 0;
         enum obstacle obstacle =
             fit(round->world, &round->census, candidate, g, round->now, &prospects->bytes[g]);
         if (obstacle == OBSTACLE_NONE)
@@ -169,26 +175,45 @@ static enum wait wait_of(const struct round *round, struct candidate *candidate,
     return WAIT_NONE;
 }
 
-/* The GPUs where the candidate is nearest to fitting. */
+/* How long the jobs in the candidate's way on a GPU have run: the youngest that would make room. */
+static double age_in_the_way(const struct round *round, const struct prospects *prospects, int g)
+{
+    const struct tally *tally = &round->census.tallies[g];
+    if (gpuset_has(prospects->fitting, g))
+        return -1;
+    uint64_t missing = minus(prospects->bytes[g], card_room(&round->world->cards[g], tally));
+    double age = tally->oldest;
+    for (size_t t = 0; missing > 0 && t < round->world->tenant_count; t++) {
+        double since = round->world->tenants[t]->started;
+        uint64_t freed = 0;
+        for (size_t u = 0; u < round->world->tenant_count; u++) {
+            const struct tenant *other = round->world->tenants[u];
+            freed += gpuset_has(other->lease.gpus, g) && other->started >= since
+                         ? other->lease.bytes
+                         : 0;
+        }
+        if (freed >= missing)
+            age = MIN(age, round->now - since);
+    }
+    return age;
+}
+
+/* The GPUs that should be free soonest, and the age of the oldest job in the way on those. */
 static gpuset nearest(const struct round *round, const struct candidate *candidate,
-                      const struct prospects *prospects)
+                      const struct prospects *prospects, double *age)
 {
     gpuset open = prospects->attainable & ~round->kept.gpus, set = 0;
-    if (candidate->passed >= PASSES_BEFORE_KEEPING_ALL)
-        return open;
+    double ages[MAX_GPUS];
+    gpuset_each (g, open)
+        ages[g] = age_in_the_way(round, prospects, g);
+    *age = 0;
     for (int n = 0; n < candidate->demand->gpus && open != set; n++) {
-        int best = -1;
-        uint64_t best_room = 0;
-        gpuset_each (g, open & ~set) {
-            uint64_t room = gpuset_has(prospects->fitting, g)
-                                ? UINT64_MAX
-                                : card_room(&round->world->cards[g], &round->census.tallies[g]);
-            if (best < 0 || room > best_room) {
+        int best = gpuset_next(open & ~set, 0);
+        gpuset_each (g, open & ~set)
+            if (ages[g] < ages[best])
                 best = g;
-                best_room = room;
-            }
-        }
         set |= gpuset_of(best);
+        *age = ages[best];
     }
     return set;
 }
@@ -201,10 +226,12 @@ static void keep_room(struct round *round, const struct candidate *candidate,
     if (gpuset_count(prospects->attainable) < demand->gpus)
         return; /* it waits for a stranger, and idle GPUs would not bring that nearer */
 
-    gpuset gpus = nearest(round, candidate, prospects);
+    double age;
+    gpuset gpus = nearest(round, candidate, prospects, &age);
+    bool early = age > MAX(YOUNG_SECONDS, (round->now - candidate->since) / WAITS_PER_AGE);
     if (gpus && !kept->gpus)
         kept->gpus_for = candidate->seniority;
-    if (demand->kind == LEASE_AUTO && candidate->passed < PASSES_BEFORE_AUTO_KEEPS)
+    if (early || (demand->kind == LEASE_AUTO && candidate->passed < PASSES_BEFORE_AUTO_KEEPS))
         round->kept_from_lower |= gpus;
     else
         kept->gpus |= gpus;
@@ -244,6 +271,8 @@ struct candidate *sched_place(const struct world *world, struct candidate **cand
         survey(&round, candidate, &prospects);
         candidate->wait = wait_of(&round, candidate, &prospects);
         if (candidate->wait != WAIT_NONE) {
+            if (candidate->since == 0)
+                candidate->since = now;
             keep_room(&round, candidate, &prospects);
             continue;
         }

@@ -69,7 +69,10 @@ struct candidate {
     const struct demand *demand;
     int priority;
     uint64_t seniority;
-    int passed; /* how many later jobs have started where it waits; sched_place() counts them */
+
+    /* Kept by sched_place(), and 0 at first. */
+    double since; /* when it was first found to wait */
+    int passed;   /* how many later jobs have started where it waits */
 
     struct forecast forecast; /* these three for auto alone */
     uint64_t floor;

@@ -46,7 +46,7 @@ static int wait_for_all(struct berth *client, struct error *err)
 
 static int wait_for_one(struct berth *client, const char *id, struct error *err)
 {
-    if (isatty(STDERR_FILENO))
+    if (terminal_columns(STDERR_FILENO))
         return follow_progress(client, id, err);
     json_t *answer = client_wait(client, id, false, INFINITY, err);
     int code = !answer ? -1 : counts_are_clean(get(answer, "counts")) ? 0 : EXIT_WORK_FAILED;

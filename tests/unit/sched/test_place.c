@@ -93,6 +93,23 @@ static void a_share_is_not_starved_where_the_nearest_gpu_never_frees(void **stat
     virtual_destroy(machine);
 }
 
+static void gpus_are_not_kept_idle_behind_a_job_that_has_run_for_days(void **state)
+{
+    enum { HOUR = 3600 };
+    struct virtual_machine *machine = machine_of(4, 2000, LEASE_WHOLE, 0);
+    for (size_t j = 1; j < machine->job_count; j++) {
+        machine->jobs[j].arrival = 48 * HOUR;
+        machine->jobs[j].duration = HOUR + j % 7 * 60;
+        machine->jobs[j].lane = j > 1 ? 2 : 1;
+    }
+    machine->jobs[0].duration = 96 * HOUR;
+    machine->jobs[1].demand.gpus = 4;
+    virtual_run(machine);
+    assert_true(machine->jobs[100].end < machine->jobs[0].end);
+    assert_true(machine->jobs[1].first_start < machine->jobs[0].end + 2 * HOUR);
+    virtual_destroy(machine);
+}
+
 static void priority_comes_before_age(void **state)
 {
     struct virtual_machine *machine = machine_of(1, 3, LEASE_WHOLE, 0);
@@ -145,6 +162,7 @@ int main(void)
         cmocka_unit_test(a_job_that_waits_for_a_stranger_keeps_no_gpu_idle),
         cmocka_unit_test(a_large_job_starts_under_an_endless_stream),
         cmocka_unit_test(a_share_is_not_starved_where_the_nearest_gpu_never_frees),
+        cmocka_unit_test(gpus_are_not_kept_idle_behind_a_job_that_has_run_for_days),
         cmocka_unit_test(priority_comes_before_age),
         cmocka_unit_test(the_best_joined_set_is_chosen),
         cmocka_unit_test(cores_and_ram_limit_only_those_who_ask),

@@ -1,6 +1,7 @@
 #include "virtual.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/map.h"
@@ -20,6 +21,7 @@ struct virtual_machine *virtual_create(int gpu_count, uint64_t total, size_t job
         machine->world.cards[g].capacity = total - RESERVE;
     }
     machine->jobs = xcalloc(job_count, sizeof *machine->jobs);
+    machine->present = xcalloc(job_count, sizeof *machine->present);
     machine->job_count = job_count;
     machine->family = family_create();
     machine->place = sched_place;
@@ -30,6 +32,7 @@ void virtual_destroy(struct virtual_machine *machine)
 {
     family_destroy(machine->family);
     free(machine->world.tenants);
+    free(machine->present);
     free(machine->jobs);
     free(machine);
 }
@@ -112,6 +115,11 @@ static void leave(struct virtual_machine *machine, struct virtual_job *job)
 static void finish(struct virtual_machine *machine, struct virtual_job *job)
 {
     leave(machine, job);
+    size_t i = 0;
+    while (machine->present[i] != job)
+        i++;
+    memmove(&machine->present[i], &machine->present[i + 1],
+            (--machine->present_count - i) * sizeof job);
     job->finished = true;
     job->end = machine->now;
     if (is_auto(job) && !job->out_of_memory)
@@ -182,26 +190,24 @@ static void tend(struct virtual_machine *machine)
             job->lost += job->work;
             job->candidate.floor = MAX(job->candidate.floor, adjustment.bytes);
             job->candidate.alone = ++job->restarts >= RESTARTS_BEFORE_ALONE;
-            job->candidate.passed = 0;
+            job->candidate.passed = job->candidate.since = 0;
         }
     }
 }
 
-static size_t offer(struct virtual_machine *machine, size_t first, struct candidate **candidates)
+static size_t offer(struct virtual_machine *machine, struct candidate **candidates)
 {
     struct map offered = {0};
     size_t count = 0;
-    for (size_t j = first; j < machine->job_count && machine->jobs[j].arrival <= machine->now;
-         j++) {
-        struct virtual_job *job = &machine->jobs[j];
-        uintptr_t ahead = job->running || job->finished ? AUTO_LOOKAHEAD
-                                                        : (uintptr_t)map_get(&offered, job->lane);
+    for (size_t i = 0; i < machine->present_count; i++) {
+        struct virtual_job *job = machine->present[i];
+        uintptr_t ahead = job->running ? AUTO_LOOKAHEAD : (uintptr_t)map_get(&offered, job->lane);
         if (ahead >= (is_auto(job) ? AUTO_LOOKAHEAD : 1))
             continue;
         map_put(&offered, job->lane, (void *)(ahead + 1));
         job->candidate.demand = &job->demand;
         job->candidate.priority = job->priority;
-        job->candidate.seniority = j + 1;
+        job->candidate.seniority = job - machine->jobs + 1;
         if (is_auto(job))
             job->candidate.forecast = family_forecast(machine->family, &job->traits);
         candidates[count++] = &job->candidate;
@@ -210,11 +216,11 @@ static size_t offer(struct virtual_machine *machine, size_t first, struct candid
     return count;
 }
 
-static void dispatch(struct virtual_machine *machine, size_t first, struct candidate **candidates)
+static void dispatch(struct virtual_machine *machine, struct candidate **candidates)
 {
     struct lease lease;
     struct candidate *chosen;
-    while ((chosen = machine->place(&machine->world, candidates, offer(machine, first, candidates),
+    while ((chosen = machine->place(&machine->world, candidates, offer(machine, candidates),
                                     machine->now, &lease))) {
         struct virtual_job *job = job_of(chosen, candidate);
         job->tenant = sched_admit(chosen, &lease, machine->now);
@@ -263,22 +269,20 @@ double virtual_run(struct virtual_machine *machine)
 {
     struct candidate **candidates = xcalloc(machine->job_count, sizeof *candidates);
     double disturbance = 0;
-    for (size_t first = 0, arrived = 0;;) {
-        while (first < machine->job_count && machine->jobs[first].finished)
-            first++;
+    for (size_t arrived = 0;;) {
         while (arrived < machine->job_count && machine->jobs[arrived].arrival <= machine->now)
-            arrived++;
+            machine->present[machine->present_count++] = &machine->jobs[arrived++];
         if (machine->now >= disturbance)
             disturbance = machine->disturb ? machine->disturb(machine) : INFINITY;
         measure(machine);
         tend(machine);
-        dispatch(machine, first, candidates);
+        dispatch(machine, candidates);
         if (machine->watch)
             machine->watch(machine);
         double next = MIN(machine->now + next_job_event(machine), disturbance);
         if (arrived < machine->job_count)
             next = MIN(next, machine->jobs[arrived].arrival);
-        if (first == machine->job_count || isinf(next))
+        if ((arrived == machine->job_count && machine->present_count == 0) || isinf(next))
             break;
         pass_time(machine, next);
     }

@@ -37,6 +37,8 @@ struct virtual_machine {
     int gpu_count;
     struct virtual_job *jobs; /* by arrival */
     size_t job_count;
+    struct virtual_job **present; /* arrived and not finished, by arrival */
+    size_t present_count;
     double now;
     struct family *family;
 

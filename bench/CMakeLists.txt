@@ -1,0 +1,6 @@
+foreach(name families trace)
+  add_executable(bench_${name} ${name}.c)
+  target_link_libraries(bench_${name} PRIVATE virtual_machine dep::jansson)
+endforeach()
+add_executable(bench_stamp stamp.c)
+add_executable(bench_spawn spawn.c)

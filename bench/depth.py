@@ -1,0 +1,130 @@
+"""A deep queue: a million trials waiting, and a hundred thousand single submissions."""
+
+import importlib.util
+import os
+import pty
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from harness import BERTH, BUILD, leave_the_network, medians, private_berth, timed, until, verdict
+
+TRIALS, SINGLES, DASK_TASKS = 1_000_000, 100_000, 100_000
+SPAWN = BUILD / "bench/bench_spawn"
+IDLE_SECONDS = 5
+
+# Dask is given a tenth of the work, and its time is multiplied by ten, which flatters it.
+DASK = f"""
+import time
+from distributed import Client, LocalCluster
+with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+    with Client(cluster) as client:
+        start = time.perf_counter()
+        futures = client.map(abs, range({DASK_TASKS}))
+        while len(cluster.scheduler.tasks) < {DASK_TASKS}:
+            time.sleep(0.01)
+        print(time.perf_counter() - start)
+"""
+
+
+def status(pid, field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def per_call(berth, calls, *args):
+    return float(berth.run(SPAWN, calls, BERTH, *args).stdout)
+
+
+def idle():
+    with private_berth() as berth:
+        berth("sweep", "n=range:1:8", "--", "true")
+        daemon = berth.daemon_pid()
+        until(lambda: berth.processes() == [daemon], "the helpers to leave")
+        before = status(daemon, "voluntary_ctxt_switches")
+        time.sleep(IDLE_SECONDS)
+        wakeups = status(daemon, "voluntary_ctxt_switches") - before
+        verdict("an idle daemon's memory", status(daemon, "VmRSS") / 1024, most=10, unit="MB")
+        verdict(f"its wake-ups in {IDLE_SECONDS} s", wakeups, most=0, unit="")
+
+
+def prepare(berth, trials):
+    """A sweep that waits behind a job on the only GPU. Returns the time that it took to queue."""
+    berth.submit("--", *berth.gate())
+    return timed(lambda: berth.sweep(f"n=range:1:{trials}", "--", "true"))
+
+
+def first_frame(berth):
+    """How long `top` takes to start and draw the queue."""
+    ours, theirs = pty.openpty()
+    start = time.perf_counter()
+    top = berth.start(BERTH, "top", stdin=theirs, stdout=theirs, env={"TERM": "xterm"})
+    screen = b""
+    while b"queued" not in screen:
+        screen += os.read(ours, 65536)
+    seconds = time.perf_counter() - start
+    os.write(ours, b"q")
+    top.wait()
+    os.close(ours)
+    os.close(theirs)
+    return seconds
+
+
+def operations(berth):
+    batch = f"{BERTH} wait $({BERTH} sweep --detach --gpus 0 n=range:1:500 -- /bin/true)"
+    return {
+        "ls": lambda: per_call(berth, 100, "ls"),
+        "why": lambda: per_call(berth, 100, "why", "2"),
+        "top": lambda: statistics.median(first_frame(berth) for _ in range(20)),
+        "the start rate": lambda: timed(lambda: berth.run("sh", "-c", batch)),
+        "submit": lambda: per_call(berth, 100, "submit", "--hold", "true"),
+    }
+
+
+def million():
+    with private_berth("24G") as deep, private_berth("24G") as shallow:
+        queueing = prepare(deep, TRIALS)
+        prepare(shallow, 100)
+        restarts = []
+        for _ in range(5):
+            deep("daemon", "stop")
+            restarts.append(timed(lambda: deep("daemon", "start")))
+        ours, theirs = operations(deep), operations(shallow)
+        for name in ours:
+            times = medians({"deep": ours[name], "shallow": theirs[name]}, 7)
+            verdict(
+                f"{name}, a million waiting over 100", times["deep"] / times["shallow"], most=1.2
+            )
+        memory = status(deep.daemon_pid(), "VmHWM") / 1024
+    print(
+        f"  queueing {TRIALS} trials: {1e3 * queueing:.1f} ms; a restart: {1e3 * min(restarts):.1f} ms"
+    )
+    verdict("the daemon's peak memory with those waiting", memory, most=100, unit="MB")
+    verdict("a restart, over queueing them", sorted(restarts)[2] / queueing, most=1)
+    if importlib.util.find_spec("distributed"):
+        done = subprocess.run([sys.executable, "-c", DASK], capture_output=True, check=True)
+        dask = float(done.stdout) * TRIALS / DASK_TASKS
+        verdict(f"queueing them, times as fast as Dask ({dask:.0f} s)", dask / queueing, least=20)
+
+
+def singles():
+    with private_berth("24G") as berth:
+        berth.submit("--", *berth.gate())
+        rounds = [per_call(berth, SINGLES // 50, "submit", "true") for _ in range(50)]
+        first, last = sorted(rounds[:5])[2], sorted(rounds[-5:])[2]
+        memory = status(berth.daemon_pid(), "VmHWM") / 1024
+        berth("daemon", "stop")
+        restart = timed(lambda: berth("daemon", "start"))
+    print(f"  {SINGLES} single submissions: {1e3 * first:.3f} ms at first, {1e3 * last:.3f} ms at")
+    print(f"    last; the daemon then takes {memory:.0f} MB, and {restart:.2f} s to restart")
+    verdict("the last submissions, over the first", last / first, most=1.1)
+
+
+if __name__ == "__main__":
+    leave_the_network()
+    print("A deep queue (simulated GPU)")
+    idle()
+    million()
+    singles()

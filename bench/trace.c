@@ -1,0 +1,199 @@
+/*
+ * bench_trace FILE: replays Alibaba's 2023 GPU trace through the scheduler, on a virtual clock.
+ * Weng et al., "Beware of Fragmentation", USENIX ATC 2023.
+ *
+ * Tasks keep their arrival, length and GPU request. They are drawn at random from those that used a
+ * GPU in the trace's busy last 33 days, until they ask for 90% of the machine's GPU time.
+ */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "draws.h"
+#include "virtual.h"
+
+#define HOUR 3600.0
+#define WINDOW (33 * 24 * HOUR)
+#define LOAD 0.9
+
+enum { SEEDS = 40 };
+enum column { GPUS = 3, THOUSANDTHS, CREATED = 8, DELETED, SCHEDULED, COLUMNS };
+
+struct task {
+    double arrival, duration;
+    int gpus, thousandths;
+};
+
+struct trace {
+    struct task *tasks;
+    size_t count;
+};
+
+static int read_trace(const char *path, struct trace *trace, struct error *err)
+{
+    struct buffer text = {0};
+    if (read_file(path, GIB, &text, err) < 0)
+        return -1;
+    double end = 0;
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+        double cells[COLUMNS];
+        for (int column = 0; column < COLUMNS; column++) {
+            const char *cell = strsep(&line, ",");
+            cells[column] = cell && *cell >= '0' && *cell <= '9' ? strtod(cell, NULL) : NAN;
+        }
+        if (cells[GPUS] > 0 && cells[DELETED] > cells[SCHEDULED]) {
+            APPEND(trace->tasks, trace->count) = (struct task){
+                cells[CREATED], cells[DELETED] - cells[SCHEDULED], cells[GPUS], cells[THOUSANDTHS]};
+            end = MAX(end, cells[DELETED]);
+        }
+    }
+    for (size_t i = 0; i < trace->count; i++)
+        trace->tasks[i].arrival -= end - WINDOW;
+    buffer_free(&text);
+    return 0;
+}
+
+static int by_arrival(const void *left, const void *right)
+{
+    const struct task *a = left, *b = right;
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+}
+
+static struct trace sample(const struct trace *trace, int gpus, uint64_t seed)
+{
+    struct trace drawn = {0};
+    for (double asked = 0; asked < LOAD * gpus * WINDOW;) {
+        struct task task = trace->tasks[draw(&seed) % trace->count];
+        if (task.arrival < 0 || task.gpus > gpus)
+            continue;
+        APPEND(drawn.tasks, drawn.count) = task;
+        asked += task.duration * task.gpus * task.thousandths / 1000;
+    }
+    qsort(drawn.tasks, drawn.count, sizeof *drawn.tasks, by_arrival);
+    return drawn;
+}
+
+/* The first GPUs with room, for the oldest job that has any; it keeps no room for anyone. */
+static struct candidate *first_fit(const struct world *world, struct candidate **candidates,
+                                   size_t count, double now, struct lease *lease)
+{
+    (void)now;
+    uint64_t taken[MAX_GPUS] = {0}, capacity = world->cards[0].capacity;
+    for (size_t t = 0; t < world->tenant_count; t++)
+        gpuset_each (g, world->tenants[t]->lease.gpus)
+            taken[g] += world->tenants[t]->lease.bytes ? world->tenants[t]->lease.bytes : capacity;
+    for (size_t i = 0; i < count; i++) {
+        const struct demand *demand = candidates[i]->demand;
+        *lease = (struct lease){demand->kind, 0, demand->bytes};
+        gpuset_each (g, demand->allowed_gpus)
+            if (gpuset_count(lease->gpus) < demand->gpus &&
+                taken[g] + (demand->bytes ? demand->bytes : capacity) <= capacity)
+                lease->gpus |= gpuset_of(g);
+        if (gpuset_count(lease->gpus) == demand->gpus)
+            return candidates[i];
+    }
+    return NULL;
+}
+
+struct score {
+    double mean, p99, makespan, allocated, longest_large_wait;
+    double waiting_time, allocated_time, last_look, last_allocated; /* on the way to `allocated` */
+};
+
+/* What the running jobs asked for, whatever they were given, over the times when some job waits. */
+static void watch(struct virtual_machine *machine)
+{
+    struct score *score = machine->data;
+    if (score->last_allocated >= 0) {
+        score->waiting_time += machine->now - score->last_look;
+        score->allocated_time += (machine->now - score->last_look) * score->last_allocated;
+    }
+    bool waiting = false;
+    double asked = 0;
+    for (size_t i = 0; i < machine->present_count; i++) {
+        const struct virtual_job *job = machine->present[i];
+        waiting |= !job->running;
+        asked += job->running ? job->traits.items[0].number : 0;
+    }
+    score->last_look = machine->now;
+    score->last_allocated = waiting ? asked / machine->gpu_count : -1;
+}
+
+enum policy { FIFO, FIRST_FIT, BERTH, POLICIES };
+
+static struct virtual_machine *load(const struct trace *drawn, int gpus, enum policy policy)
+{
+    struct virtual_machine *machine = virtual_create(gpus, 24 * GIB, drawn->count);
+    for (size_t j = 0; j < drawn->count; j++) {
+        const struct task *task = &drawn->tasks[j];
+        struct virtual_job *job = &machine->jobs[j];
+        bool share = task->thousandths < 1000 && policy != FIFO;
+        job->demand =
+            virtual_demand(machine, share ? LEASE_SHARE : LEASE_WHOLE, task->gpus,
+                           share ? machine->world.cards[0].capacity / 1000 * task->thousandths : 0);
+        job->arrival = task->arrival;
+        job->duration = task->duration;
+        job->lane = policy == FIFO ? 0 : task->gpus * task->thousandths;
+        job->traits.items[0].number = task->gpus * task->thousandths / 1000.0;
+    }
+    machine->place = policy == BERTH ? sched_place : first_fit;
+    return machine;
+}
+
+static void replay(const struct trace *drawn, int gpus, enum policy policy, struct score *mean)
+{
+    struct virtual_machine *machine = load(drawn, gpus, policy);
+    struct score score = {.last_allocated = -1};
+    struct task *times = xcalloc(drawn->count, sizeof *times);
+    machine->data = &score;
+    machine->watch = watch;
+    mean->makespan += virtual_run(machine) / SEEDS;
+    for (size_t j = 0; j < drawn->count; j++) {
+        const struct virtual_job *job = &machine->jobs[j];
+        times[j].arrival = job->end - job->arrival;
+        mean->mean += times[j].arrival / drawn->count / SEEDS;
+        if (job->demand.gpus > 1)
+            score.longest_large_wait =
+                MAX(score.longest_large_wait, job->first_start - job->arrival);
+    }
+    qsort(times, drawn->count, sizeof *times, by_arrival);
+    mean->p99 += times[drawn->count * 99 / 100].arrival / SEEDS;
+    mean->allocated += score.allocated_time / MAX(score.waiting_time, 1) / SEEDS;
+    mean->longest_large_wait += score.longest_large_wait / SEEDS;
+    free(times);
+    virtual_destroy(machine);
+}
+
+int main(int argc, char **argv)
+{
+    static const char *const names[POLICIES] = {"whole GPUs, in order", "first fit", "berth"};
+    struct trace trace = {0};
+    struct error err = {.text = "give the path of openb_pod_list_default.csv"};
+    if (argc != 2 || read_trace(argv[1], &trace, &err) < 0 || trace.count == 0) {
+        printf("The trace's replay is skipped: %s\n", err.text);
+        return 0;
+    }
+    printf("The production trace on a virtual clock (simulated; hours, mean of %d samples)\n",
+           SEEDS);
+    printf("  GPUs %-22s %8s %8s %9s %10s %12s\n", "policy", "mean", "p99", "makespan", "allocated",
+           "large waits");
+    for (int gpus = 4; gpus <= 16; gpus *= 2) {
+        struct score scores[POLICIES] = {0};
+        for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+            struct trace drawn = sample(&trace, gpus, seed);
+            for (int policy = 0; policy < POLICIES; policy++)
+                replay(&drawn, gpus, policy, &scores[policy]);
+            free(drawn.tasks);
+        }
+        for (int policy = 0; policy < POLICIES; policy++) {
+            const struct score *s = &scores[policy];
+            printf("  %4d %-22s %8.1f %8.0f %9.0f %9.1f%% %12.0f\n", gpus, names[policy],
+                   s->mean / HOUR, s->p99 / HOUR, s->makespan / HOUR, 100 * s->allocated,
+                   s->longest_large_wait / HOUR);
+        }
+    }
+    free(trace.tasks);
+    return 0;
+}
