@@ -1,0 +1,52 @@
+"""Network namespaces that hold only a test's own hosts, so that an engine can reach nothing else.
+
+host = Host(rig)
+host.run(sys.executable, "scenario.py")  # as rig.run, with loopback alone
+"""
+
+import shutil
+import subprocess
+
+import pytest
+
+
+def require_namespaces():
+    for tool in ("unshare", "nsenter", "ip"):
+        if not shutil.which(tool, path="/usr/sbin:/usr/bin:/sbin:/bin"):
+            pytest.skip(f"{tool} is missing; install util-linux and iproute2")
+    trial = subprocess.run(["unshare", "--net", "true"], capture_output=True, text=True)
+    if trial.returncode:
+        pytest.skip(f"cannot make a network namespace: {trial.stderr.strip()}")
+
+
+class Host:
+    """A namespace with loopback up. It has no name, and so ends with the rig's processes."""
+
+    def __init__(self, rig):
+        require_namespaces()
+        self.rig = rig
+        holder = rig.start("unshare", "--net", "sh", "-c", "echo; exec cat", stdin=subprocess.PIPE)
+        assert holder.stdout.readline(), holder.stderr.read()
+        self.pid = holder.pid
+        self.enter = ("nsenter", f"--net=/proc/{self.pid}/ns/net")
+        self.ip("link set lo up")
+
+    def start(self, *argv, **options):
+        return self.rig.start(*self.enter, *argv, **options)
+
+    def run(self, *argv, **options):
+        return self.rig.run(*self.enter, *argv, **options)
+
+    def ip(self, command):
+        self.run("ip", *command.split(), env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"})
+
+    def connect(self, other, here, there):
+        """Lay a cable to another host. Both ends are `eth0`, with these addresses in one /24."""
+        self.ip(f"link add eth0 type veth peer name eth0 netns {other.pid}")
+        for host, address in ((self, here), (other, there)):
+            host.ip(f"address add {address}/24 dev eth0")
+            host.ip("link set eth0 up")
+
+    def cut_off(self):
+        """Pull the cable. Neither side's connections are told."""
+        self.ip("link set eth0 down")
