@@ -31,7 +31,7 @@ def compare_starts(command: list[str], *envs: dict[str, str]) -> list[float]:
 
 
 def show(name: str, unit: str, bare: float, guarded: float) -> None:
-    print(f"{name:36}{bare:10.0f}{guarded:10.0f}{round(guarded - bare):+10d} {unit}")
+    print(f"{name:40}{bare:10.0f}{guarded:10.0f}{round(guarded - bare):+10d} {unit}")
 
 
 def main() -> None:
@@ -47,7 +47,7 @@ def main() -> None:
             "BERTH_LEDGER": ledger,
         }
         print(
-            f"{'Medians, on the simulated driver':36}{'unguarded':>10}{'guarded':>10}{'added':>10}"
+            f"{'Medians, on the simulated driver':40}{'unguarded':>10}{'guarded':>10}{'added':>10}"
         )
         for mode in ("count", "fixed", "elastic"):
             terms = ["", mode, "8G", "0", "23G"]

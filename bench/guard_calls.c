@@ -12,7 +12,16 @@
 #include "gpu.h"
 
 enum { BATCH = 200, TURNS = 1001 };
-enum { ALLOCATE, FREE, ALLOCATE_ASYNC, FREE_ASYNC, LAUNCH, CALL_COUNT };
+enum {
+    ALLOCATE,
+    FREE,
+    ALLOCATE_ASYNC,
+    FREE_ASYNC,
+    ALLOCATE_ON_STREAM,
+    FREE_ON_STREAM,
+    LAUNCH,
+    CALL_COUNT
+};
 
 struct route {
     __typeof__(cuMemAlloc_v2) *allocate;
@@ -34,7 +43,7 @@ static void *unguarded(const char *name)
     return function;
 }
 
-static void take_turn(struct route *route, int turn, CUfunction kernel)
+static void take_turn(struct route *route, int turn, CUstream stream, CUfunction kernel)
 {
     CUdeviceptr addresses[BATCH];
     double marks[CALL_COUNT + 1];
@@ -50,6 +59,12 @@ static void take_turn(struct route *route, int turn, CUfunction kernel)
     marks[FREE_ASYNC] = now();
     for (int i = 0; i < BATCH; i++)
         gpu_must(route->free_async(addresses[i], NULL), "cuMemFreeAsync");
+    marks[ALLOCATE_ON_STREAM] = now();
+    for (int i = 0; i < BATCH; i++)
+        gpu_must(route->allocate_async(&addresses[i], MIB, stream), "cuMemAllocAsync");
+    marks[FREE_ON_STREAM] = now();
+    for (int i = 0; i < BATCH; i++)
+        gpu_must(route->free_async(addresses[i], stream), "cuMemFreeAsync");
     marks[LAUNCH] = now();
     for (int i = 0; i < BATCH; i++)
         gpu_must(route->launch(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL), "cuLaunchKernel");
@@ -78,16 +93,23 @@ static void *idle(void *unused)
 
 int main(void)
 {
-    static const char *const names[CALL_COUNT] = {"cuMemAlloc", "cuMemFree", "cuMemAllocAsync",
-                                                  "cuMemFreeAsync", "cuLaunchKernel"};
+    static const char *const names[CALL_COUNT] = {"cuMemAlloc",
+                                                  "cuMemFree",
+                                                  "cuMemAllocAsync",
+                                                  "cuMemFreeAsync",
+                                                  "cuMemAllocAsync(stream)",
+                                                  "cuMemFreeAsync(stream)",
+                                                  "cuLaunchKernel"};
     static struct route bare, guarded;
     CUmodule module;
     CUfunction kernel;
+    CUstream stream;
 
     /* The real driver starts threads, and the C library's locks cost more once there are any. */
     if (pthread_create(&(pthread_t){0}, NULL, idle, NULL) != 0)
         errx(1, "cannot start a thread");
     gpu_use(0);
+    MUST(cuStreamCreate, &stream, 0);
     MUST(cuModuleLoadData, &module, "");
     MUST(cuModuleGetFunction, &kernel, module, "empty");
     bare = (struct route){unguarded("cuMemAlloc_v2"), unguarded("cuMemFree_v2"),
@@ -99,8 +121,8 @@ int main(void)
         errx(1, "the guard is not loaded");
 
     for (int turn = 0; turn < TURNS; turn++) {
-        take_turn(&bare, turn, kernel);
-        take_turn(&guarded, turn, kernel);
+        take_turn(&bare, turn, stream, kernel);
+        take_turn(&guarded, turn, stream, kernel);
     }
     for (int call = 0; call < CALL_COUNT; call++)
         printf("%s %.1f %.1f\n", names[call], median(bare.times[call]),

@@ -1,9 +1,22 @@
 add_library(berth_guard SHARED caches.c charge.c contexts.c dlsym.c driver.c environment.c gpu.c
             graphs.c memory.c pools.c records.c reports.c virtual.c visible.c)
-target_link_libraries(berth_guard PRIVATE berth_ledger_plain pthread ${CMAKE_DL_LIBS})
+target_link_libraries(berth_guard PRIVATE pthread ${CMAKE_DL_LIBS})
 
-# A sanitizer calls dlsym() while it starts, before instrumented code can run.
-set_source_files_properties(dlsym.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+# It has its own copy of the ledger, which BERTH_SANITIZE leaves alone, and the two are optimised as
+# one: see ledger/hints.h.
+target_sources(berth_guard PRIVATE ../ledger/book.c ../ledger/ledger.c ../ledger/tab.c)
+target_compile_options(berth_guard PRIVATE -fno-plt)
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_FLAGS -flto=auto)
+check_c_source_compiles("int main(void) { return 0; }" BERTH_HAS_LTO)
+if(BERTH_HAS_LTO) # not by CMake's property, which adds a flag that clang-tidy rejects
+  target_compile_options(berth_guard PRIVATE -flto=auto)
+  target_link_options(berth_guard PRIVATE -flto=auto)
+endif()
+
+# A sanitizer calls dlsym() while it starts, before instrumented code can run. The
+# link-time optimiser cannot see the symbols of its assembly.
+set_source_files_properties(dlsym.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-lto")
 
 # -Bsymbolic: the wrapper that a lookup is handed is the guard's, whatever else has that name.
 target_link_options(berth_guard PRIVATE -Wl,-Bsymbolic -Wl,-z,defs -Wl,-z,nodelete)

@@ -4,6 +4,25 @@
 
 #include "guard/charge.h"
 
+/* The driver's word on a GPU's current pool is good until this moves on. */
+static _Atomic uint64_t era;
+
+void pools_forget_current(void)
+{
+    era++;
+}
+
+CUmemoryPool pool_current(struct gpu *gpu)
+{
+    uint64_t now = era;
+    if (!gpu->current_pool || gpu->current_pool_era != now) {
+        if (REAL(cuDeviceGetMemPool)(&gpu->current_pool, gpu->device) != CUDA_SUCCESS)
+            gpu->current_pool = NULL;
+        gpu->current_pool_era = now;
+    }
+    return gpu->current_pool;
+}
+
 struct pool *pool_find(struct gpu *gpu, CUmemoryPool handle)
 {
     struct pool *pool = gpu->pools;
@@ -12,7 +31,7 @@ struct pool *pool_find(struct gpu *gpu, CUmemoryPool handle)
     return pool;
 }
 
-struct pool *pool_add(struct gpu *gpu, CUmemoryPool handle)
+RARE struct pool *pool_add(struct gpu *gpu, CUmemoryPool handle)
 {
     struct pool *pool = malloc(sizeof *pool);
     if (!pool)
@@ -98,7 +117,7 @@ void caches_refresh(void)
     }
 }
 
-void caches_trim(struct gpu *gpu, const void *spared)
+RARE void caches_trim(struct gpu *gpu, const void *spared)
 {
     if (!has_caches(gpu))
         return;
@@ -110,6 +129,8 @@ void caches_trim(struct gpu *gpu, const void *spared)
 bool is_capturing(CUstream stream)
 {
     CUstreamCaptureStatus status;
+    if (!stream || stream == CU_STREAM_LEGACY)
+        return false; /* the legacy stream cannot be captured */
     return REAL(cuStreamIsCapturing)(stream, &status) == CUDA_SUCCESS &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }

@@ -18,7 +18,8 @@ struct pool {
     struct pool *next;
 };
 
-/* The callers of these five hold the GPU's lock. */
+/* The callers of these six hold the GPU's lock. */
+CUmemoryPool pool_current(struct gpu *gpu); /* NULL if the driver will not say */
 struct pool *pool_find(struct gpu *gpu, CUmemoryPool handle);
 struct pool *pool_add(struct gpu *gpu, CUmemoryPool handle);
 void pool_unlink(struct pool *pool);
@@ -26,6 +27,9 @@ void pool_unlink(struct pool *pool);
 /* What the driver says they hold, or what they are charged for if it will not say. */
 uint64_t pool_reserved(const struct pool *pool);
 uint64_t graphs_reserved(const struct gpu *gpu);
+
+/* Call after anything that may have changed which pool is a GPU's current one. */
+void pools_forget_current(void);
 
 /* Drops a reference. The driver keeps a destroyed pool's memory until the last is gone. */
 void pool_release(struct pool *pool, uint64_t bytes);

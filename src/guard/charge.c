@@ -16,7 +16,7 @@ static void settle(const struct charge *charge, int tab_count, bool taken)
     }
 }
 
-static void note_refusal(const struct charge *charge, bool by_card)
+RARE static void note_refusal(const struct charge *charge, bool by_card)
 {
     for (int i = 0; i < charge->gpu->tab_count; i++)
         tab_note_refusal(&charge->gpu->tabs[i], charge->bytes, by_card);
@@ -63,7 +63,7 @@ static bool card_has_room(const struct charge *charge)
 }
 
 /* After an out-of-memory error from the driver: whether to try again, having waited if need be. */
-static bool outwait_card(struct charge *charge)
+RARE static bool outwait_card(struct charge *charge)
 {
     if (charge->attempts == 1)
         note_refusal(charge, true);

@@ -52,6 +52,7 @@ static void refund_all(struct gpu *gpu, struct record *contents)
     records_free(contents);
     refund_context(gpu);
     refund_end(gpu, bytes);
+    pools_forget_current();
     caches_refresh();
 }
 

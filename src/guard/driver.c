@@ -54,7 +54,7 @@ static void *next_in_order(const struct function *function)
     return real_dlsym()(RTLD_NEXT, function->symbol);
 }
 
-void *find_real_function(enum function_id id)
+RARE void *find_real_function(enum function_id id)
 {
     const struct function *function = &functions[id];
     void *own = in_driver(function), *next = next_in_order(function);

@@ -7,6 +7,7 @@
 
 #include "driver/cuda.h"
 #include "driver/nvml.h"
+#include "ledger/hints.h"
 
 /* The newest CUDA whose ABIs the list below has been checked against. */
 enum { KNOWN_VERSION = 13000 };
@@ -49,8 +50,10 @@ enum { KNOWN_VERSION = 13000 };
     X(cuMemUnmap, , 10020)                                                                         \
     X(cuDeviceGetDefaultMemPool, , 11020)                                                          \
     X(cuDeviceGetMemPool, , 11020)                                                                 \
+    X(cuDeviceSetMemPool, , 11020)                                                                 \
     X(cuMemGetDefaultMemPool, , 13000)                                                             \
     X(cuMemGetMemPool, , 13000)                                                                    \
+    X(cuMemSetMemPool, , 13000)                                                                    \
     X(cuMemPoolCreate, , 11020)                                                                    \
     X(cuMemPoolDestroy, , 11020)                                                                   \
     X(cuMemPoolTrimTo, , 11020)                                                                    \

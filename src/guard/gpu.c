@@ -75,7 +75,7 @@ bool device_uuid(CUdevice device, char uuid[LEDGER_UUID_SIZE])
     return true;
 }
 
-static void open_gpu(struct gpu *gpu, CUdevice device)
+RARE static void open_gpu(struct gpu *gpu, CUdevice device)
 {
     char uuid[LEDGER_UUID_SIZE];
     size_t total;
@@ -115,32 +115,44 @@ struct gpu *gpu_of(CUdevice device)
     return gpu_if_charged(device);
 }
 
+/* Nearly every program uses primary contexts, and knowing them saves asking the driver. */
+static struct gpu *gpu_of_primary(CUcontext context)
+{
+    for (int i = 0; context && i < gpu_count; i++)
+        if (gpus[i].primary == context)
+            return &gpus[i];
+    return NULL;
+}
+
+RARE static struct gpu *ask_current_gpu(void)
+{
+    CUdevice device;
+    return REAL(cuCtxGetDevice)(&device) == CUDA_SUCCESS ? gpu_of(device) : NULL;
+}
+
 struct gpu *current_gpu(CUcontext *context)
 {
     *context = NULL;
     REAL(cuCtxGetCurrent)(context);
-
-    /* Nearly every program uses primary contexts, and knowing them saves a call. */
-    for (int i = 0; *context && i < gpu_count; i++)
-        if (gpus[i].primary == *context)
-            return &gpus[i];
-    CUdevice device;
-    return REAL(cuCtxGetDevice)(&device) == CUDA_SUCCESS ? gpu_of(device) : NULL;
+    struct gpu *gpu = gpu_of_primary(*context);
+    return gpu ? gpu : ask_current_gpu();
 }
 
 struct gpu *gpu_of_stream(CUstream stream)
 {
     CUcontext current, context;
-    struct gpu *gpu = current_gpu(&current);
     if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
-        return gpu;
+        return current_gpu(&current);
     if (REAL(cuStreamGetCtx)(stream, &context) != CUDA_SUCCESS)
         return NULL;
-    if (context == current)
+    struct gpu *gpu = gpu_of_primary(context);
+    if (gpu)
         return gpu;
+    if (REAL(cuCtxGetCurrent)(&current) == CUDA_SUCCESS && current == context)
+        return ask_current_gpu();
     if (REAL(cuCtxPushCurrent_v2)(context) != CUDA_SUCCESS)
         return NULL;
-    gpu = current_gpu(&current);
+    gpu = ask_current_gpu();
     REAL(cuCtxPopCurrent_v2)(&context);
     return gpu;
 }

@@ -21,6 +21,8 @@ struct gpu {
     pthread_mutex_t lock;
     _Atomic(CUcontext) primary; /* while it is active and charged */
     struct pool *_Atomic pools;
+    CUmemoryPool current_pool;
+    uint64_t current_pool_era; /* see pool_current() */
     uint64_t graph_charged;
     _Atomic uint64_t largest_graph_node;
 };

@@ -5,7 +5,7 @@
 #include "guard/caches.h"
 #include "guard/charge.h"
 
-bool graph_admits(struct gpu *gpu, uint64_t size)
+RARE bool graph_admits(struct gpu *gpu, uint64_t size)
 {
     if (!gpu)
         return true;

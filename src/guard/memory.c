@@ -44,7 +44,7 @@ static CUresult end_free(struct record *record, CUresult result)
     return result;
 }
 
-CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
+STRAIGHT CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
     CUcontext context;
     struct charge charge = {current_gpu(&context), size};

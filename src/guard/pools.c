@@ -45,7 +45,7 @@ static bool charge_rest(struct pool *pool)
     return true;
 }
 
-static void undo(struct pool *pool, const struct request *request)
+RARE static void undo(struct pool *pool, const struct request *request)
 {
     REAL(cuMemFreeAsync)(*request->address, stream_of(request));
     REAL(cuStreamSynchronize)(stream_of(request));
@@ -86,20 +86,18 @@ static CUresult allocate(struct gpu *gpu, const struct request *request)
         return graph_admits(gpu, request->size) ? ask_driver(request) : CUDA_ERROR_OUT_OF_MEMORY;
 
     pthread_mutex_lock(&gpu->lock);
-    struct pool *pool = pool_find(gpu, request->pool);
-    if (!pool)
-        pool = pool_add(gpu, request->pool);
+    CUmemoryPool handle = request->names_pool ? request->pool : pool_current(gpu);
+    struct pool *pool = pool_find(gpu, handle);
+    if (!pool && handle)
+        pool = pool_add(gpu, handle);
     CUresult result = pool ? allocate_locked(pool, request) : ask_driver(request);
     pthread_mutex_unlock(&gpu->lock);
     return result;
 }
 
-static CUresult allocate_from_current(struct request request)
+STRAIGHT static CUresult allocate_from_current(struct request request)
 {
-    struct gpu *gpu = gpu_of_stream(request.stream);
-    if (gpu && REAL(cuDeviceGetMemPool)(&request.pool, gpu->device) != CUDA_SUCCESS)
-        gpu = NULL;
-    return allocate(gpu, &request);
+    return allocate(gpu_of_stream(request.stream), &request);
 }
 
 /* A pool in host memory has no record, and neither has one that was imported. */
@@ -170,6 +168,20 @@ CUresult cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAlloc
     return note_pool_at(REAL(cuMemGetMemPool)(pool, location, type), pool, location);
 }
 
+CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool)
+{
+    CUresult result = REAL(cuDeviceSetMemPool)(device, pool);
+    pools_forget_current();
+    return result;
+}
+
+CUresult cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool)
+{
+    CUresult result = REAL(cuMemSetMemPool)(location, type, pool);
+    pools_forget_current();
+    return result;
+}
+
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
 {
     CUresult result = REAL(cuMemPoolCreate)(pool, properties);
@@ -183,6 +195,7 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool)
     if (gpu)
         pthread_mutex_lock(&gpu->lock);
     CUresult result = REAL(cuMemPoolDestroy)(pool);
+    pools_forget_current();
     struct pool *destroyed = gpu && result == CUDA_SUCCESS ? pool_find(gpu, pool) : NULL;
     if (destroyed) {
         pool_unlink(destroyed);

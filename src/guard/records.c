@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "ledger/hints.h"
+
 enum { FIRST_BITS = 8 };
 
 static struct table {
@@ -36,7 +38,7 @@ static size_t link_all(struct record *list)
 }
 
 /* If there is no memory for more buckets, chains just get longer. */
-static void grow(void)
+RARE static void grow(void)
 {
     struct record **old = table.buckets;
     size_t old_count = bucket_count();
@@ -87,8 +89,9 @@ bool record_add(const struct record *record)
         grow();
     struct record *copy = table.buckets ? new_record() : NULL;
     if (copy) {
-        *copy = *record;
-        copy->next = NULL;
+        /* By member: a block copy of what the caller has only just stored stalls the processor. */
+        *copy = (struct record){record->kind,    record->key,  record->device,  record->size,
+                                record->context, record->pool, record->physical};
         table.count += link_all(copy);
     }
     pthread_mutex_unlock(&table.lock);

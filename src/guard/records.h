@@ -29,7 +29,7 @@ struct record {
     struct record *next;
 };
 
-/* Stores a copy. Returns false if the host is out of memory. */
+/* Stores a copy, with one reference. Returns false if the host is out of memory. */
 bool record_add(const struct record *record);
 
 /* Copies out the record, if there is one. */

@@ -5,8 +5,8 @@
 #include "guard/charge.h"
 #include "guard/records.h"
 
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
-                     const CUmemAllocationProp *properties, unsigned long long flags)
+STRAIGHT CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                              const CUmemAllocationProp *properties, unsigned long long flags)
 {
     bool on_device = properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
     struct charge charge = {on_device ? gpu_of(properties->location.id) : NULL, size};

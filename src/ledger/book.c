@@ -178,7 +178,7 @@ struct entry *entry_claim(struct ledger *ledger, uint32_t tag)
     return NULL;
 }
 
-void entries_reap(struct ledger *ledger)
+RARE void entries_reap(struct ledger *ledger)
 {
     int fd = -1;
     bool freed = false;

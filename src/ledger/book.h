@@ -9,6 +9,7 @@
 
 #include <stdatomic.h>
 
+#include "ledger/hints.h"
 #include "ledger/ledger.h"
 
 #define BOOK_MAGIC UINT64_C(0x6265727468000001) /* "berth", and the version of this layout */

@@ -196,7 +196,7 @@ static uint32_t prepare_sleep(struct book *book)
     return seen;
 }
 
-void tab_wait(struct tab *tab, uint64_t bytes)
+RARE void tab_wait(struct tab *tab, uint64_t bytes)
 {
     struct book *book = tab->book;
     tab->entry->waiting += bytes;

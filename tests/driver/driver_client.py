@@ -25,6 +25,7 @@ VERSIONS = {
     "cuIpcOpenMemHandle_v2": 11000,
     "cuMemGetDefaultMemPool": 13000,
     "cuMemGetMemPool": 13000,
+    "cuMemSetMemPool": 13000,
     "cuStreamBeginCapture_v2": 10010,
 }
 FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int)

@@ -6,6 +6,7 @@ import pytest
 from driver_rig import (
     CARD,
     CONTEXT,
+    DEVICE,
     GIB,
     HOST_NUMA,
     MIB,
@@ -227,6 +228,33 @@ def test_a_destroyed_pool_is_charged_until_its_last_free(machine, ledger, job):
     assert ledger.account.used == on_card(machine) == CONTEXT + GIB
     job.cuMemFree_v2(address)
     assert ledger.account.used == on_card(machine) == CONTEXT
+
+
+@pytest.mark.parametrize("route", ["dlsym", "proc_v2"])
+@pytest.mark.parametrize("setter", ["cuDeviceSetMemPool", "cuMemSetMemPool"])
+def test_charges_follow_a_change_of_the_current_pool(machine, ledger, route, setter):
+    job = machine.job(ledger, route).use()
+    job.cuMemAllocAsync(OUT, GIB, 0)
+    pool = job.cuMemPoolCreate(OUT, pool_properties())
+    where = [0] if setter == "cuDeviceSetMemPool" else [struct.pack("2i", DEVICE, 0), 1]
+    assert job.result(setter, *where, pool) == 0
+    address = job.cuMemAllocAsync(OUT, 256 * MIB, 0)
+    assert ledger.account.allocated == GIB + 256 * MIB
+    job.cuMemFreeAsync(address, 0)
+    job.cuMemPoolDestroy(pool)
+    job.cuMemAllocAsync(OUT, 512 * MIB, 0)
+    assert ledger.account.allocated == GIB + 512 * MIB
+
+
+def test_async_memory_finds_the_gpu_of_a_context_that_is_not_primary(machine):
+    ledger = machine.lease("fixed", SHARE, uuid=UUIDS[1])
+    job = machine.job(ledger)
+    job.cuInit(0)
+    job.cuCtxCreate_v2(OUT, 0, 1)
+    stream = job.cuStreamCreate(OUT, 0)
+    job.cuMemAllocAsync(OUT, GIB, stream)
+    job.use(0).cuMemAllocAsync(OUT, GIB, stream)
+    assert [account.allocated for account in ledger.accounts()] == [2 * GIB, 0]
 
 
 def test_async_memory_is_charged_to_the_streams_gpu(machine):

@@ -8,7 +8,7 @@ foreach(program churn ledger_tool linked puppet trial)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE test_gpu)
 endforeach()
-target_link_libraries(ledger_tool PRIVATE berth_ledger_plain)
+target_link_libraries(ledger_tool PRIVATE berth_ledger)
 target_link_libraries(linked PRIVATE berth_sim_cuda)
 
 add_library(interposer MODULE interposer.c)
