@@ -43,6 +43,11 @@ def test_only_the_last_release_ends_the_primary_context(berth):
     assert berth.run(UNGUARDED, "facts.primary_context").active == [1, 0]
 
 
+def test_a_reset_context_comes_back_only_when_it_is_retained(berth):
+    errors = berth.run(UNGUARDED, "facts.reset")
+    assert errors.before != 0 and errors.after == 0
+
+
 def test_the_legacy_stream_cannot_be_captured(berth):
     assert all(berth.run(UNGUARDED, "facts.capture_legacy_stream").errors)
 

@@ -84,6 +84,13 @@ def primary_context():
     yield {"active": states}
 
 
+def reset():
+    driver = Driver().use()
+    driver.cuDevicePrimaryCtxReset_v2(0)
+    before = error_of(libcuda.plain, driver, MIB)
+    yield {"before": before, "after": error_of(libcuda.plain, driver.use(), MIB)}
+
+
 def capture_legacy_stream():
     driver = Driver().use()
     yield {"errors": [error_of(driver.cuStreamBeginCapture_v2, it, 0) for it in (0, LEGACY_STREAM)]}
