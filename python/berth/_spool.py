@@ -5,12 +5,11 @@ import mmap
 import os
 import pickle
 import struct
-import sys
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
-import cloudpickle
+from ._pickling import ToCaller, ToWorker, main_globals
 
 # A pickle, then the offset and size of each buffer that was kept out of it.
 Parcel = tuple[Any, ...]
@@ -48,41 +47,6 @@ def _resize(pages: mmap.mmap, size: int) -> bool:
     return True
 
 
-class MainGlobals:
-    """Pickled as the globals of the functions of a script or notebook.
-
-    cloudpickle gives each pickle's functions a namespace of their own, where a task would not see
-    the model that the initializer put in a global. So in a worker they share this one.
-    """
-
-    def __init__(self) -> None:
-        self._names: dict[str, Any] = {"__name__": "__main__"}
-        self._pinned: list[str] = []
-        self.displaced: dict[str, Any] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _enter_main, ()
-
-    def pin(self) -> None:
-        """From now on, the names that exist keep their values here, whatever the caller's are."""
-        self._pinned = list(self._names)
-
-    def enter(self) -> dict[str, Any]:
-        self.displaced = {name: self._names[name] for name in self._pinned if name in self._names}
-        return self._names
-
-    def restore(self) -> None:
-        self._names.update(self.displaced)
-        self.displaced = {}
-
-
-main_globals = MainGlobals()
-
-
-def _enter_main() -> dict[str, Any]:
-    return main_globals.enter()
-
-
 class Spool:
     """A list of records in one anonymous file, and their large buffers in another.
 
@@ -91,7 +55,7 @@ class Spool:
 
     def __init__(self, records: int, bulk: int, *, to_worker: bool = False) -> None:
         self.fds = self._records, self._bulk = records, bulk
-        self._to_worker = to_worker
+        self._pickler_class = ToWorker if to_worker else ToCaller
         self._records_end = self._bulk_end = 0
         self._pieces: list[bytes] = []
         self._places: list[tuple[int, int]] = []
@@ -159,9 +123,7 @@ class Spool:
 
     def _start_pickler(self) -> Any:
         file = SimpleNamespace(write=self._pieces.append)
-        self._pickler = cloudpickle.Pickler(file, 5, self._set_aside)
-        if self._to_worker:
-            self._pickler.globals_ref[id(vars(sys.modules["__main__"]))] = main_globals
+        self._pickler = self._pickler_class(file, 5, self._set_aside)
         return self._pickler
 
     def _set_aside(self, buffer: pickle.PickleBuffer) -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 
 from ._link import Link
 from ._memory import Meter
-from ._spool import Parcel, main_globals
+from ._pickling import main_globals
+from ._spool import Parcel
 
 
 def flush_output() -> None:

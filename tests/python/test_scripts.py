@@ -13,6 +13,7 @@ def test_a_scripts_globals(rig, script):
         @dataclasses.dataclass
         class Point:
             x: int
+            def unscaled(self): return self.x // scale
 
         def load():
             global model
@@ -31,9 +32,9 @@ def test_a_scripts_globals(rig, script):
                 assert pool.submit(plain).result() == scale
             for weights[0] in 6, 7:
                 assert pool.submit(weight).result() == weights[0]
-        print(model, cache)
+        print(model, cache, Point(10).unscaled())
     """)
-    assert rig.run(*command).stdout == "None {}\n"
+    assert rig.run(*command).stdout == "None {} 2\n"
 
 
 def test_a_script_waits_for_its_tasks_at_exit(rig, script):
