@@ -71,6 +71,10 @@ class Lease:
             self._last_message = lines[-1]
         return lines
 
+    def withdraw(self) -> None:
+        """Give up the wait. A command that has begun is spared, so its job does not fail."""
+        self._process.send_signal(signal.SIGUSR2)
+
     def stop(self) -> None:
         """Give up the wait, or end the command."""
         self._process.terminate()

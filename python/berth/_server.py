@@ -61,9 +61,9 @@ class Server:
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
         if (pid := os.fork()) == 0:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
-        if pid == 0:
+            signal.pthread_sigmask(signal.SIG_SETMASK, ())
             self._become_worker()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
     def _become_worker(self) -> NoReturn:

@@ -178,7 +178,7 @@ class Slot:
         """Let an idle worker exit, and so give the lease back."""
         self.link.socket.shutdown(socket.SHUT_WR)
         if self.phase is Phase.QUEUED:
-            self.lease.stop()
+            self.lease.withdraw()
         self.phase = Phase.CLOSING
 
     def kill(self) -> None:

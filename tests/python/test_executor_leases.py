@@ -64,6 +64,20 @@ def test_a_stalled_pool_says_why_and_can_be_cancelled(rig, caplog):
     until(lambda: rig.states() == ["running", "cancelled"], "the request to be withdrawn")
 
 
+def test_a_lease_that_comes_too_late_is_no_failure(rig, monkeypatch):
+    slow_start = "import tasks; tasks.block('pid')"
+    Path("sitecustomize.py").write_text(slow_start)
+    monkeypatch.syspath_prepend(rig.cwd)
+    with Executor(1) as pool:
+        future = pool.submit(int)
+        status = Path(f"/proc/{rig.read('pid')}/status")
+        assert future.cancel()
+        pool.shutdown(wait=False)
+        until(lambda: f"ShdPnd:\t{1 << signal.SIGUSR2 - 1:016x}" in status.read_text(), "SIGUSR2")
+        rig.open()
+    assert rig.states() == ["done"]
+
+
 def test_cancelling_its_only_request_breaks_the_pool(rig):
     rig("pause")
     with Executor() as pool:

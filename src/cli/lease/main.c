@@ -6,6 +6,8 @@
  * A worker is a command that may be ended and begun again, as --gpu-mem auto requires. For a
  * holder, it is the caller that uses the lease, for as long as the command runs. Our own messages
  * go to REPORT_FD, which closes when the lease has ended. We end when the calling thread does.
+ *
+ * SIGUSR2 gives up the wait. It spares a command that has begun, which starts with it blocked.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -35,16 +37,22 @@ static int report_to(const char *word, struct error *err)
     return 0;
 }
 
+/* Whatever the caller ignored or blocked, we have inherited. */
+static void set_signals(void)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR2);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    signal(SIGUSR2, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+}
+
 static int end_with_caller(const char *word, struct error *err)
 {
     int64_t caller;
     if (parse_integer("CALLER_PID", word, 1, INT32_MAX, &caller, err) < 0)
         return -1;
-    /* The caller may have ignored or blocked the signal, and we would have inherited that. */
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGTERM, SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     return getppid() == caller ? 0 : fail(err, "process %s, the caller, has ended", word);
 }
@@ -60,8 +68,9 @@ static int run(struct invocation *invocation, int argc, char **argv, struct erro
     if (invocation_parse(invocation, argv + ROLE, err) < 0 ||
         !(invocation->client = client_create(err)))
         return -1;
-    if (getenv(LEDGER_VARIABLE))
-        setenv(OUTER_LEDGER_VARIABLE, getenv(LEDGER_VARIABLE), 1);
+    const char *ledgers = getenv(LEDGER_VARIABLE);
+    if (ledgers)
+        setenv(OUTER_LEDGER_VARIABLE, ledgers, 1);
     struct submission submission = {.restartable = worker, .holder = worker ? 0 : getppid()};
     return run_in_foreground(invocation, submission, err);
 }
@@ -70,6 +79,7 @@ int main(int argc, char **argv)
 {
     struct invocation invocation = {0};
     struct error err = {0};
+    set_signals();
     int code = run(&invocation, argc, argv, &err);
     if (code < 0) {
         say("%s", err.text);
