@@ -3,6 +3,8 @@ project(berth VERSION 0.1.0 LANGUAGES C)
 
 option(BERTH_TESTS "Build the tests" OFF)
 option(BERTH_WERROR "Treat warnings as errors" OFF)
+set(BERTH_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
+    "Real topologies and a job trace; what needs them is skipped if they are absent")
 set(BERTH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -6,13 +6,14 @@
 
 #define HOUR 3600.0
 
-enum { SEEDS = 8 };
+enum { SEEDS = 4 };
 
 static const struct sweep_shape shapes[] = {
     {"reference, by a parameter", 64, 2, 1, 0.2, 0.4, 0, 12, SIZES_REFERENCE, true},
     {"reference, by none", 64, 2, 1, 0.2, 0.4, 0, 12, SIZES_REFERENCE, false},
     {"tenfold sizes, by a parameter", 128, HOUR, 1, 60, 20, 0, 12, SIZES_TENFOLD, true},
     {"tenfold sizes, by none", 128, HOUR, 1, 60, 20, 0, 12, SIZES_TENFOLD, false},
+    {"tenfold sizes, small first", 32, HOUR, 1, 60, 20, 0, 12, SIZES_RISING, true},
     {"doubling at a sixth, by a parameter", 128, HOUR, 1, 60, 20, 600, 12, SIZES_REFERENCE, true},
     {"doubling at a sixth, by none", 128, HOUR, 1, 60, 20, 600, 12, SIZES_REFERENCE, false},
     {"doubling near the end, tenfold, by none", 128, HOUR, 1, 60, 20, 3000, 12, SIZES_TENFOLD,

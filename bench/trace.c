@@ -1,5 +1,5 @@
 /*
- * bench_trace FILE: replays Alibaba's 2023 GPU trace through the scheduler, on a virtual clock.
+ * Replays Alibaba's 2023 GPU trace through the scheduler, on a virtual clock.
  * Weng et al., "Beware of Fragmentation", USENIX ATC 2023.
  *
  * Tasks keep their arrival, length and GPU request. They are drawn at random from those that used a
@@ -166,12 +166,12 @@ static void replay(const struct trace *drawn, int gpus, enum policy policy, stru
     virtual_destroy(machine);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
     static const char *const names[POLICIES] = {"whole GPUs, in order", "first fit", "berth"};
     struct trace trace = {0};
-    struct error err = {.text = "give the path of openb_pod_list_default.csv"};
-    if (argc != 2 || read_trace(argv[1], &trace, &err) < 0 || trace.count == 0) {
+    struct error err = {.text = "it holds no task"};
+    if (read_trace(TRACE, &trace, &err) < 0 || trace.count == 0) {
         printf("The trace's replay is skipped: %s\n", err.text);
         return 0;
     }

@@ -16,7 +16,7 @@
 
 #define IDLE_FLAG_SECONDS (30 * 60.0)
 
-static struct run *run_create(struct daemon *daemon, struct job *job)
+static struct run *run_create(struct daemon *daemon, struct job *job, double started)
 {
     struct run *run = xcalloc(1, sizeof *run);
     run->daemon = daemon;
@@ -24,7 +24,11 @@ static struct run *run_create(struct daemon *daemon, struct job *job)
     job->run = run;
     snprintf(run->token, sizeof run->token, "%s:%s:%zu", store_tag(daemon->store),
              job_id_format(job->record.id).text, json_array_size(job->record.attempts));
-    list_append(&daemon->runs, &run->link);
+    /* By their starts, which those that are adopted need not come in. */
+    struct link *after = daemon->runs.last;
+    while (after && list_item(after, struct run, link)->tenant.started > started)
+        after = after->previous;
+    list_insert(&daemon->runs, after, &run->link);
     return run;
 }
 
@@ -85,8 +89,9 @@ void run_begin(struct daemon *daemon, struct job *job, const struct world *world
         job->record.attempts = json_array();
     json_array_append_new(job->record.attempts, attempt);
 
-    struct run *run = run_create(daemon, job);
-    run->tenant = sched_admit(&job->candidate, lease, clock_steady());
+    double now = clock_steady();
+    struct run *run = run_create(daemon, job, now);
+    run->tenant = sched_admit(&job->candidate, lease, now);
     run->claims = claims;
     run->port = choose_port(daemon);
     cpu_set_t cpus = batch->request.no_bind ? batch->demand.allowed_cpus
@@ -126,7 +131,7 @@ void run_adopt(struct daemon *daemon, struct job *job)
 {
     struct batch *batch = job->batch;
     const json_t *attempt = job_last_attempt(&job->record), *live = get(attempt, "live");
-    struct run *run = run_create(daemon, job);
+    struct run *run = run_create(daemon, job, get_real(live, "since"));
     run->port = get_int(live, "port");
     run->stop = stop_named(get_text(live, "stop"));
     run->tenant = (struct tenant){
@@ -137,6 +142,7 @@ void run_adopt(struct daemon *daemon, struct job *job)
                   .host_mem = batch->demand.host_mem},
         .seniority = job_id_key(job->record.id),
         .started = get_real(live, "since"),
+        .allowed = batch->demand.allowed_gpus,
         .alone = batch->demand.kind == LEASE_AUTO && job->record.restarts >= RESTARTS_BEFORE_ALONE,
     };
 

@@ -99,6 +99,7 @@ static bool adjust(struct adjustment *adjustment, int kind, struct tenant *tenan
 /* A card on which an allocation waits. */
 struct shortage {
     const struct world *world;
+    const struct census *census;
     double now;
     int g;
     struct tenant *waiter; /* the oldest */
@@ -191,15 +192,51 @@ static struct tenant *find_victims(const struct shortage *shortage, double *lost
     return next_youngest(shortage, NULL);
 }
 
+/* A job that was still growing will want more than it had asked for so far. */
+static uint64_t next_size(const struct tenant *tenant)
+{
+    return tenant->wanted ? tenant->wanted + tenant->wanted / 4 : tenant->peak;
+}
+
 static bool restart(const struct shortage *shortage, struct tenant *tenant,
                     struct adjustment *adjustment)
 {
-    /* A job that was still growing will want more than it had asked for so far. */
-    uint64_t need = tenant->wanted ? tenant->wanted + tenant->wanted / 4 : tenant->peak;
+
     uint64_t ceiling = sched_ceiling(&shortage->world->cards[shortage->g]);
     uint64_t possible = minus(ceiling, shortage->world->cards[shortage->g].strangers);
-    return adjust(adjustment, ADJUST_RESTART, tenant,
-                  MIN(MAX(MIN(need, possible), MAX(tenant->wanted, tenant->peak)), ceiling));
+    return adjust(
+        adjustment, ADJUST_RESTART, tenant,
+        MIN(MAX(MIN(next_size(tenant), possible), MAX(tenant->wanted, tenant->peak)), ceiling));
+}
+
+/* With no forecast, wait for as long as a restart would cost: at worst that doubles the cost. */
+static bool is_worth_losing(double work, double wait, double waited)
+{
+    return isnan(wait) ? waited >= work : RESTART_WEIGHT * work < MAX(wait, waited);
+}
+
+/* The youngest waiter for which another card has room to spare. */
+static struct tenant *find_mover(const struct shortage *shortage)
+{
+    const struct world *world = shortage->world;
+    struct tenant *mover = NULL;
+    for (size_t t = 0; t < world->tenant_count; t++) {
+        struct tenant *tenant = world->tenants[t];
+        if (tenant->ending)
+            return NULL; /* the room may be about to go to that one */
+        if (!gpuset_has(tenant->lease.gpus, shortage->g) || !is_waiting(tenant) ||
+            (mover && mover->seniority > tenant->seniority))
+            continue;
+        gpuset_each (g, tenant->allowed & ~tenant->lease.gpus) {
+            const struct card *card = &world->cards[g];
+            const struct tally *tally = &shortage->census->tallies[g];
+            if (card->status == CARD_OPEN && !tally->taken && !tally->growing &&
+                !card_is_busy(card, tally) &&
+                minus(card_room(card, tally), tally->foreseen) >= next_size(tenant))
+                mover = tenant;
+        }
+    }
+    return mover;
 }
 
 static bool relieve(const struct shortage *shortage, struct adjustment *adjustment)
@@ -213,9 +250,10 @@ static bool relieve(const struct shortage *shortage, struct adjustment *adjustme
     struct tenant *victim = find_victims(shortage, &lost);
     double own_loss = tenant_age(waiter, shortage->now);
 
-    /* With no forecast, wait for as long as a restart would cost: at worst that doubles the cost.
-     */
-    if (victim && (isnan(wait) ? waited >= lost : RESTART_WEIGHT * lost < MAX(wait, waited)))
+    struct tenant *mover = find_mover(shortage);
+    if (mover && is_worth_losing(tenant_age(mover, shortage->now), wait, waited))
+        return restart(shortage, mover, adjustment);
+    if (victim && is_worth_losing(lost, wait, waited))
         return restart(shortage, victim, adjustment);
     if (waited >= MAX(PATIENCE * own_loss, LEAST_PATIENCE) && !victim)
         return restart(shortage, waiter, adjustment);
@@ -233,7 +271,7 @@ static bool serve(const struct world *world, const struct census *census, int g,
 {
     const struct card *card = &world->cards[g];
     uint64_t room = card_room(card, &census->tallies[g]);
-    struct shortage shortage = {world, now, g};
+    struct shortage shortage = {world, census, now, g};
     struct tenant *fitting = NULL;
     for (size_t t = 0; t < world->tenant_count; t++) {
         struct tenant *tenant = world->tenants[t];

@@ -44,8 +44,9 @@ void census_take(struct census *census, const struct world *world, double now)
         census->host_mem += lease->host_mem;
         gpuset_each (g, lease->gpus) {
             struct tally *tally = &census->tallies[g];
-            tally->tenants++;
-            tally->oldest = MAX(tally->oldest, now - tenant->started);
+            if (tally->tenants++ == 0)
+                tally->oldest = t;
+            tally->newest = t;
             tally->taken |=
                 lease->kind == LEASE_WHOLE || tenant->alone || world->cards[g].exclusive;
             tally->granted += lease->kind == LEASE_WHOLE ? world->cards[g].capacity

@@ -6,10 +6,11 @@
 /* What the tenants of one GPU add up to. */
 struct tally {
     int tenants;
-    bool taken;   /* one of them has it alone */
-    bool growing; /* one of them waits for memory */
+    size_t oldest, newest; /* among the world's */
+    bool taken;            /* one of them has it alone */
+    bool growing;          /* one of them waits for memory */
     bool probing;
-    double oldest; /* the age of the one that has run longest */
+
     uint64_t granted;
     uint64_t foreseen; /* growth beyond the grants that forecasts promise */
     double load;       /* forecast, in percent */

@@ -70,6 +70,7 @@ static bool is_better(const struct round *round, const struct candidate *candida
     if (candidate->demand->kind == LEASE_WHOLE)
         return false;
     uint64_t a_room = card_room(&cards[a], &tallies[a]), b_room = card_room(&cards[b], &tallies[b]);
+    /* Of empty cards, a job whose size is only a guess takes the largest. */
     bool unsized = candidate->demand->kind == LEASE_AUTO && !tallies[a].tenants &&
                    (candidate->alone || !candidate->forecast.firm);
     return unsized ? a_room > b_room : a_room < b_room;
@@ -182,20 +183,13 @@ static double age_in_the_way(const struct round *round, const struct prospects *
     if (gpuset_has(prospects->fitting, g))
         return -1;
     uint64_t missing = minus(prospects->bytes[g], card_room(&round->world->cards[g], tally));
-    double age = tally->oldest;
-    for (size_t t = 0; missing > 0 && t < round->world->tenant_count; t++) {
-        double since = round->world->tenants[t]->started;
-        uint64_t freed = 0;
-        for (size_t u = 0; u < round->world->tenant_count; u++) {
-            const struct tenant *other = round->world->tenants[u];
-            freed += gpuset_has(other->lease.gpus, g) && other->started >= since
-                         ? other->lease.bytes
-                         : 0;
-        }
-        if (freed >= missing)
-            age = MIN(age, round->now - since);
+    uint64_t freed = 0;
+    for (size_t t = tally->newest + 1; missing > 0 && t-- > tally->oldest;) {
+        const struct tenant *tenant = round->world->tenants[t];
+        if (gpuset_has(tenant->lease.gpus, g) && (freed += tenant->lease.bytes) >= missing)
+            return round->now - tenant->started;
     }
-    return age;
+    return tally->tenants ? round->now - round->world->tenants[tally->oldest]->started : 0;
 }
 
 /* The GPUs that should be free soonest, and the age of the oldest job in the way on those. */
@@ -292,6 +286,7 @@ struct tenant sched_admit(const struct candidate *candidate, const struct lease 
         .lease = *lease,
         .seniority = candidate->seniority,
         .started = now,
+        .allowed = candidate->demand->allowed_gpus,
         .alone = elastic && candidate->alone,
         .probing = elastic && !candidate->alone && !candidate->forecast.known,
         .forecast = candidate->forecast,

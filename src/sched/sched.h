@@ -43,8 +43,9 @@ struct tenant {
     uint64_t used; /* GPU memory: the most on any one of its GPUs */
 
     /* The rest matters for auto leases alone. */
-    bool alone;   /* it keeps the card to itself */
-    bool probing; /* it was started with no evidence, and has not been cut to size */
+    gpuset allowed; /* where else it could run */
+    bool alone;     /* it keeps the card to itself */
+    bool probing;   /* it was started with no evidence, and has not been cut to size */
     uint64_t allocated, peak, wanted;
     uint64_t asked;       /* the most that it has wanted: granted, it may not have taken it yet */
     double grown_at;      /* its age when its peak last rose markedly */
@@ -57,7 +58,7 @@ struct tenant {
 struct world {
     const struct gpu *gpus;
     struct card cards[MAX_GPUS];
-    struct tenant **tenants;
+    struct tenant **tenants; /* in the order in which they started */
     size_t tenant_count;
     struct host host;
 };

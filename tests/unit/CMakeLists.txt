@@ -10,4 +10,4 @@ berth_unit_test(store berth_store)
 berth_unit_test(strangers berth_machine)
 berth_unit_test(topology berth_topology berth_sched)
 target_compile_definitions(test_topology PRIVATE
-                           TOPOLOGIES="${PROJECT_SOURCE_DIR}/../shared/data/topologies")
+                           TOPOLOGIES="${BERTH_DATA}/topologies")

@@ -30,11 +30,14 @@ struct virtual_machine *sweep_create(const struct sweep_shape *shape, enum lease
     struct virtual_machine *machine = virtual_create(4, 24 * GIB, shape->trials);
     uint64_t *sizes = xcalloc(shape->trials, sizeof *sizes);
     for (size_t i = 0; i < shape->trials; i++) {
-        size_t other = draw_below(&seed, i + 1);
+        /* A grid whose first parameter sets the size gives every small trial before any large. */
+        bool rising = shape->sizes == SIZES_RISING;
+        size_t other = rising ? i : (size_t)draw_below(&seed, i + 1);
+        size_t rung = rising ? i * 8 / shape->trials : i % 8;
         sizes[i] = sizes[other];
         sizes[other] = shape->sizes == SIZES_REFERENCE
                            ? reference_size(i)
-                           : (uint64_t)(1400 * pow(10, i % 8 / 7.0)) * MIB;
+                           : (uint64_t)(1400 * pow(10, rung / 7.0)) * MIB;
     }
     for (size_t i = 0; i < shape->trials; i++) {
         struct virtual_job *job = &machine->jobs[i];

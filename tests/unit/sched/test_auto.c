@@ -99,6 +99,24 @@ static void a_fixed_share_is_never_restarted_and_the_waiter_gives_way(void **sta
     virtual_destroy(machine);
 }
 
+static void a_waiter_moves_rather_than_wait_beside_an_idle_gpu(void **state)
+{
+    struct virtual_machine *machine = virtual_create(2, 24 * GIB, 0);
+    struct tenant fixed = {.lease = {LEASE_SHARE, 0x1, 14 * GIB}, .seniority = 1};
+    struct tenant waiter = {.lease = {LEASE_AUTO, 0x1, 8 * GIB}, .seniority = 2, .allowed = 0x3};
+    struct world world = machine->world;
+    struct adjustment adjustment;
+    world.tenants = (struct tenant *[]){&fixed, &waiter};
+    world.tenant_count = 2;
+    tenant_observe(&waiter, 8 * GIB, 7 * GIB, 8 * GIB, 12 * GIB, 100);
+    assert_false(sched_tend(&world, 150, &adjustment));
+    assert_true(sched_tend(&world, 200, &adjustment));
+    assert_true(adjustment.kind == ADJUST_RESTART && adjustment.tenant == &waiter);
+    waiter.allowed = 0x1;
+    assert_false(sched_tend(&world, 200, &adjustment));
+    virtual_destroy(machine);
+}
+
 static void a_job_too_large_for_any_card_fails_once(void **state)
 {
     struct virtual_machine *machine = growers(1, 10 * GIB, 30 * GIB);
@@ -142,6 +160,7 @@ int main(void)
         cmocka_unit_test(trials_that_keep_the_gpu_busy_are_no_slower),
         cmocka_unit_test(when_all_wait_the_youngest_restarts),
         cmocka_unit_test(a_fixed_share_is_never_restarted_and_the_waiter_gives_way),
+        cmocka_unit_test(a_waiter_moves_rather_than_wait_beside_an_idle_gpu),
         cmocka_unit_test(a_job_too_large_for_any_card_fails_once),
         cmocka_unit_test(a_host_that_is_short_stops_packing_and_nothing_else),
     };

@@ -108,7 +108,8 @@ static void leave(struct virtual_machine *machine, struct virtual_job *job)
     size_t t = 0;
     while (world->tenants[t] != &job->tenant)
         t++;
-    world->tenants[t] = world->tenants[--world->tenant_count];
+    memmove(&world->tenants[t], &world->tenants[t + 1],
+            (--world->tenant_count - t) * sizeof *world->tenants);
     job->running = false;
 }
 

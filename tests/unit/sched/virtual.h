@@ -71,7 +71,7 @@ struct sweep_shape {
     double loading, ramp; /* before the first allocation, and from then to the last */
     double late_growth;   /* the time at which memory doubles, or 0 */
     double load;
-    enum { SIZES_REFERENCE, SIZES_TENFOLD } sizes;
+    enum { SIZES_REFERENCE, SIZES_TENFOLD, SIZES_RISING } sizes;
     bool follows_parameter;
 };
 
