@@ -46,8 +46,8 @@ int check_simulation(const struct home *home, struct error *err)
 static void daemon_environment(const struct home *home, struct strings *env)
 {
     static const char *const prefixes[] = {
-        "LD_LIBRARY_PATH=", "SLURM_JOB_ID=", "BERTH_RUNTIME_DIR=", "BERTH_DRIVER_TIMEOUT=",
-        "HWLOC_",           "ASAN_OPTIONS=", "UBSAN_OPTIONS=",
+        "LD_LIBRARY_PATH=",      "SLURM_JOB_ID=", "SLURM_RESTART_COUNT=", "BERTH_RUNTIME_DIR=",
+        "BERTH_DRIVER_TIMEOUT=", "HWLOC_",        "ASAN_OPTIONS=",        "UBSAN_OPTIONS=",
     };
     for (char **entry = environ; *entry; entry++)
         for (size_t i = 0; i < LENGTH(prefixes); i++)

@@ -94,9 +94,11 @@ int home_locate(struct home *home, struct error *err)
                                   : xstrdup(home->root);
     struct utsname host;
     uname(&host);
-    home->store =
-        xasprintf("%s/stores/%s%s%s", home->user, host.nodename, home->allocation ? "-slurm-" : "",
-                  home->allocation ? home->allocation : "");
+    /* A job that Slurm requeues keeps its id, but its allocation is a new one. */
+    const char *restart = home->allocation ? variable("SLURM_RESTART_COUNT") : NULL;
+    home->store = xasprintf(
+        "%s/stores/%s%s%s%s%s", home->user, host.nodename, home->allocation ? "-slurm-" : "",
+        home->allocation ? home->allocation : "", restart ? "-" : "", restart ? restart : "");
     return locate_runtime(home, err);
 }
 
