@@ -307,10 +307,19 @@ static void wait_for_events(struct keeper *keeper, double deadline)
         relay_bell(keeper);
 }
 
+static bool is_pending(int signal)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, signal);
+}
+
 static void tend_attempt(struct keeper *keeper)
 {
     struct attempt *attempt = &keeper->attempt;
     if (attempt_advance(attempt)) {
+        /* Slurm signals us and the job at once, and the job may exit 0 before we have read ours. */
+        if (!attempt->stopped && is_pending(SIGTERM))
+            attempt->stopped = STOP_INTERRUPT;
         end_attempt(keeper);
         return;
     }
