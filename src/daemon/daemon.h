@@ -23,6 +23,7 @@ struct daemon {
     struct monitor *monitor;
     struct neighbours *neighbours;
     struct server *server;
+    struct allocation *allocation; /* NULL outside Slurm */
     double started;
 
     struct map batches;  /* by id: all that are unfinished, and those opened in this turn */

@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "daemon/allocation.h"
 #include "daemon/keepers.h"
 #include "daemon/monitor.h"
 #include "daemon/neighbours.h"
@@ -57,7 +58,9 @@ static int take_lock(const struct home *home, struct error *err)
 static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 {
     (void)loop, (void)events;
-    ((struct daemon *)watcher->data)->stopping = true;
+    struct daemon *daemon = watcher->data;
+    if (!allocation_take_signal(daemon))
+        daemon->stopping = true;
 }
 
 /* With its store or its socket gone, a daemon only keeps the next one out. */
@@ -108,7 +111,7 @@ static int start(struct daemon *daemon, bool reviving, struct error *err)
     int locked = take_lock(&daemon->home, err);
     if (locked != 0)
         return locked;
-    if (home_check(&daemon->home, err) < 0)
+    if (home_check(&daemon->home, err) < 0 || allocation_check(&daemon->home, err) < 0)
         return -1;
     daemon_log_open(&daemon->home);
     if (!(daemon->store = store_open(daemon->home.store, err))) {
@@ -132,6 +135,7 @@ static int start(struct daemon *daemon, bool reviving, struct error *err)
     keepers_start(daemon);
     turn_start(daemon);
     watch_surroundings(daemon);
+    allocation_start(daemon);
     recover(daemon);
     /* One turn now, so that a store which cannot be written is reported to whoever started us. */
     turn_end(daemon);

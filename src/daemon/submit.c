@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/allocation.h"
 #include "daemon/keepers.h"
 #include "daemon/learning.h"
 #include "daemon/monitor.h"
@@ -294,6 +295,8 @@ int handle_submit(struct daemon *daemon, struct client *client, const json_t *re
 {
     if (answer_repeat(daemon, request, reply))
         return 0;
+    if (allocation_admit(daemon, err) < 0)
+        return -1;
     struct submission submission = {
         .message = request,
         .kind = batch_kind_named(get_text(request, "kind")),

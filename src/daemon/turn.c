@@ -1,3 +1,4 @@
+#include "daemon/allocation.h"
 #include "daemon/growth.h"
 #include "daemon/keepers.h"
 #include "daemon/monitor.h"
@@ -8,6 +9,7 @@
 
 void schedule(struct daemon *daemon)
 {
+    allocation_tend(daemon);
     batches_settle(daemon);
     if (!daemon->reschedule || daemon->stopping)
         return;
