@@ -48,6 +48,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "results": (c_void_p, c_void_p, c_char_p, c_char_p, c_int, _FAILURE),
     "why": (c_void_p, c_void_p, c_char_p, _FAILURE),
     "gpus": (c_void_p, c_void_p, _FAILURE),
+    "private_cap": (c_void_p, c_double),
     "private_ledger": (c_void_p,),
     "private_read": (None, c_void_p, POINTER(Reading)),
     "private_explain_refusal": (c_void_p, c_void_p),

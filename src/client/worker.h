@@ -25,4 +25,10 @@ void berth_private_read(struct ledger *ledger, struct worker_reading *reading);
 /* Puts a refused allocation in words, or returns NULL if there was none. The caller frees it. */
 char *berth_private_explain_refusal(struct ledger *ledger);
 
+/*
+ * Makes a ledger that allows this fraction of each GPU, for a worker that another scheduler placed.
+ * Returns a path to it that lasts as long as this process, or NULL. The caller frees the string.
+ */
+char *berth_private_cap(double fraction);
+
 #pragma GCC visibility pop
