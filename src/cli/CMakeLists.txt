@@ -3,7 +3,8 @@ berth_part(cli arguments.c commands.c foreground.c help.c logout.c output.c prog
            commands/cap.c commands/control.c commands/daemon.c commands/doctor.c commands/gpus.c
            commands/logs.c commands/ls.c commands/pause.c commands/results.c commands/run.c
            commands/show.c commands/submit.c commands/sweep.c commands/wait.c commands/why.c
-           commands/remote.c commands/report.c commands/top.c
+           commands/remote.c commands/report.c commands/top.c commands/worker.c
+           dask/python.c
            remote/answer.c remote/call.c remote/hosts.c remote/ssh.c report/report.c
            USES client keeper)
 

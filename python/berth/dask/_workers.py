@@ -1,0 +1,181 @@
+"""Leased workers, as the process that starts them sees them."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from collections.abc import Generator
+from typing import Any
+
+import cloudpickle
+import dask
+from distributed.core import Status
+
+from .._errors import Error
+from .._lease import Lease, describe_end, log
+from ._recipe import Recipe
+
+# It holds two descriptors: a file of pickled settings, and a pipe for the nanny's report.
+DESCRIPTORS_VARIABLE = "BERTH_DASK_FDS"
+READY = b"ready"
+
+
+class _Server:
+    """The life cycle that Dask expects of a worker class."""
+
+    status = Status.created
+    _starting: "asyncio.Future[None] | None" = None
+
+    async def _start(self) -> None:
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        raise NotImplementedError
+
+    async def start(self) -> Any:
+        """Return once each worker has joined, or has said why it waits for its lease."""
+        self._starting = self._starting or asyncio.ensure_future(self._start())
+        try:
+            await self._starting
+        except BaseException:
+            await self.close()
+            raise
+        if self.status == Status.created:
+            self.status = Status.running
+        return self
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self.start().__await__()
+
+    async def __aenter__(self) -> Any:
+        return await self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+class LeasedWorker(_Server):
+    """One lease, with a nanny and its worker inside."""
+
+    def __init__(self, scheduler: str | None, recipe: Recipe, **options: Any) -> None:
+        self.name = options.get("name")
+        self._recipe = recipe
+        self._options = {**recipe.nanny, **options, "scheduler_ip": scheduler}
+        self._lease: Lease | None = None
+        self._settled = asyncio.Event()  # it has joined, waits, or has ended
+        self._ended = asyncio.Event()
+        self._report = b""
+        self._failure: Error | None = None
+
+    async def _start(self) -> None:
+        with contextlib.ExitStack() as theirs:
+            settings = theirs.enter_context(open(os.memfd_create("berth-dask"), "w+b"))
+            cloudpickle.dump((dask.config.config, self._recipe.rapids, self._options), settings)
+            settings.seek(0)
+            self._reports, reporter = os.pipe()
+            theirs.callback(os.close, reporter)
+            self._lease = self._ask(settings.fileno(), reporter)
+        loop = asyncio.get_running_loop()
+        loop.add_reader(self._reports, self._hear_nanny)
+        loop.add_reader(self._lease.fileno(), self._hear_lease, self._lease)
+        await self._settled.wait()
+        if self._failure:
+            raise self._failure
+
+    def _ask(self, *fds: int) -> Lease:
+        env = {
+            DESCRIPTORS_VARIABLE: " ".join(map(str, fds)),
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        }
+        options = [*self._recipe.lease, "peers", "name=dask-worker"]
+        return Lease(options, [sys.executable, "-m", "berth.dask._nanny"], env=env, fds=fds)
+
+    def _hear_nanny(self) -> None:
+        asyncio.get_running_loop().remove_reader(self._reports)
+        self._report = os.read(self._reports, 1 << 16)
+        if self._report == READY:
+            self._settled.set()
+
+    def _hear_lease(self, lease: Lease) -> None:
+        if messages := lease.messages():
+            for message in messages:
+                log.warning("berth: Dask worker %s: %s", self.name, message)
+            self._settled.set()
+            return
+        asyncio.get_running_loop().remove_reader(lease.fileno())
+        code = lease.wait()
+        if not self._report:
+            self._hear_nanny()
+        os.close(self._reports)
+        if self.status != Status.closing:
+            self._failure = self._explain(lease, code)
+        if self._failure and self._settled.is_set():
+            log.warning("berth: %s", self._failure)
+        self.status = Status.closed
+        self._settled.set()
+        self._ended.set()
+
+    def _explain(self, lease: Lease, code: int) -> Error | None:
+        if self._report == READY:
+            return Error(f"Dask worker {self.name} {describe_end(code)}") if code else None
+        return Error(self._report.decode(errors="replace")) if self._report else lease.failure()
+
+    async def finished(self) -> None:
+        await self._ended.wait()
+        if self._failure:
+            raise self._failure
+
+    async def close(self) -> None:
+        if self._lease and not self._ended.is_set():
+            self.status = Status.closing
+            self._lease.stop()
+            await self._ended.wait()
+        self.status = Status.closed
+        self._ended.set()
+
+
+class CUDAWorker(_Server):
+    """This machine's GPUs as Dask workers: one for each GPU, or for each share that fits.
+
+    `gpus`, `gpu_mem`, `devices` and `priority` describe each worker's lease, and `nworkers` asks
+    for fewer than fit. Other options are dask-cuda's or those of `distributed.Nanny`.
+    """
+
+    def __init__(
+        self,
+        scheduler: str | None = None,
+        *,
+        name: object = None,
+        nworkers: int | None = None,
+        nthreads: int | None = None,
+        **options: Any,
+    ) -> None:
+        recipe = Recipe.read(options)
+        count = recipe.places if nworkers is None else nworkers
+        recipe.check_count(count)
+        self.name = name
+        self._workers = [
+            LeasedWorker(
+                scheduler,
+                recipe,
+                # Dask's clusters expect a group's members to be named so.
+                name=name if name is None or count == 1 else f"{name}-{number}",
+                nthreads=nthreads or 1,
+                memory_limit=recipe.memory_limit(count),
+            )
+            for number in range(count)
+        ]
+
+    async def _start(self) -> None:
+        await asyncio.gather(*(worker.start() for worker in self._workers))
+
+    async def finished(self) -> None:
+        """Wait until every worker has ended, and raise if one failed."""
+        endings = (worker.finished() for worker in self._workers)
+        for failure in filter(None, await asyncio.gather(*endings, return_exceptions=True)):
+            raise failure
+
+    async def close(self, *_: object, **__: object) -> None:
+        """End the workers, and give their leases back."""
+        await asyncio.gather(*(worker.close() for worker in self._workers))
+        self.status = Status.closed

@@ -1,0 +1,161 @@
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/dask/dask.h"
+#include "cli/output.h"
+
+/* So that three thirds make a whole. */
+#define ROUNDING 1e-9
+
+static json_t *lease_options(const json_t *flags)
+{
+    json_t *options = json_array();
+    for (const char *const *name = (const char *[]){"gpus", "gpu-mem", "devices", "priority", NULL};
+         *name; name++) {
+        char *option = xasprintf("%s=%s", *name, get_text(flags, *name));
+        if (get(flags, *name))
+            json_array_append_new(options, json_text(option));
+        free(option);
+    }
+    return options;
+}
+
+/* The daemon refuses what can never be granted, with the numbers. */
+static int check_lease(struct berth *client, const json_t *options, const struct request *request,
+                       struct error *err)
+{
+    if (request->gpus == 0)
+        return refuse(err, "these workers are for GPUs; for a CPU worker, use 'dask worker'");
+    if (request->gpu_mem_auto)
+        return refuse(err, "a Dask worker cannot be restarted for room, so its GPU memory cannot "
+                           "be auto; give a size");
+    struct submission trial = {
+        .options = options,
+        .command = (char *[]){"/bin/sh", NULL},
+        .foreground = true,
+        .dry_run = true,
+    };
+    json_t *answer = client_submit(client, &trial, err);
+    int result = answer ? 0 : -1;
+    if (streq(get_text(answer, "lease"), "cpu"))
+        result = refuse(err, "there is no GPU here to give a worker; 'berth gpus' says why");
+    json_decref(answer);
+    return result;
+}
+
+/* Whether a list that the daemon has accepted names this GPU. NULL names them all. */
+static bool listed(const char *list, const json_t *gpu)
+{
+    struct strings names = {0};
+    strings_split(&names, list ? list : "", ", ");
+    bool found = !list;
+    for (size_t i = 0; i < names.count; i++) {
+        const char *rest = skip_prefix(get_text(gpu, "label"), names.items[i]);
+        found |= (rest && (!*rest || *rest == ':')) ||
+                 skip_prefix(get_text(gpu, "uuid"), names.items[i]);
+    }
+    strings_free(&names);
+    return found;
+}
+
+static int64_t places_on(uint64_t room, const struct request *request)
+{
+    if (request->fraction > 0)
+        return (int64_t)(1 / request->fraction + ROUNDING);
+    return request->gpu_mem ? (int64_t)(room / request->gpu_mem) : 1;
+}
+
+/* How many workers the GPUs hold when they are idle. Inside a job, they divide its lease. */
+static int64_t count_places(struct berth *client, const struct request *request, struct error *err)
+{
+    json_t *machine = client_gpus(client, err), *gpu;
+    if (!machine)
+        return -1;
+    const char *job = getenv(LEASE_VARIABLE) ? getenv("BERTH_JOB_ID") : NULL;
+    json_t *outer = job ? client_show(client, job, NULL) : NULL;
+    int64_t places = 0, share = get_int(outer, "gpu_mem");
+    size_t i;
+    json_array_foreach (get(machine, "gpus"), i, gpu)
+        if (get_bool(gpu, "allowed") && !get(gpu, "problem") && listed(request->devices, gpu) &&
+            listed(outer ? getenv("BERTH_GPU_UUIDS") : NULL, gpu))
+            places += places_on(share ? share : get_int(gpu, "memory_capacity"), request);
+    json_decref(outer);
+    json_decref(machine);
+    return MAX(places / MAX(request->gpus, 1), 1);
+}
+
+static int dry_run(struct invocation *invocation, struct error *err)
+{
+    json_t *options = lease_options(invocation->flags);
+    struct request request;
+    int64_t places = -1;
+    if (request_parse(&request, options, err) == 0 &&
+        check_lease(invocation->client, options, &request, err) == 0)
+        places = count_places(invocation->client, &request, err);
+    if (places > 0 && has_flag(invocation, "json"))
+        print_line("{\"workers\":%" PRId64 "}", places);
+    else if (places > 0)
+        print_line("the GPUs hold %" PRId64 " worker%s", places, plural(places));
+    request_free(&request);
+    json_decref(options);
+    return places < 0 ? -1 : 0;
+}
+
+static int worker(struct invocation *invocation, struct error *err)
+{
+    int64_t unused;
+    if (flag_integer(invocation, "nworkers", 1, &unused, err) < 0 ||
+        flag_integer(invocation, "nthreads", 1, &unused, err) < 0)
+        return -1;
+    if (has_flag(invocation, "dry-run"))
+        return dry_run(invocation, err);
+    if (has_flag(invocation, "json"))
+        return refuse(err, "--json is for --dry-run; add that, or drop it");
+    if (has_flag(invocation, "scheduler-file") == (invocation->arguments.count > 0))
+        return refuse(err, "give either the scheduler's address or --scheduler-file, as in: %s",
+                      command_worker.example);
+    if (invocation->arguments.count)
+        put_text(invocation->flags, "address", invocation->arguments.items[0]);
+    for (const struct flag *flag = global_flags; flag->name; flag++)
+        json_object_del(invocation->flags, flag->name);
+    return dask_exec("_join", invocation->flags, err);
+}
+
+const struct command command_worker = {
+    .name = "worker",
+    .usage = "[OPTIONS] ADDRESS",
+    .summary = "Join this machine's GPUs to a Dask scheduler",
+    .details = "It starts a worker for each GPU, or for each share that fits, and stays until the\n"
+               "scheduler ends. It needs the Python package berth-gpu[dask].",
+    .example = "berth worker tcp://head:8786 --gpu-mem 6G",
+    .flags =
+        (const struct flag[]){
+            {"gpus", "N", "each worker's GPUs (default 1), or a share: 0.25, 1/3"},
+            {"gpu-mem", "SIZE", "each worker's share, by size"},
+            {"devices", "LIST", "only these GPUs: nvidia-smi's indices, or UUIDs"},
+            {"priority", "N", "the leases' priority in the queue (default 0)"},
+            {"nworkers", "N", "fewer workers than fit"},
+            {"nthreads", "N", "tasks at once in each worker (default 1)"},
+            {"name", "NAME", "the worker's name; several are NAME-0, NAME-1..."},
+            {"resources", "K=N,...", "resources beside GPU and GPU_MEMORY"},
+            {"memory-limit", "SIZE", "each worker's RAM, as Dask reads it"},
+            {"local-directory", "DIR", "where workers spill"},
+            {"death-timeout", "SECONDS", "how long to wait for the scheduler"},
+            {"scheduler-file", "FILE", "read the address from this file"},
+            {"host", "HOST", "the address to listen on"},
+            {"interface", "NAME", "or the network interface"},
+            {"protocol", "NAME", "tcp or tls"},
+            {"worker-port", "FIRST:LAST", "the ports to listen on"},
+            {"tls-ca-file", "FILE", "for TLS, the authority's certificate"},
+            {"tls-cert", "FILE", "for TLS, the workers' certificate"},
+            {"tls-key", "FILE", "for TLS, their key"},
+            {"preload", "MODULE,...", "Dask's preload scripts"},
+            {"rmm-pool-size", "SIZE", "an RMM pool in each worker"},
+            {"dry-run", NULL, "say how many workers fit, and start none"},
+            JSON_FLAG,
+            {NULL},
+        },
+    .most_arguments = 1,
+    .run = worker,
+};
