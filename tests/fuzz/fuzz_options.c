@@ -5,6 +5,7 @@
 
 #include "model/gpu.h"
 #include "model/request.h"
+#include "sweep/trials.h"
 
 static bool is_duration(double seconds)
 {
@@ -80,8 +81,12 @@ static void check_id(const char *text)
         require_refusal(&err);
         return;
     }
-    require(job_id_parse(job_id_format(job_id_of_key(job_id_key(id))).text, &again, &err) == 0);
+    require(job_id_parse(job_id_format(id).text, &again, &err) == 0);
     require(again.batch == id.batch && again.number == id.number);
+
+    /* The daemon refuses a number past its batch's size before it makes a key. */
+    again = job_id_of_key(job_id_key(id));
+    require(id.number > TRIALS_MAX || (again.batch == id.batch && again.number == id.number));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
