@@ -17,6 +17,9 @@ static long rounds;
 static uint64_t size;
 static _Atomic long refusals, running;
 
+/* Threads outlive the last fork, or ThreadSanitizer would take a child to be racing with them. */
+static pthread_barrier_t forks_over;
+
 static bool granted(CUresult result)
 {
     refusals += result == CUDA_ERROR_OUT_OF_MEMORY;
@@ -89,6 +92,7 @@ static void *churn(void *unused)
         }
     }
     running--;
+    pthread_barrier_wait(&forks_over);
     return unused;
 }
 
@@ -113,6 +117,7 @@ int main(int argc, char **argv)
     rounds = strtol(argv[2], NULL, 10);
     size = parse_bytes(argv[3]);
     running = count;
+    pthread_barrier_init(&forks_over, NULL, count + 1);
 
     gpu_use(0);
     for (int i = 0; i < count; i++)
@@ -122,6 +127,7 @@ int main(int argc, char **argv)
     fflush(stdout);
     while (rounds && running)
         fork_and_call();
+    pthread_barrier_wait(&forks_over);
     for (int i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
 
