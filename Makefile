@@ -8,17 +8,22 @@ FUZZ_SECONDS ?= 600
 
 BUILD_PACKAGES = gcc libc6-dev cmake ninja-build libcsv-dev libev-dev libhwloc-dev \
                  libjansson-dev libncurses-dev libsqlite3-dev python3
-TEST_PACKAGES = faketime git libcmocka-dev pkg-config python3-venv tmux zsh
-# Tests that need one of these skip without it. CI installs them; `make test` leaves them to you.
-HEAVY_PACKAGES = chromium openssh-client openssh-server
-LINT_PACKAGES = clang clang-format clang-tidy
+TEST_PACKAGES = faketime g++ git groff-base libcmocka-dev pkg-config tmux zsh
+CLANG_PACKAGES = clang clang-format clang-tidy libclang-rt-dev
+PEER_PACKAGES = iproute2 parallel task-spooler
+# Large, or servers: `make test` skips what needs one of these, and `make test-all` installs them.
+HEAVY_PACKAGES = chromium dh-autoreconf dpkg-dev iproute2 openssh-client openssh-server
 
+export BERTH_BUILD = $(abspath $(BUILD))
 PYTHON = .venv/bin/python
-PYTEST = BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
-# The tests mostly wait, so a few more workers than cores is quickest.
-PARALLEL = -n $(shell echo $$(( $(JOBS) < 8 ? $(JOBS) + 1 : 8 )))
+PIP = $(PYTHON) -m pip install --quiet --disable-pip-version-check
+# The tests mostly wait, so a worker more than there are cores is quickest.
+QUICK_TESTS = $(PYTHON) -m pytest -q -m "not slow" -n $$(( $(JOBS) < 8 ? $(JOBS) + 1 : 8 ))
+UNIT_TESTS = ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
-.PHONY: all demo install test-build test test-slow test-all test-gpu sanitize lint chaos fuzz bench clean
+.PHONY: all demo install test-build engines heavy-packages test test-slow test-all test-gpu \
+        sanitize lint chaos fuzz bench clean
+.NOTPARALLEL:
 
 all:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -26,57 +31,65 @@ all:
 	@cmake --build $(BUILD) -j $(JOBS)
 
 demo: all
-	@BERTH_BUILD=$(abspath $(BUILD)) scripts/demo
+	@scripts/demo
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
-.venv/ready: tests/requirements.txt
+.venv/ready: tests/requirements.txt tests/python/requirements.txt
 	@scripts/install-packages python3 python3-venv
 	python3 -m venv .venv
-	$(PYTHON) -m pip install --quiet -r tests/requirements.txt
+	$(PIP) $(addprefix -r ,$^)
 	@touch $@
 
 test-build: .venv/ready
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS="-DBERTH_TESTS=ON $(CMAKE_FLAGS)"
 
-test: test-build
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	$(PYTEST) $(PARALLEL) -q -m "not slow"
+engines: .venv/ready
+	$(PIP) $(addprefix -r ,$(wildcard tests/engines/requirements-*.txt))
 
-test-all:
+heavy-packages:
 	@scripts/install-packages $(HEAVY_PACKAGES)
-	@$(MAKE) --no-print-directory test test-slow
 
-test-slow: test-build
-	$(PYTEST) -q -m slow
+test: test-build
+	$(UNIT_TESTS)
+	$(QUICK_TESTS)
+
+test-slow: heavy-packages test-build engines
+	PATH=$(BERTH_BUILD)/bin:$$PATH BERTH_TEST_SIMULATED=1 $(PYTHON) -m pytest -q tests/hardware
+	$(PYTHON) -m pytest -q -m slow
+
+test-all: heavy-packages test test-slow
 
 test-gpu: all .venv/ready
-	PATH=$(abspath $(BUILD))/bin:$$PATH $(PYTHON) -m pytest tests/hardware
+	PATH=$(BERTH_BUILD)/bin:$$PATH $(PYTHON) -m pytest tests/hardware
 
 sanitize: BUILD = build-sanitize
 sanitize: .venv/ready
 	@$(MAKE) --no-print-directory test-build BUILD=$(BUILD) \
 	    CMAKE_FLAGS="-DBERTH_SANITIZE=address,undefined $(CMAKE_FLAGS)"
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	$(PYTEST) $(PARALLEL) -q -m "not slow" tests/e2e
+	$(UNIT_TESTS)
+	$(QUICK_TESTS) tests/e2e
+	scripts/test-threads
 
 lint: test-build
-	@scripts/install-packages $(LINT_PACKAGES)
-	$(PYTHON) -m pip install --quiet -r scripts/lint-requirements.txt
-	BERTH_BUILD=$(BUILD) scripts/lint
+	@scripts/install-packages $(CLANG_PACKAGES)
+	$(PIP) -r scripts/lint-requirements.txt
+	scripts/lint
 
 chaos: test-build
-	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/chaos.py --seed $(SEED)
+	$(PYTHON) tests/chaos.py --seed $(SEED)
 
 fuzz:
-	@scripts/install-packages $(BUILD_PACKAGES) $(LINT_PACKAGES) libclang-rt-dev
+	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(CLANG_PACKAGES)
 	scripts/fuzz $(FUZZ_SECONDS)
 
-bench: test-build
-	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/sweep.py
-	BERTH_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/guard.py
+bench: test-build engines
+	@scripts/install-packages $(PEER_PACKAGES)
+	for name in sweep guard commands depth metrics executor dask_rate; do \
+	    $(PYTHON) bench/$$name.py || exit; done
+	for name in decision families trace; do $(BUILD)/bench/bench_$$name || exit; done
 
 clean:
 	rm -rf build build-* .venv

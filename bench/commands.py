@@ -7,6 +7,7 @@ import statistics
 import struct
 import subprocess
 
+from chart import draw
 from harness import BERTH, BUILD, medians, private_berth, timed, verdict
 
 JOBS, CALLS, ROUNDS = 2000, 300, 5
@@ -33,6 +34,7 @@ def batch(berth):
         times["GNU parallel"] = shell(berth, f"seq {JOBS} | parallel --will-cite -j2 /bin/true")
     for name, seconds in times.items():
         print(f"  {JOBS} commands, {name:<18} {seconds:7.3f} s  {seconds / times['xargs']:5.2f} x")
+    draw("commands", f"{JOBS:,} commands that do nothing, in two slots", times)
     for kind in ("CPU", "GPU"):
         ratio = times[f"berth, {kind} jobs"] / times["xargs"]
         verdict(f"a batch of {kind} jobs, over xargs", ratio, most=1.5)

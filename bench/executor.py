@@ -1,6 +1,5 @@
 """berth.Executor beside ProcessPoolExecutor, Dask and Ray: two workers each, taking turns.
 
-    pip install cloudpickle numpy distributed ray
     BERTH_BUILD=build python bench/executor.py [--rounds N] [--without-peers]
 
 berth's GPUs are simulated. The run takes place in a network namespace of its own, which has only
@@ -10,7 +9,6 @@ loopback, so that Ray and Dask can contact nothing. That needs `unshare` and `ip
 import argparse
 import logging
 import os
-import socket
 import statistics
 import sys
 import time
@@ -21,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy
-from harness import medians, private_berth, timed, verdict
+from harness import leave_the_network, medians, private_berth, timed, verdict
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 
@@ -125,13 +123,6 @@ def show_balance(executor):
     lengths = [0] * 500 + [0.8, 0.4, 0.2, *[0.1] * 6]
     seconds = timed(lambda: list(executor.map(time.sleep, lengths)))
     print(f"uneven tasks behind quick ones: {seconds:.2f} s; ideally {sum(lengths) / WORKERS:.2f}")
-
-
-def leave_the_network():
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
-        then = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.argv]
-        os.execvp("unshare", unshare + then)
 
 
 def main():

@@ -7,6 +7,7 @@
 import argparse
 import random
 
+from chart import draw
 from harness import private_berth, verdict
 
 MODELS = [5000, 1500, 14000, 3500, 9000, 2500, 7000]
@@ -68,6 +69,14 @@ def main():
     }
     busy = [measure(sizes[:24], mode, "--busy=100") for mode in ("whole", "auto")]
 
+    bars = {
+        "a GPU a trial": whole,
+        "berth auto, size follows a parameter": autos["", True],
+        "berth auto, size follows none": autos["", False],
+        "berth auto, greedy trials": autos["--greedy", True],
+        "told every exact size": exact,
+    }
+    draw("sweep", "64 trials on four simulated GPUs", {k: run["time"] for k, run in bars.items()})
     verdict("a GPU a trial, over 16 trial lengths", whole["time"] / 16 / TRIAL_SECONDS, most=1.02)
     for (flags, follows), auto in autos.items():
         name = f"auto, {'greedy' if flags else 'plain'}, {'by a' if follows else 'by no'} parameter"

@@ -14,7 +14,6 @@ from pathlib import Path
 REPO = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("BERTH_BUILD", REPO / "build")).resolve()
 BERTH = BUILD / "bin" / "berth"
-SHARED_DATA = REPO.parent / "shared" / "data"
 MIB, GIB = 1 << 20, 1 << 30
 CONTEXT, RESERVE = 400 * MIB, 512 * MIB
 FINAL = {"done", "failed", "cancelled", "pruned"}

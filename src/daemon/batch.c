@@ -30,6 +30,7 @@ int batch_read_spec(struct daemon *daemon, struct batch *batch, const json_t *sp
     const struct request *request = &batch->request;
     if (request_parse(&batch->request, get(spec, "options"), err) < 0)
         return -1;
+    const json_t *scope = get(spec, "scope");
     int gpus = get_int(spec, "gpus");
     batch->kind = batch_kind_named(get_text(spec, "kind"));
     batch->parent = get(spec, "parent") ? xstrdup(get_text(spec, "parent")) : NULL;
@@ -49,9 +50,9 @@ int batch_read_spec(struct daemon *daemon, struct batch *batch, const json_t *sp
         .allowed_gpus = get(spec, "devices")
                             ? machine_set_from_json(&daemon->machine, get(spec, "devices"))
                             : batch->scope_gpus,
-        .allowed_cpus = cpuset_parse(get_text(spec, "cpus")),
-        .cpu_quota = get_int(spec, "cpu_quota"),
-        .host_mem_limit = get_int(spec, "host_mem"),
+        .allowed_cpus = cpuset_parse(get_text(scope, "cpus")),
+        .cpu_quota = get_int(scope, "cpu_quota"),
+        .host_mem_limit = get_int(scope, "host_mem"),
     };
     return 0;
 }
@@ -166,6 +167,19 @@ char *job_folder(const struct daemon *daemon, struct job_id id)
     return folder;
 }
 
+char *batch_log_folder(const struct daemon *daemon, int64_t batch)
+{
+    return xasprintf("%s/logs/%s/%" PRId64, daemon->home.store, store_tag(daemon->store), batch);
+}
+
+char *job_log(const struct daemon *daemon, struct job_id id, int attempt)
+{
+    char *folder = batch_log_folder(daemon, id.batch);
+    char *log = xasprintf("%s/%s-%d.log", folder, job_id_format(id).text, attempt);
+    free(folder);
+    return log;
+}
+
 json_t *batch_command(struct daemon *daemon, struct batch *batch, int64_t number)
 {
     const struct batch_detail *detail = batch_detail(daemon, batch);
@@ -192,6 +206,8 @@ void batch_change_rest(struct daemon *daemon, struct batch *batch, enum job_stat
     batch->record.rest_reason = reason;
     store_update_batch(daemon->store, &batch->record);
     batch_touch(daemon, batch);
+    if (job_state_is_final(state))
+        batch_wake_dependents(daemon, batch, 0);
 }
 
 static enum readiness readiness_of(struct daemon *daemon, struct batch *other, int64_t number)
@@ -203,12 +219,18 @@ static enum readiness readiness_of(struct daemon *daemon, struct batch *other, i
                                                                          : DEPENDENCIES_MET;
 }
 
-static void add_dependent(struct batch *batch, int64_t id)
+static void add_dependent(struct batch *batch, struct job_id dependent)
 {
-    for (size_t i = batch->dependent_count; i-- > 0;)
-        if (batch->dependents[i] == id)
-            return;
-    APPEND(batch->dependents, batch->dependent_count) = id;
+    /* They are kept in the order of their ids, in which they nearly always come. */
+    size_t at = batch->dependent_count;
+    while (at > 0 && job_id_key(batch->dependents[at - 1]) > job_id_key(dependent))
+        at--;
+    if (at > 0 && job_id_key(batch->dependents[at - 1]) == job_id_key(dependent))
+        return;
+    APPEND(batch->dependents, batch->dependent_count) = dependent;
+    memmove(&batch->dependents[at + 1], &batch->dependents[at],
+            (batch->dependent_count - 1 - at) * sizeof dependent);
+    batch->dependents[at] = dependent;
 }
 
 enum readiness batch_readiness(struct daemon *daemon, struct batch *batch, struct job_id *blocker)
@@ -225,7 +247,7 @@ enum readiness batch_readiness(struct daemon *daemon, struct batch *batch, struc
             return one;
         if (one == DEPENDENCIES_UNMET) {
             all = one;
-            add_dependent(other, batch->record.id);
+            add_dependent(other, (struct job_id){batch->record.id, id.number});
         }
     }
     return all;
@@ -238,22 +260,26 @@ void batch_touch(struct daemon *daemon, struct batch *batch)
     batch->is_touched = true;
 }
 
-static void wake_dependents(struct daemon *daemon, struct batch *batch)
+void batch_wake_dependents(struct daemon *daemon, struct batch *batch, int64_t number)
 {
     for (size_t i = 0; i < batch->dependent_count; i++) {
-        struct batch *dependent = map_get(&daemon->batches, batch->dependents[i]);
+        struct job_id waiter = batch->dependents[i];
+        struct batch *dependent =
+            !number || waiter.number == number ? map_get(&daemon->batches, waiter.batch) : NULL;
         if (dependent)
             batch_touch(daemon, dependent);
     }
-    batch->dependent_count = 0; /* those that still wait sign up again */
 }
 
 static void settle(struct daemon *daemon, struct batch *batch)
 {
     struct job_id blocker;
-    if (batch->readiness != DEPENDENCIES_MET && batch_unfinished(batch) > 0) {
-        batch->readiness = batch_readiness(daemon, batch, &blocker);
-        if (batch->readiness == DEPENDENCIES_FAILED)
+    if (!batch->record.ready && batch_unfinished(batch) > 0) {
+        enum readiness readiness = batch_readiness(daemon, batch, &blocker);
+        batch->record.ready = readiness == DEPENDENCIES_MET;
+        if (batch->record.ready)
+            store_update_batch(daemon->store, &batch->record);
+        if (readiness == DEPENDENCIES_FAILED)
             jobs_change_all(daemon, batch, STATES_WAITING, JOB_FAILED, REASON_DEPENDENCY);
     }
     bool finished = batch_unfinished(batch) == 0;
@@ -263,7 +289,8 @@ static void settle(struct daemon *daemon, struct batch *batch)
     }
     set_spent(daemon, batch, finished);
     queue_update(daemon, batch);
-    wake_dependents(daemon, batch);
+    if (finished)
+        batch_wake_dependents(daemon, batch, 0);
     if (batch->record.lone && batch->counts[JOB_RUNNING] == 0)
         drop_detail(batch);
 }
@@ -294,6 +321,11 @@ void batch_destroy(struct batch *batch)
 void batches_drop_spent(struct daemon *daemon)
 {
     list_each (batch, &daemon->spent, struct batch, spent_link) {
+        if (!batch->removed && clock_steady() < batch->keep_until) {
+            if (!ev_is_active(&daemon->spent_timer))
+                ev_timer_again(daemon->loop, &daemon->spent_timer);
+            continue;
+        }
         list_remove(&daemon->spent, &batch->spent_link);
         map_remove(&daemon->batches, batch->record.id);
         learning_leave(daemon, batch);

@@ -35,15 +35,15 @@ struct batch {
     struct map jobs;    /* by number: the queued and running ones that are in memory */
     struct list queued; /* by number */
 
-    enum readiness readiness;
-    int64_t *dependents;
+    struct job_id *dependents; /* the batch that waits, and for which of our numbers; 0 for all */
     size_t dependent_count;
     uint64_t sample_needed; /* it waits for a look at the GPUs that is newer than itself */
 
     struct lane *lane;
     struct link lane_link, touched_link, spent_link;
     bool is_touched, is_spent;
-    bool removed; /* from the store, in this turn */
+    double keep_until; /* though spent, while a client pages through it */
+    bool removed;      /* from the store, in this turn */
 
     struct keeper_link *keeper; /* for `berth run` */
     struct kin *kin;            /* for auto */
@@ -89,7 +89,11 @@ const struct batch_detail *batch_detail(struct daemon *daemon, struct batch *bat
 
 json_t *batch_params(struct daemon *daemon, struct batch *batch, int64_t number);
 json_t *batch_command(struct daemon *daemon, struct batch *batch, int64_t number);
+
+/* These paths hold the store's tag, since a store that is begun afresh uses the same ids again. */
 char *job_folder(const struct daemon *daemon, struct job_id id);
+char *batch_log_folder(const struct daemon *daemon, int64_t batch);
+char *job_log(const struct daemon *daemon, struct job_id id, int attempt);
 
 /* Moves all the jobs that have no row at once. */
 void batch_change_rest(struct daemon *daemon, struct batch *batch, enum job_state state,
@@ -97,6 +101,9 @@ void batch_change_rest(struct daemon *daemon, struct batch *batch, enum job_stat
 
 /* `blocker` is the dependency that decides, unless they are all met. */
 enum readiness batch_readiness(struct daemon *daemon, struct batch *batch, struct job_id *blocker);
+
+/* Touches the batches that run after this job or, for 0, after any of this batch. */
+void batch_wake_dependents(struct daemon *daemon, struct batch *batch, int64_t number);
 
 /* Marks it for batches_settle(), which draws the consequences of its jobs' changes. */
 void batch_touch(struct daemon *daemon, struct batch *batch);

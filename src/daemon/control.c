@@ -104,7 +104,8 @@ static int check_retry(struct daemon *daemon, struct target *target, struct erro
 
 static int64_t retry(struct daemon *daemon, struct target *target)
 {
-    target->batch->readiness = DEPENDENCIES_UNMET;
+    target->batch->record.ready = false;
+    batch_touch(daemon, target->batch);
     return move(daemon, target,
                 get_bool(target->request, "failed") ? STATE_BIT(JOB_FAILED) : STATES_FINAL,
                 JOB_QUEUED);
@@ -133,7 +134,7 @@ static int64_t rm(struct daemon *daemon, struct target *target)
     store_remove_batch(daemon->store, &batch->record);
     batch->removed = true;
     json_t *files = json_object();
-    put_owned_text(files, "logs", home_log_folder(&daemon->home, batch->record.id));
+    put_owned_text(files, "logs", batch_log_folder(daemon, batch->record.id));
     put_owned_text(files, "folder", job_folder(daemon, target->id));
     json_array_append_new(get(target->reply, "files"), files);
     return batch->record.size;

@@ -48,12 +48,16 @@ struct daemon {
     bool replaced;        /* its program has been upgraded, so the next client starts the new one */
     struct error failure; /* why it must exit, if it must */
     ev_prepare turn_watcher;
-    ev_timer sync_timer, keeper_timer;
+    ev_timer sync_timer, keeper_timer, spent_timer, trouble_timer;
+    struct error trouble;
 };
 
 /* Starts ending each turn of the loop as above. */
 void turn_start(struct daemon *daemon);
 void turn_end(struct daemon *daemon);
+
+/* For a timer whose only purpose is that a turn should end. */
+void turn_wake(struct ev_loop *loop, ev_timer *timer, int events);
 
 /* Draws the consequences of the turn so far: settles batches, tends leases and starts jobs. */
 void schedule(struct daemon *daemon);

@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/keepers.h"
 #include "daemon/learning.h"
 #include "daemon/monitor.h"
 #include "daemon/neighbours.h"
@@ -85,7 +86,7 @@ static struct job *job_of(struct candidate *candidate)
     return (struct job *)((char *)candidate - offsetof(struct job, candidate));
 }
 
-enum step { NOTHING_FITS, STARTED, RACED };
+enum step { NOTHING_FITS, STARTED, THINK_AGAIN };
 
 /* Returns how many. `unseen` is set if some GPU job was left out, for want of a fresh sample. */
 static size_t gather(struct daemon *daemon, const struct run *parent,
@@ -94,9 +95,12 @@ static size_t gather(struct daemon *daemon, const struct run *parent,
     size_t count = 0;
     list_each (lane, &daemon->lanes, struct lane, link) {
         struct batch *head = lane_head(lane);
-        if (!is_inside(head, parent))
+        if (!is_inside(head, parent) || (head->kind != BATCH_RUN && keepers_trouble(daemon)))
             continue;
-        if (!parent && head->demand.gpus > 0 && !monitor_is_fresh(daemon, head->sample_needed)) {
+        /* A job inside another needs no news of strangers, only to know the GPUs. */
+        bool informed = head->demand.gpus == 0 || (parent && daemon->monitor->answered > 0) ||
+                        monitor_is_fresh(daemon, head->sample_needed);
+        if (!informed) {
             *unseen = true;
             continue;
         }
@@ -114,6 +118,10 @@ static enum step grant(struct daemon *daemon, struct job *job, const struct worl
                        const struct lease *lease)
 {
     struct held_claims claims = {0};
+    struct keeper_link *keeper =
+        job->batch->kind == BATCH_RUN ? job->batch->keeper : keeper_hire(daemon, lease);
+    if (!keeper)
+        return THINK_AGAIN;
     if (lease->gpus && !job->batch->parent) {
         json_t *names = neighbours_names(daemon, lease, job->candidate.seniority, 0);
         bool clear = neighbours_stake(daemon, &claims, names, lease->gpus) &&
@@ -121,11 +129,11 @@ static enum step grant(struct daemon *daemon, struct job *job, const struct worl
         json_decref(names);
         if (!clear) {
             claims_hold(&claims, NULL);
-            return RACED;
+            return THINK_AGAIN;
         }
         neighbours_wait(daemon, false, 0); /* we have had our turn */
     }
-    run_begin(daemon, job, world, lease, claims);
+    run_begin(job, keeper, world, lease, claims);
     return STARTED;
 }
 
@@ -191,5 +199,5 @@ void dispatch(struct daemon *daemon)
     /* Claims that never stop changing may delay a start, but must not hold us in this loop. */
     enum step step;
     for (int races = 0; races < MOST_RACES && (step = start_next(daemon, NULL)) != NOTHING_FITS;)
-        races += step == RACED;
+        races += step == THINK_AGAIN;
 }

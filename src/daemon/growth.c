@@ -124,23 +124,13 @@ static bool apply(struct daemon *daemon, const struct adjustment *adjustment)
     return true;
 }
 
-void growth_tend(struct daemon *daemon)
+static void tend_within(struct daemon *daemon, const struct run *parent)
 {
-    bool any = false;
-    list_each (run, &daemon->runs, struct run, link) {
-        if (is_elastic(run) && daemon->monitor->answered < MAX(run->sample_needed, 1))
-            return;
-        any |= is_elastic(run);
-    }
-    if (!any)
-        return;
-
     struct world world;
     struct adjustment adjustment;
-    world_build(daemon, NULL, &world);
-    list_each (run, &daemon->runs, struct run, link) {
-        if (run->tenant.lease.kind == LEASE_AUTO && !run->ledger)
-            run->tenant.lease.kind = LEASE_SHARE; /* its ledger was deleted, so its size is fixed */
+    world_build(daemon, parent, &world);
+    for (size_t t = 0; t < world.tenant_count; t++) {
+        struct run *run = run_of(world.tenants[t]);
         if (!is_elastic(run))
             continue;
         run->tenant.forecast = learning_forecast(daemon, run->job);
@@ -151,4 +141,24 @@ void growth_tend(struct daemon *daemon)
     while (sched_tend(&world, clock_steady(), &adjustment) && apply(daemon, &adjustment))
         continue;
     world_free(&world);
+}
+
+void growth_tend(struct daemon *daemon)
+{
+    list_each (run, &daemon->runs, struct run, link) {
+        if (run->tenant.lease.kind == LEASE_AUTO && !run->ledger)
+            run->tenant.lease.kind = LEASE_SHARE; /* its ledger was deleted, so its size is fixed */
+        if (is_elastic(run) && daemon->monitor->answered < MAX(run->sample_needed, 1))
+            return;
+    }
+    /* The machine is tended if it has an elastic tenant, and so is each lease that is divided. */
+    struct map tended = {0};
+    list_each (run, &daemon->runs, struct run, link) {
+        const struct run *parent = run_parent(daemon, run);
+        if (is_elastic(run) && !map_get(&tended, (uintptr_t)parent)) {
+            map_put(&tended, (uintptr_t)parent, run);
+            tend_within(daemon, parent);
+        }
+    }
+    map_free(&tended);
 }

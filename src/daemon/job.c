@@ -87,6 +87,8 @@ void job_change(struct daemon *daemon, struct job *job, enum job_state state,
     if (state == JOB_QUEUED || state == JOB_RUNNING)
         job_settle_in(job);
     batch_touch(daemon, batch);
+    if (job_state_is_final(state) && !batch->record.lone)
+        batch_wake_dependents(daemon, batch, job->record.id.number);
     daemon->reschedule = true;
 }
 

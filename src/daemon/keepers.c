@@ -15,6 +15,7 @@
 #include "ledger/ledger.h"
 
 #define IDLE_SECONDS 2.0
+#define TROUBLE_SECONDS 0.5
 
 /* An outcome that was sent before a user's question must be heard before it. */
 #define KEEPER_PRIORITY 1
@@ -56,6 +57,10 @@ static void on_message(void *owner, json_t *message)
     struct keeper_link *keeper = owner;
     struct run *run = keeper->run;
     const char *op = get_text(message, "op");
+    if (streq(op, "suspended") && keeper->batch) {
+        keeper->suspended = get_bool(message, "now");
+        batch_touch(keeper->daemon, keeper->batch);
+    }
     if (!run)
         return;
     if (streq(op, "ended") && streq(get_text(get(message, "outcome"), "token"), run->token)) {
@@ -112,10 +117,44 @@ static struct keeper_link *spawn(struct daemon *daemon, struct error *err)
     return keeper;
 }
 
-struct keeper_link *keeper_hire(struct daemon *daemon, struct error *err)
+static void make_idle(struct keeper_link *keeper)
 {
-    struct keeper_link *idle = list_item(daemon->idle_keepers.last, struct keeper_link, link);
-    return idle ? idle : spawn(daemon, err);
+    struct daemon *daemon = keeper->daemon;
+    keeper->idle_since = clock_steady();
+    enlist(keeper, &daemon->idle_keepers);
+    if (!ev_is_active(&daemon->keeper_timer))
+        ev_timer_again(daemon->loop, &daemon->keeper_timer);
+}
+
+struct keeper_link *keeper_hire(struct daemon *daemon, const struct lease *lease)
+{
+    struct error err;
+    struct keeper_link *keeper = list_item(daemon->idle_keepers.last, struct keeper_link, link);
+    if (!keeper && (keeper = spawn(daemon, &err)))
+        make_idle(keeper);
+    if (keeper && (!lease->gpus || keeper_ledger(keeper, lease->kind == LEASE_AUTO, &err)))
+        return keeper;
+    keepers_note_trouble(daemon, err.text);
+    return NULL;
+}
+
+void keepers_note_trouble(struct daemon *daemon, const char *cause)
+{
+    daemon_log("%s", cause);
+    fail(&daemon->trouble, "%s", cause);
+    ev_timer_again(daemon->loop, &daemon->trouble_timer);
+}
+
+const char *keepers_trouble(const struct daemon *daemon)
+{
+    return ev_is_active(&daemon->trouble_timer) ? daemon->trouble.text : NULL;
+}
+
+static void try_again(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    ev_timer_stop(loop, timer);
+    ((struct daemon *)timer->data)->reschedule = true;
 }
 
 struct keeper_link *keeper_contact(struct daemon *daemon, const json_t *identity)
@@ -168,10 +207,7 @@ void keeper_disengage(struct keeper_link *keeper, bool leaving)
     } else if (leaving || keeper->inherited) {
         peer_hang_up(&keeper->peer);
     } else {
-        keeper->idle_since = clock_steady();
-        enlist(keeper, &daemon->idle_keepers);
-        if (!ev_is_active(&daemon->keeper_timer))
-            ev_timer_again(daemon->loop, &daemon->keeper_timer);
+        make_idle(keeper);
     }
 }
 
@@ -190,6 +226,8 @@ void keeper_release(struct batch *batch, const char *text)
 
 struct ledger *keeper_ledger(struct keeper_link *keeper, bool elastic, struct error *err)
 {
+    if (keeper->ledger && (keeper->has_bell || !elastic))
+        return keeper->ledger;
     char *path = post_path(&keeper->daemon->home, keeper->name, POST_LEDGER);
     char *bell = post_path(&keeper->daemon->home, keeper->name, POST_BELL);
     if (!keeper->ledger)
@@ -225,7 +263,8 @@ static void retire_idle(struct ev_loop *loop, ev_timer *timer, int events)
 void keepers_start(struct daemon *daemon)
 {
     ev_timer_init(&daemon->keeper_timer, retire_idle, 0, IDLE_SECONDS);
-    daemon->keeper_timer.data = daemon;
+    ev_timer_init(&daemon->trouble_timer, try_again, 0, TROUBLE_SECONDS);
+    daemon->keeper_timer.data = daemon->trouble_timer.data = daemon;
 }
 
 void keepers_dismiss(struct daemon *daemon)

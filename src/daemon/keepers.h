@@ -21,6 +21,7 @@ struct keeper_link {
     bool adopted;   /* another daemon sent its order, which it may never have received */
     bool inherited; /* it may be of another version, so it is not given a second job */
     bool foreground;
+    bool suspended; /* by Ctrl-Z, while it waits */
 
     int64_t context; /* the one that it has been sent */
     struct ledger *ledger;
@@ -28,8 +29,13 @@ struct keeper_link {
     uint64_t told; /* a hash of the last reason for waiting that it was given */
 };
 
-/* An idle keeper, or a new one. */
-struct keeper_link *keeper_hire(struct daemon *daemon, struct error *err);
+/* An idle keeper that is ready for this lease; it is new if need be. NULL if there is trouble. */
+struct keeper_link *keeper_hire(struct daemon *daemon, const struct lease *lease);
+
+/* A keeper that cannot be had is no fault of any job's, so the queue waits a moment and tries
+ * again. */
+void keepers_note_trouble(struct daemon *daemon, const char *cause);
+const char *keepers_trouble(const struct daemon *daemon);
 
 /* Connects to the keeper that `identity` describes. If it is gone, the peer is not open. */
 struct keeper_link *keeper_contact(struct daemon *daemon, const json_t *identity);

@@ -72,7 +72,9 @@ static void add_devices(json_t *order, const struct run *run, const int *visible
             put_text(order, "own_uuids", uuids.data);
     }
     /* Indices where they are safe, as some launchers cannot read a UUID. */
-    if (!machine->numbering_in_doubt && !get_bool(run->job->batch->detail->spec, "renumbered"))
+    const json_t *scope = get(run->job->batch->detail->spec, "scope");
+    if ((count == 0 || machine->driver == DRIVER_WORKING) && !machine->numbering_in_doubt &&
+        !get_int(scope, "denied_minors"))
         put_text(order, "indices", buffer_text(&indices));
     put_text(order, "uuids", buffer_text(&uuids));
     buffer_free(&indices);
@@ -111,7 +113,7 @@ static void add_background(json_t *order, struct daemon *daemon, struct run *run
     if (run->keeper->context != batch->record.context)
         put(order, "context", store_read_part(daemon->store, &batch->record, PART_CONTEXT));
     run->keeper->context = batch->record.context;
-    put_owned_text(order, "log", home_log(&daemon->home, job->id, json_array_size(job->attempts)));
+    put_owned_text(order, "log", job_log(daemon, job->id, json_array_size(job->attempts)));
     if (batch->request.step)
         put_text(order, "step", batch->request.step);
     if (batch->request.stop_early)

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "daemon/keepers.h"
 #include "daemon/learning.h"
 
 #define HASH_FIELD(key, field) hash_bytes(key, &(field), sizeof(field))
@@ -73,7 +74,8 @@ static int width_of(const struct batch *batch)
 void queue_update(struct daemon *daemon, struct batch *batch)
 {
     int limit = batch->request.max_parallel;
-    bool ready = batch->counts[JOB_QUEUED] > 0 && batch->readiness == DEPENDENCIES_MET &&
+    bool ready = batch->counts[JOB_QUEUED] > 0 && batch->record.ready &&
+                 !(batch->keeper && batch->keeper->suspended) &&
                  (!limit || batch->counts[JOB_RUNNING] < limit);
     if (ready)
         jobs_bring_fresh(daemon, batch, width_of(batch));

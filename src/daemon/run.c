@@ -43,8 +43,7 @@ static void run_destroy(struct daemon *daemon, struct run *run, bool keeper_leav
     run->job->run = NULL;
     job_close(run->job);
     free(run);
-    if (keeper)
-        keeper_disengage(keeper, keeper_leaving);
+    keeper_disengage(keeper, keeper_leaving);
 }
 
 /* "live" holds what the next daemon needs to take the run up, and goes when it ends. */
@@ -61,7 +60,7 @@ static void describe_start(json_t *attempt, const struct run *run, const cpu_set
     put(attempt, "cpus", json_cpuset(cpus));
     if (lease->bytes)
         put_int(attempt, "gpu_mem", lease->bytes);
-    put(live, "keeper", run->keeper ? keeper_identity(run->keeper) : NULL);
+    put(live, "keeper", keeper_identity(run->keeper));
     put(live, "cores", json_cpuset(&lease->cores));
     put_real(live, "since", run->tenant.started);
     put_int(live, "port", run->port);
@@ -79,9 +78,10 @@ static void fail_launch(struct daemon *daemon, struct run *run, const struct err
     json_decref(outcome);
 }
 
-void run_begin(struct daemon *daemon, struct job *job, const struct world *world,
+void run_begin(struct job *job, struct keeper_link *keeper, const struct world *world,
                const struct lease *lease, struct held_claims claims)
 {
+    struct daemon *daemon = keeper->daemon;
     struct batch *batch = job->batch;
     struct error err;
     json_t *attempt = json_object();
@@ -97,15 +97,11 @@ void run_begin(struct daemon *daemon, struct job *job, const struct world *world
     cpu_set_t cpus = batch->request.no_bind ? batch->demand.allowed_cpus
                                             : sched_bind(world, &batch->demand, lease,
                                                          gpuset_count(batch->scope_gpus));
-    fail(&err, "its 'berth run' has gone");
-    struct keeper_link *keeper =
-        batch->kind == BATCH_RUN ? batch->keeper : keeper_hire(daemon, &err);
-    if (keeper)
-        keeper_engage(keeper, run);
+    keeper_engage(keeper, run);
     describe_start(attempt, run, &cpus);
     job_change(daemon, job, JOB_RUNNING, REASON_NONE);
 
-    json_t *order = keeper ? order_create(daemon, run, world, &cpus, &err) : NULL;
+    json_t *order = order_create(daemon, run, world, &cpus, &err);
     if (order)
         peer_send(&keeper->peer, order);
     else
@@ -125,6 +121,10 @@ static void send_stop(struct run *run)
     put_text(message, "why", stop_name(run->stop));
     peer_send(&run->keeper->peer, message);
     run->tenant.ending = true;
+    /* After Ctrl-Z, `berth run` would never read it. */
+    if (run->keeper->pid > 0)
+        process_signal(&(struct process){.pid = run->keeper->pid, .birth = run->keeper->birth},
+                       SIGCONT);
 }
 
 void run_adopt(struct daemon *daemon, struct job *job)
@@ -285,6 +285,8 @@ void run_end(struct daemon *daemon, struct run *run, const json_t *outcome)
 void run_undo(struct daemon *daemon, struct run *run)
 {
     struct job *job = run->job;
+    if (!run->keeper->inherited && !run->keeper->foreground)
+        keepers_note_trouble(daemon, "a keeper ended before it could start its job");
     json_array_remove(job->record.attempts, json_array_size(job->record.attempts) - 1);
     job_change(daemon, job, run->stop == STOP_CANCEL ? JOB_CANCELLED : JOB_QUEUED, REASON_NONE);
     run_destroy(daemon, run, false);

@@ -37,7 +37,7 @@ struct run {
 };
 
 /* Takes over the claims by which the lease was staked. */
-void run_begin(struct daemon *daemon, struct job *job, const struct world *world,
+void run_begin(struct job *job, struct keeper_link *keeper, const struct world *world,
                const struct lease *lease, struct held_claims claims);
 
 /* The names of the claims for a lease of this run; none if it runs inside another. */

@@ -57,6 +57,11 @@ static int route(struct daemon *daemon, struct client *client, const json_t *req
         if (streq(handlers[i].op, get_text(request, "op")) &&
             (protocol == PROTOCOL_VERSION || handlers[i].any_protocol))
             return handlers[i].handle(daemon, client, request, reply, err);
+    if (protocol == PROTOCOL_VERSION)
+        return refuse(err,
+                      "the daemon does not know the request '%s'; if berth was upgraded, run "
+                      "'berth daemon stop'",
+                      get_text(request, "op"));
     return fail(err,
                 "the daemon is berth %s (protocol %d), and cannot serve this request "
                 "(protocol %d); run 'berth daemon stop', which leaves jobs running, and try again",
@@ -173,12 +178,6 @@ static void accept_again(struct ev_loop *loop, ev_timer *timer, int events)
     ev_io_start(loop, &((struct server *)timer->data)->listener);
 }
 
-/* The end of the turn does the work. */
-static void wake(struct ev_loop *loop, ev_timer *timer, int events)
-{
-    (void)loop, (void)timer, (void)events;
-}
-
 void server_start(struct daemon *daemon, int listener)
 {
     struct server *server = daemon->server = xcalloc(1, sizeof *server);
@@ -187,7 +186,7 @@ void server_start(struct daemon *daemon, int listener)
     server->program_inode = inode_of(server->program);
     ev_io_init(&server->listener, on_connection, listener, EV_READ);
     ev_timer_init(&server->accept_again, accept_again, 0, ACCEPT_AGAIN_SECONDS);
-    ev_timer_init(&server->watch_timer, wake, 0, 0);
+    ev_timer_init(&server->watch_timer, turn_wake, 0, 0);
     server->listener.data = server->accept_again.data = server;
     ev_io_start(daemon->loop, &server->listener);
 }

@@ -39,36 +39,35 @@ static void resolve_scope(struct daemon *daemon, struct submission *submission)
 {
     struct scope *scope = &submission->scope;
     struct run *outer = run_find(daemon, scope->lease);
+    if (outer && submission->kind != BATCH_RUN) {
+        while (run_parent(daemon, outer))
+            outer = run_parent(daemon, outer);
+        scope_free(scope);
+        scope_from_json(scope, get(batch_detail(daemon, outer->job->batch)->spec, "scope"));
+    }
     submission->gpus = machine_scope(&daemon->machine, scope);
     if (outer && submission->kind == BATCH_RUN) {
+        /* A list that strays outside the lease is led back into it, as the guard would. */
         gpuset leased = outer->tenant.lease.gpus;
         submission->parent = outer;
-        submission->gpus = submission->gpus & leased ? submission->gpus & leased : leased;
+        if (submission->gpus & leased || !submission->gpus)
+            submission->gpus &= leased;
+        else
+            submission->gpus = leased;
         if (outer->tenant.lease.host_mem)
             scope->host_mem = outer->tenant.lease.host_mem;
         put_text(submission->spec, "parent", outer->token);
-    } else if (outer) {
-        while (run_parent(daemon, outer))
-            outer = run_parent(daemon, outer);
-        const struct batch *batch = outer->job->batch;
-        submission->gpus = batch->scope_gpus;
-        scope->cpus = batch->demand.allowed_cpus;
-        scope->cpu_quota = batch->demand.cpu_quota;
-        scope->host_mem = batch->demand.host_mem_limit;
     }
+    put(submission->spec, "scope", scope_to_json(scope));
     put(submission->spec, "scope_gpus", machine_set_to_json(&daemon->machine, submission->gpus));
-    put(submission->spec, "cpus", json_cpuset(&scope->cpus));
-    put_int(submission->spec, "cpu_quota", scope->cpu_quota);
-    put_int(submission->spec, "host_mem", scope->host_mem);
-    if (scope->denied_minors)
-        put_bool(submission->spec, "renumbered", true);
 }
 
 static const char *why_no_gpus(const struct daemon *daemon, const struct submission *submission)
 {
     return daemon->machine.driver == DRIVER_ABSENT ? "no NVIDIA driver is installed"
            : !daemon->machine.present              ? "the NVIDIA driver shows no GPU"
-           : submission->parent                    ? "the job that this runs inside has no GPU"
+           : submission->parent && !submission->parent->tenant.lease.gpus
+               ? "the job that this runs inside has no GPU"
            : submission->scope.in_slurm && !submission->scope.visible_devices
                ? "this Slurm job was granted no GPU"
                : "CUDA_VISIBLE_DEVICES leaves no GPU";
@@ -122,6 +121,17 @@ static int resolve_gpus(struct daemon *daemon, struct submission *submission, st
     return request->devices ? resolve_devices(daemon, submission, err) : 0;
 }
 
+/* Whether we are unable to give a job the submitter's niceness or soft limits. */
+static bool is_narrower_than(const json_t *context)
+{
+    const json_t *limits = get(context, "limits");
+    struct rlimit own;
+    for (size_t r = 0; r < json_array_size(limits) / 2 && getrlimit(r, &own) == 0; r++)
+        if ((rlim_t)json_integer_value(json_array_get(limits, 2 * r)) > own.rlim_max)
+            return true;
+    return get_int(context, "nice") < getpriority(PRIO_PROCESS, 0) && geteuid() != 0;
+}
+
 static int check_options(struct daemon *daemon, struct submission *submission, struct error *err)
 {
     const struct request *request = &submission->request;
@@ -146,11 +156,11 @@ static int check_options(struct daemon *daemon, struct submission *submission, s
         if (!batch_find(daemon, job_id_format(request->after[i]).text, &id, err))
             return refuse(err, "--after: %s", err->text);
     }
-    if (queued &&
-        get_int(get(submission->message, "context"), "nice") < getpriority(PRIO_PROCESS, 0) &&
-        geteuid() != 0)
-        notice(submission, "the daemon was started with a higher niceness than yours, and its jobs "
-                           "keep that; 'berth daemon stop' lets the next command start a new one");
+    if (queued && is_narrower_than(get(submission->message, "context")))
+        notice(submission,
+               "the daemon was started with a higher niceness or lower hard limits than "
+               "yours, and its jobs keep those; 'berth daemon stop' lets the next command "
+               "start a new one");
     if (request->gpu_mem_auto)
         notice(submission, "with --gpu-mem auto, a job may be restarted to make room");
     return 0;
@@ -241,6 +251,7 @@ static int admit(struct daemon *daemon, struct submission *submission, json_t *r
         .lone = batch->kind == BATCH_SUBMIT || batch->kind == BATCH_RUN,
         .size = trials_count(trials) - json_array_size(get(reply, "skipped")),
         .rest = batch->request.hold ? JOB_HELD : JOB_QUEUED,
+        .ready = batch->request.after_count == 0,
         .submitted = clock_wall(),
     };
     if (batch->record.lone && batch->record.size != 1) {

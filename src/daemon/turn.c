@@ -61,9 +61,16 @@ static void sync_store(struct ev_loop *loop, ev_timer *timer, int events)
     store_sync(((struct daemon *)timer->data)->store);
 }
 
+void turn_wake(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    ev_timer_stop(loop, timer);
+}
+
 void turn_start(struct daemon *daemon)
 {
     ev_prepare_init(&daemon->turn_watcher, on_turn_end);
+    ev_timer_init(&daemon->spent_timer, turn_wake, 0, 1);
     ev_timer_init(&daemon->sync_timer, sync_store, 0, SYNC_SECONDS);
     ev_set_priority(&daemon->sync_timer, EV_MAXPRI); /* before this turn opens a transaction */
     daemon->turn_watcher.data = daemon->sync_timer.data = daemon;

@@ -12,6 +12,7 @@
 
 /* Long lists come in pages, so that no client holds up the loop or swells the daemon. */
 enum { PAGE = 250 };
+#define PAGING_SECONDS 2.0
 
 json_t *view_counts(const int64_t counts[JOB_STATE_COUNT])
 {
@@ -57,9 +58,9 @@ static json_t *view_attempt(const struct daemon *daemon, const struct job *job, 
     put_int(view, "refusals", get_int(attempt, "refusals"));
     put_int(view, "card_refusals", get_int(attempt, "card_refusals"));
     put_bool(view, "escaped", get_bool(attempt, "escaped"));
-    put_owned_text(
-        view, "log",
-        job->batch->kind == BATCH_RUN ? NULL : home_log(&daemon->home, job->record.id, index + 1));
+    put_owned_text(view, "log",
+                   job->batch->kind == BATCH_RUN ? NULL
+                                                 : job_log(daemon, job->record.id, index + 1));
     if (job->run && attempt == job_last_attempt(&job->record))
         add_live_figures(view, job->run);
     return view;
@@ -192,6 +193,7 @@ int handle_jobs(struct daemon *daemon, struct client *client, const json_t *requ
     int64_t number = MIN(MAX(get_int(request, "after"), 0), batch->record.size);
     while (number < batch->record.size && (int64_t)json_array_size(page) < limit)
         json_array_append_new(page, view_numbered(daemon, batch, ++number));
+    batch->keep_until = clock_steady() + PAGING_SECONDS;
     put(reply, "batch", view_batch(daemon, batch));
     put_int(reply, "next", number < batch->record.size ? number : 0);
     return 0;

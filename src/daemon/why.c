@@ -161,11 +161,15 @@ static uint64_t explain_queued(struct daemon *daemon, const struct job *job, str
     struct batch *batch = job->batch;
     struct job_id blocker;
     size_t start = out->length;
-    if (batch->readiness != DEPENDENCIES_MET &&
-        batch_readiness(daemon, batch, &blocker) != DEPENDENCIES_MET) {
+    if (!batch->record.ready && batch_readiness(daemon, batch, &blocker) != DEPENDENCIES_MET) {
         buffer_printf(out, "waits for job %s to finish (--after)", job_id_format(blocker).text);
     } else if (daemon->paused && !batch->parent) {
         buffer_add_text(out, "waits because the queue is paused; 'berth resume' starts it again");
+    } else if (batch->keeper && batch->keeper->suspended) {
+        buffer_add_text(out, "waits because its 'berth run' is suspended; 'fg' continues it");
+    } else if (batch->kind != BATCH_RUN && keepers_trouble(daemon)) {
+        buffer_printf(out, "waits because berth cannot start jobs: %s; 'berth doctor' may say more",
+                      keepers_trouble(daemon));
     } else if (!batch->lane) {
         buffer_printf(out, "waits because %d of its batch are running, which is its --max-parallel",
                       batch->request.max_parallel);

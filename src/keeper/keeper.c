@@ -172,6 +172,17 @@ static void suspend(void)
     sigprocmask(SIG_BLOCK, &stop, NULL);
 }
 
+/* The daemon is told, so that it grants no lease that would stand unused. */
+static void suspend_waiting(struct keeper *keeper)
+{
+    json_t *message = message_create("suspended");
+    put_bool(message, "now", true);
+    send_to_daemon(keeper, json_incref(message));
+    suspend();
+    put_bool(message, "now", false);
+    send_to_daemon(keeper, message);
+}
+
 /* The terminal signals our whole group, job included. What was sent to us alone, we pass on. */
 static void forward_signal(struct keeper *keeper, const struct signalfd_siginfo *info)
 {
@@ -199,7 +210,7 @@ static void read_signals(struct keeper *keeper)
         else if (is_running(keeper))
             attempt_stop(&keeper->attempt, STOP_INTERRUPT);
         else if (signal == SIGTSTP)
-            suspend();
+            suspend_waiting(keeper);
         else
             finish(keeper, W_EXITCODE(0, signal));
     }

@@ -5,7 +5,7 @@
  *
  *   daemon: start (see order.h), stop {why}, claim {claims}, waiting {text}, release {text},
  * goodbye keeper: hello {running}, on each connection; metrics {metrics, rungs}; quiet {seconds};
- * grow; ended {outcome}
+ * grow; suspended {now}; ended {outcome}
  */
 #pragma once
 

@@ -154,14 +154,3 @@ char *home_socket(const struct home *home)
 {
     return xasprintf("%s/socket", home->runtime);
 }
-
-char *home_log_folder(const struct home *home, int64_t batch)
-{
-    return xasprintf("%s/logs/%" PRId64, home->store, batch);
-}
-
-char *home_log(const struct home *home, struct job_id id, int attempt)
-{
-    return xasprintf("%s/logs/%" PRId64 "/%s-%d.log", home->store, id.batch, job_id_format(id).text,
-                     attempt);
-}

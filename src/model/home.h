@@ -36,5 +36,3 @@ void home_free(struct home *home);
 void home_export(const struct home *home, struct strings *env);
 
 char *home_socket(const struct home *home);
-char *home_log_folder(const struct home *home, int64_t batch);
-char *home_log(const struct home *home, struct job_id id, int attempt);

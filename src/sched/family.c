@@ -140,10 +140,12 @@ static void fit_line(const struct family *family, const struct trait *const *tra
 {
     double n = family->mature_count, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
     for (size_t i = 0; i < family->mature_count; i++) {
-        x += (traits[i] ? traits[i]->number : NAN) / n;
+        if (!traits[i] || isnan(traits[i]->number))
+            return;
+        x += traits[i]->number / n;
         y += family->mature[i]->needs.bytes / n;
     }
-    for (size_t i = 0; !isnan(x) && i < family->mature_count; i++) {
+    for (size_t i = 0; i < family->mature_count; i++) {
         double dx = traits[i]->number - x, dy = family->mature[i]->needs.bytes - y;
         xx += dx * dx;
         xy += dx * dy;

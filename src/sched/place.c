@@ -78,11 +78,11 @@ static bool is_better(const struct round *round, const struct candidate *candida
 
 static gpuset choose_one(const struct round *round, const struct candidate *candidate, gpuset open)
 {
-    int best = gpuset_next(open, 0);
+    int best = -1;
     gpuset_each (g, open)
-        if (is_better(round, candidate, g, best))
+        if (best < 0 || is_better(round, candidate, g, best))
             best = g;
-    return gpuset_of(best);
+    return best < 0 ? 0 : gpuset_of(best);
 }
 
 static int closeness(const struct gpu *gpus, int g, gpuset others)
@@ -149,7 +149,8 @@ static void grant(const struct round *round, const struct candidate *candidate,
     if (demand->gpus > 0) {
         lease->gpus = demand->gpus == 1 ? choose_one(round, candidate, open)
                                         : choose_connected(round->world->gpus, open, demand->gpus);
-        lease->bytes = prospects->bytes[gpuset_next(lease->gpus, 0)];
+        gpuset_each (g, lease->gpus)
+            lease->bytes = prospects->bytes[g];
     }
     lease->cores = choose_cores(round, demand, lease->gpus);
 }
@@ -197,15 +198,17 @@ static gpuset nearest(const struct round *round, const struct candidate *candida
                       const struct prospects *prospects, double *age)
 {
     gpuset open = prospects->attainable & ~round->kept.gpus, set = 0;
-    double ages[MAX_GPUS];
+    double ages[MAX_GPUS] = {0};
     gpuset_each (g, open)
         ages[g] = age_in_the_way(round, prospects, g);
     *age = 0;
-    for (int n = 0; n < candidate->demand->gpus && open != set; n++) {
-        int best = gpuset_next(open & ~set, 0);
+    for (int n = 0; n < candidate->demand->gpus; n++) {
+        int best = -1;
         gpuset_each (g, open & ~set)
-            if (ages[g] < ages[best])
+            if (best < 0 || ages[g] < ages[best])
                 best = g;
+        if (best < 0)
+            break;
         set |= gpuset_of(best);
         *age = ages[best];
     }

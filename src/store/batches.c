@@ -29,20 +29,23 @@ void store_add_batch(struct store *store, struct batch_record *batch, int64_t no
 {
     batch->context = add_context(store, parts[PART_CONTEXT]);
     sql_write(store,
-              sql_query(store, "INSERT INTO batches VALUES (NULL, ?, ?, ?, NULL, ?, 0, ?, ?, ?, ?)",
-                        "iisdiijj", (int64_t)batch->lone, batch->size, job_state_name(batch->rest),
-                        batch->submitted, batch->context, nonce, parts[PART_SPEC],
-                        parts[PART_TRIALS]));
+              sql_query(store,
+                        "INSERT INTO batches VALUES (NULL, ?, ?, ?, NULL, ?, ?, 0, ?, ?, ?, ?)",
+                        "iisidiijj", (int64_t)batch->lone, batch->size, job_state_name(batch->rest),
+                        (int64_t)batch->ready, batch->submitted, batch->context, nonce,
+                        parts[PART_SPEC], parts[PART_TRIALS]));
     batch->id = sqlite3_last_insert_rowid(store->db);
 }
 
 void store_update_batch(struct store *store, const struct batch_record *batch)
 {
-    sql_write(store,
-              sql_query(store,
-                        "UPDATE batches SET rest = ?, rest_reason = ?, finished = ? WHERE id = ?",
-                        "ssdi", job_state_name(batch->rest), job_reason_name(batch->rest_reason),
-                        batch->finished, batch->id));
+    sql_write(
+        store,
+        sql_query(
+            store,
+            "UPDATE batches SET rest = ?, rest_reason = ?, finished = ?, ready = ? WHERE id = ?",
+            "ssdii", job_state_name(batch->rest), job_reason_name(batch->rest_reason),
+            batch->finished, (int64_t)batch->ready, batch->id));
 }
 
 void store_remove_batch(struct store *store, const struct batch_record *batch)
@@ -60,7 +63,7 @@ bool store_read_batch(struct store *store, int64_t id, struct batch_record *batc
 {
     sqlite3_stmt *query =
         sql_query(store,
-                  "SELECT lone, size, rest, rest_reason, submitted, finished, context"
+                  "SELECT lone, size, rest, rest_reason, submitted, finished, context, ready"
                   " FROM batches WHERE id = ?",
                   "i", id);
     if (!sql_row(store, query))
@@ -74,6 +77,7 @@ bool store_read_batch(struct store *store, int64_t id, struct batch_record *batc
         .submitted = sqlite3_column_double(query, 4),
         .finished = sqlite3_column_double(query, 5),
         .context = sqlite3_column_int64(query, 6),
+        .ready = sqlite3_column_int(query, 7),
     };
     sql_done(query);
     return true;

@@ -20,7 +20,8 @@ static const char *const *const migrations[STORE_VERSION] = {
         "CREATE TABLE contexts (id INTEGER PRIMARY KEY, users INTEGER NOT NULL, body TEXT NOT "
         "NULL)",
         "CREATE TABLE batches (id INTEGER PRIMARY KEY AUTOINCREMENT, lone INTEGER NOT NULL,"
-        " size INTEGER NOT NULL, rest TEXT NOT NULL, rest_reason TEXT, submitted REAL NOT NULL,"
+        " size INTEGER NOT NULL, rest TEXT NOT NULL, rest_reason TEXT, ready INTEGER NOT NULL,"
+        " submitted REAL NOT NULL,"
         " finished REAL NOT NULL, context INTEGER NOT NULL, nonce INTEGER NOT NULL,"
         " spec TEXT NOT NULL, trials TEXT NOT NULL)",
         "CREATE TABLE jobs (batch INTEGER NOT NULL, number INTEGER NOT NULL, state TEXT NOT NULL,"

@@ -40,6 +40,7 @@ struct batch_record {
     int64_t size;        /* in jobs */
     enum job_state rest; /* the state of the jobs that have no row */
     enum job_reason rest_reason;
+    bool ready; /* its dependencies have been met, whatever has become of them since */
     double submitted, finished; /* the latter is 0 while any job is not final */
     int64_t context;
 };

@@ -111,3 +111,8 @@ def test_submit_is_refused_where_the_daemon_lacks_our_namespaces(berth):
     berth("daemon", "start")
     assert "berth run" in berth.run(*unshare, BERTH, "submit", "--", "true", code=2).stderr
     assert berth.run(*unshare, BERTH, "run", "--", "echo", "inside").stdout == "inside\n"
+
+
+def test_a_hard_limit_that_the_daemon_inherited_is_mentioned(berth):
+    berth.run("sh", "-c", f"ulimit -n 100; exec {BERTH} daemon start")
+    assert "lower hard limits than yours" in berth("submit", "--", "true").stderr

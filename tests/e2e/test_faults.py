@@ -134,14 +134,16 @@ def test_a_deleted_runtime_folder_loses_no_outcome(berth):
 
 @pytest.mark.parametrize("offset", [0, 4096 * 4])
 def test_a_damaged_store_is_set_aside_never_overwritten(berth, offset):
-    berth("sweep", "n=range:1:9", "--", "true")
+    berth("sweep", "n=range:1:9", "--", "echo", "old")
     berth("daemon", "stop")
     store = berth.store / "store.db"
     damaged = store.read_bytes()[:offset].ljust(store.stat().st_size, b"\x5a")
     store.write_bytes(damaged)
     assert "set aside" in berth("ls", "--json", code=1).stderr
     assert [path.read_bytes() for path in berth.store.glob("*.damaged-*[0-9]")] == [damaged]
-    berth("submit", "--wait", "--", "true")
+    berth("sweep", "n=1", "--", "true")
+    assert berth.log("1.1") == ""
+    assert len(list(berth.store.rglob("*.log"))) == 9 + 1  # and the daemon's own
     assert "damaged store" in berth("doctor").stdout
 
 
@@ -238,3 +240,19 @@ def test_an_idle_timeout_is_a_timeout(berth):
     job = berth.finish(berth.submit("--idle-timeout", "200ms", "--", "sleep", 999))
     assert job["reason"] == "timeout"
     assert "--idle-timeout" in job["message"]
+
+
+@pytest.mark.parametrize("stand_in", [None, "/bin/false"])
+def test_a_keeper_that_cannot_start_fails_no_job(berth, stand_in):
+    prefix = install_copy(berth.folder / "prefix")
+    berth.program = prefix / "bin" / "berth"
+    keeper = prefix / "lib/berth/berth-keeper"
+    keeper.rename(berth.folder / "keeper")
+    if stand_in:
+        shutil.copy(stand_in, keeper)
+    batch = berth.sweep("n=range:1:20", "--", "true")
+    until(lambda: "berth cannot start jobs" in berth.why(batch))
+    berth("run", "--priority", 1, "--", "true")
+    (berth.folder / "keeper").rename(keeper)
+    berth("wait", batch)
+    assert {job["attempts"] for job in berth.jobs(batch)} == {1}

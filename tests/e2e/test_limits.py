@@ -53,7 +53,7 @@ def test_old_jobs_are_cleared_and_the_store_shrinks(berth):
     berth("rm", "--older-than", "0")
     assert [job["id"] for job in berth.jobs()] == [held]
     assert size() < full / 3
-    assert list(berth.store.glob("logs/*")) == []
+    assert list(berth.store.glob("logs/*/*")) == []
 
 
 def test_a_store_of_format_1_opens_whole(berth):

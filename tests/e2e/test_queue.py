@@ -213,3 +213,15 @@ def test_a_dry_run_queues_nothing(berth, options, at_once):
     assert at_once in done.stderr
     assert berth("run", "--dry-run", "--", "touch", "x").stdout == "touch x\n"
     assert berth.jobs() == []
+
+
+def test_a_dependency_once_met_stays_met_across_a_restart(berth):
+    first = berth.submit("--wait", "--", "true")
+    second = berth.submit("--hold", "--after", first, "--", "true")
+    berth("pause")
+    berth("retry", first)
+    berth("cancel", first)
+    berth("daemon", "stop")
+    berth("resume")
+    berth("release", second)
+    berth("wait", second)

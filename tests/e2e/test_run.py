@@ -52,7 +52,7 @@ def test_streams_and_status_pass_through(berth):
 
 
 def test_ctrl_z_fg_and_ctrl_c(berth, terminal):
-    terminal.type("berth run -- sh -c 'test -t 0 && echo $$ >pid; exec sed s/ping/pong/'\n")
+    terminal.type("berth run -- sh -c 'test -t 0 && echo $$ >pid; exec sed s/i/o/'\n")
     pid = int(berth.read("pid"))
     terminal.type("\x1a")
     terminal.expect("Stopped")
@@ -176,3 +176,45 @@ def test_closed_descriptors_stay_closed(berth):
         "sh", "-c", f"{BERTH} run -- sh -c 'ls /proc/$$/fd' <&-", stderr=subprocess.STDOUT
     )
     assert done.stdout.split() == ["1", "2"]
+
+
+def test_a_suspended_run_is_passed_over_while_it_waits_and_can_be_cancelled(berth, terminal):
+    berth.reach(berth.submit("--gpus", 4, "--", *berth.gate()), "running")
+    terminal.type("berth run --gpus 4 -- sh -c 'echo >up; exec sleep 999'\n")
+    terminal.expect("job 2 waits")
+    terminal.type("\x1a")
+    terminal.expect("Stopped")
+    berth.open()
+    berth("submit", "--wait", "--", "true")
+    assert "suspended" in berth.why("2")
+    terminal.type("fg\n")
+    berth.read("up")
+    terminal.type("\x1a")
+    terminal.expect("Stopped")
+    berth("cancel", 2)
+    assert berth.show("2")["state"] == "cancelled"
+
+
+def test_a_cpu_job_can_submit_gpu_jobs(berth):
+    inner = [BERTH, "submit", "--gpus", "2", "--", "true"]
+    berth("submit", "--wait", "--gpus", 0, "--", *inner, env={"CUDA_VISIBLE_DEVICES": "1,3"})
+    assert berth.finish("2")["gpus"] == [1, 3]
+
+
+def test_inside_a_job_an_empty_device_list_stays_empty(berth):
+    inner = ["env", "CUDA_VISIBLE_DEVICES=", BERTH, "run", "printenv", "CUDA_VISIBLE_DEVICES"]
+    assert berth("run", "--gpus", 2, "--", *inner).stdout == "\n"
+
+
+def test_a_new_daemon_gives_an_inner_job_its_real_gpu(berth):
+    first = "berth run -- sh -c 'echo $PPID >first; exec puppet await=gate' &"
+    second = "until test -e first; do sleep 0.01; done; berth run printenv CUDA_VISIBLE_DEVICES"
+    job = berth.submit("--devices", 2, "--", "sh", "-c", f"{first} {second} 2>why")
+    berth.read("why")
+    daemon = berth.daemon_pid()
+    os.kill(daemon, signal.SIGSTOP)
+    berth.open()
+    until(lambda: not alive(int(berth.read("first"))))
+    os.kill(daemon, signal.SIGKILL)
+    berth("wait", job)
+    assert berth.log(job) == "2\n"

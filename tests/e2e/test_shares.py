@@ -70,7 +70,16 @@ def test_a_job_past_its_share_fails_alone_and_is_told_what_to_change(berth):
         " of its 8 GiB share; raise --gpu-mem to at least 10G"
     )
     shown = berth("show", job["id"]).stdout.split()
-    assert shown[shown.index("share") :][:8] == "share 8 GiB peak 5.4 GiB refusals 1".split()
+    assert shown[shown.index("share") :][:8] == [
+        "share",
+        "8",
+        "GiB",
+        "peak",
+        "5.4",
+        "GiB",
+        "refusals",
+        "1",
+    ]
     berth.open()
     berth("wait", neighbour)
 

@@ -91,3 +91,15 @@ def test_a_notebook_runs_its_own_functions_under_a_widget(rig, script):
     """)
     shown = rig.run(*command).stdout
     assert "[0, 1, 4, 9]" in shown and "application/vnd.jupyter.widget-view+json" in shown
+
+
+def test_an_auto_worker_inside_a_job_grows(rig, script):
+    command = script("""
+        import subprocess, sys, berth
+        def hold(size):
+            return subprocess.run(["puppet", f"alloc={size}"]).returncode
+        with berth.Executor(1, gpu_mem="auto") as pool:
+            sys.exit(pool.submit(hold, sys.argv[1]).result())
+    """)
+    for size in ("1G", "14G"):
+        rig("submit", "--wait", "--", *command, size)

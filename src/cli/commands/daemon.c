@@ -24,7 +24,7 @@ static void report(const struct invocation *invocation, json_t *status, bool run
         print_line("the daemon has stopped, and left %" PRId64 " job%s running", jobs,
                    plural(jobs));
     else
-        print_line("the daemon is not running");
+        print_line("the daemon %s", get(status, "version") ? "has stopped" : "is not running");
 }
 
 static int daemon_command(struct invocation *invocation, struct error *err)
