@@ -37,7 +37,10 @@ static uint64_t slurm_memory(int cpus)
     uint64_t bytes = slurm_mebibytes("SLURM_MEM_PER_NODE");
     if (!bytes)
         bytes = slurm_mebibytes("SLURM_MEM_PER_CPU") * cpus;
-    return bytes ? bytes : UINT64_MAX;
+    /* A bare srun or --mem-per-gpu sets neither, but every step gets its size as this limit. */
+    struct rlimit resident = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_RSS, &resident);
+    return bytes ? bytes : resident.rlim_max;
 }
 
 void scope_capture(struct scope *scope)
