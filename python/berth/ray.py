@@ -1,0 +1,153 @@
+"""Hold Ray's tasks, actors and Tune trials to the fraction of a GPU that they asked for.
+
+Ray places the work, and only keeps count of fractions. runtime_env() preloads the guard into its
+workers, and capped() gives the guard a limit once Ray has said how large it is.
+"""
+
+import ctypes
+import functools
+import inspect
+import numbers
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from . import _native
+from ._errors import Error, Refused
+from ._memory import cuda_started
+
+try:
+    import ray
+except ModuleNotFoundError as missing:
+    if missing.name != "ray":
+        raise
+    raise ModuleNotFoundError(
+        "berth.ray needs Ray; install it with: pip install 'berth-gpu[ray]'", name="ray"
+    ) from None
+
+__all__ = ["capped", "runtime_env"]
+
+_Work = TypeVar("_Work", bound=Callable[..., Any])
+
+_GUARD = "libberth-guard.so"
+_LEDGERS = "BERTH_LEDGER"
+_WORKER_FRACTION = "BERTH_RAY_GPUS"
+
+
+def runtime_env(*, gpus: float | None = None) -> dict[str, Any]:
+    """The `runtime_env` for `ray.init` under which capped() works.
+
+    With `gpus`, every worker is held to that fraction of a GPU, whatever it runs.
+    """
+    if gpus is not None and not (isinstance(gpus, numbers.Real) and 0 < gpus <= 1):
+        raise Refused(f"gpus={gpus!r} is not a fraction of one GPU; give a number such as 0.5")
+    guard = str(_native.prefix() / "lib/berth" / _GUARD)
+    if " " in guard or ":" in guard:
+        raise Error(f"LD_PRELOAD cannot name {guard}; install berth in a path with no space or ':'")
+    # After the user's own, since a sanitizer's runtime insists on coming first.
+    preloads = os.environ.get("LD_PRELOAD", "").replace(":", " ").split()
+    variables = {"LD_PRELOAD": ":".join(dict.fromkeys([*preloads, guard]))}
+    if gpus is None or gpus == 1:
+        return {"env_vars": variables}
+    return {
+        "env_vars": variables | {_WORKER_FRACTION: repr(float(gpus))},
+        "worker_process_setup_hook": f"{__name__}.{_cap_worker.__name__}",
+    }
+
+
+def capped(work: _Work) -> _Work:
+    """Hold a function, an actor's class or a Tune trainable to the GPU fraction that Ray gives it.
+
+    Past it, CUDA reports that it is out of memory. Work with whole GPUs, or none, is left alone.
+    """
+    if not callable(work) or hasattr(work, "remote"):
+        raise TypeError(
+            f"capped() takes a function or a class, not {type(work).__name__}; "
+            "put @berth.ray.capped below @ray.remote"
+        )
+    return cast(_Work, _capped_class(work) if isinstance(work, type) else _capped_function(work))
+
+
+def _capped_class(base: type[Any]) -> type[Any]:
+    @functools.wraps(base.__init__)
+    def initialize(self: object, *args: Any, **kwargs: Any) -> None:
+        _cap_to_assignment()
+        base.__init__(self, *args, **kwargs)
+
+    kept = {name: getattr(base, name) for name in ("__module__", "__qualname__", "__doc__")}
+    return type(base.__name__, (base,), kept | {"__init__": initialize})
+
+
+def _capped_function(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        _cap_to_assignment()
+        return function(*args, **kwargs)
+
+    def generate(*args: Any, **kwargs: Any) -> Any:
+        _cap_to_assignment()
+        return (yield from function(*args, **kwargs))
+
+    # Ray tells a task that streams its results by the kind of its function.
+    return functools.wraps(function)(generate if inspect.isgeneratorfunction(function) else call)
+
+
+class _Cap:
+    """This process's cap. The guard opens its ledgers at the first use of a GPU, and keeps them."""
+
+    def __init__(self) -> None:
+        self._fraction = 1.0
+        self._ceiling = 1.0  # from runtime_env(gpus=...)
+        self._outer = os.environ.get(_LEDGERS, "")  # of a berth job that Ray runs inside
+        self._lock = threading.Lock()
+
+    def set_ceiling(self, fraction: float) -> None:
+        self._ceiling = fraction
+        self.set(fraction)
+
+    def set(self, fraction: float) -> None:
+        with self._lock:
+            fraction = min(fraction, self._ceiling)
+            if fraction == self._fraction:
+                return
+            if cuda_started():
+                raise Error(
+                    f"this worker started CUDA before it could be held to {fraction:g} of a GPU; "
+                    "start CUDA inside the capped function, and give a task a fresh worker with "
+                    "@ray.remote(max_calls=1)"
+                )
+            ledgers = [self._create_ledger(fraction)] if fraction < 1 else []
+            os.environ[_LEDGERS] = ":".join(filter(None, [*ledgers, self._outer]))
+            self._fraction = fraction
+
+    @staticmethod
+    def _create_ledger(fraction: float) -> str:
+        try:
+            ctypes.CDLL(_GUARD, os.RTLD_NOLOAD)
+        except OSError:
+            raise Error(
+                "berth's guard is not loaded in this worker; use "
+                "ray.init(runtime_env=berth.ray.runtime_env()), and install berth at the same "
+                "path on every node"
+            ) from None
+        # libberth asks NVML for the cards' sizes, which the guard would take as the first use.
+        before, os.environ[_LEDGERS] = os.environ.get(_LEDGERS, ""), ""
+        path = _native.library().berth_private_cap(fraction)
+        os.environ[_LEDGERS] = before
+        if not path:
+            raise Error("cannot create a ledger in /dev/shm; make it writable, or make room there")
+        return _native.take_text(path)
+
+
+_cap = _Cap()
+
+
+def _cap_worker() -> None:
+    _cap.set_ceiling(float(os.environ[_WORKER_FRACTION]))
+
+
+def _cap_to_assignment() -> None:
+    context = ray.get_runtime_context() if ray.is_initialized() else None
+    # Called directly, as in a test of the function, it has been given nothing.
+    if context and context.worker.mode == ray.WORKER_MODE:
+        _cap.set(context.get_assigned_resources().get("GPU") or 1.0)

@@ -1,0 +1,93 @@
+"""berth.ray under a real Ray, on two simulated cards of 24 GiB."""
+
+import importlib.util
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from isolation import Host
+from rig import BUILD, GIB, REPO, RESERVE
+
+pytestmark = pytest.mark.slow
+
+SCENARIOS = Path(__file__).with_name("ray_scenarios.py")
+CAPACITY = 24 * GIB - RESERVE
+QUARTER = {"total": CAPACITY // 4, "5G": True, "2G more": False}
+
+SETTINGS = {
+    "LD_LIBRARY_PATH": f"{BUILD}/lib/berth/sim",
+    "PYTHONPATH": f"{REPO}/python",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps it from looking for a route out
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+}
+
+
+@pytest.fixture
+def host(berth):
+    if not importlib.util.find_spec("ray"):
+        pytest.skip("Ray is missing; install tests/engines/requirements-ray.txt")
+    berth.simulate("2x24G").env |= SETTINGS
+    (berth.folder / "ray_bootstrap_config.yaml").write_text("{}\n")  # no metadata probe with this
+    return Host(berth)
+
+
+def play(host, *scenario, under=()):
+    """Many trials take longer than the rig's patience, so pytest's own limit bounds this."""
+    driver = host.start(*under, sys.executable, SCENARIOS, *scenario)
+    out, err = driver.communicate()
+    assert driver.returncode == 0, out + err
+    return json.loads((host.rig.cwd / "result.json").read_text())
+
+
+def test_tasks_and_actors_are_held_to_their_fraction(host):
+    seen = play(host, "tasks")
+    assert seen["task"] == seen["actor"] == seen["generator"] == QUARTER
+    assert seen["child"].split() == ["refused", "ok"]
+    assert seen["whole"] == {"total": 24 * GIB, "5G": True, "2G more": True}
+    assert seen["no gpu"] == "ran"
+    assert "started CUDA before" in seen["too late"]
+    assert "ray.init(runtime_env=berth.ray.runtime_env())" in seen["unguarded"]
+    assert not list(Path("/dev/shm").glob("berth-*.ledger"))
+
+
+def test_the_runtime_env_alone_caps_every_worker_even_inside_a_job(host):
+    seen = play(host, "every_worker", under=("berth", "run", "--gpus", 2, "--"))
+    assert seen["plain"] == seen["larger"] == QUARTER
+    assert seen["smaller"]["total"] == CAPACITY // 8
+    assert seen["trainable"] == CAPACITY // 8
+    assert host.rig.show(1)["gpu_mem_peak"] > 5 * GIB
+
+
+@pytest.mark.timeout(600)
+def test_64_greedy_trials_finish_and_one_that_is_too_large_fails_alone(host):
+    trials = play(host, "tuner", "capped", *[10] * 8, 13, *[10] * 56)
+    assert [each for each in trials if each["gib"] == 10] == [{"gib": 10, "error": ""}] * 64
+    [large] = (each for each in trials if each["gib"] == 13)
+    assert "CUDA error 2" in large["error"]
+
+
+def test_without_berth_greedy_trials_kill_each_other(host):
+    errors = [each["error"] for each in play(host, "tuner", "plain", *[10] * 6)]
+    assert sum("CUDA error 2" in error for error in errors) >= 4
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("runtime_env(gpus=2)", "not a fraction of one GPU"),
+        ("runtime_env(gpus='half')", "not a fraction of one GPU"),
+        ("capped(ray.remote(lambda: 1))", "below @ray.remote"),
+    ],
+)
+def test_a_mistake_is_named(host, call, message):
+    done = host.run(sys.executable, "-c", f"import ray, berth.ray; berth.ray.{call}", code=1)
+    assert message in done.stderr
+
+
+def test_a_missing_ray_names_the_extra(berth):
+    source = "import sys; sys.modules['ray'] = None; import berth.ray"
+    done = berth.run(sys.executable, "-c", source, env=SETTINGS, code=1)
+    assert "pip install 'berth-gpu[ray]'" in done.stderr
