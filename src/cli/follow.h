@@ -6,6 +6,17 @@
 /* From now on, Ctrl-C leaves the work running and says how to find it again. */
 void detach_on_interrupt(const struct invocation *invocation, const char *id);
 
+struct progress {
+    double started, printed_at;
+    int64_t first_finished; /* before we began to watch, or -1 */
+    char *why;              /* the last that was printed; the caller frees it */
+};
+
+struct progress progress_start(void);
+
+/* Draws an answer's "counts" on standard error, and says its "why" if that is new. */
+void progress_show(struct progress *progress, const json_t *answer, bool last);
+
 /* Shows a job's or batch's progress on standard error until it ends. Returns the exit code. */
 int follow_progress(struct berth *client, const char *id, struct error *err);
 

@@ -39,11 +39,10 @@ void detach_on_interrupt(const struct invocation *invocation, const char *id)
         sigaction(SIGINT, &(struct sigaction){.sa_handler = leave}, NULL);
 }
 
-struct progress {
-    double started, printed_at;
-    int64_t first_finished; /* before we began to watch, or -1 */
-    char *why;              /* the last that was printed */
-};
+struct progress progress_start(void)
+{
+    return (struct progress){clock_steady(), clock_steady(), -1};
+}
 
 static char *progress_line(struct progress *progress, const json_t *answer, bool with_bar)
 {
@@ -72,7 +71,7 @@ static char *progress_line(struct progress *progress, const json_t *answer, bool
     return buffer_take(&line);
 }
 
-static void show_progress(struct progress *progress, const json_t *answer, bool last)
+void progress_show(struct progress *progress, const json_t *answer, bool last)
 {
     int columns = terminal_columns(STDERR_FILENO);
     const char *why = get_text(answer, "why");
@@ -96,7 +95,7 @@ static void show_progress(struct progress *progress, const json_t *answer, bool 
 
 int follow_progress(struct berth *client, const char *id, struct error *err)
 {
-    struct progress progress = {clock_steady(), clock_steady(), -1};
+    struct progress progress = progress_start();
     int code = -1;
     int64_t seen = 0;
     for (bool last = false; !last;) {
@@ -111,7 +110,7 @@ int follow_progress(struct berth *client, const char *id, struct error *err)
             break;
         seen = get_int(answer, "state");
         last = get_bool(answer, "finished") || get_bool(answer, "halted");
-        show_progress(&progress, answer, last);
+        progress_show(&progress, answer, last);
         if (last)
             code = counts_are_clean(get(answer, "counts")) ? 0 : EXIT_WORK_FAILED;
         if (code > 0)

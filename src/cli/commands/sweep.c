@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "cli/dask/dask.h"
 #include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/ranking.h"
@@ -67,6 +68,8 @@ static int sweep(struct invocation *invocation, struct error *err)
 {
     if (!invocation->words)
         return refuse(err, "a sweep needs -- before its command, as in: %s", command_sweep.example);
+    if (has_flag(invocation, "dask"))
+        return dask_sweep(invocation, err);
     json_t *answer =
         submit_work(invocation, (struct submission){.params = invocation->arguments.items}, err);
     const char *id = get_text(answer, "id");
@@ -101,6 +104,7 @@ const struct command command_sweep = {
     .flags =
         (const struct flag[]){
             {"detach", NULL, "print the id and return, without following"},
+            {"dask", "ADDRESS", "run the trials on the workers of this Dask scheduler"},
             DRY_RUN_FLAG,
             JSON_FLAG,
             {NULL},

@@ -1,0 +1,181 @@
+"""The Python half of `berth sweep --dask`. The conversation is set out in src/cli/dask/sweep.c."""
+
+import collections
+import concurrent.futures
+import contextlib
+import json
+import logging
+import math
+import os
+import queue
+import socket
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import dask
+from dask.utils import parse_timedelta
+from distributed import Client, Future, KilledWorker
+
+from .._errors import Error, Refused
+
+_TICK_SECONDS = 0.5
+_WAIT_FOR_WORKERS = "60s"
+_ROUNDING = 1e-9  # so that three thirds make a whole
+
+
+def _trial_task() -> Callable[[str], Any]:
+    """A local function is pickled by value, so the scheduler does not need berth installed."""
+
+    def trial(order: str) -> Any:
+        from berth.dask._trial import run
+
+        return run(order)
+
+    return trial
+
+
+def _describe(resources: dict[str, float]) -> str:
+    return ", ".join(f"{name}={amount:.12g}" for name, amount in resources.items())
+
+
+class Parent:
+    """The berth that started us. If it is gone there is nothing left to do, and we exit."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.settimeout(None)
+        self._answers = self._socket.makefile("rb")
+
+    def tell(self, op: str, **members: object) -> None:
+        try:
+            self._socket.sendall(json.dumps({"op": op, **members}).encode() + b"\n")
+        except OSError:
+            raise SystemExit(1) from None
+
+    def next_trial(self) -> Any:
+        self.tell("next")
+        with contextlib.suppress(OSError):
+            if line := self._answers.readline():
+                return json.loads(line)
+        raise SystemExit(1)
+
+
+class Sweep:
+    """Dask is given only as many trials as can run, so none waits behind a long one."""
+
+    def __init__(self, client: Client, parent: Parent, settings: dict[str, Any]) -> None:
+        self._client = client
+        self._parent = parent
+        self._settings = settings
+        self._needed: dict[str, float] = settings["resources"]
+        self._topic = f"berth-sweep-{uuid.uuid4().hex}"
+        self._unsent = settings["size"]
+        self._out: dict[Future, Any] = {}
+        self._ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._starts = collections.Counter[str]()
+        self._had_workers_at = time.monotonic()
+
+    def run(self) -> None:
+        self._client.subscribe_topic(self._topic, lambda event: self._starts.update([event[1]]))
+        while self._unsent or self._out:
+            places = self._count_places()
+            limit = min(places, self._settings["max_parallel"] or places)
+            while self._unsent and len(self._out) < limit:
+                self._submit(self._parent.next_trial())
+            running = sum(trial["id"] in self._starts for trial in self._out.values())
+            why = "" if places else "waiting for a worker; 'berth worker ADDRESS' adds a machine"
+            self._parent.tell("progress", running=min(running, places), why=why)
+            with contextlib.suppress(queue.Empty):
+                self._finish(self._ended.get(timeout=_TICK_SECONDS))
+
+    def _places_in(self, worker: dict[str, Any]) -> int:
+        fits = (
+            worker["resources"].get(name, 0) / amount
+            for name, amount in self._needed.items()
+            if amount
+        )
+        return math.floor(min([worker["nthreads"], *fits]) + _ROUNDING)
+
+    def _count_places(self) -> int:
+        if not (scheduler := self._client.scheduler):
+            raise ConnectionResetError
+        everyone = self._client.sync(scheduler.identity, n_workers=-1)["workers"]
+        ours = [worker for worker in everyone.values() if "GPU_MEMORY" in worker["resources"]]
+        if places := sum(map(self._places_in, ours)):
+            self._had_workers_at = time.monotonic()
+            return places
+        if ours and self._unsent == self._settings["size"]:
+            most = {name: max(w["resources"].get(name, 0) for w in ours) for name in self._needed}
+            raise Refused(
+                f"a trial needs {_describe(self._needed)}, but no worker has more than "
+                f"{_describe(most)}; ask for less, or start larger workers"
+            )
+        patience = dask.config.get("distributed.scheduler.no-workers-timeout") or _WAIT_FOR_WORKERS
+        if time.monotonic() > self._had_workers_at + parse_timedelta(patience):
+            raise Error(
+                f"no worker could take a trial for {patience}; start some with "
+                f"'berth worker {self._settings['address']}'"
+            )
+        return 0
+
+    def _submit(self, trial: dict[str, Any]) -> None:
+        order = trial | {name: self._settings[name] for name in ("lease", "retries")}
+        future = self._client.submit(
+            _trial_task(),
+            json.dumps(order | {"cwd": os.getcwd(), "topic": self._topic}),
+            key=f"{self._topic}-{trial['id']}",
+            resources={"GPU_MEMORY": 0, **self._needed},  # only berth's workers have that
+        )
+        self._unsent -= 1
+        self._out[future] = trial
+        future.add_done_callback(self._ended.put)
+
+    def _finish(self, future: Future) -> None:
+        trial = self._out[future]
+        try:
+            text, log = future.result()
+            job = json.loads(text)
+        except concurrent.futures.CancelledError:
+            raise
+        except Exception as error:
+            reason = "lost" if isinstance(error, KilledWorker) else "launch"
+            job, log = {"state": "failed", "reason": reason, "message": str(error)}, b""
+        job["attempts"] = max(job.get("attempts", 0), self._starts.pop(trial["id"], 0))
+        del self._out[future]
+        future.release()
+        try:
+            with open(os.open(trial["log"], os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                file.write(log)
+        except OSError as error:
+            raise Error(f"cannot write {trial['log']}: {error.strerror}") from None
+        self._parent.tell("ended", index=int(trial["id"]) - 1, job=job)
+
+
+def _run(parent: Parent, settings: dict[str, Any]) -> None:
+    address = settings["address"]
+    try:
+        client = Client(address)
+    except (OSError, ValueError):
+        raise Refused(
+            f"cannot reach a Dask scheduler at {address}; start one, or mend the address"
+        ) from None
+    with client:
+        try:
+            Sweep(client, parent, settings).run()
+        except (OSError, concurrent.futures.CancelledError):
+            raise Error(
+                f"lost the Dask scheduler at {address}; start it, and sweep again"
+            ) from None
+
+
+def main(settings: str) -> int:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it would break the progress bar
+    read = json.loads(settings)
+    parent = Parent(read["socket"])
+    try:
+        _run(parent, read)
+    except Error as error:
+        parent.tell("failed", why=str(error), refused=isinstance(error, Refused))
+    return 0
