@@ -20,7 +20,7 @@ def flush_output() -> None:
             stream.flush()
 
 
-def _explain(error: BaseException, cause: str) -> None:
+def add_cause(error: BaseException, cause: str) -> None:
     """Add to an exception's message where that is plain text, and else to its notes."""
     if len(error.args) == 1 and str(error) == error.args[0]:
         error.args = (f"{error}\nberth: {cause}",)
@@ -103,7 +103,7 @@ class Worker:
     def _failure(self, error: BaseException) -> tuple[Parcel | None, str]:
         """The exception, if it can be pickled, and its traceback."""
         if cause := self._meter.refusal():
-            _explain(error, cause)
+            add_cause(error, cause)
         trace = "".join(traceback.format_exception(error))
         if cause and cause not in trace:  # notes are shown only from Python 3.11
             trace += f"berth: {cause}\n"

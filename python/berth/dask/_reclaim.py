@@ -10,7 +10,7 @@ from distributed import Worker, WorkerPlugin
 
 from .._lease import log
 from .._memory import Meter
-from .._worker import _explain
+from .._worker import add_cause
 from ._rapids import Rapids
 
 _HOST_PACKAGES = {"builtins", "datetime", "decimal", "numpy", "pandas", "pathlib", "scipy"}
@@ -121,7 +121,7 @@ class Reclaimer(WorkerPlugin):
         if task.traceback:
             traceback.clear_frames(task.traceback.data)
         if task.exception and (cause := self._refusals.refusal()):
-            _explain(task.exception.data, cause)
+            add_cause(task.exception.data, cause)
 
     def _reclaim(self) -> None:
         if not (self._on_gpu and self._has_new_results):
