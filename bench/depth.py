@@ -98,11 +98,10 @@ def million():
                 f"{name}, a million waiting over 100", times["deep"] / times["shallow"], most=1.2
             )
         memory = status(deep.daemon_pid(), "VmHWM") / 1024
-    print(
-        f"  queueing {TRIALS} trials: {1e3 * queueing:.1f} ms; a restart: {1e3 * min(restarts):.1f} ms"
-    )
+    restart = statistics.median(restarts)
+    print(f"  queueing {TRIALS} trials: {1e3 * queueing:.1f} ms; a restart: {1e3 * restart:.1f} ms")
     verdict("the daemon's peak memory with those waiting", memory, most=100, unit="MB")
-    verdict("a restart, over queueing them", sorted(restarts)[2] / queueing, most=1)
+    verdict("a restart, over queueing them", restart / queueing, most=1)
     if importlib.util.find_spec("distributed"):
         done = subprocess.run([sys.executable, "-c", DASK], capture_output=True, check=True)
         dask = float(done.stdout) * TRIALS / DASK_TASKS

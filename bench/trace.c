@@ -71,7 +71,8 @@ static struct trace sample(const struct trace *trace, int gpus, uint64_t seed)
         APPEND(drawn.tasks, drawn.count) = task;
         asked += task.duration * task.gpus * task.thousandths / 1000;
     }
-    qsort(drawn.tasks, drawn.count, sizeof *drawn.tasks, by_arrival);
+    if (drawn.count)
+        qsort(drawn.tasks, drawn.count, sizeof *drawn.tasks, by_arrival);
     return drawn;
 }
 

@@ -98,13 +98,13 @@ int client_connect(struct berth *client, struct error *err)
         if (clock_steady() > deadline) {
             result = fail(err, "the daemon neither starts nor answers; see %s/daemon.log",
                           client->home.store);
-        } else if (flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
-            poll(NULL, 0, RETRY_MILLISECONDS);
-        } else if (!client_try_connect(client) &&
-                   (result = launch_daemon(&client->home, err)) == 0 &&
-                   !client_try_connect(client)) {
-            poll(NULL, 0, RETRY_MILLISECONDS);
+            break;
         }
+        bool our_turn = flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+        if (our_turn && !client_try_connect(client))
+            result = launch_daemon(&client->home, err);
+        if (result == 0 && !client_try_connect(client))
+            poll(NULL, 0, RETRY_MILLISECONDS);
     }
     if (lock >= 0)
         flock(lock, LOCK_UN); /* a fork in another thread may share the descriptor */

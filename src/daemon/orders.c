@@ -51,7 +51,7 @@ static int list_visible(const struct run *run, const struct world *world, int vi
     int count = 0;
     gpuset_each (g, own)
         visible[count++] = g;
-    for (int step = 1; own && batch->request.peers && step < MAX_GPUS; step++) {
+    for (int step = 1; count > 0 && batch->request.peers && step < MAX_GPUS; step++) {
         int g = (visible[0] + step) % MAX_GPUS;
         if (gpuset_has(batch->demand.allowed_gpus & ~own, g) &&
             world->cards[g].status != CARD_OUT_OF_SERVICE && world->gpus[g].slice == UNKNOWN)

@@ -17,7 +17,7 @@ static inline gpuset gpuset_of(int position)
 
 static inline bool gpuset_has(gpuset set, int position)
 {
-    return set >> position & 1;
+    return position >= 0 && set >> position & 1;
 }
 
 static inline int gpuset_count(gpuset set)

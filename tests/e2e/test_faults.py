@@ -202,7 +202,8 @@ def test_another_protocol_is_told_what_to_do_and_can_stop_the_daemon(berth):
         client.sendall(b'{"op": "batches", "protocol": 99}\n{"op": "stop", "protocol": 99}\n')
         complaint = json.loads(answers.readline())["error"]
         assert all(part in complaint for part in ("protocol 1", "protocol 99", "daemon stop"))
-        until(lambda pid=json.loads(answers.readline())["pid"]: not alive(pid))
+        pid = json.loads(answers.readline())["pid"]
+        until(lambda: not alive(pid))
 
 
 def test_an_upgrade_replaces_the_daemon_and_jobs_go_on(berth):

@@ -69,17 +69,8 @@ def test_a_job_past_its_share_fails_alone_and_is_told_what_to_change(berth):
         "berth: out of GPU memory: the job asked for 4 GiB while it held 5.4 GiB"
         " of its 8 GiB share; raise --gpu-mem to at least 10G"
     )
-    shown = berth("show", job["id"]).stdout.split()
-    assert shown[shown.index("share") :][:8] == [
-        "share",
-        "8",
-        "GiB",
-        "peak",
-        "5.4",
-        "GiB",
-        "refusals",
-        "1",
-    ]
+    shown = " ".join(berth("show", job["id"]).stdout.split())
+    assert "share 8 GiB peak 5.4 GiB refusals 1" in shown
     berth.open()
     berth("wait", neighbour)
 
