@@ -13,7 +13,9 @@ from distributed import Nanny, Worker
 from distributed.core import Status
 
 from .._client import Client
+from .._errors import Error
 from ._rapids import Rapids
+from ._reach import reach
 from ._reclaim import Reclaimer, Setup, StalledExecutor
 from ._workers import DESCRIPTORS_VARIABLE, READY
 
@@ -90,18 +92,15 @@ async def _start(rapids: Rapids, options: dict[str, Any]) -> Nanny:
         | dask.config.get("distributed.worker.resources", {})
         | (options.get("resources") or {})
     )
-    nanny: Nanny = await ReplacingNanny(**options)
-    return nanny
+    nanny = ReplacingNanny(**options)
+    await reach(nanny.scheduler_addr, nanny.connection_args, nanny.death_timeout)
+    return await nanny
 
 
-def _explain(error: BaseException, options: dict[str, Any]) -> str:
-    scheduler = options["scheduler_ip"] or options.get("scheduler_file")
-    while True:
-        if isinstance(error, asyncio.TimeoutError) or "trying to connect" in str(error):
-            return f"cannot reach a Dask scheduler at {scheduler}; start one, or mend the address"
-        if not error.__cause__:
-            return f"a Dask worker cannot start: {error!r}"
+def _explain(error: BaseException) -> str:
+    while error.__cause__:
         error = error.__cause__
+    return str(error) if isinstance(error, Error) else f"a Dask worker cannot start: {error!r}"
 
 
 async def _serve(rapids: Rapids, options: dict[str, Any], reporter: int) -> int:
@@ -111,10 +110,9 @@ async def _serve(rapids: Rapids, options: dict[str, Any], reporter: int) -> int:
     try:
         nanny = await _start(rapids, options)
     except Exception as error:
-        os.write(reporter, _explain(error, options).encode(errors="replace"))
+        os.write(reporter, _explain(error).encode(errors="replace"))
         return 1
     os.write(reporter, READY)
-    # SSHCluster knows that a worker has started by the words "worker at".
     if not options.get("silence_logs"):
         print(f"berth: worker at {nanny.worker_address}", file=sys.stderr)
     try:

@@ -3,10 +3,10 @@
 import concurrent.futures
 import dataclasses
 import time
-import traceback
 from typing import Any
 
 from distributed import Worker, WorkerPlugin
+from distributed.protocol import pickle
 
 from .._lease import log
 from .._memory import Meter
@@ -22,6 +22,11 @@ _WORK_PER_CLEANUP = 10
 _STILL_RUNNING = ("long-running", "cancelled", "resumed", "executing")
 
 
+def _is_host_value(value: object) -> bool:
+    package = type(value).__module__.partition(".")[0]
+    return package in _HOST_PACKAGES or (package == "torch" and getattr(value, "is_cpu", False))
+
+
 def may_hold_gpu_memory(result: object) -> bool:
     """False only for what is known to lie wholly on the host."""
     pending = [result]
@@ -35,11 +40,8 @@ def may_hold_gpu_memory(result: object) -> bool:
             pending += value
         elif dataclasses.is_dataclass(value):
             pending += (getattr(value, field.name, None) for field in dataclasses.fields(value))
-        elif callable(value):
+        elif callable(value) or not _is_host_value(value):
             return True
-        elif type(value).__module__.partition(".")[0] not in _HOST_PACKAGES:
-            if getattr(value, "is_cpu", None) is not True:  # as PyTorch's tensors say
-                return True
     return True
 
 
@@ -95,12 +97,13 @@ class Reclaimer(WorkerPlugin):
 
         if finish == "executing":
             if not self._running:
+                self._refusals.allocated()
                 self._keep_what_came_between_tasks()
             self._running.add(key)
         elif key in self._running and finish not in _STILL_RUNNING:
             self._running.remove(key)
             if finish == "error":
-                self._tidy_failure(self._worker.state.tasks[key])
+                self._explain_refusal(self._worker.state.tasks[key])
             if not self._running:
                 self._reclaim()
 
@@ -116,12 +119,12 @@ class Reclaimer(WorkerPlugin):
         if not self._has_new_results and self._with_results.allocated() > self._last_reading:
             self._meter.keep()
 
-    def _tidy_failure(self, task: Any) -> None:
-        # Dask keeps the traceback, whose frames would keep the task's tensors.
-        if task.traceback:
-            traceback.clear_frames(task.traceback.data)
-        if task.exception and (cause := self._refusals.refusal()):
-            add_cause(task.exception.data, cause)
+    def _explain_refusal(self, task: Any) -> None:
+        """The exception is pickled by now, but not yet sent."""
+        if cause := self._refusals.refusal():
+            error = pickle.loads(task.exception.data)
+            add_cause(error, cause)
+            task.exception.data = pickle.dumps(error)
 
     def _reclaim(self) -> None:
         if not (self._on_gpu and self._has_new_results):

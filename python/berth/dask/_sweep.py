@@ -1,11 +1,11 @@
 """The Python half of `berth sweep --dask`. The conversation is set out in src/cli/dask/sweep.c."""
 
+import asyncio
 import collections
 import concurrent.futures
 import contextlib
 import json
 import logging
-import math
 import os
 import queue
 import socket
@@ -16,13 +16,16 @@ from typing import Any
 
 import dask
 from dask.utils import parse_timedelta
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future, KilledWorker, Security
 
 from .._errors import Error, Refused
+from ._reach import reach
 
 _TICK_SECONDS = 0.5
 _WAIT_FOR_WORKERS = "60s"
 _ROUNDING = 1e-9  # so that three thirds make a whole
+
+Outcome = tuple[str, bytes] | BaseException
 
 
 def _trial_task() -> Callable[[str], Any]:
@@ -73,7 +76,7 @@ class Sweep:
         self._topic = f"berth-sweep-{uuid.uuid4().hex}"
         self._unsent = settings["size"]
         self._out: dict[Future, Any] = {}
-        self._ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._ended: queue.SimpleQueue[tuple[Future, Outcome]] = queue.SimpleQueue()
         self._starts = collections.Counter[str]()
         self._had_workers_at = time.monotonic()
 
@@ -88,7 +91,7 @@ class Sweep:
             why = "" if places else "waiting for a worker; 'berth worker ADDRESS' adds a machine"
             self._parent.tell("progress", running=min(running, places), why=why)
             with contextlib.suppress(queue.Empty):
-                self._finish(self._ended.get(timeout=_TICK_SECONDS))
+                self._finish(*self._ended.get(timeout=_TICK_SECONDS))
 
     def _places_in(self, worker: dict[str, Any]) -> int:
         fits = (
@@ -96,7 +99,7 @@ class Sweep:
             for name, amount in self._needed.items()
             if amount
         )
-        return math.floor(min([worker["nthreads"], *fits]) + _ROUNDING)
+        return int(min([worker["nthreads"], *fits]) + _ROUNDING)
 
     def _count_places(self) -> int:
         if not (scheduler := self._client.scheduler):
@@ -130,20 +133,26 @@ class Sweep:
         )
         self._unsent -= 1
         self._out[future] = trial
-        future.add_done_callback(self._ended.put)
+        future.add_done_callback(self._fetch)
 
-    def _finish(self, future: Future) -> None:
-        trial = self._out[future]
+    def _fetch(self, future: Future) -> None:
+        """Runs in another thread: if the trial's machine has just died, this waits for a rerun."""
         try:
-            text, log = future.result()
-            job = json.loads(text)
-        except concurrent.futures.CancelledError:
-            raise
-        except Exception as error:
-            reason = "lost" if isinstance(error, KilledWorker) else "launch"
-            job, log = {"state": "failed", "reason": reason, "message": str(error)}, b""
+            self._ended.put((future, future.result()))
+        except BaseException as error:
+            self._ended.put((future, error))
+
+    def _finish(self, future: Future, outcome: Outcome) -> None:
+        if future.cancelled():
+            raise ConnectionResetError
+        if isinstance(outcome, BaseException):
+            reason = "lost" if isinstance(outcome, KilledWorker) else "launch"
+            job: dict[str, Any] = {"state": "failed", "reason": reason, "message": str(outcome)}
+            log = b""
+        else:
+            job, log = json.loads(outcome[0]), outcome[1]
+        trial = self._out.pop(future)
         job["attempts"] = max(job.get("attempts", 0), self._starts.pop(trial["id"], 0))
-        del self._out[future]
         future.release()
         try:
             with open(os.open(trial["log"], os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
@@ -155,13 +164,8 @@ class Sweep:
 
 def _run(parent: Parent, settings: dict[str, Any]) -> None:
     address = settings["address"]
-    try:
-        client = Client(address)
-    except (OSError, ValueError):
-        raise Refused(
-            f"cannot reach a Dask scheduler at {address}; start one, or mend the address"
-        ) from None
-    with client:
+    asyncio.run(reach(address, Security().get_connection_args("client")))
+    with Client(address) as client:
         try:
             Sweep(client, parent, settings).run()
         except (OSError, concurrent.futures.CancelledError):

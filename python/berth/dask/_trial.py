@@ -8,7 +8,7 @@ import socket
 import tempfile
 from typing import Any
 
-from distributed import get_worker
+from distributed import Reschedule, get_worker
 
 from .._client import Client
 from .._lease import Lease
@@ -75,6 +75,8 @@ def run(text: str) -> tuple[str, bytes]:
     for attempts in range(1, order["retries"] + 2):
         get_worker().log_event(order["topic"], order["id"])
         outcome, log = _attempt(order["lease"], command)
+        if outcome["reason"] == "interrupted":  # as when its worker is being shut down
+            raise Reschedule
         outcome |= {"attempts": attempts, "host": socket.gethostname()}
         if outcome["state"] != "failed" or not _is_wanted():
             break

@@ -1,0 +1,34 @@
+import sys
+from pathlib import Path
+
+import pytest
+from dask_rig import MARKS, dask_host
+
+pytestmark = MARKS
+
+SCENARIOS = Path(__file__).with_name("dask_scenarios.py")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "machine"),
+    [
+        ("a_worker_for_each_gpu", "4x24G"),
+        ("capped_workers_share_a_card", "2x24G"),
+        ("leftovers_are_reclaimed", "1x24G"),
+        ("results_on_the_gpu_are_handed_over", "1x24G"),
+        ("every_task_leaks", "2x24G"),
+        ("a_worker_waits_for_the_queue", "2x24G"),
+        ("a_worker_class", "2x24G"),
+        ("rmm_is_set_up", "1x24G"),
+        ("bad_arguments_are_named", "2x24G"),
+    ],
+)
+def test_scenario(berth, scenario, machine):
+    dask_host(berth, machine).run(sys.executable, SCENARIOS, scenario)
+
+
+def test_workers_inside_a_job_divide_its_lease(berth):
+    count = ("berth", "worker", "--dry-run", "--gpu-mem", "4G")
+    assert "20 workers" in berth.run(*count).stdout
+    assert "5 workers" in berth.run(*count, "--devices", "1").stdout
+    assert "2 workers" in berth("run", "--gpu-mem", "9G", "--", *count).stdout
