@@ -118,11 +118,16 @@ class Array(tasks.Tensor):
         return type(self), (self.size, self.maker)
 
 
+def work_beside(array, size):
+    tasks.cuda.cache_clear()  # another thread unpickled the array, and has the context
+    return tasks.use(size), array.maker
+
+
 def results_on_the_gpu_are_handed_over():
     with LocalCUDACluster(**QUIET) as cluster, Client(cluster) as client:
         array = client.submit(Array, 4 * GIB)
         first = client.submit(lambda array: tasks.leak(15 * GIB), array).result()
-        second, maker = client.submit(lambda it: (tasks.use(16 * GIB), it.maker), array).result()
+        second, maker = client.submit(work_beside, array, 16 * GIB).result()
         assert maker == first != second
 
         client.restart()

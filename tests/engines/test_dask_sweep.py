@@ -119,11 +119,18 @@ def test_a_missing_scheduler_or_worker_is_an_error(berth):
         message = host.run(*command, env=brief, code=code).stderr
         assert f"cannot reach a Dask scheduler at {LOOPBACK}" in message.splitlines()[-1]
         assert "Traceback" not in message
+    until(lambda: "running" not in berth.states(), "the lease to be given back")
 
-    start_scheduler(host)
-    brief = {"DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT": "1s"}
-    assert "start some with 'berth worker" in host.run(*sweep, env=brief, code=1).stderr
-    assert berth.states().count("running") == 0
+    scheduler = start_scheduler(host)
+    impatient = {"DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT": "1s"}
+    assert "start some with 'berth worker" in host.run(*sweep, env=impatient, code=1).stderr
+
+    orphan = host.start(*sweep, env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"})
+    assert "waiting for a worker" in orphan.stderr.readline()
+    scheduler.kill()
+    message = orphan.communicate(timeout=PATIENCE)[1]
+    assert "lost the Dask scheduler" in message
+    assert "Traceback" not in message
 
 
 def test_a_missing_extra_is_named(berth):

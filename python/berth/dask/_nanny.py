@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import pickle
 import signal
@@ -11,6 +12,7 @@ from typing import Any
 import dask
 from distributed import Nanny, Worker
 from distributed.core import Status
+from distributed.utils import silence_logging_cmgr
 
 from .._client import Client
 from .._errors import Error
@@ -60,7 +62,9 @@ class ReplacingNanny(Nanny):
 
     async def _replace(self) -> None:
         async with self._replacing:
-            while not await self._retire(self.worker_address):
+            if len(await self.scheduler.ncores()) == 1:
+                self._locum = await Locum(self)
+            while not await self._retire(self.worker_address):  # the others are retiring too
                 self._locum = self._locum or await Locum(self)
                 await asyncio.sleep(_RETRY_SECONDS)
             await self.restart(reason="berth-leftover-gpu-memory")
@@ -129,7 +133,8 @@ def main() -> int:
     with open(settings, "rb") as file:
         config, rapids, options = pickle.load(file)
     dask.config.update(dask.config.config, config)
-    with contextlib.suppress(asyncio.CancelledError):
+    level = options.get("silence_logs") or logging.NOTSET
+    with silence_logging_cmgr(level), contextlib.suppress(asyncio.CancelledError):
         return asyncio.run(_serve(rapids, options, reporter))
     return 0
 

@@ -175,7 +175,7 @@ def _run(parent: Parent, settings: dict[str, Any]) -> None:
 
 
 def main(settings: str) -> int:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it would break the progress bar
+    logging.disable()  # Dask's messages would break the progress bar
     read = json.loads(settings)
     parent = Parent(read["socket"])
     try:

@@ -146,7 +146,10 @@ static void hand_out_trial(struct dask_sweep *sweep)
     trials_command(sweep->trials, index, get_text(job, "id"), get_text(job, "folder"), &command);
     put(job, "command", json_from_strings(command.items));
     put(job, "params", trials_params(sweep->trials, index));
-    put_text(job, "state", job_state_name(JOB_CANCELLED)); /* unless we hear of its end */
+    /* Until we hear how it ended. */
+    put_text(job, "state", job_state_name(JOB_FAILED));
+    put_text(job, "reason", job_reason_name(REASON_LOST));
+    put_text(job, "message", "the sweep ended first");
     json_array_append(sweep->results.jobs, job);
     channel_send(&sweep->channel, job);
     strings_free(&command);
