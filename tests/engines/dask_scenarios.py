@@ -62,6 +62,16 @@ def a_worker_for_each_gpu():
     until(lambda: "running" not in states(), "every lease to be given back")
 
 
+def part_of_a_node():
+    """As Slurm leaves it: one GPU, renumbered, and one core, which is not among that GPU's own."""
+    core = min(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {core})
+    os.environ |= {"SLURM_JOB_ID": "7", "CUDA_VISIBLE_DEVICES": "0"}
+    with LocalCUDACluster(**QUIET) as cluster, Client(cluster) as client:
+        assert list(client.run(os.sched_getaffinity, 0).values()) == [{core}]
+        assert client.submit(tasks.use, 30 * GIB).result()
+
+
 async def capped_workers_share_a_card():
     async with (
         LocalCUDACluster("0", gpu_mem="10G", asynchronous=True, **QUIET) as cluster,

@@ -13,6 +13,7 @@ SCENARIOS = Path(__file__).with_name("dask_scenarios.py")
     ("scenario", "machine"),
     [
         ("a_worker_for_each_gpu", "4x24G"),
+        ("part_of_a_node", "1x24G,1x40G,hidden=0,cpus=1:1000-1003"),
         ("capped_workers_share_a_card", "2x24G"),
         ("leftovers_are_reclaimed", "1x24G"),
         ("results_on_the_gpu_are_handed_over", "1x24G"),
