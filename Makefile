@@ -12,7 +12,8 @@ TEST_PACKAGES = faketime g++ git groff-base libcmocka-dev pkg-config tmux zsh
 CLANG_PACKAGES = clang clang-format clang-tidy libclang-rt-dev
 PEER_PACKAGES = iproute2 parallel task-spooler
 # Large, or servers: `make test` skips what needs one of these, and `make test-all` installs them.
-HEAVY_PACKAGES = chromium dh-autoreconf dpkg-dev iproute2 openssh-client openssh-server
+HEAVY_PACKAGES = chromium dh-autoreconf dpkg-dev iproute2 munge openssh-client openssh-server \
+                 python3-torch slurm-client slurmctld slurmd
 
 export BERTH_BUILD = $(abspath $(BUILD))
 PYTHON = .venv/bin/python
@@ -56,9 +57,14 @@ test: test-build
 	$(UNIT_TESTS)
 	$(QUICK_TESTS)
 
-test-slow: heavy-packages test-build engines
+# Guild AI pins old packages, so it has an environment of its own.
+.venv/guild/bin/guild: .venv/ready
+	python3 -m venv .venv/guild
+	.venv/guild/bin/pip install --quiet --disable-pip-version-check guildai
+
+test-slow: heavy-packages test-build engines .venv/guild/bin/guild
 	PATH=$(BERTH_BUILD)/bin:$$PATH BERTH_TEST_SIMULATED=1 $(PYTHON) -m pytest -q tests/hardware
-	$(PYTHON) -m pytest -q -m slow
+	PATH=$$PATH:$(abspath .venv/guild/bin) $(PYTHON) -m pytest -q -m slow
 
 test-all: heavy-packages test test-slow
 

@@ -29,7 +29,7 @@ void *map_get(const struct map *map, uint64_t key)
 static void enlarge(struct map *map)
 {
     struct map old = *map;
-    map->capacity = MAX(2 * old.capacity, 16);
+    map->capacity = MAX(2 * old.capacity, 2);
     map->slots = xcalloc(map->capacity, sizeof *map->slots);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].value)
