@@ -138,6 +138,25 @@ char *describe_gpus(const json_t *job)
     return buffer_take(&out);
 }
 
+char *describe_others(const json_t *gpu)
+{
+    struct buffer out = {0};
+    const json_t *strangers = get(gpu, "strangers");
+    for (size_t i = 0; i < json_array_size(get(gpu, "claims")); i++) {
+        const json_t *claim = json_array_get(get(gpu, "claims"), i);
+        buffer_printf(&out, "%s%s's job %s %s", out.length ? "; " : "", get_text(claim, "user"),
+                      get_text(claim, "job"), describe_size(get(claim, "memory"), "").text);
+    }
+    for (size_t i = 0; i < json_array_size(strangers); i++) {
+        const json_t *stranger = json_array_get(strangers, i);
+        buffer_printf(&out, "%s%s (pid %" PRId64 "%s%s) %s", out.length ? "; " : "",
+                      get(stranger, "name") ? get_text(stranger, "name") : "another process",
+                      get_int(stranger, "pid"), get(stranger, "user") ? ", " : "",
+                      get_text(stranger, "user"), describe_size(get(stranger, "memory"), "").text);
+    }
+    return buffer_take(&out);
+}
+
 char *describe_pairs(const json_t *object)
 {
     struct buffer out = {0};

@@ -31,6 +31,9 @@ char *describe_counts(const json_t *counts);
 char *describe_gpus(const json_t *job);
 char *describe_pairs(const json_t *object);
 
+/* Who else holds a GPU: other daemons' jobs, then strangers. */
+char *describe_others(const json_t *gpu);
+
 /* "failed (exit 3)" and the like. */
 struct label describe_state(const json_t *job);
 

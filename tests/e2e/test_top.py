@@ -59,6 +59,17 @@ def test_memory_is_split_and_each_wait_has_its_reason(berth):
     assert re.search(r"\x1b\[3[1-6]m", screen.text("-e"))
 
 
+def test_other_holders_are_named_and_idle_jobs_flagged(berth):
+    berth.submit(
+        "--idle-timeout", "1s", "--grace", "1h", "--", "sh", "-c", "trap '' TERM; sleep 999"
+    )
+    other = {"BERTH_HOME": str(berth.folder / "other")}
+    berth.submit("--devices", 2, "--gpu-mem", "8G", "--", *berth.gate(), env=other)
+    screen = Screen(berth)
+    screen.expect(r"^GPU 2 .*\n +.*'s job 1 8 GiB$")
+    screen.expect(r"^> 1 +idle ")
+
+
 def test_keys_read_a_log_hold_and_cancel(berth):
     fill_gpu_zero(berth)
     berth.submit("--after", 1, "--", "true")

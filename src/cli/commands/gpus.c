@@ -9,7 +9,7 @@
 static char *describe_holders(const json_t *gpu)
 {
     struct buffer out = {0};
-    const json_t *jobs = get(gpu, "jobs"), *strangers = get(gpu, "strangers");
+    const json_t *jobs = get(gpu, "jobs");
     if (get(gpu, "problem"))
         buffer_printf(&out, "; out of service: %s", get_text(gpu, "problem"));
     if (streq(get_text(gpu, "state"), "paused"))
@@ -24,18 +24,9 @@ static char *describe_holders(const json_t *gpu)
                       : json_array_size(jobs) > 1 ? "; jobs "
                                                   : "; job ",
                       get_text(json_array_get(jobs, i), "id"));
-    for (size_t i = 0; i < json_array_size(get(gpu, "claims")); i++) {
-        const json_t *claim = json_array_get(get(gpu, "claims"), i);
-        buffer_printf(&out, "; %s's job %s %s", get_text(claim, "user"), get_text(claim, "job"),
-                      describe_size(get(claim, "memory"), "").text);
-    }
-    for (size_t i = 0; i < json_array_size(strangers); i++) {
-        const json_t *stranger = json_array_get(strangers, i);
-        buffer_printf(&out, "; %s (pid %" PRId64 "%s%s) %s",
-                      get(stranger, "name") ? get_text(stranger, "name") : "another process",
-                      get_int(stranger, "pid"), get(stranger, "user") ? ", " : "",
-                      get_text(stranger, "user"), describe_size(get(stranger, "memory"), "").text);
-    }
+    char *others = describe_others(gpu);
+    buffer_printf(&out, "%s%s", *others ? "; " : "", others);
+    free(others);
     char *text = xstrdup(out.length ? out.data + 2 : "");
     buffer_free(&out);
     return text;

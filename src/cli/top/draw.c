@@ -124,8 +124,16 @@ static int draw_gpus(const json_t *machine, int line)
                get(driver, "problem") ? get_text(driver, "problem") : "the driver shows no GPU");
         return line + 1;
     }
-    for (size_t g = 0; g < shown; g++)
+    size_t spare = MAX(LINES - LEAST_JOB_LINES - 4 - (int)shown, 0);
+    for (size_t g = 0; g < shown; g++) {
+        char *others = describe_others(json_array_get(gpus, g));
         draw_gpu(line++, json_array_get(gpus, g));
+        if (*others && spare > 0) {
+            put_at(line++, BAR_LEFT, A_DIM, "%s", others);
+            spare--;
+        }
+        free(others);
+    }
     int column = BAR_LEFT;
     for (int part = 0; part < PART_COUNT; part++)
         column = put_at(line, put_glyph(line, column, part), A_NORMAL, " %s  ", parts[part].name);
@@ -149,7 +157,10 @@ static void draw_running(int line, attr_t style, const json_t *job)
 {
     char *gpus = describe_gpus(job), *work = describe_work(job);
     char *metrics = describe_pairs(get(job, "metrics"));
-    put_at(line, STATE_COLUMN, style, "running  %-4s %8s %7s  %s  %s", gpus,
+    const char *state = get(job, "idle")           ? "idle"
+                        : get_bool(job, "escaped") ? "escaped"
+                                                   : "running";
+    put_at(line, STATE_COLUMN, style, "%-9s%-4s %8s %7s  %s  %s", state, gpus,
            describe_size(get(job, "gpu_mem_used"), "-").text, describe_time(job).text, work,
            metrics);
     free(metrics);
