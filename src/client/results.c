@@ -14,20 +14,20 @@ static void add_new_keys(json_t *to, json_t *from)
             put(to, name, json_incref(value));
 }
 
-static int add_job(json_t *job, void *data, struct error *err)
+static int add_job(json_t *job, void *jobs, struct error *err)
 {
     (void)err;
-    struct results *results = data;
-    json_array_append(results->jobs, job);
-    add_new_keys(results->metrics, get(job, "metrics"));
-    add_new_keys(results->params, get(job, "params"));
-    return 0;
+    return json_array_append(jobs, job);
 }
 
-static void drop_constant_params(struct results *results)
+void results_choose_columns(struct results *results)
 {
     const char *name;
     json_t *first, *varying = json_object();
+    for (size_t i = 0; i < json_array_size(results->jobs); i++) {
+        add_new_keys(results->metrics, get(json_array_get(results->jobs, i), "metrics"));
+        add_new_keys(results->params, get(json_array_get(results->jobs, i), "params"));
+    }
     json_object_foreach (results->params, name, first)
         for (size_t i = 0; i < json_array_size(results->jobs) && !get(varying, name); i++)
             if (json_array_size(results->jobs) == 1 ||
@@ -98,9 +98,9 @@ int results_load(struct results *results, struct berth *client, const char *id,
                  struct ranking ranking, struct error *err)
 {
     *results = (struct results){json_array(), json_object(), json_object(), ranking};
-    if (client_each_job(client, id, add_job, results, err) < 0)
+    if (client_each_job(client, id, add_job, results->jobs, err) < 0)
         return -1;
-    drop_constant_params(results);
+    results_choose_columns(results);
     if (!ranking.metric)
         return 0;
     /* With no metric at all, the trials may simply not have got that far. */

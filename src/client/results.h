@@ -20,5 +20,8 @@ int results_load(struct results *results, struct berth *client, const char *id,
                  struct ranking ranking, struct error *err);
 void results_free(struct results *results);
 
+/* Fills `params` and `metrics` from the jobs, for results that were not loaded from a daemon. */
+void results_choose_columns(struct results *results);
+
 /* What a row shows of a metric: the best value if it ranks the rows, else the last; or NULL. */
 const json_t *results_value(const struct results *results, const json_t *job, const char *metric);

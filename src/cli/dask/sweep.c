@@ -223,25 +223,6 @@ static int follow(struct dask_sweep *sweep, struct error *err)
     return result;
 }
 
-/* The columns are every metric, and the parameters that vary. */
-static void choose_columns(struct results *results)
-{
-    json_t *first = get(json_array_get(results->jobs, 0), "params"), *job, *value;
-    const char *name;
-    size_t i;
-    json_array_foreach (results->jobs, i, job) {
-        json_object_update_missing(results->params, get(job, "params"));
-        json_object_update_missing(results->metrics, get(job, "metrics"));
-    }
-    json_object_foreach (first, name, value) {
-        bool constant = json_array_size(results->jobs) > 1;
-        json_array_foreach (results->jobs, i, job)
-            constant &= json_equal(get(get(job, "params"), name), value);
-        if (constant)
-            json_object_del(results->params, name);
-    }
-}
-
 static void conclude(struct dask_sweep *sweep, bool as_json)
 {
     json_t *job;
@@ -253,7 +234,7 @@ static void conclude(struct dask_sweep *sweep, bool as_json)
                 get_text(job, get(job, "message") ? "message" : "log"));
             break;
         }
-    choose_columns(&sweep->results);
+    results_choose_columns(&sweep->results);
     (as_json ? results_print_json : results_print_table)(&sweep->results, SIZE_MAX);
     say("the logs are in %s", sweep->folder);
 }
