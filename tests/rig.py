@@ -22,6 +22,12 @@ FINAL = {"done", "failed", "cancelled", "pruned"}
 PATIENCE = float(os.environ.get("BERTH_TEST_PATIENCE", 60))
 
 
+# A shell's & or nohup leaves these ignored in every descendant. A handler is not inherited.
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
+
+
 def until(condition, what="the condition"):
     """Wait for an event, and return the condition's first true value."""
     deadline = time.monotonic() + PATIENCE
@@ -67,7 +73,7 @@ class Rig:
             "HOME": str(self.folder),
             "BERTH_HOME": str(self.folder / "state"),
             "BERTH_RUNTIME_DIR": str(self.runtime),
-            "ASAN_OPTIONS": f"log_path={self.folder}/sanitizer",
+            "ASAN_OPTIONS": f"log_path={self.folder}/sanitizer:verify_asan_link_order=0",
             "UBSAN_OPTIONS": f"log_path={self.folder}/sanitizer:print_stacktrace=1",
         }
         self.simulate(simulate)
