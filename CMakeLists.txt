@@ -19,7 +19,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE BERTH_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
-add_link_options(-Wl,--gc-sections -Wl,--as-needed)
+# Fewer segments are fewer mappings at each start of `berth`, and of every guarded process.
+add_link_options(-Wl,--gc-sections -Wl,--as-needed -Wl,-z,noseparate-code)
 if(BERTH_WERROR)
   add_compile_options(-Werror)
 endif()

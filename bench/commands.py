@@ -10,7 +10,7 @@ import subprocess
 from chart import draw
 from harness import BERTH, BUILD, medians, private_berth, timed, verdict
 
-JOBS, CALLS, ROUNDS = 2000, 300, 5
+JOBS, CALLS, ROUNDS = 2000, 300, 7
 SPAWN, STAMP = BUILD / "bench/bench_spawn", BUILD / "bench/bench_stamp"
 
 

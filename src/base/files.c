@@ -221,12 +221,15 @@ static const char *drop_last_part(char *path)
 
 char *installed_path(const char *name)
 {
-    /* That file is in PREFIX/bin, PREFIX/lib or PREFIX/lib/berth. */
-    char *prefix = own_file();
-    drop_last_part(prefix);
-    if (streq(drop_last_part(prefix), "berth"))
+    static char *_Atomic known;
+    char *prefix = known;
+    if (!prefix) {
+        /* That file is in PREFIX/bin, PREFIX/lib or PREFIX/lib/berth. */
+        prefix = own_file();
         drop_last_part(prefix);
-    char *path = xasprintf("%s/lib/berth/%s", prefix, name);
-    free(prefix);
-    return path;
+        if (streq(drop_last_part(prefix), "berth"))
+            drop_last_part(prefix);
+        known = prefix;
+    }
+    return xasprintf("%s/lib/berth/%s", prefix, name);
 }

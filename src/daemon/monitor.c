@@ -140,7 +140,9 @@ static void ask(struct daemon *daemon)
         if (!run->job->batch->parent)
             json_array_append_new(keepers, json_integer(run_root(run)));
     }
-    neighbours_refresh(daemon);
+    /* With none known, only a report needs the news: a grant looks for claims by itself. */
+    if (daemon->neighbours->count > 0 || server_has_parked(daemon))
+        neighbours_refresh(daemon);
     put(request, "keepers", keepers);
     put(request, "neighbours", neighbours_pids(daemon));
     if (any_auto && clock_steady() >= monitor->host_asked_at + PERIOD_HOST) {
@@ -149,6 +151,8 @@ static void ask(struct daemon *daemon)
     }
     accounts_mark(daemon);
     peer_send(&monitor->probe, request);
+    channel_flush(
+        &monitor->probe.channel); /* it promises nothing, so it need not await the commit */
     ev_now_update(daemon->loop);
     ev_timer_set(&monitor->deadline, deadline_seconds(monitor), 0);
     ev_timer_start(daemon->loop, &monitor->deadline);

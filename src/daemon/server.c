@@ -99,6 +99,14 @@ bool client_has_sample(struct daemon *daemon, struct client *client)
     return daemon->monitor->answered >= client->sample_needed;
 }
 
+bool server_has_parked(const struct daemon *daemon)
+{
+    list_each (client, &daemon->server->clients, struct client, link)
+        if (client->parked)
+            return true;
+    return false;
+}
+
 void server_resume(struct daemon *daemon)
 {
     list_each (client, &daemon->server->clients, struct client, link) {

@@ -44,7 +44,8 @@ json_t *error_reply(const struct error *err);
 
 void server_start(struct daemon *daemon, int listener);
 
-/* Tries again the requests that waited for a sample. */
+/* Whether any request waits for a sample, and trying those again once it has come. */
+bool server_has_parked(const struct daemon *daemon);
 void server_resume(struct daemon *daemon);
 
 /* Tells every client that this turn's work was not stored. */

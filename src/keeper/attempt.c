@@ -210,11 +210,11 @@ static char *explain_refusal(const struct ledger_account *account, bool capped)
     return buffer_take(&text);
 }
 
-static void add_accounts(struct attempt *attempt, json_t *outcome, bool failed)
+static void add_accounts(struct attempt *attempt, struct ledger *ledger, json_t *outcome,
+                         bool failed)
 {
-    struct ledger *ledger = ledger_open(get_text(attempt->order, "ledger"));
     struct ledger_account accounts[LEDGER_MAX_GPUS];
-    size_t count = ledger && ledger_touched(ledger) ? ledger_read(ledger, accounts) : 0;
+    size_t count = ledger_touched(ledger) ? ledger_read(ledger, accounts) : 0;
     uint64_t peak = 0, refusals = 0, card_refusals = 0;
     for (const struct ledger_account *account = accounts; account < accounts + count; account++) {
         peak = MAX(peak, account->peak);
@@ -227,11 +227,9 @@ static void add_accounts(struct attempt *attempt, json_t *outcome, bool failed)
             put_int(outcome, "refused_need", account->refused_used + account->refused_size);
         }
     }
-    if (ledger)
-        put_int(outcome, "gpu_mem_peak", peak);
+    put_int(outcome, "gpu_mem_peak", peak);
     put_int(outcome, "refusals", refusals);
     put_int(outcome, "card_refusals", card_refusals);
-    ledger_close(ledger);
 }
 
 static void add_metrics(struct output *output, json_t *outcome)
@@ -267,7 +265,7 @@ static char *explain_stop(const struct attempt *attempt)
     }
 }
 
-json_t *attempt_finish(struct attempt *attempt)
+json_t *attempt_finish(struct attempt *attempt, struct ledger *ledger)
 {
     json_t *outcome = json_object();
     put_text(outcome, "token", get_text(attempt->order, "token"));
@@ -284,8 +282,8 @@ json_t *attempt_finish(struct attempt *attempt)
     }
     if (attempt->output.metrics)
         add_metrics(&attempt->output, outcome);
-    if (get(attempt->order, "ledger"))
-        add_accounts(attempt, outcome, attempt->status != 0 && !attempt->stopped);
+    if (ledger && get(attempt->order, "ledger"))
+        add_accounts(attempt, ledger, outcome, attempt->status != 0 && !attempt->stopped);
     if (attempt->message)
         output_note(&attempt->output, attempt->message);
     if (attempt->message || attempt->output.problem)

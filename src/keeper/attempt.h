@@ -5,6 +5,7 @@
 
 #include "keeper/output.h"
 #include "keeper/tree.h"
+#include "ledger/ledger.h"
 #include "model/job.h"
 
 struct attempt {
@@ -40,5 +41,5 @@ double attempt_deadline(const struct attempt *attempt);
 /* How long it has gone without output or CPU use, as far as calls of this can tell. */
 double attempt_quiet_seconds(struct attempt *attempt);
 
-/* Closes the log and gives the outcome, once the tree has ended. */
-json_t *attempt_finish(struct attempt *attempt);
+/* Closes the log and gives the outcome, once the tree has ended. `ledger` may be NULL. */
+json_t *attempt_finish(struct attempt *attempt, struct ledger *ledger);

@@ -34,6 +34,7 @@ struct keeper {
     struct channel daemon;
     bool contacted, dismissed; /* a daemon has connected; the last one said goodbye */
     json_t *context;
+    struct ledger *ledger;                   /* its post's, which serves every attempt */
     struct attempt attempt;                  /* running while it has an order */
     double metrics_at, curves_at, revive_at; /* no sooner than these */
     double quiet_at;
@@ -89,6 +90,8 @@ static void start_attempt(struct keeper *keeper, json_t *order)
     keeper->curves_at = clock_steady() + CURVES_SECONDS;
     attempt_start(&keeper->attempt, json_incref(order), keeper->context,
                   keeper->setup->post.journal, &keeper->job_mask, keeper->setup->helper);
+    if (!keeper->ledger && get(order, "ledger"))
+        keeper->ledger = ledger_open(get_text(order, "ledger"));
 }
 
 static void end_attempt(struct keeper *keeper)
@@ -103,7 +106,8 @@ static void end_attempt(struct keeper *keeper)
                 (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT);
     bool interrupted = attempt->stopped == STOP_INTERRUPT;
 
-    json_t *outcome = attempt_finish(&keeper->attempt), *message = message_create("ended");
+    json_t *outcome = attempt_finish(&keeper->attempt, keeper->ledger),
+           *message = message_create("ended");
     put_bool(outcome, "leaving", keeper->setup->foreground ? last : interrupted);
     if (keeper->setup->post.journal >= 0)
         journal_write(keeper->setup->post.journal, outcome);
@@ -367,6 +371,7 @@ int keeper_run(const struct keeper_setup *setup)
     }
     channel_close(&keeper.daemon);
     close_fd(&keeper.signals);
+    ledger_close(keeper.ledger);
     json_decref(keeper.context);
     return keeper.status;
 }

@@ -1,5 +1,6 @@
 #include "model/claim.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -91,7 +92,12 @@ struct claim *claims_parse(const char *text, size_t *count)
 struct claim *claims_read(size_t *count)
 {
     struct buffer text = {0};
-    read_file("/proc/net/unix", 16 * MIB, &text, NULL);
+    /* Kept open, as finding it costs as much as reading it, and every grant reads it. */
+    static int table = -1;
+    if (table < 0)
+        table = open("/proc/net/unix", O_RDONLY | O_CLOEXEC);
+    if (lseek(table, 0, SEEK_SET) == 0)
+        read_all(table, "the table of sockets", 16 * MIB, &text, NULL);
     struct claim *claims = claims_parse(buffer_text(&text), count);
     buffer_free(&text);
     return claims;
