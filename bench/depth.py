@@ -109,16 +109,22 @@ def million():
 
 
 def singles():
-    with private_berth("24G") as berth:
-        berth.submit("--", *berth.gate())
-        rounds = [per_call(berth, SINGLES // 50, "submit", "true") for _ in range(50)]
-        first, last = sorted(rounds[:5])[2], sorted(rounds[-5:])[2]
-        memory = status(berth.daemon_pid(), "VmHWM") / 1024
-        berth("daemon", "stop")
-        restart = timed(lambda: berth("daemon", "start"))
-    print(f"  {SINGLES} single submissions: {1e3 * first:.3f} ms at first, {1e3 * last:.3f} ms at")
-    print(f"    last; the daemon then takes {memory:.0f} MB, and {restart:.2f} s to restart")
-    verdict("the last submissions, over the first", last / first, most=1.1)
+    """The last submissions take turns with a new daemon's first, as the machine's speed drifts."""
+    with private_berth("24G") as deep, private_berth("24G") as new:
+        for berth in (deep, new):
+            berth.submit("--", *berth.gate())
+        for _ in range(50):
+            per_call(deep, SINGLES // 50, "submit", "true")
+        cases = {
+            "last": lambda: per_call(deep, 50, "submit", "true"),
+            "first": lambda: per_call(new, 50, "submit", "true"),
+        }
+        times = medians(cases, 31)
+        memory = status(deep.daemon_pid(), "VmHWM") / 1024
+        deep("daemon", "stop")
+        restart = timed(lambda: deep("daemon", "start"))
+    print(f"  after {SINGLES} single submissions: {memory:.0f} MB, and {restart:.2f} s to restart")
+    verdict("the last submissions, over the first", times["last"] / times["first"], most=1.1)
 
 
 if __name__ == "__main__":
