@@ -11,6 +11,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
 
 from . import _lease
+from ._future import new_future
 from ._options import LeaseOptions, spell
 from ._pool import Pool
 from ._slot import Recipe
@@ -53,7 +54,7 @@ class Executor(concurrent.futures.Executor):
 
     def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
         """Schedule `fn(*args, **kwargs)`. All three are pickled when a worker is ready for them."""
-        future: Future[_T] = Future()
+        future: Future[_T] = new_future()
         self._pool.submit((future, fn, args, kwargs))
         return future
 
