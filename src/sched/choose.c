@@ -1,0 +1,95 @@
+#include "sched/choose.h"
+
+/* Idle before busy, empty before shared, and then the tightest fit. */
+static bool is_better(const struct card *cards, const struct tally *tallies,
+                      const struct candidate *candidate, int a, int b)
+{
+    if (!tallies[a].tenants != !tallies[b].tenants)
+        return !tallies[a].tenants;
+    bool a_busy = card_is_busy(&cards[a], &tallies[a]),
+         b_busy = card_is_busy(&cards[b], &tallies[b]);
+    if (a_busy != b_busy)
+        return b_busy;
+    if (candidate->demand->kind == LEASE_WHOLE)
+        return false;
+    uint64_t a_room = card_room(&cards[a], &tallies[a]), b_room = card_room(&cards[b], &tallies[b]);
+    /* Of empty cards, a job whose size is only a guess takes the largest. */
+    bool unsized = candidate->demand->kind == LEASE_AUTO && !tallies[a].tenants &&
+                   (candidate->alone || !candidate->forecast.firm);
+    return unsized ? a_room > b_room : a_room < b_room;
+}
+
+static gpuset choose_one(const struct card *cards, const struct tally *tallies,
+                         const struct candidate *candidate, gpuset open)
+{
+    int best = -1;
+    gpuset_each (g, open)
+        if (best < 0 || is_better(cards, tallies, candidate, g, best))
+            best = g;
+    return best < 0 ? 0 : gpuset_of(best);
+}
+
+static int closeness(const struct gpu *gpus, int g, gpuset others)
+{
+    int sum = 0;
+    gpuset_each (other, others)
+        sum += gpus[g].closeness[gpus[other].index];
+    return sum;
+}
+
+/* Grows a set from each GPU in turn, always by the best-joined one, and keeps the best set. */
+static gpuset choose_connected(const struct gpu *gpus, gpuset open, int count)
+{
+    gpuset best = 0;
+    int best_score = -1;
+    gpuset_each (seed, open) {
+        gpuset set = gpuset_of(seed);
+        int score = 0;
+        while (gpuset_count(set) < count) {
+            int next = seed, gain = -1;
+            gpuset_each (g, open & ~set) {
+                int joined = closeness(gpus, g, set);
+                if (joined > gain) {
+                    gain = joined;
+                    next = g;
+                }
+            }
+            set |= gpuset_of(next);
+            score += gain;
+        }
+        if (score > best_score) {
+            best_score = score;
+            best = set;
+        }
+    }
+    return best;
+}
+
+gpuset choose_gpus(const struct world *world, const struct census *census,
+                   const struct candidate *candidate, gpuset open)
+{
+    int count = candidate->demand->gpus;
+    return count == 0   ? 0
+           : count == 1 ? choose_one(world->cards, census->tallies, candidate, open)
+                        : choose_connected(world->gpus, open, count);
+}
+
+cpu_set_t choose_cores(const struct world *world, const struct census *census,
+                       const struct demand *demand, gpuset gpus)
+{
+    cpu_set_t free_cores = cpuset_without(&demand->allowed_cpus, &census->cores), chosen;
+    CPU_ZERO(&chosen);
+    int missing = demand->cores;
+    for (int ring = 0; ring <= MAX_RINGS && missing > 0; ring++)
+        cpuset_each (cpu, &free_cores) {
+            bool near = ring == MAX_RINGS;
+            gpuset_each (g, gpus)
+                near = near || CPU_ISSET(cpu, &world->gpus[g].rings[ring]);
+            if (!near || CPU_ISSET(cpu, &chosen))
+                continue;
+            CPU_SET(cpu, &chosen);
+            if (--missing == 0)
+                break;
+        }
+    return chosen;
+}
