@@ -2,8 +2,9 @@
  * Replays Alibaba's 2023 GPU trace through the scheduler, on a virtual clock.
  * Weng et al., "Beware of Fragmentation", USENIX ATC 2023.
  *
- * Tasks keep their arrival, length and GPU request. They are drawn at random from those that used a
- * GPU in the trace's busy last 33 days, until they ask for 90% of the machine's GPU time.
+ * Tasks keep their arrival, length and GPU request. Their cores and RAM only tell lanes apart. They
+ * are drawn at random from those that used a GPU in the trace's busy last 33 days, until they ask
+ * for 90% of the machine's GPU time.
  */
 #include <math.h>
 #include <stdio.h>
@@ -11,6 +12,8 @@
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/map.h"
+#include "base/text.h"
 #include "draws.h"
 #include "virtual.h"
 
@@ -18,12 +21,13 @@
 #define WINDOW (33 * 24 * HOUR)
 #define LOAD 0.9
 
-enum { SEEDS = 40 };
-enum column { GPUS = 3, THOUSANDTHS, CREATED = 8, DELETED, SCHEDULED, COLUMNS };
+enum { SEEDS = 200 };
+enum column { MILLICORES = 1, RAM, GPUS, THOUSANDTHS, CREATED = 8, DELETED, SCHEDULED, COLUMNS };
 
 struct task {
     double arrival, duration;
     int gpus, thousandths;
+    int request; /* the same for tasks that ask for the same GPUs, cores and RAM */
 };
 
 struct trace {
@@ -37,6 +41,7 @@ static int read_trace(const char *path, struct trace *trace, struct error *err)
     if (read_file(path, GIB, &text, err) < 0)
         return -1;
     double end = 0;
+    struct map requests = {0};
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
         double cells[COLUMNS];
         for (int column = 0; column < COLUMNS; column++) {
@@ -44,13 +49,18 @@ static int read_trace(const char *path, struct trace *trace, struct error *err)
             cells[column] = cell && *cell >= '0' && *cell <= '9' ? strtod(cell, NULL) : NAN;
         }
         if (cells[GPUS] > 0 && cells[DELETED] > cells[SCHEDULED]) {
-            APPEND(trace->tasks, trace->count) = (struct task){
-                cells[CREATED], cells[DELETED] - cells[SCHEDULED], cells[GPUS], cells[THOUSANDTHS]};
+            uint64_t key = hash_bytes(HASH_SEED, &cells[MILLICORES], 4 * sizeof *cells);
+            if (!map_get(&requests, key))
+                map_put(&requests, key, (void *)(uintptr_t)(requests.count + 1));
+            APPEND(trace->tasks, trace->count) =
+                (struct task){cells[CREATED], cells[DELETED] - cells[SCHEDULED], cells[GPUS],
+                              cells[THOUSANDTHS], (uintptr_t)map_get(&requests, key)};
             end = MAX(end, cells[DELETED]);
         }
     }
     for (size_t i = 0; i < trace->count; i++)
         trace->tasks[i].arrival -= end - WINDOW;
+    map_free(&requests);
     buffer_free(&text);
     return 0;
 }
@@ -136,7 +146,7 @@ static struct virtual_machine *load(const struct trace *drawn, int gpus, enum po
                            share ? machine->world.cards[0].capacity / 1000 * task->thousandths : 0);
         job->arrival = task->arrival;
         job->duration = task->duration;
-        job->lane = policy == FIFO ? 0 : task->gpus * task->thousandths;
+        job->lane = policy == FIFO ? 0 : task->request;
         job->traits.items[0].number = task->gpus * task->thousandths / 1000.0;
     }
     machine->place = policy == BERTH ? sched_place : first_fit;

@@ -12,7 +12,7 @@
 #include "base/map.h"
 #include "machine/machine.h"
 #include "model/home.h"
-#include "sched/sched.h"
+#include "sched/lengths.h"
 #include "store/store.h"
 
 struct daemon {
@@ -32,6 +32,7 @@ struct daemon {
     struct list lanes;
     struct map lanes_by_key;
     struct map families;
+    struct lengths lengths;
 
     struct list runs;
     struct list idle_keepers;

@@ -64,7 +64,8 @@ static bool is_inside(const struct batch *batch, const struct run *parent)
 void world_build(struct daemon *daemon, const struct run *parent, struct world *world)
 {
     struct lease lease;
-    *world = (struct world){.gpus = daemon->machine.gpus, .host = daemon->monitor->host};
+    *world = (struct world){
+        .gpus = daemon->machine.gpus, .host = daemon->monitor->host, .lengths = &daemon->lengths};
     for (int g = 0; g < daemon->machine.count; g++)
         world->cards[g] = parent ? card_within(daemon, bounding_lease(daemon, parent, &lease), g)
                                  : card_of(daemon, g);
@@ -108,6 +109,7 @@ static size_t gather(struct daemon *daemon, const struct run *parent,
         for (size_t i = 0, width = lane_front(lane, front); i < width; i++) {
             if (head->demand.kind == LEASE_AUTO)
                 front[i]->candidate.forecast = learning_forecast(daemon, front[i]);
+            front[i]->candidate.lane = lane->key;
             APPEND(*candidates, count) = &front[i]->candidate;
         }
     }

@@ -100,6 +100,7 @@ void learning_observe(struct daemon *daemon, struct run *run)
 void learning_conclude(struct daemon *daemon, struct run *run, enum job_state state, uint64_t peak)
 {
     struct batch *batch = run->job->batch;
+    lengths_observe(&daemon->lengths, &run->tenant, clock_steady());
     /* Only auto runs teach sizes: the others may take all that they see, needed or not. */
     bool sized = batch->kin && state == JOB_DONE;
     bool trial = batch->kind == BATCH_SWEEP && (state == JOB_DONE || state == JOB_PRUNED);

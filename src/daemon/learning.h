@@ -1,4 +1,4 @@
-/* What runs teach: sizes for auto jobs of the same command, and which trials have finished. */
+/* What runs teach: their lengths, sizes for auto jobs, and which trials have finished. */
 #pragma once
 
 #include "daemon/run.h"

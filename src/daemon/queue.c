@@ -7,7 +7,7 @@
 
 #define HASH_FIELD(key, field) hash_bytes(key, &(field), sizeof(field))
 
-static uint64_t lane_key(struct daemon *daemon, struct batch *batch)
+uint64_t lane_key(struct daemon *daemon, struct batch *batch)
 {
     const struct demand *demand = &batch->demand;
     uint64_t key = hash_text(HASH_SEED, batch->parent ? batch->parent : "");

@@ -11,6 +11,7 @@
 #include "daemon/monitor.h"
 #include "daemon/neighbours.h"
 #include "daemon/pruning.h"
+#include "daemon/queue.h"
 #include "ledger/ledger.h"
 #include "sched/elastic.h"
 
@@ -141,6 +142,7 @@ void run_adopt(struct daemon *daemon, struct job *job)
                   .cores = cpuset_parse(get_text(live, "cores")),
                   .host_mem = batch->demand.host_mem},
         .seniority = job_id_key(job->record.id),
+        .lane = lane_key(daemon, batch),
         .started = get_real(live, "since"),
         .allowed = batch->demand.allowed_gpus,
         .alone = batch->demand.kind == LEASE_AUTO && job->record.restarts >= RESTARTS_BEFORE_ALONE,

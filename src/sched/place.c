@@ -1,9 +1,10 @@
 /*
- * Which job starts next. Jobs are tried by priority, then by age. One that cannot start
- * keeps room from those behind it, so that they cannot delay it for ever.
+ * Which job starts next. Jobs are tried by priority, then by age. One that cannot start keeps room
+ * from those behind it, so that they cannot delay it for ever. Short jobs pass, within bounds.
  */
 #include "base/alloc.h"
 #include "sched/choose.h"
+#include "sched/lengths.h"
 
 /* An auto job's size is only a guess, so it lets a few others by before it keeps room. */
 #define PASSES_BEFORE_AUTO_KEEPS 12
@@ -11,14 +12,39 @@
 /*
  * Room that is kept stands idle until the jobs in the way end, and a job that has run for long will
  * likely run for long yet. So a job keeps room only once it has waited this many times their age,
- * or at once if they are young. It is passed for no longer than a few of their lengths.
+ * or at once if they are young.
  */
 #define WAITS_PER_AGE 4
 #define YOUNG_SECONDS 60
 
+/*
+ * Even then it lends the room to jobs that are short enough. The limit falls as it waits, so
+ * lending ends: once it has waited this many times the age of the job in its way, the limit is that
+ * age.
+ */
+#define LENDING_WAITS_PER_AGE 128
+
+/* A job that has waited lets much shorter ones go first: for as long again, and this at most. */
+#define MOST_YIELDED_SECONDS 3600
+
+#define MUCH_SHORTER 4
+
+/* A job that must end before a waiting one can start. */
+struct blocker {
+    double age;
+    uint64_t lane;
+};
+
+struct loan {
+    double longest;
+    struct blocker blocker;
+};
+
 /* What waiting jobs keep from later ones, and for whom. */
 struct kept {
     gpuset gpus;
+    gpuset lent; /* of those */
+    struct loan loans[MAX_GPUS];
     cpu_set_t cpus;
     bool host_mem;
     uint64_t gpus_for, host_for;
@@ -27,6 +53,7 @@ struct kept {
 /* How one candidate stands with each GPU. */
 struct prospects {
     gpuset fitting;
+    gpuset open;       /* it fits, and no earlier job keeps it off */
     gpuset attainable; /* it would fit once our own jobs there had ended */
     uint64_t bytes[MAX_GPUS];
 };
@@ -39,10 +66,25 @@ struct round {
     gpuset kept_from_lower; /* kept only from jobs of a lower priority */
 };
 
+static gpuset borrowable(const struct round *round, const struct candidate *candidate, gpuset lent)
+{
+    gpuset set = 0;
+    double length = lent ? expected_length(round->world, candidate->lane, round->now) : 0;
+    gpuset_each (g, lent) {
+        const struct loan *loan = &round->kept.loans[g];
+        /* A job like the blocker would end after it, unless the blocker is far overdue. */
+        bool alike =
+            candidate->lane == loan->blocker.lane && length * MUCH_SHORTER > loan->blocker.age;
+        if (length <= loan->longest && !alike)
+            set |= gpuset_of(g);
+    }
+    return set;
+}
+
 static void survey(const struct round *round, const struct candidate *candidate,
                    struct prospects *prospects)
 {
-    prospects->fitting = prospects->attainable = 0;
+    prospects->fitting = prospects->open = prospects->attainable = 0;
     if (candidate->demand->gpus == 0)
         return;
     gpuset_each (g, candidate->demand->allowed_gpus) {
@@ -54,15 +96,16 @@ static void survey(const struct round *round, const struct candidate *candidate,
         if (!obstacle_is_lasting(obstacle))
             prospects->attainable |= gpuset_of(g);
     }
+    prospects->open = (prospects->fitting & ~round->kept.gpus) |
+                      borrowable(round, candidate, prospects->fitting & round->kept.lent);
 }
 
 static void grant(const struct round *round, const struct candidate *candidate,
                   const struct prospects *prospects, struct lease *lease)
 {
     const struct demand *demand = candidate->demand;
-    gpuset open = prospects->fitting & ~round->kept.gpus;
     *lease = (struct lease){.kind = demand->kind, .host_mem = demand->host_mem};
-    lease->gpus = choose_gpus(round->world, &round->census, candidate, open);
+    lease->gpus = choose_gpus(round->world, &round->census, candidate, prospects->open);
     gpuset_each (g, lease->gpus)
         lease->bytes = prospects->bytes[g];
     lease->cores = choose_cores(round->world, &round->census, demand, lease->gpus);
@@ -77,7 +120,7 @@ static enum wait wait_of(const struct round *round, struct candidate *candidate,
     if (gpuset_count(prospects->fitting) < demand->gpus)
         return WAIT_GPUS;
     candidate->ahead = round->kept.gpus_for;
-    if (gpuset_count(prospects->fitting & ~round->kept.gpus) < demand->gpus)
+    if (gpuset_count(prospects->open) < demand->gpus)
         return WAIT_TURN;
     if (demand->cores > 0 && CPU_COUNT(&reserved) + demand->cores > demand->cpu_quota)
         return WAIT_CORES;
@@ -90,42 +133,71 @@ static enum wait wait_of(const struct round *round, struct candidate *candidate,
     return WAIT_NONE;
 }
 
-/* How long the jobs in the candidate's way on a GPU have run: the youngest that would make room. */
-static double age_in_the_way(const struct round *round, const struct prospects *prospects, int g)
+/* The youngest job on a GPU whose end, with that of all younger ones, would make room. */
+static struct blocker blocker_on(const struct round *round, const struct prospects *prospects,
+                                 int g)
 {
     const struct tally *tally = &round->census.tallies[g];
     if (gpuset_has(prospects->fitting, g))
-        return -1;
+        return (struct blocker){.age = -1};
+    if (tally->tenants == 0)
+        return (struct blocker){0};
     uint64_t missing = minus(prospects->bytes[g], card_room(&round->world->cards[g], tally));
     uint64_t freed = 0;
-    for (size_t t = tally->newest + 1; missing > 0 && t-- > tally->oldest;) {
-        const struct tenant *tenant = round->world->tenants[t];
-        if (gpuset_has(tenant->lease.gpus, g) && (freed += tenant->lease.bytes) >= missing)
-            return round->now - tenant->started;
+    size_t t = missing > 0 ? tally->newest : tally->oldest;
+    for (; t > tally->oldest; t--) {
+        const struct lease *lease = &round->world->tenants[t]->lease;
+        if (gpuset_has(lease->gpus, g) && (freed += lease->bytes) >= missing)
+            break;
     }
-    return tally->tenants ? round->now - round->world->tenants[tally->oldest]->started : 0;
+    const struct tenant *tenant = round->world->tenants[t];
+    return (struct blocker){round->now - tenant->started, tenant->lane};
 }
 
-/* The GPUs that should be free soonest, and the age of the oldest job in the way on those. */
+/* The GPUs that should be free soonest, and the oldest job in the way on those. */
 static gpuset nearest(const struct round *round, const struct candidate *candidate,
-                      const struct prospects *prospects, double *age)
+                      const struct prospects *prospects, struct blocker *oldest)
 {
     gpuset open = prospects->attainable & ~round->kept.gpus, set = 0;
-    double ages[MAX_GPUS] = {0};
+    struct blocker blockers[MAX_GPUS];
     gpuset_each (g, open)
-        ages[g] = age_in_the_way(round, prospects, g);
-    *age = 0;
+        blockers[g] = blocker_on(round, prospects, g);
+    *oldest = (struct blocker){0};
     for (int n = 0; n < candidate->demand->gpus; n++) {
         int best = -1;
         gpuset_each (g, open & ~set)
-            if (best < 0 || ages[g] < ages[best])
+            if (best < 0 || blockers[g].age < blockers[best].age)
                 best = g;
         if (best < 0)
             break;
         set |= gpuset_of(best);
-        *age = ages[best];
+        *oldest = blockers[best];
     }
     return set;
+}
+
+static void keep_gpus(struct round *round, const struct candidate *candidate,
+                      const struct prospects *prospects)
+{
+    struct kept *kept = &round->kept;
+    struct blocker blocker;
+    gpuset gpus = nearest(round, candidate, prospects, &blocker);
+    double waited = round->now - candidate->since;
+    bool young = blocker.age <= YOUNG_SECONDS;
+    if (gpus && !kept->gpus)
+        kept->gpus_for = candidate->seniority;
+    if ((!young && waited < WAITS_PER_AGE * blocker.age) ||
+        (candidate->demand->kind == LEASE_AUTO && candidate->passed < PASSES_BEFORE_AUTO_KEEPS)) {
+        round->kept_from_lower |= gpus;
+        return;
+    }
+    kept->gpus |= gpus;
+    if (young)
+        return;
+    kept->lent |= gpus;
+    gpuset_each (g, gpus)
+        kept->loans[g] =
+            (struct loan){LENDING_WAITS_PER_AGE * blocker.age / waited * blocker.age, blocker};
 }
 
 static void keep_room(struct round *round, const struct candidate *candidate,
@@ -136,16 +208,7 @@ static void keep_room(struct round *round, const struct candidate *candidate,
     if (gpuset_count(prospects->attainable) < demand->gpus)
         return; /* it waits for a stranger, and idle GPUs would not bring that nearer */
 
-    double age;
-    gpuset gpus = nearest(round, candidate, prospects, &age);
-    bool early = age > MAX(YOUNG_SECONDS, (round->now - candidate->since) / WAITS_PER_AGE);
-    if (gpus && !kept->gpus)
-        kept->gpus_for = candidate->seniority;
-    if (early || (demand->kind == LEASE_AUTO && candidate->passed < PASSES_BEFORE_AUTO_KEEPS))
-        round->kept_from_lower |= gpus;
-    else
-        kept->gpus |= gpus;
-
+    keep_gpus(round, candidate, prospects);
     if (candidate->wait != WAIT_CORES && candidate->wait != WAIT_HOST_MEM)
         return;
     if (!kept->host_for)
@@ -164,6 +227,52 @@ static int compare_candidates(const void *left, const void *right)
     return (a->seniority > b->seniority) - (a->seniority < b->seniority);
 }
 
+/* If it cannot, it keeps room from the candidates that come after it. */
+static bool can_start(struct round *round, struct candidate *candidate, struct prospects *prospects)
+{
+    survey(round, candidate, prospects);
+    candidate->wait = wait_of(round, candidate, prospects);
+    if (candidate->wait == WAIT_NONE)
+        return true;
+    if (candidate->since == 0)
+        candidate->since = round->now;
+    keep_room(round, candidate, prospects);
+    return false;
+}
+
+/* A later job must be expected to take less than this, to go before one that could start. */
+static double yields_to(const struct round *round, struct candidate *candidate)
+{
+    double now = round->now;
+    if (candidate->yields_until == 0) {
+        double waited = candidate->since > 0 ? now - candidate->since : 0;
+        candidate->yields_until = now + MIN(waited, MOST_YIELDED_SECONDS);
+    }
+    return MIN(candidate->yields_until - now,
+               expected_length(round->world, candidate->lane, now) / MUCH_SHORTER);
+}
+
+/* Given that the first can start: which does. `lease` is changed only if that is a later one. */
+static size_t shortest_or_first(struct round *round, struct candidate **candidates, size_t count,
+                                struct lease *lease)
+{
+    size_t chosen = 0;
+    double limit = yields_to(round, candidates[0]);
+    for (size_t i = 1; limit > 0 && i < count && candidates[i]->priority == candidates[0]->priority;
+         i++) {
+        struct prospects prospects;
+        if (!can_start(round, candidates[i], &prospects))
+            continue;
+        double length = expected_length(round->world, candidates[i]->lane, round->now);
+        if (length < limit) {
+            limit = length;
+            chosen = i;
+            grant(round, candidates[i], &prospects, lease);
+        }
+    }
+    return chosen;
+}
+
 struct candidate *sched_place(const struct world *world, struct candidate **candidates,
                               size_t count, double now, struct lease *lease)
 {
@@ -174,23 +283,19 @@ struct candidate *sched_place(const struct world *world, struct candidate **cand
     qsort(candidates, count, sizeof *candidates, compare_candidates);
 
     for (size_t i = 0; i < count; i++) {
-        struct candidate *candidate = candidates[i];
-        if (i > 0 && candidate->priority < candidates[i - 1]->priority)
+        if (i > 0 && candidates[i]->priority < candidates[i - 1]->priority) {
             round.kept.gpus |= round.kept_from_lower;
-        struct prospects prospects;
-        survey(&round, candidate, &prospects);
-        candidate->wait = wait_of(&round, candidate, &prospects);
-        if (candidate->wait != WAIT_NONE) {
-            if (candidate->since == 0)
-                candidate->since = now;
-            keep_room(&round, candidate, &prospects);
-            continue;
+            round.kept.lent = 0;
         }
-        grant(&round, candidate, &prospects, lease);
-        for (size_t earlier = 0; earlier < i; earlier++)
+        struct prospects prospects;
+        if (!can_start(&round, candidates[i], &prospects))
+            continue;
+        grant(&round, candidates[i], &prospects, lease);
+        size_t chosen = i + shortest_or_first(&round, candidates + i, count - i, lease);
+        for (size_t earlier = 0; earlier < chosen; earlier++)
             candidates[earlier]->passed +=
                 (candidates[earlier]->demand->allowed_gpus & lease->gpus) != 0;
-        return candidate;
+        return candidates[chosen];
     }
     return NULL;
 }
@@ -201,6 +306,7 @@ struct tenant sched_admit(const struct candidate *candidate, const struct lease 
     return (struct tenant){
         .lease = *lease,
         .seniority = candidate->seniority,
+        .lane = candidate->lane,
         .started = now,
         .allowed = candidate->demand->allowed_gpus,
         .alone = elastic && candidate->alone,

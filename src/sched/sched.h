@@ -38,6 +38,7 @@ struct host {
 struct tenant {
     struct lease lease;
     uint64_t seniority; /* lower is older */
+    uint64_t lane;
     double started;
     bool ending;   /* it has been told to stop */
     uint64_t used; /* GPU memory: the most on any one of its GPUs */
@@ -61,6 +62,7 @@ struct world {
     struct tenant **tenants; /* in the order in which they started */
     size_t tenant_count;
     struct host host;
+    const struct lengths *lengths;
 };
 
 enum wait { WAIT_NONE, WAIT_GPUS, WAIT_CORES, WAIT_HOST_MEM, WAIT_TURN };
@@ -70,10 +72,12 @@ struct candidate {
     const struct demand *demand;
     int priority;
     uint64_t seniority;
+    uint64_t lane; /* the same for jobs that ask for the same thing */
 
     /* Kept by sched_place(), and 0 at first. */
-    double since; /* when it was first found to wait */
-    int passed;   /* how many later jobs have started where it waits */
+    double since;        /* when it was first found to wait */
+    double yields_until; /* set when it first could start */
+    int passed;          /* how many later jobs have started where it waits */
 
     struct forecast forecast; /* these three for auto alone */
     uint64_t floor;

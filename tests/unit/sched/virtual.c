@@ -15,6 +15,7 @@ struct virtual_machine *virtual_create(int gpu_count, uint64_t total, size_t job
     struct virtual_machine *machine = xcalloc(1, sizeof *machine);
     machine->gpu_count = gpu_count;
     machine->world.gpus = machine->gpus;
+    machine->world.lengths = &machine->lengths;
     machine->world.tenants = xcalloc(job_count, sizeof *machine->world.tenants);
     for (int g = 0; g < gpu_count; g++) {
         machine->gpus[g] = (struct gpu){.index = g, .slice = UNKNOWN, .total = total};
@@ -111,6 +112,7 @@ static void leave(struct virtual_machine *machine, struct virtual_job *job)
     memmove(&world->tenants[t], &world->tenants[t + 1],
             (--world->tenant_count - t) * sizeof *world->tenants);
     job->running = false;
+    lengths_observe(&machine->lengths, &job->tenant, machine->now);
 }
 
 static void finish(struct virtual_machine *machine, struct virtual_job *job)
@@ -191,7 +193,7 @@ static void tend(struct virtual_machine *machine)
             job->lost += job->work;
             job->candidate.floor = MAX(job->candidate.floor, adjustment.bytes);
             job->candidate.alone = ++job->restarts >= RESTARTS_BEFORE_ALONE;
-            job->candidate.passed = job->candidate.since = 0;
+            job->candidate.passed = job->candidate.since = job->candidate.yields_until = 0;
         }
     }
 }
@@ -207,6 +209,7 @@ static size_t offer(struct virtual_machine *machine, struct candidate **candidat
             continue;
         map_put(&offered, job->lane, (void *)(ahead + 1));
         job->candidate.demand = &job->demand;
+        job->candidate.lane = job->lane;
         job->candidate.priority = job->priority;
         job->candidate.seniority = job - machine->jobs + 1;
         if (is_auto(job))

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sched/elastic.h"
+#include "sched/lengths.h"
 
 enum { MAX_STEPS = 8 };
 
@@ -41,6 +42,7 @@ struct virtual_machine {
     size_t present_count;
     double now;
     struct family *family;
+    struct lengths lengths;
 
     /* Optional. `disturb` may change the cards, and returns when it next will; `watch` sees each
      * state in which the scheduler has nothing more to do; `granted` sees each new lease. */

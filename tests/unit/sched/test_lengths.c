@@ -1,0 +1,150 @@
+/* What the scheduler learns of jobs' lengths, and whom it lets pass for that. */
+#include "unit.h"
+
+#include "base/alloc.h"
+#include "draws.h"
+#include "virtual.h"
+
+#define MINUTE 60.0
+#define HOUR 3600.0
+#define DAY (24 * HOUR)
+
+enum lane { SHORT = 1, LONG, LARGE, OTHER };
+
+/* Jobs of one whole GPU, to be added in the order of their arrival. */
+static struct virtual_machine *empty_machine(int gpus)
+{
+    struct virtual_machine *machine = virtual_create(gpus, 24 * GIB, 4000);
+    machine->job_count = 0;
+    return machine;
+}
+
+/* Returns the first. */
+static struct virtual_job *add(struct virtual_machine *machine, int count, enum lane lane,
+                               double arrival, double duration)
+{
+    struct virtual_job *first = &machine->jobs[machine->job_count];
+    while (count-- > 0)
+        machine->jobs[machine->job_count++] = (struct virtual_job){
+            .demand =
+                virtual_demand(machine, LEASE_WHOLE, lane == LARGE ? machine->gpu_count : 1, 0),
+            .lane = lane,
+            .arrival = arrival,
+            .duration = duration,
+        };
+    return first;
+}
+
+static void teach(struct virtual_machine *machine, uint64_t lane, int runs, double seconds)
+{
+    while (runs-- > 0)
+        lengths_observe(&machine->lengths, &(struct tenant){.lane = lane}, seconds);
+}
+
+static void a_length_is_the_mean_of_recent_runs_and_a_first_guess(void **state)
+{
+    struct virtual_machine *machine = empty_machine(1);
+    struct world *world = &machine->world;
+    assert_float_equal(expected_length(world, LONG, 0), HOUR, 1);
+    teach(machine, LONG, 3, 5 * HOUR);
+    assert_float_equal(expected_length(world, LONG, 0), 4 * HOUR, 1);
+
+    world->tenants[world->tenant_count++] = &(struct tenant){.lane = LONG};
+    assert_float_equal(expected_length(world, LONG, 4 * HOUR), 5 * HOUR, 1);
+    assert_float_equal(expected_length(world, SHORT, 4 * HOUR), HOUR, 1);
+    assert_float_equal(expected_length(world, LONG + LANES_REMEMBERED, 0), HOUR, 1);
+
+    teach(machine, LONG, 1000, DAY);
+    teach(machine, LONG, 500, HOUR);
+    assert_float_equal(expected_length(world, LONG, 0), HOUR, MINUTE);
+    virtual_destroy(machine);
+}
+
+/* On one GPU, a job of a day waits behind another, and then jobs of `length` keep arriving. */
+static double delay_of_a_long_job(double wait, double length, int priority)
+{
+    struct virtual_machine *machine = empty_machine(1);
+    teach(machine, LONG, 50, DAY);
+    teach(machine, SHORT, 50, length);
+    add(machine, 1, OTHER, 1, wait);
+    struct virtual_job *job = add(machine, 1, LONG, 1, DAY);
+    job->priority = priority;
+    job[-1].priority = priority;
+    add(machine, 500, SHORT, 2, length);
+    virtual_run(machine);
+    double delay = job->first_start - job[-1].end;
+    virtual_destroy(machine);
+    return delay;
+}
+
+static void a_long_job_yields_for_as_long_as_it_waited_and_an_hour_at_most(void **state)
+{
+    assert_in_range(delay_of_a_long_job(DAY, 5 * MINUTE, 0), 50 * MINUTE, HOUR);
+    assert_in_range(delay_of_a_long_job(20 * MINUTE, 5 * MINUTE, 0), 10 * MINUTE, 20 * MINUTE);
+    assert_float_equal(delay_of_a_long_job(10, 1, 0), 0, 0.01);
+}
+
+static void nobody_yields_to_a_lower_priority_or_to_a_job_of_hours(void **state)
+{
+    assert_float_equal(delay_of_a_long_job(DAY, 5 * MINUTE, 1), 0, 0.01);
+    assert_float_equal(delay_of_a_long_job(DAY, 2 * HOUR, 0), 0, 0.01);
+}
+
+/* On two GPUs, a job for both keeps one idle for days. How long does a late job wait? */
+static double wait_beside_a_kept_gpu(enum lane lane, double length, int priority)
+{
+    struct virtual_machine *machine = empty_machine(2);
+    teach(machine, lane, 50, length);
+    add(machine, 1, OTHER, 1, 30 * DAY);
+    add(machine, 1, LARGE, 1, HOUR)->candidate.since = -50 * DAY; /* long enough to keep room */
+    struct virtual_job *job = add(machine, 1, lane, 12 * DAY, length);
+    job->priority = priority;
+    virtual_run(machine);
+    double wait = job->first_start - job->arrival;
+    virtual_destroy(machine);
+    return wait;
+}
+
+static void kept_gpus_are_lent_to_short_jobs_of_the_same_priority(void **state)
+{
+    assert_float_equal(wait_beside_a_kept_gpu(SHORT, HOUR, 0), 0, 0.01);
+    assert_true(wait_beside_a_kept_gpu(SHORT, HOUR, -1) > 17 * DAY);
+    assert_true(wait_beside_a_kept_gpu(SHORT, 1000 * DAY, 0) > 17 * DAY);
+    assert_float_equal(wait_beside_a_kept_gpu(OTHER, HOUR, 0), 0, 0.01);
+    assert_true(wait_beside_a_kept_gpu(OTHER, 10 * DAY, 0) > 17 * DAY);
+}
+
+/* A job for all eight GPUs, and then trials of about an hour that would last for 500 hours. */
+static double hours_behind_sweeps(int sweeps)
+{
+    uint64_t seed = 1;
+    struct virtual_machine *machine = empty_machine(8);
+    struct virtual_job *large = NULL;
+    for (int j = 0; j < 3999; j++) {
+        add(machine, 1, OTHER + j % sweeps, 1, draw_between(&seed, 0.8, 1.2) * HOUR);
+        if (j == 8)
+            large = add(machine, 1, LARGE, 1, HOUR);
+    }
+    virtual_run(machine);
+    double wait = large->first_start - large->arrival;
+    virtual_destroy(machine);
+    return wait / HOUR;
+}
+
+static void lending_ends(void **state)
+{
+    assert_in_range(hours_behind_sweeps(1), 1, 8);
+    assert_in_range(hours_behind_sweeps(3), 1, 150);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_length_is_the_mean_of_recent_runs_and_a_first_guess),
+        cmocka_unit_test(a_long_job_yields_for_as_long_as_it_waited_and_an_hour_at_most),
+        cmocka_unit_test(nobody_yields_to_a_lower_priority_or_to_a_job_of_hours),
+        cmocka_unit_test(kept_gpus_are_lent_to_short_jobs_of_the_same_priority),
+        cmocka_unit_test(lending_ends),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
