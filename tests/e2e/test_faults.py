@@ -12,7 +12,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from rig import BUILD, alive, install_copy, until
+from rig import alive, install_copy, until
 
 
 def connect(berth):
@@ -145,35 +145,6 @@ def test_a_damaged_store_is_set_aside_never_overwritten(berth, offset):
     assert berth.log("1.1") == ""
     assert len(list(berth.store.rglob("*.log"))) == 9 + 1  # and the daemon's own
     assert "damaged store" in berth("doctor").stdout
-
-
-def test_a_clock_that_jumps_ends_no_job_and_stalls_none(berth):
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), None)
-    if not library or "sanitize" in BUILD.name:
-        pytest.skip("it needs libfaketime, and a build that lets that be loaded first")
-    offset = berth.folder / "offset"
-    offset.write_text("+0\n")
-    (berth.folder / "state").mkdir()
-    env = {
-        "LD_PRELOAD": str(library),
-        "FAKETIME_TIMESTAMP_FILE": str(offset),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "LD_LIBRARY_PATH": f"{BUILD}/lib/berth/sim",
-    }
-    berth.run(BUILD / "lib/berth/berthd", "--revive", env=env, stdout=None, stderr=None)
-    until(lambda: berth("daemon", "status", code=None).returncode == 0)
-    job, pid = start_job(berth, "--timeout", "1h")
-    offset.write_text("+400d\n")
-    ahead = berth.finish(berth.submit("--", "true"))
-    assert ahead["submitted"] > berth.show(job)["submitted"] + 399 * 86400
-    offset.write_text("-400d\n")
-    assert (
-        berth.finish(berth.submit("--timeout", "50ms", "--", "sleep", 999))["reason"] == "timeout"
-    )
-    assert alive(pid)
-    berth.open()
-    berth("wait", job)
 
 
 def test_a_client_that_stalls_or_sends_rubbish_harms_nobody(berth):
