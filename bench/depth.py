@@ -83,14 +83,16 @@ def operations(berth):
     }
 
 
+def restart(berth):
+    berth("daemon", "stop")
+    return timed(lambda: berth("daemon", "start"))
+
+
 def million():
     with private_berth("24G") as deep, private_berth("24G") as shallow:
         queueing = prepare(deep, TRIALS)
         prepare(shallow, 100)
-        restarts = []
-        for _ in range(5):
-            deep("daemon", "stop")
-            restarts.append(timed(lambda: deep("daemon", "start")))
+        restarts = medians({"deep": lambda: restart(deep), "shallow": lambda: restart(shallow)}, 15)
         ours, theirs = operations(deep), operations(shallow)
         for name in ours:
             times = medians({"deep": ours[name], "shallow": theirs[name]}, 7)
@@ -98,10 +100,12 @@ def million():
                 f"{name}, a million waiting over 100", times["deep"] / times["shallow"], most=1.2
             )
         memory = status(deep.daemon_pid(), "VmHWM") / 1024
-    restart = statistics.median(restarts)
-    print(f"  queueing {TRIALS} trials: {1e3 * queueing:.1f} ms; a restart: {1e3 * restart:.1f} ms")
+    print(f"  queueing {TRIALS} trials: {1e3 * queueing:.1f} ms")
+    print(
+        f"  a restart: {1e3 * restarts['deep']:.1f} ms; with 100, {1e3 * restarts['shallow']:.1f} ms"
+    )
     verdict("the daemon's peak memory with those waiting", memory, most=100, unit="MB")
-    verdict("a restart, over queueing them", restart / queueing, most=1)
+    verdict("a restart, over queueing them", restarts["deep"] / queueing, most=1)
     if importlib.util.find_spec("distributed"):
         done = subprocess.run([sys.executable, "-c", DASK], capture_output=True, check=True)
         dask = float(done.stdout) * TRIALS / DASK_TASKS
@@ -121,9 +125,8 @@ def singles():
         }
         times = medians(cases, 31)
         memory = status(deep.daemon_pid(), "VmHWM") / 1024
-        deep("daemon", "stop")
-        restart = timed(lambda: deep("daemon", "start"))
-    print(f"  after {SINGLES} single submissions: {memory:.0f} MB, and {restart:.2f} s to restart")
+        seconds = restart(deep)
+    print(f"  after {SINGLES} single submissions: {memory:.0f} MB, and {seconds:.2f} s to restart")
     verdict("the last submissions, over the first", times["last"] / times["first"], most=1.1)
 
 
