@@ -101,9 +101,8 @@ def million():
             )
         memory = status(deep.daemon_pid(), "VmHWM") / 1024
     print(f"  queueing {TRIALS} trials: {1e3 * queueing:.1f} ms")
-    print(
-        f"  a restart: {1e3 * restarts['deep']:.1f} ms; with 100, {1e3 * restarts['shallow']:.1f} ms"
-    )
+    for name, seconds in restarts.items():
+        print(f"  a restart with a {name} queue: {1e3 * seconds:.1f} ms")
     verdict("the daemon's peak memory with those waiting", memory, most=100, unit="MB")
     verdict("a restart, over queueing them", restarts["deep"] / queueing, most=1)
     if importlib.util.find_spec("distributed"):
