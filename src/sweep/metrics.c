@@ -143,7 +143,7 @@ static bool take_step(struct metrics *metrics)
 
 static bool read_line(struct metrics *metrics, bool redraw)
 {
-    scanner_read(&metrics->scanner, buffer_text(&metrics->screen.line));
+    scanner_read(&metrics->scanner, buffer_text(&metrics->screen.line), redraw);
     metrics->line++;
     bool has_step = take_step(metrics), changed = false;
     for (size_t i = 0; i < metrics->scanner.count; i++) {

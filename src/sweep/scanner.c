@@ -198,15 +198,15 @@ static void add_reading(struct scanner *scanner, const struct groups *groups, st
 }
 
 /* Whether the colon ends a heading such as "UserWarning:", and if so notes what will follow. */
-static bool begins_complaint(struct scanner *scanner, struct span before)
+static bool begins_complaint(struct quoting *quoting, struct span before)
 {
     if (span_ends_with(before, TRACEBACK)) {
-        scanner->in_traceback = true;
-        scanner->margin = span_length(before) - strlen(TRACEBACK);
+        quoting->in_traceback = true;
+        quoting->margin = span_length(before) - strlen(TRACEBACK);
         return true;
     }
-    scanner->after_warning = span_ends_with(before, "Warning");
-    return scanner->after_warning || span_ends_with(before, "warning") ||
+    quoting->after_warning = span_ends_with(before, "Warning");
+    return quoting->after_warning || span_ends_with(before, "warning") ||
            span_ends_with(before, "Exception");
 }
 
@@ -250,7 +250,7 @@ static bool find_readings(struct scanner *scanner, const char *line)
             groups.depth -= groups.depth > 0;
             continue;
         }
-        if (*sign == ':' && begins_complaint(scanner, (struct span){line, sign}))
+        if (*sign == ':' && begins_complaint(&scanner->quoting, (struct span){line, sign}))
             return false;
         if (*sign == ':' && sign[1] == '/' && sign[2] == '/') { /* the rest of a URL */
             sign += strcspn(sign, " \t\"'") - 1;
@@ -275,20 +275,23 @@ static bool find_readings(struct scanner *scanner, const char *line)
 }
 
 /* A traceback ends with its first line that is not indented: the exception's own. */
-static bool is_quoted_source(struct scanner *scanner, const char *line)
+static bool is_quoted_source(struct quoting *quoting, const char *line)
 {
-    bool quoted = scanner->in_traceback || (scanner->after_warning && skip_prefix(line, "  "));
-    scanner->after_warning = false;
-    if (scanner->in_traceback)
-        scanner->in_traceback = strlen(line) > scanner->margin && line[scanner->margin] == ' ';
+    bool quoted = quoting->in_traceback || (quoting->after_warning && skip_prefix(line, "  "));
+    quoting->after_warning = false;
+    if (quoting->in_traceback)
+        quoting->in_traceback = strlen(line) > quoting->margin && line[quoting->margin] == ' ';
     return quoted;
 }
 
-void scanner_read(struct scanner *scanner, const char *line)
+void scanner_read(struct scanner *scanner, const char *line, bool redraw)
 {
+    struct quoting before = scanner->quoting;
     scanner->count = 0;
-    if (is_quoted_source(scanner, line) || !find_readings(scanner, line))
+    if (is_quoted_source(&scanner->quoting, line) || !find_readings(scanner, line))
         scanner->count = 0;
+    if (redraw)
+        scanner->quoting = before;
 }
 
 void scanner_free(struct scanner *scanner)

@@ -13,16 +13,20 @@ struct reading {
     double value;
 };
 
+/* Python quotes source code below a warning and in a traceback. */
+struct quoting {
+    bool after_warning, in_traceback;
+    size_t margin; /* the traceback's, as a launcher may put its rank before each line */
+};
+
 /* A zeroed struct with a `step_name` is ready. */
 struct scanner {
     const char *step_name;
     struct reading *readings; /* those of the last line */
     size_t count, capacity;
-
-    /* Python quotes source code below a warning and in a traceback. */
-    bool after_warning, in_traceback;
-    size_t margin; /* the traceback's, as a launcher may put its rank before each line */
+    struct quoting quoting;
 };
 
-void scanner_read(struct scanner *scanner, const char *line);
+/* A redraw may come again as a line, so it has no bearing on how the next is read. */
+void scanner_read(struct scanner *scanner, const char *line, bool redraw);
 void scanner_free(struct scanner *scanner);

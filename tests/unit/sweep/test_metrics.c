@@ -118,6 +118,15 @@ static void reading_resumes_after_a_traceback(void **state)
                 "{loss:1.0}");
 }
 
+/* A terminal ends lines with both, and a read may come between the two. */
+static void a_carriage_return_does_not_end_a_traceback_or_a_warning(void **state)
+{
+    assert_view(last_values,
+                "Traceback (most recent call last):\r\n    f(dim=1)\r\nOops: size=3\r\nloss: 1\r\n",
+                "{loss:1.0}");
+    assert_view(last_values, "t.py:3: UserWarning: odd\r\n  f(dim=1)\r\nloss: 1\r\n", "{loss:1.0}");
+}
+
 static void summaries(void **state)
 {
     assert_view(metrics_summary, "", "{}");
@@ -246,6 +255,7 @@ int main(void)
         cmocka_unit_test(forms),
         cmocka_unit_test(lookalikes),
         cmocka_unit_test(reading_resumes_after_a_traceback),
+        cmocka_unit_test(a_carriage_return_does_not_end_a_traceback_or_a_warning),
         cmocka_unit_test(summaries),
         cmocka_unit_test(steps),
         cmocka_unit_test(a_redraw_is_not_a_step),
