@@ -29,6 +29,13 @@ SHAPES = [
 ]
 
 
+def name_of(pid):
+    """None for LeakSanitizer's helper, which has its parent's name and would leave it spinning."""
+    name, _, fields = Path(f"/proc/{pid}/stat").read_text().partition("(")[2].rpartition(")")
+    exit_signal = int(fields.split()[35])
+    return name if exit_signal == signal.SIGCHLD else None
+
+
 class Chaos:
     def __init__(self, berth, seed):
         self.berth = berth
@@ -68,7 +75,7 @@ class Chaos:
         victims = []
         for pid in self.berth.processes():
             with contextlib.suppress(OSError):
-                if Path(f"/proc/{pid}/comm").read_text().strip() in role.split():
+                if name_of(pid) in role.split():
                     victims.append(pid)
         if not victims:
             return
