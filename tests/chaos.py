@@ -12,9 +12,8 @@ import random
 import signal
 import tempfile
 import time
-from pathlib import Path
 
-from rig import BERTH, FINAL, Rig, until
+from rig import BERTH, FINAL, Process, Rig, until
 
 JOB = (
     'echo "$BERTH_JOB_ID $BERTH_ATTEMPT" >>started; puppet $2; sleep 0.0$1; '
@@ -31,9 +30,8 @@ SHAPES = [
 
 def name_of(pid):
     """None for LeakSanitizer's helper, which has its parent's name and would leave it spinning."""
-    name, _, fields = Path(f"/proc/{pid}/stat").read_text().partition("(")[2].rpartition(")")
-    exit_signal = int(fields.split()[35])
-    return name if exit_signal == signal.SIGCHLD else None
+    process = Process(pid)
+    return process.name if process.exit_signal == signal.SIGCHLD else None
 
 
 class Chaos:

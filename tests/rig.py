@@ -37,9 +37,19 @@ def until(condition, what="the condition"):
     return value
 
 
+class Process:
+    """What /proc says of a process now. Its name may hold spaces, brackets or any other byte."""
+
+    def __init__(self, pid):
+        line = Path(f"/proc/{pid}/stat").read_text(errors="replace")
+        self.name, _, rest = line.partition("(")[2].rpartition(")")
+        fields = rest.split()
+        self.state, self.birth, self.exit_signal = fields[0], int(fields[19]), int(fields[35])
+
+
 def alive(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
+        return Process(pid).state != "Z"
     except OSError:
         return False
 
@@ -164,6 +174,13 @@ class Rig:
         path = self.cwd / name
         until(lambda: path.exists() and path.read_text().endswith("\n"), name)
         return path.read_text().strip()
+
+    def start_job(self, *options):
+        """Return the id and pid of a job that has started, and runs until `open` is called."""
+        job = self.submit(
+            *options, "--", "sh", "-c", "echo $$ >pid-$BERTH_JOB_ID; exec puppet await=gate"
+        )
+        return job, int(self.read(f"pid-{job}"))
 
     def stranger(self, gpu, *steps):
         """Start a puppet outside berth."""

@@ -32,8 +32,7 @@ def start_daemon(berth, steady_too):
 
 def test_a_date_that_jumps_ends_no_job_and_stalls_none(berth):
     set_clock = start_daemon(berth, steady_too=False)
-    job = berth.submit("--timeout", "1h", "--", "sh", "-c", "echo $$ >pid; exec puppet await=gate")
-    pid = int(berth.read("pid"))
+    job, pid = berth.start_job("--timeout", "1h")
     set_clock("+400d")
     ahead = berth.finish(berth.submit("--", "true"))
     assert ahead["submitted"] > berth.show(job)["submitted"] + 399 * 86400

@@ -9,10 +9,9 @@ import signal
 import socket
 import sqlite3
 import subprocess
-from pathlib import Path
 
 import pytest
-from rig import alive, install_copy, until
+from rig import Process, alive, install_copy, until
 
 
 def connect(berth):
@@ -22,16 +21,9 @@ def connect(berth):
     return client
 
 
-def start_job(berth, *options):
-    job = berth.submit(
-        *options, "--", "sh", "-c", "echo $$ >pid-$BERTH_JOB_ID; exec puppet await=gate"
-    )
-    return job, int(berth.read(f"pid-{job}"))
-
-
 def test_after_a_reboot_old_pids_are_neither_trusted_nor_signalled(berth):
     berth.simulate("2x24G")
-    (plain, _), (retried, _) = start_job(berth), start_job(berth, "--retries", 1)
+    (plain, _), (retried, _) = berth.start_job(), berth.start_job("--retries", 1)
     queued = berth.submit("--gpus", 2, "--", "true")
     berth("daemon", "stop")
     for how in (signal.SIGSTOP, signal.SIGKILL):
@@ -43,7 +35,7 @@ def test_after_a_reboot_old_pids_are_neither_trusted_nor_signalled(berth):
     with contextlib.closing(sqlite3.connect(berth.store / "store.db")) as db, db:
         tag = json.loads(db.execute("SELECT value FROM settings").fetchone()[0])["tag"]
         bystander = berth.start("sleep", 999, env={"BERTH_LEASE": f"{tag}:{plain}:1"})
-        birth = int(Path(f"/proc/{bystander.pid}/stat").read_text().split()[21])
+        birth = Process(bystander.pid).birth
         for batch, text in db.execute("SELECT batch, attempts FROM jobs").fetchall():
             attempts = json.loads(text)
             attempts[0]["live"]["keeper"] |= {"boot": "old", "pid": bystander.pid, "birth": birth}
@@ -62,7 +54,7 @@ def test_after_a_reboot_old_pids_are_neither_trusted_nor_signalled(berth):
 
 
 def test_a_store_that_cannot_be_written_acknowledges_nothing(berth):
-    job, _ = start_job(berth)
+    job, _ = berth.start_job()
     resource.prlimit(berth.daemon_pid(), resource.RLIMIT_FSIZE, (0, 0))
     assert "check that its disk has room" in berth("submit", "--", "touch", "ran", code=1).stderr
     berth.open()
@@ -110,7 +102,7 @@ def test_a_read_only_state_folder_is_named(berth, small_disk):
 
 def test_a_deleted_state_folder_harms_no_running_job(berth):
     berth.simulate("24G")
-    _, pid = start_job(berth)
+    _, pid = berth.start_job()
     daemon = berth.daemon_pid()
     shutil.rmtree(berth.folder / "state")
     until(lambda: not alive(daemon), "the daemon to notice")
@@ -122,7 +114,7 @@ def test_a_deleted_state_folder_harms_no_running_job(berth):
 
 
 def test_a_deleted_runtime_folder_loses_no_outcome(berth):
-    (first, _), (second, pid) = start_job(berth), start_job(berth)
+    (first, _), (second, pid) = berth.start_job(), berth.start_job()
     daemon = berth.daemon_pid()
     shutil.rmtree(next(berth.runtime.glob("*/socket")).parent)
     until(lambda: not alive(daemon), "the daemon to notice")
@@ -180,7 +172,7 @@ def test_another_protocol_is_told_what_to_do_and_can_stop_the_daemon(berth):
 def test_an_upgrade_replaces_the_daemon_and_jobs_go_on(berth):
     prefix = install_copy(berth.folder / "prefix")
     berth.simulate("24G").program = prefix / "bin" / "berth"
-    job, _ = start_job(berth)
+    job, _ = berth.start_job()
     queued = berth.submit("--", "true")
     old = berth.daemon_pid()
     for path in [*(prefix / "lib" / "berth").glob("*berth*"), berth.program]:
