@@ -4,8 +4,6 @@
 #include "base/alloc.h"
 #include "virtual.h"
 
-#define HOUR 3600.0
-
 enum { SEEDS = 4 };
 
 static const struct sweep_shape shapes[] = {

@@ -17,7 +17,6 @@
 #include "draws.h"
 #include "virtual.h"
 
-#define HOUR 3600.0
 #define WINDOW (33 * 24 * HOUR)
 #define LOAD 0.9
 

@@ -4,8 +4,6 @@
 #include "base/alloc.h"
 #include "virtual.h"
 
-#define HOUR 3600.0
-
 static const struct sweep_shape reference = {"reference",     64,  2, 1, 0.2, 0.4, 0, 12,
                                              SIZES_REFERENCE, true};
 

@@ -5,10 +5,6 @@
 #include "draws.h"
 #include "virtual.h"
 
-#define MINUTE 60.0
-#define HOUR 3600.0
-#define DAY (24 * HOUR)
-
 enum lane { SHORT = 1, LONG, LARGE, OTHER };
 
 /* Jobs of one whole GPU, to be added in the order of their arrival. */

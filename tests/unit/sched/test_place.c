@@ -95,7 +95,6 @@ static void a_share_is_not_starved_where_the_nearest_gpu_never_frees(void **stat
 
 static void gpus_are_not_kept_idle_behind_a_job_that_has_run_for_days(void **state)
 {
-    enum { HOUR = 3600 };
     struct virtual_machine *machine = machine_of(4, 2000, LEASE_WHOLE, 0);
     for (size_t j = 1; j < machine->job_count; j++) {
         machine->jobs[j].arrival = 48 * HOUR;

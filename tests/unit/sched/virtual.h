@@ -7,6 +7,10 @@
 
 enum { MAX_STEPS = 8 };
 
+#define MINUTE 60.0
+#define HOUR 3600.0
+#define DAY (24 * HOUR)
+
 #define VIRTUAL_CONTEXT (400 * MIB)
 
 struct virtual_job {
