@@ -19,7 +19,9 @@ struct lane {
 /* Puts the batch in its lane, or takes it out, as its jobs, dependencies and limit now require. */
 void queue_update(struct daemon *daemon, struct batch *batch);
 
+/* Names the batch's lane, whether or not the batch is in it now. */
 uint64_t lane_key(struct daemon *daemon, struct batch *batch);
+
 struct batch *lane_head(const struct lane *lane);
 
 /* Gives the jobs at the front of a lane, and returns how many. */

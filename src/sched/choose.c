@@ -1,6 +1,6 @@
 #include "sched/choose.h"
 
-/* Idle before busy, empty before shared, and then the tightest fit. */
+/* Empty before shared, idle before busy, and then the tightest fit. */
 static bool is_better(const struct card *cards, const struct tally *tallies,
                       const struct candidate *candidate, int a, int b)
 {
