@@ -48,7 +48,13 @@ int tab_open(struct tab *tab, struct ledger *ledger, const char *uuid, uint64_t 
     book->touched = true;
     entries_reap(ledger);
     uint32_t tag = account_tag(book, account);
-    *tab = (struct tab){ledger, book, account, entry_claim(ledger, tag), tag, account->terms.mode};
+    *tab = (struct tab){ledger,
+                        book,
+                        account,
+                        entry_claim(ledger, tag),
+                        tag,
+                        account->terms.mode,
+                        PTHREAD_MUTEX_INITIALIZER};
     return tab->entry ? 0 : -1;
 }
 
@@ -103,10 +109,25 @@ static bool counts_afterwards(const struct tab *tab)
     return tab->mode == LEDGER_COUNT || tab->mode == LEDGER_ESCAPED;
 }
 
+RARE static void hold_for_context(struct tab *tab, uint64_t change)
+{
+    pthread_mutex_lock(&tab->context_lock);
+    tab->entry->overhead += change;
+    tab->unmade += change;
+    pthread_mutex_unlock(&tab->context_lock);
+}
+
+static void hold(struct tab *tab, enum cost cost, uint64_t change)
+{
+    if (cost == COST_CONTEXT)
+        hold_for_context(tab, change);
+    else
+        tab->entry->allocated += change;
+}
+
 enum verdict tab_reserve(struct tab *tab, enum cost cost, uint64_t bytes)
 {
     struct entry *entry = tab->entry;
-    _Atomic uint64_t *held = cost == COST_CONTEXT ? &entry->overhead : &entry->allocated;
     entry->activity++;
     if (!bytes || (cost == COST_MEMORY && counts_afterwards(tab)))
         return GRANTED;
@@ -114,10 +135,10 @@ enum verdict tab_reserve(struct tab *tab, enum cost cost, uint64_t bytes)
     /* Judging first keeps a hopeless request out of other processes' sums. */
     enum verdict verdict;
     while ((verdict = judge_among_living(tab, cost, bytes)) == GRANTED) {
-        *held += bytes;
+        hold(tab, cost, bytes);
         if (judge(tab, cost, 0) == GRANTED)
             return GRANTED;
-        *held -= bytes; /* lost a race for the same room, or with a resize */
+        hold(tab, cost, -bytes); /* lost a race for the same room, or with a resize */
         book_wake(tab->book);
     }
     entry->activity--;
@@ -156,6 +177,8 @@ void tab_settle(struct tab *tab, uint64_t reserved, int64_t change)
 void tab_settle_context(struct tab *tab, uint64_t reserved, int change)
 {
     struct entry *entry = tab->entry;
+    pthread_mutex_lock(&tab->context_lock);
+    tab->unmade -= reserved;
     if (change > 0) {
         entry->contexts++;
     } else if (change == 0) {
@@ -163,8 +186,9 @@ void tab_settle_context(struct tab *tab, uint64_t reserved, int change)
     } else if (entry->contexts) {
         /* Reconciling may have replaced the estimates, so each context takes its part with it. */
         uint32_t contexts = entry->contexts--;
-        entry->overhead -= entry->overhead / MAX(contexts, 1);
+        entry->overhead -= (entry->overhead - tab->unmade) / MAX(contexts, 1);
     }
+    pthread_mutex_unlock(&tab->context_lock);
     end_call(tab, change > 0);
 }
 

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "ledger/ledger.h"
 
 struct tab {
@@ -14,6 +16,8 @@ struct tab {
     struct entry *entry;
     uint32_t tag;
     enum ledger_mode mode;
+    pthread_mutex_t context_lock; /* keeps the next in step with the entry's contexts */
+    uint64_t unmade;              /* of the entry's overhead, what is only reserved so far */
 };
 
 enum cost { COST_MEMORY, COST_CONTEXT };

@@ -122,6 +122,21 @@ static void a_failed_call_leaves_no_trace(void **state)
     assert_int_equal(account().peak, 200);
 }
 
+static void a_context_that_ends_refunds_nothing_of_one_being_made(void **state)
+{
+    for (int made = 0; made <= 1; made++) {
+        lease(LEDGER_FIXED, 500);
+        make_context(40);
+        make_context(40);
+        assert_int_equal(tab_reserve(&tab, COST_CONTEXT, 100), GRANTED);
+        tab_reserve(&tab, COST_CONTEXT, 0);
+        tab_settle_context(&tab, 0, -1);
+        assert_int_equal(account().used, 140);
+        tab_settle_context(&tab, 100, made);
+        assert_int_equal(account().used, made ? 140 : 40);
+    }
+}
+
 static void unnamed_gpus_get_the_default_terms(void **state)
 {
     struct ledger_account accounts[LEDGER_MAX_GPUS];
@@ -324,6 +339,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_fixed_share_holds_to_the_byte),
         TEST(a_failed_call_leaves_no_trace),
+        TEST(a_context_that_ends_refunds_nothing_of_one_being_made),
         TEST(unnamed_gpus_get_the_default_terms),
         TEST(the_killed_are_refunded_before_any_refusal),
         TEST(the_dead_do_not_raise_the_peak),
