@@ -10,7 +10,7 @@
 #include "ledger/hints.h"
 
 /* The newest CUDA whose ABIs the list below has been checked against. */
-enum { KNOWN_VERSION = 13000 };
+enum { KNOWN_VERSION = 13050 };
 
 /*
  * X(name, suffix, since): the guard exports the symbol name##suffix, and hands it out when
@@ -71,6 +71,7 @@ enum { KNOWN_VERSION = 13000 };
     X(cuGraphAddMemAllocNode, , 11040)                                                             \
     X(cuGraphAddNode, , 12020)                                                                     \
     X(cuGraphAddNode, _v2, 12030)                                                                  \
+    X(cuGraphAddNode, _v3, 13040)                                                                  \
     X(cuGraphUpload, , 11010)                                                                      \
     X(cuGraphUpload, _ptsz, 11010)                                                                 \
     X(cuGraphLaunch, , 10000)                                                                      \

@@ -53,6 +53,14 @@ CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *
     return REAL(cuGraphAddNode_v2)(node, graph, after, edges, count, params);
 }
 
+CUresult cuGraphAddNode_v3(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                           const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *params)
+{
+    if (!admits_any_node(params))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return REAL(cuGraphAddNode_v3)(node, graph, after, edges, count, params);
+}
+
 /*
  * Uploading runs nothing, so it can be used to learn the cost. Any growth is handed straight back,
  * and then taken again under a proper charge. Returns false if a lease, or the card, refuses it.

@@ -13,6 +13,12 @@ static uint64_t times(uint64_t a, uint64_t b)
     return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
+/* Small blocks share the driver's pages of 2 MiB, and a larger one has its own. */
+static uint64_t in_pages(uint64_t size)
+{
+    return size > MIB && size <= INT64_MAX ? roundup(size, 2 * MIB) : size;
+}
+
 /* Call only after a success. What cannot be recorded could never be refunded, so it goes free. */
 static void remember(const struct charge *charge, CUcontext context, enum record_kind kind,
                      uint64_t key)
@@ -47,7 +53,7 @@ static CUresult end_free(struct record *record, CUresult result)
 STRAIGHT CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
     CUcontext context;
-    struct charge charge = {current_gpu(&context), size};
+    struct charge charge = {current_gpu(&context), in_pages(size)};
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAlloc_v2)(address, size);
     if (charge.result == CUDA_SUCCESS)
@@ -71,12 +77,12 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, s
 {
     CUcontext context;
     struct charge charge = {current_gpu(&context),
-                            times(roundup(width, USUAL_PITCH_ALIGNMENT), height)};
+                            in_pages(times(roundup(width, USUAL_PITCH_ALIGNMENT), height))};
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAllocPitch_v2)(address, pitch, width, height, element_size);
     if (charge.result == CUDA_SUCCESS) {
-        charge_adjust(charge.gpu, *pitch * height - charge.bytes);
-        charge.bytes = *pitch * height;
+        charge_adjust(charge.gpu, in_pages(*pitch * height) - charge.bytes);
+        charge.bytes = in_pages(*pitch * height);
         remember(&charge, context, RECORD_ADDRESS, *address);
     }
     return charge.result;
@@ -128,7 +134,7 @@ static uint64_t array_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels
     for (unsigned level = 0; level < MIN(MAX(levels, 1), 32); level++)
         elements += times(times(MAX(shape->Width >> level, 1), MAX(shape->Height >> level, 1)),
                           MAX(shape->Depth >> (layers ? 0 : level), 1));
-    return times(elements, (uint64_t)shape->NumChannels * channel_size(shape->Format));
+    return in_pages(times(elements, (uint64_t)shape->NumChannels * channel_size(shape->Format)));
 }
 
 CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)

@@ -28,8 +28,10 @@ static bool mode_admits(const struct device *device)
     int mode = world.cards[device->unit.card].mode;
     if (mode != NVML_COMPUTEMODE_EXCLUSIVE_PROCESS)
         return mode != NVML_COMPUTEMODE_PROHIBITED;
-    return device->context_count ||
-           (!unit_stranger(&world, device->unit) && !unit_holders(device->unit, holders));
+    if (world.cards[device->unit.card].mps)
+        return device->mps_client; /* the server is the one process */
+    return device->context_count || (!unit_stranger(&world, device->unit) &&
+                                     !unit_holders(device->unit, HOLDING_PLAIN, holders));
 }
 
 static CUresult activate(CUcontext context)

@@ -6,9 +6,6 @@
 
 #define ROUND_UP(size, step) (((size) + (step)-1) / (step) * (step))
 
-/* Defines one export as another, for versions and variants that behave alike. */
-#define SAME_AS(name, target) __typeof__(name)(name) __attribute__((alias(#target)))
-
 /* Opens a call: takes the lock, and returns the error if the driver cannot answer. */
 #define CUDA_CALL(check)                                                                           \
     WORLD_LOCKED();                                                                                \
@@ -27,7 +24,8 @@ struct CUctx_st {
 
 struct device {
     struct unit unit;
-    struct holding *holding;
+    struct holding *holding, *managed;
+    bool mps_client;
     struct CUctx_st primary;
     int primary_users;
     int context_count;
@@ -72,8 +70,14 @@ struct block *block_find(CUdeviceptr address);
 void block_remove(struct block *block);
 void release_blocks_of(CUcontext context);
 
-/* cuda_pool.c: gives back what pools hold beyond their release thresholds. */
-void release_pools(void);
+/*
+ * cuda_pool.c: completes the frees that were queued on the stream, or on every stream of the
+ * context for NULL, and gives back what pools then hold beyond their release thresholds.
+ */
+void release_pools(CUcontext context, CUstream stream);
+
+/* cuda_work.c: waits for the context's work, and then does that. The lock must not be held. */
+CUresult synchronize(CUcontext context, CUstream stream);
 
 /* cuda_stream.c: a default stream comes back bound to the current context. */
 CUstream resolve_stream(CUstream stream);

@@ -1,8 +1,10 @@
 /* Starting the simulated CUDA driver, and what its devices are. */
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "driver/nvml.h"
 #include "sim/cuda_core.h"
@@ -18,6 +20,15 @@ static void disable_in_child(void)
     start_result = CUDA_ERROR_NOT_INITIALIZED;
 }
 
+/* A process that finds no control daemon runs without MPS, silently. */
+static bool finds_mps(void)
+{
+    char path[PATH_MAX];
+    const char *folder = getenv("CUDA_MPS_PIPE_DIRECTORY");
+    snprintf(path, sizeof path, "%s/control", folder ? folder : "/tmp/nvidia-mps");
+    return access(path, F_OK) == 0;
+}
+
 static CUresult start(void)
 {
     if (!world_open())
@@ -27,7 +38,9 @@ static CUresult start(void)
     struct unit visible[MAX_CARDS];
     device_count = world.init_error ? 0 : list_visible(visible);
     for (int i = 0; i < device_count; i++)
-        devices[i] = (struct device){.unit = visible[i], .primary.device = &devices[i]};
+        devices[i] = (struct device){.unit = visible[i],
+                                     .mps_client = world.cards[visible[i].card].mps && finds_mps(),
+                                     .primary.device = &devices[i]};
     pthread_atfork(NULL, NULL, disable_in_child);
     return device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
@@ -59,7 +72,8 @@ CUresult device_take(struct device *device, uint64_t bytes)
     world_refresh();
     if (world.cards[device->unit.card].lost)
         return CUDA_ERROR_UNKNOWN;
-    if (!device->holding && !(device->holding = holding_open(device->unit)))
+    enum holding_kind kind = device->mps_client ? HOLDING_MPS_CLIENT : HOLDING_PLAIN;
+    if (!device->holding && !(device->holding = holding_open(device->unit, kind)))
         return CUDA_ERROR_UNKNOWN;
     return holding_grow(device->holding, bytes) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -131,6 +145,23 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     const struct card *card = &world.cards[devices[device].unit.card];
     const int values[] = {
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = 1024,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y] = 1024,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z] = 64,
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X] = INT_MAX,
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y] = 65535,
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z] = 65535,
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = 48 << 10,
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = 163 << 10,
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = 164 << 10,
+        [CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK] = 65536,
+        [CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR] = 65536,
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2048,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR] = 32,
+        [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1410000,
+        [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE] = 1215000,
+        [CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH] = 5120,
+        [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 40 << 20,
         [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
         [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 108,
         [CU_DEVICE_ATTRIBUTE_COMPUTE_MODE] = card->mode,
@@ -138,9 +169,10 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         [CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID] = card->bus.device,
         [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = true,
         [CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID] = card->bus.domain,
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = CAPABILITY_MAJOR,
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = CAPABILITY_MINOR,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = world.capability_major,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = world.capability_minor,
         [CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = true,
+        [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = true,
         [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = true,
         [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = true,
     };

@@ -15,8 +15,9 @@ struct CUgraphNode_st {
 struct CUgraph_st {
     struct device *device;
     CUgraphNode allocations;
-    uint64_t held, peak; /* after the last node, and at most on the way there */
-    int references;      /* an executable graph is one of them */
+    uint64_t held, peak;  /* after the last node, and at most on the way there */
+    int references;       /* an executable graph is one of them */
+    bool frees_on_launch; /* what the last launch left allocated */
 };
 
 CUresult graph_allocate(CUgraph graph, struct device *device, uint64_t size, CUdeviceptr *address)
@@ -103,12 +104,15 @@ CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *
 {
     return edges ? CUDA_ERROR_NOT_SUPPORTED : cuGraphAddNode(node, graph, after, count, params);
 }
+SAME_AS(cuGraphAddNode_v3, cuGraphAddNode_v2);
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned long long flags)
 {
     CUDA_CALL(cuda_check(exec && graph));
-    if (flags)
+    if (flags & ~(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH |
+                  CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY))
         return CUDA_ERROR_NOT_SUPPORTED;
+    graph->frees_on_launch = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     graph->references++;
     *exec = (CUgraphExec)graph;
     return CUDA_SUCCESS;
@@ -119,17 +123,26 @@ CUresult cuGraphExecDestroy(CUgraphExec exec)
     return cuGraphDestroy((CUgraph)exec);
 }
 
+/* What the last launch left allocated, and the next will free before it allocates again. */
+static uint64_t freed_on_launch(CUgraph graph)
+{
+    uint64_t bytes = 0;
+    for (CUgraphNode node = graph->allocations; node && graph->frees_on_launch; node = node->next)
+        bytes += block_find(node->address) ? node->size : 0;
+    return bytes;
+}
+
 CUresult cuGraphUpload(CUgraphExec exec, CUstream stream)
 {
     CUDA_CALL(cuda_check_stream(stream, exec));
     CUgraph graph = (CUgraph)exec;
     struct device *device = graph->device;
-    if (!device || device->graph_used + graph->peak <= device->graph_reserved)
+    uint64_t needed = device ? device->graph_used - freed_on_launch(graph) + graph->peak : 0;
+    if (!device || needed <= device->graph_reserved)
         return CUDA_SUCCESS;
-    uint64_t growth = device->graph_used + graph->peak - device->graph_reserved;
-    CUresult result = device_take(device, growth);
+    CUresult result = device_take(device, needed - device->graph_reserved);
     if (result == CUDA_SUCCESS)
-        device->graph_reserved += growth;
+        device->graph_reserved = needed;
     return result;
 }
 
@@ -143,7 +156,7 @@ CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream)
     CUDA_CALL(cuGraphUpload(exec, stream));
     CUgraph graph = (CUgraph)exec;
     for (CUgraphNode node = graph->allocations; node; node = node->next) {
-        if (node->freed)
+        if (node->freed || (graph->frees_on_launch && block_find(node->address)))
             continue;
         if (!block_add((struct block){node->address, node->size, .source = graph->device,
                                       release_to_graphs}))

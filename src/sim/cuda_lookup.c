@@ -28,6 +28,7 @@ static const struct revision {
     {"cuEventDestroy", 4000, "_v2"},
     {"cuGetProcAddress", 12000, "_v2"},
     {"cuGraphAddNode", 12030, "_v2"},
+    {"cuGraphAddNode", 13040, "_v3"},
     {"cuIpcOpenMemHandle", 11000, "_v2"},
     {"cuMemAlloc", 3020, "_v2"},
     {"cuMemAllocPitch", 3020, "_v2"},

@@ -80,22 +80,26 @@ static char *map_lazily(uint64_t size)
     return bytes == MAP_FAILED ? NULL : bytes;
 }
 
-static void release_to_device(struct block *block)
+/* Small blocks share the driver's pages of 2 MiB, and a larger one has its own. */
+static uint64_t cost_of(uint64_t size)
 {
-    device_give(block->source, block->size);
+    return size > MIB && size <= INT64_MAX ? ROUND_UP(size, 2 * MIB) : size;
 }
 
-static CUresult allocate_block(CUdeviceptr *address, uint64_t size, bool host_sees_it)
+static void release_to_device(struct block *block)
 {
-    CUcontext context = current_context();
-    CUresult result = device_take(context->device, size);
-    if (result)
-        return result;
-    struct block block = {.size = size, .context = context, context->device, release_to_device};
-    block.bytes = host_sees_it ? map_lazily(size) : NULL;
-    block.address = host_sees_it ? (uintptr_t)block.bytes : reserve_addresses(size);
-    if (!block.address || !block_add(block)) {
-        release_to_device(&block);
+    device_give(block->source, cost_of(block->size));
+}
+
+static void release_managed(struct block *block)
+{
+    holding_shrink(block->source, block->size);
+}
+
+static CUresult hand_over(CUdeviceptr *address, struct block block)
+{
+    if (!block_add(block)) {
+        block.release(&block);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     *address = block.address;
@@ -105,13 +109,26 @@ static CUresult allocate_block(CUdeviceptr *address, uint64_t size, bool host_se
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
     CUDA_CALL(cuda_check_context(address && size));
-    return allocate_block(address, size, false);
+    CUcontext context = current_context();
+    CUresult result = device_take(context->device, cost_of(size));
+    return result ? result
+                  : hand_over(address, (struct block){reserve_addresses(size), size, NULL, context,
+                                                      context->device, release_to_device});
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags)
 {
     CUDA_CALL(cuda_check_context(address && size && (flags == 1 || flags == 2)));
-    return allocate_block(address, size, true);
+    CUcontext context = current_context();
+    struct device *device = context->device;
+    if (!device->managed && !(device->managed = holding_open(device->unit, HOLDING_MANAGED)))
+        return CUDA_ERROR_UNKNOWN;
+    char *bytes = map_lazily(size);
+    if (!bytes)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    holding_grow(device->managed, size);
+    return hand_over(address, (struct block){(uintptr_t)bytes, size, bytes, context,
+                                             device->managed, release_managed});
 }
 
 CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,

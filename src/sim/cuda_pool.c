@@ -1,4 +1,7 @@
-/* Simulated memory pools: they grow in steps, and shrink only when trimmed or synchronised. */
+/*
+ * Simulated memory pools. They grow in steps, and shrink only when trimmed or synchronised. Until a
+ * synchronisation, what a stream has freed is of use to that stream alone, and no trim releases it.
+ */
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -6,9 +9,20 @@
 
 #define STEP (32 * MIB)
 
+/* What one stream has freed since it was last synchronised. */
+struct pending {
+    CUcontext context;
+    CUstream stream;
+    uint64_t bytes;
+    struct pending *next;
+};
+
 struct CUmemPoolHandle_st {
     struct device *device; /* NULL for host memory */
     uint64_t reserved, used, threshold, max_size;
+    uint64_t reserved_high, used_high;
+    int reuse[CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES + 1]; /* kept, and not acted on */
+    struct pending *pending;
     bool destroyed; /* it stays on the list, and holds only what its allocations still use */
     CUmemoryPool next;
 };
@@ -20,8 +34,32 @@ static CUmemoryPool create(struct device *device, uint64_t max_size)
     CUmemoryPool pool = calloc(1, sizeof *pool);
     if (!pool)
         return NULL;
-    *pool = (struct CUmemPoolHandle_st){device, .max_size = max_size, .next = pools};
+    *pool = (struct CUmemPoolHandle_st){device, .max_size = max_size, .reuse = {0, 1, 1, 1},
+                                        .next = pools};
     return pools = pool;
+}
+
+/* Threads share the legacy stream, and each has a per-thread stream of its own. */
+static CUstream identity(CUstream stream)
+{
+    return !stream || stream == CU_STREAM_LEGACY ? CU_STREAM_LEGACY : resolve_stream(stream);
+}
+
+static struct pending *pending_on(CUmemoryPool pool, CUstream stream)
+{
+    CUcontext context = resolve_stream(stream)->context;
+    struct pending *pending = pool->pending;
+    while (pending && (pending->context != context || pending->stream != identity(stream)))
+        pending = pending->next;
+    return pending;
+}
+
+static uint64_t outstanding(CUmemoryPool pool)
+{
+    uint64_t bytes = pool->used;
+    for (const struct pending *pending = pool->pending; pending; pending = pending->next)
+        bytes += pending->bytes;
+    return bytes;
 }
 
 static CUresult check_pool(CUmemoryPool pool, bool arguments_valid)
@@ -33,16 +71,20 @@ static void trim(CUmemoryPool pool, uint64_t keep)
 {
     if (keep >= pool->reserved)
         return;
-    uint64_t kept = ROUND_UP(MAX(keep, pool->used), STEP);
+    uint64_t kept = ROUND_UP(MAX(keep, outstanding(pool)), STEP);
     if (pool->device)
         device_give(pool->device, pool->reserved - kept);
     pool->reserved = kept;
 }
 
-void release_pools(void)
+void release_pools(CUcontext context, CUstream stream)
 {
-    for (CUmemoryPool pool = pools; pool; pool = pool->next)
-        trim(pool, pool->threshold);
+    for (CUmemoryPool pool = pools; pool; pool = pool->next) {
+        for (struct pending *pending = pool->pending; pending; pending = pending->next)
+            if (pending->context == context && (!stream || pending->stream == identity(stream)))
+                pending->bytes = 0;
+        trim(pool, pool->destroyed && !pool->used ? 0 : pool->threshold);
+    }
 }
 
 static void release_to_pool(struct block *block)
@@ -127,30 +169,44 @@ CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep)
     return CUDA_SUCCESS;
 }
 
+static bool is_reuse(CUmemPool_attribute attribute)
+{
+    return attribute >= CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES &&
+           attribute <= CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES;
+}
+
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
 {
-    CUDA_CALL(check_pool(pool, value));
-    switch (attribute) {
-    case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD:
-        *(cuuint64_t *)value = pool->threshold;
-        return CUDA_SUCCESS;
-    case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT:
-        *(cuuint64_t *)value = pool->reserved;
-        return CUDA_SUCCESS;
-    case CU_MEMPOOL_ATTR_USED_MEM_CURRENT:
-        *(cuuint64_t *)value = pool->used;
-        return CUDA_SUCCESS;
-    default:
+    CUDA_CALL(check_pool(pool, value && attribute > 0));
+    const uint64_t sizes[] = {
+        [CU_MEMPOOL_ATTR_RELEASE_THRESHOLD] = pool->threshold,
+        [CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT] = pool->reserved,
+        [CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH] = pool->reserved_high,
+        [CU_MEMPOOL_ATTR_USED_MEM_CURRENT] = pool->used,
+        [CU_MEMPOOL_ATTR_USED_MEM_HIGH] = pool->used_high,
+    };
+    if (attribute >= COUNT_OF(sizes))
         return CUDA_ERROR_NOT_SUPPORTED;
-    }
+    if (is_reuse(attribute))
+        *(int *)value = pool->reuse[attribute];
+    else
+        *(cuuint64_t *)value = sizes[attribute];
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
 {
     CUDA_CALL(check_pool(pool, value));
-    if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    pool->threshold = *(cuuint64_t *)value;
+    if (is_reuse(attribute))
+        pool->reuse[attribute] = *(int *)value;
+    else if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+        pool->threshold = *(cuuint64_t *)value;
+    else if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)
+        pool->reserved_high = pool->reserved;
+    else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+        pool->used_high = pool->used;
+    else
+        return CUDA_ERROR_INVALID_VALUE;
     return CUDA_SUCCESS;
 }
 
@@ -166,7 +222,9 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool
     if (capture)
         return graph_allocate(capture, pool->device, size, address);
 
-    uint64_t needed = MAX(pool->reserved, ROUND_UP(pool->used + size, STEP));
+    struct pending *own = pending_on(pool, stream);
+    uint64_t reused = own ? MIN(own->bytes, size) : 0;
+    uint64_t needed = MAX(pool->reserved, ROUND_UP(outstanding(pool) - reused + size, STEP));
     if (size > INT64_MAX || (pool->max_size && needed > pool->max_size))
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (pool->device && needed > pool->reserved) {
@@ -178,7 +236,11 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool
     *address = reserve_addresses(size);
     if (!block_add((struct block){*address, size, .source = pool, release_to_pool}))
         return CUDA_ERROR_OUT_OF_MEMORY;
+    if (own)
+        own->bytes -= reused;
     pool->used += size;
+    pool->used_high = MAX(pool->used_high, pool->used);
+    pool->reserved_high = MAX(pool->reserved_high, pool->reserved);
     return CUDA_SUCCESS;
 }
 
@@ -190,11 +252,31 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
     return result ? result : cuMemAllocFromPoolAsync(address, size, pool, stream);
 }
 
+static bool queue_free(CUmemoryPool pool, CUstream stream, uint64_t bytes)
+{
+    struct pending *pending = pending_on(pool, stream);
+    if (!pending) {
+        if (!(pending = malloc(sizeof *pending)))
+            return false;
+        *pending =
+            (struct pending){resolve_stream(stream)->context, identity(stream), 0, pool->pending};
+        pool->pending = pending;
+    }
+    pending->bytes += bytes;
+    return true;
+}
+
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
     CUDA_CALL(cuda_check_stream(stream, true));
     CUgraph capture = resolve_stream(stream)->capture;
-    return capture ? graph_free(capture, address) : cuMemFree_v2(address);
+    if (capture)
+        return graph_free(capture, address);
+    const struct block *block = block_find(address);
+    if (block && block->address == address && block->release == release_to_pool &&
+        !queue_free(block->source, stream, block->size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    return cuMemFree_v2(address);
 }
 
 CUresult cuMemAllocAsync_ptsz(CUdeviceptr *address, size_t size, CUstream stream)

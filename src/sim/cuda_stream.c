@@ -68,7 +68,7 @@ CUresult cuStreamSynchronize(CUstream stream)
 {
     CUcontext context = NULL;
     CUresult problem = context_to_wait_for(stream, &context);
-    return problem ? problem : cuCtxSynchronize_v2(context);
+    return problem ? problem : synchronize(context, stream ? stream : CU_STREAM_LEGACY);
 }
 
 CUresult cuStreamSynchronize_ptsz(CUstream stream)

@@ -75,26 +75,28 @@ static int64_t book_turn(CUcontext context)
     return context->work_start = unit_book(context->device->unit, earliest, length);
 }
 
-static CUresult finish_work(CUcontext context, int64_t end)
+static CUresult finish_work(CUcontext context, CUstream stream, int64_t end)
 {
     WORLD_LOCKED();
     if (end)
         context->oversleep = monotonic_now() - end;
-    release_pools();
+    release_pools(context, stream);
     world_refresh();
     return world.cards[context->device->unit.card].lost ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+}
+
+CUresult synchronize(CUcontext context, CUstream stream)
+{
+    int64_t end = 0;
+    for (int64_t turn_end; (turn_end = book_turn(context)); end = turn_end)
+        sleep_until(turn_end);
+    return finish_work(context, stream, end);
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext context)
 {
     CUresult problem = context ? cuda_check(true) : cuda_check_context(true);
-    if (problem)
-        return problem;
-    context = context ? context : current_context();
-    int64_t end = 0;
-    for (int64_t turn_end; (turn_end = book_turn(context)); end = turn_end)
-        sleep_until(turn_end);
-    return finish_work(context, end);
+    return problem ? problem : synchronize(context ? context : current_context(), NULL);
 }
 
 CUresult cuCtxSynchronize(void)

@@ -96,6 +96,7 @@ nvmlReturn_t nvmlInit_v2(void)
     users++;
     return NVML_SUCCESS;
 }
+SAME_AS(nvmlInit, nvmlInit_v2);
 
 nvmlReturn_t nvmlInitWithFlags(unsigned int flags)
 {
@@ -147,13 +148,13 @@ const char *nvmlErrorString(nvmlReturn_t result)
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length)
 {
     NVML_CALL(nvml_check(version));
-    return nvml_copy_text(version, length, "580.0.0");
+    return nvml_copy_text(version, length, "620.0.0");
 }
 
 nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned int length)
 {
     NVML_CALL(nvml_check(version));
-    return nvml_copy_text(version, length, "13.580.0.0");
+    return nvml_copy_text(version, length, "13.620.0.0");
 }
 
 nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *version)

@@ -29,6 +29,7 @@ nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *count)
     *count = visible_before(world.card_count);
     return NVML_SUCCESS;
 }
+SAME_AS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *device)
 {
@@ -38,6 +39,7 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *dev
             return open_unit((struct unit){i, WHOLE}, device);
     return NVML_ERROR_INVALID_ARGUMENT;
 }
+SAME_AS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
 {
@@ -103,8 +105,17 @@ nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)
 {
     NVML_CALL(nvml_check_device(device, 0, major && minor));
-    *major = CAPABILITY_MAJOR;
-    *minor = CAPABILITY_MINOR;
+    *major = world.capability_major;
+    *minor = world.capability_minor;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device, unsigned int *node)
+{
+    NVML_CALL(nvml_check_device(device, 0, node));
+    if (!nvml_card(device)->numa_node)
+        return NVML_ERROR_NOT_SUPPORTED;
+    *node = 1 + device->unit.card;
     return NVML_SUCCESS;
 }
 

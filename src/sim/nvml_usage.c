@@ -2,12 +2,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "sim/nvml_core.h"
 
 /* Linux hands out no pid above 2^22, so these name no process. */
-enum { FIRST_STRANGER_PID = 5000000, HOST_PID_OFFSET = 6000000 };
+enum { FIRST_STRANGER_PID = 5000000, FIRST_MPS_SERVER_PID = 5500000, HOST_PID_OFFSET = 6000000 };
 
 #ifdef WIDE_PROCESS_ITEMS
 /* Driver 535.54 had longer items, and is known by exporting this call but not a later one. */
@@ -28,13 +29,20 @@ struct item {
 };
 #endif
 
+/* The kernel gives up stale pages to any allocation, but until then they show as used. */
+static uint64_t reported_free(nvmlDevice_t device)
+{
+    uint64_t bytes = unit_free(device->unit);
+    return bytes - MIN(bytes, nvml_card(device)->stale);
+}
+
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
     NVML_CALL(nvml_check_device(device, QUERY_MEMORY, memory));
     if (nvml_is_sliced(device))
         return NVML_ERROR_NO_PERMISSION;
     memory->total = unit_total(&world, device->unit);
-    memory->free = unit_free(device->unit);
+    memory->free = reported_free(device);
     memory->used = memory->total - memory->free;
     return NVML_SUCCESS;
 }
@@ -48,7 +56,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
         return NVML_ERROR_NO_PERMISSION;
     memory->total = unit_total(&world, device->unit);
     memory->reserved = unit_reserve(device->unit);
-    memory->free = unit_free(device->unit);
+    memory->free = reported_free(device);
     memory->used = memory->total - memory->reserved - memory->free;
     return NVML_SUCCESS;
 }
@@ -80,21 +88,34 @@ static void store_v3(void *items, size_t index, nvmlProcessInfo_t info)
     ((struct item *)items)[index] = (struct item){info};
 }
 
-static nvmlReturn_t list_processes(nvmlDevice_t device, unsigned *count, void *items,
-                                   store_item *store)
+enum { MAX_LISTED = MAX_HOLDINGS + 2 };
+
+/* MPS clients have a list of their own, and their server is in the ordinary one. */
+static size_t gather(struct unit unit, enum holding_kind kind, struct holder holders[MAX_LISTED])
 {
-    static struct holder holders[MAX_HOLDINGS + 1];
+    size_t count = unit_holders(unit, kind, holders);
+    for (size_t i = 0; world.pids == PIDS_HOST && i < count; i++)
+        holders[i].pid += HOST_PID_OFFSET;
+    uint64_t stranger = unit_stranger(&world, unit), server = unit_mps_server(&world, unit);
+    if (kind == HOLDING_PLAIN && stranger)
+        holders[count++] = (struct holder){FIRST_STRANGER_PID + unit.card, stranger};
+    if (kind == HOLDING_PLAIN && server)
+        holders[count++] = (struct holder){FIRST_MPS_SERVER_PID, server};
+    for (size_t i = 0; world.pids == PIDS_ONE && i < count; i++)
+        holders[i].pid = 1;
+    return count;
+}
+
+static nvmlReturn_t list_processes(nvmlDevice_t device, enum holding_kind kind, unsigned *count,
+                                   void *items, store_item *store)
+{
+    static struct holder holders[MAX_LISTED];
     NVML_CALL(nvml_check_device(device, QUERY_PROCESSES, count && (items || !*count)));
     if (nvml_is_sliced(device))
         return NVML_ERROR_NO_PERMISSION;
 
     struct unit unit = device->unit;
-    size_t found = unit_holders(unit, holders), room = *count;
-    for (size_t i = 0; world.host_pids && i < found; i++)
-        holders[i].pid += HOST_PID_OFFSET;
-    uint64_t stranger = unit_stranger(&world, unit);
-    if (stranger)
-        holders[found++] = (struct holder){FIRST_STRANGER_PID + unit.card, stranger};
+    size_t found = gather(unit, kind, holders), room = *count;
     *count = found;
     if (found > room)
         return NVML_ERROR_INSUFFICIENT_SIZE;
@@ -111,22 +132,34 @@ static nvmlReturn_t list_processes(nvmlDevice_t device, unsigned *count, void *i
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned int *count,
                                                   nvmlProcessInfo_v1_t *processes)
 {
-    return list_processes(device, count, processes, store_v1);
+    return list_processes(device, HOLDING_PLAIN, count, processes, store_v1);
 }
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned int *count,
                                                      nvmlProcessInfo_t *processes)
 {
-    return list_processes(device, count, processes, store_v2);
+    return list_processes(device, HOLDING_PLAIN, count, processes, store_v2);
 }
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
                                                      nvmlProcessInfo_t *processes)
 {
-    return list_processes(device, count, processes, store_v3);
+    return list_processes(device, HOLDING_PLAIN, count, processes, store_v3);
 }
 
-/* Nothing simulated draws, or runs under MPS. */
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v2(nvmlDevice_t device, unsigned int *count,
+                                                        nvmlProcessInfo_t *processes)
+{
+    return list_processes(device, HOLDING_MPS_CLIENT, count, processes, store_v2);
+}
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
+                                                        nvmlProcessInfo_t *processes)
+{
+    return list_processes(device, HOLDING_MPS_CLIENT, count, processes, store_v3);
+}
+
+/* Nothing simulated draws. */
 static nvmlReturn_t list_none(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *processes)
 {
     NVML_CALL(nvml_check_device(device, QUERY_PROCESSES, count && (processes || !*count)));
@@ -134,15 +167,14 @@ static nvmlReturn_t list_none(nvmlDevice_t device, unsigned *count, nvmlProcessI
     return NVML_SUCCESS;
 }
 
-#define EMPTY_LIST(name) __typeof__(name)(name) __attribute__((alias("list_none")))
-EMPTY_LIST(nvmlDeviceGetGraphicsRunningProcesses_v2);
-EMPTY_LIST(nvmlDeviceGetGraphicsRunningProcesses_v3);
-EMPTY_LIST(nvmlDeviceGetMPSComputeRunningProcesses_v2);
-EMPTY_LIST(nvmlDeviceGetMPSComputeRunningProcesses_v3);
+SAME_AS(nvmlDeviceGetGraphicsRunningProcesses_v2, list_none);
+SAME_AS(nvmlDeviceGetGraphicsRunningProcesses_v3, list_none);
 
 nvmlReturn_t nvmlSystemGetProcessName(unsigned int pid, char *name, unsigned int length)
 {
     NVML_CALL(nvml_check(name && length));
+    if (pid == FIRST_MPS_SERVER_PID)
+        return nvml_copy_text(name, length, "nvidia-cuda-mps-server");
     char path[32];
     snprintf(path, sizeof path, "/proc/%u/cmdline", pid);
     int fd = open(path, O_RDONLY | O_CLOEXEC);

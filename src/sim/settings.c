@@ -66,6 +66,17 @@ static bool set_hidden(struct spec *spec, struct card *card, const char **value)
     return card->hidden = true;
 }
 
+static bool set_mps(struct spec *spec, struct card *card, const char **value)
+{
+    return card->mps = true;
+}
+
+static bool set_numa(struct spec *spec, struct card *card, const char **value)
+{
+    card->numa_node = true;
+    return scan_word(value, ":") && scan_size(value, &card->stale) && card->stale <= card->total;
+}
+
 static bool set_fastest(struct spec *spec, struct card *card, const char **value)
 {
     spec->fastest = card - spec->cards;
@@ -199,8 +210,21 @@ static bool set_hang(struct spec *spec, struct card *card, const char **value)
 
 static bool set_pids(struct spec *spec, struct card *card, const char **value)
 {
-    spec->host_pids = scan_word(value, "host");
-    return spec->host_pids || scan_word(value, "own");
+    if (scan_word(value, "host"))
+        spec->pids = PIDS_HOST;
+    else if (scan_word(value, "one"))
+        spec->pids = PIDS_ONE;
+    else if (scan_word(value, "own"))
+        spec->pids = PIDS_OWN;
+    else
+        return false;
+    return true;
+}
+
+static bool set_capability(struct spec *spec, struct card *card, const char **value)
+{
+    return scan_number(value, 10, 99, &spec->capability_major) && scan_word(value, ".") &&
+           scan_number(value, 10, 9, &spec->capability_minor);
 }
 
 static bool set_context(struct spec *spec, struct card *card, const char **value)
@@ -212,6 +236,8 @@ const struct setting settings[] = {
     {"mig", true, set_mig, "mig=0:10G+10G, with up to 7 slices that fit the card"},
     {"stranger", true, set_stranger, "stranger=0:20G, with a size that fits the card"},
     {"mode", true, set_mode, "mode=0:exclusive or mode=0:prohibited"},
+    {"mps", true, set_mps, "mps=0"},
+    {"numa", true, set_numa, "numa=0:20G, with a size that fits the card"},
     {"lost", true, set_lost, "lost=0"},
     {"denied", true, set_denied, "denied=0"},
     {"hidden", true, set_hidden, "hidden=0"},
@@ -228,7 +254,8 @@ const struct setting settings[] = {
      "unsupported=memory+memory2+processes+utilization+affinity+topology"},
     {"init", false, set_init, "init=9"},
     {"hang", false, set_hang, "hang=1"},
-    {"pids", false, set_pids, "pids=host"},
+    {"pids", false, set_pids, "pids=host or pids=one"},
+    {"capability", false, set_capability, "capability=9.0"},
     {"context", false, set_context, "context=600M"},
     {NULL},
 };

@@ -80,7 +80,7 @@ static void split_between_sockets(struct spec *spec)
 
 static int reject_name(struct parser *parser)
 {
-    char names[200] = "";
+    char names[220] = "";
     for (const struct setting *setting = settings; setting->name; setting++)
         snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", *names ? ", " : "",
                  setting->name);
@@ -136,6 +136,7 @@ int spec_parse(struct spec *spec, const char *text, char *message, size_t size)
     struct parser parser = {.spec = spec, .message = message, .size = size};
     memset(spec, 0, offsetof(struct spec, cards));
     spec->context_size = 400 * MIB;
+    spec->capability_major = 8;
     if (parse_items(&parser, text, false) < 0)
         return -1;
     if (spec->card_count == 0)
@@ -175,6 +176,11 @@ uint64_t unit_reserve(struct unit unit)
 uint64_t unit_stranger(const struct spec *spec, struct unit unit)
 {
     return unit.slice <= 0 ? spec->cards[unit.card].stranger : 0;
+}
+
+uint64_t unit_mps_server(const struct spec *spec, struct unit unit)
+{
+    return spec->cards[unit.card].mps ? MPS_SERVER_SIZE : 0;
 }
 
 unsigned unit_gpu_instance(struct unit unit)

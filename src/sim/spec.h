@@ -8,6 +8,7 @@
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
 #define DRIVER_RESERVE (512 * MIB)
+#define MPS_SERVER_SIZE (30 * MIB)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 enum {
@@ -17,10 +18,11 @@ enum {
     MAX_XIDS = 64,
     MAX_CPUS = 1024,
     SWITCH = -1, /* the far end of a link to an NVSwitch */
-    DRIVER_CUDA_VERSION = 13000,
-    CAPABILITY_MAJOR = 8,
-    CAPABILITY_MINOR = 0,
+    DRIVER_CUDA_VERSION = 13050,
 };
+
+/* Whose ids NVML's process lists give. */
+enum pids { PIDS_OWN, PIDS_HOST, PIDS_ONE };
 
 enum query {
     QUERY_MEMORY = 1 << 0,
@@ -47,6 +49,9 @@ struct card {
     int64_t linger; /* nanoseconds */
     int mode;       /* as NVML numbers compute modes */
     bool lost, denied, hidden;
+    bool mps;       /* an MPS server runs on it */
+    bool numa_node; /* the kernel manages its memory, */
+    uint64_t stale; /* and has kept this much of what was freed */
     int slice_count;
     uint64_t slices[MAX_SLICES];
     int link_count;
@@ -66,7 +71,9 @@ struct spec {
     int fastest;
     int init_error;
     unsigned unsupported; /* a set of enum query */
-    bool hang, host_pids;
+    bool hang;
+    enum pids pids;
+    unsigned capability_major, capability_minor;
     uint64_t context_size;
     int xid_count;
     struct xid xids[MAX_XIDS];
@@ -91,6 +98,7 @@ void unit_name(const struct spec *spec, struct unit unit, char *name, size_t siz
 /* Slices have no reserve of their own, and a sliced card's stranger is on its first slice. */
 uint64_t unit_reserve(struct unit unit);
 uint64_t unit_stranger(const struct spec *spec, struct unit unit);
+uint64_t unit_mps_server(const struct spec *spec, struct unit unit);
 
 /* Ids start above 0 and differ from slice numbers, as they do on real cards. */
 unsigned unit_gpu_instance(struct unit unit);

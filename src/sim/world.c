@@ -31,6 +31,7 @@ struct holding {
     _Atomic uint64_t bytes;
     _Atomic int64_t found_dead;
     _Atomic pid_t pid;
+    _Atomic uint32_t kind;
 };
 
 struct timetable {
@@ -203,7 +204,7 @@ static void reap(void)
     close(fd);
 }
 
-struct holding *holding_open(struct unit unit)
+struct holding *holding_open(struct unit unit, enum holding_kind kind)
 {
     uint64_t ticket = (uint64_t)take_ticket() << 32;
     reap();
@@ -216,20 +217,29 @@ struct holding *holding_open(struct unit unit)
         holding->bytes = 0;
         holding->found_dead = 0;
         holding->pid = getpid();
+        holding->kind = kind;
         holding->owner = ticket | (unit_number(unit) + 1);
         return holding;
     }
     return NULL;
 }
 
+static uint64_t held_on(struct unit unit, bool managed)
+{
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < state->holding_count; i++) {
+        const struct holding *holding = &state->holdings[i];
+        if (is_on(holding->owner, unit) && (holding->kind == HOLDING_MANAGED) == managed)
+            bytes += holding->bytes;
+    }
+    return bytes;
+}
+
 /* Negative while racing allocations overshoot, or if a stranger has grown over what is held. */
 static int64_t room_on(struct unit unit)
 {
-    int64_t room = unit_total(&world, unit) - unit_reserve(unit) - unit_stranger(&world, unit);
-    for (uint32_t i = 0; i < state->holding_count; i++)
-        if (is_on(state->holdings[i].owner, unit))
-            room -= state->holdings[i].bytes;
-    return room;
+    return unit_total(&world, unit) - unit_reserve(unit) - unit_stranger(&world, unit) -
+           unit_mps_server(&world, unit) - held_on(unit, false);
 }
 
 static bool has_room(struct unit unit, uint64_t bytes)
@@ -241,6 +251,10 @@ static bool has_room(struct unit unit, uint64_t bytes)
 bool holding_grow(struct holding *holding, uint64_t bytes)
 {
     struct unit unit = holding_unit(holding->owner);
+    if (holding->kind == HOLDING_MANAGED) {
+        holding->bytes += bytes;
+        return true;
+    }
     if (!has_room(unit, bytes))
         reap();
     while (has_room(unit, bytes)) {
@@ -257,13 +271,14 @@ void holding_shrink(struct holding *holding, uint64_t bytes)
     holding->bytes -= bytes;
 }
 
-size_t unit_holders(struct unit unit, struct holder holders[MAX_HOLDINGS])
+size_t unit_holders(struct unit unit, enum holding_kind kind, struct holder holders[MAX_HOLDINGS])
 {
     size_t count = 0;
     reap();
     for (uint32_t i = 0; i < state->holding_count; i++) {
         struct holding *holding = &state->holdings[i];
-        if (is_on(holding->owner, unit) && holding->bytes && !holding->found_dead)
+        if (is_on(holding->owner, unit) && holding->kind == kind && holding->bytes &&
+            !holding->found_dead)
             holders[count++] = (struct holder){holding->pid, holding->bytes};
     }
     return count;
@@ -272,7 +287,7 @@ size_t unit_holders(struct unit unit, struct holder holders[MAX_HOLDINGS])
 uint64_t unit_free(struct unit unit)
 {
     reap();
-    int64_t room = room_on(unit);
+    int64_t room = room_on(unit) - held_on(unit, true);
     return MAX(room, 0);
 }
 

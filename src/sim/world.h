@@ -12,6 +12,9 @@
 #define MILLISECOND INT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 
+/* Defines one export as another, for versions and variants that behave alike. */
+#define SAME_AS(name, target) __typeof__(name)(name) __attribute__((alias(#target)))
+
 /* Holds the library's lock, which is recursive, to the end of the block. */
 #define WORLD_LOCKED() __attribute__((cleanup(world_unlock), unused)) int locked = world_lock()
 
@@ -33,9 +36,15 @@ void sleep_until(int64_t time);
 /* One process's memory on one unit. It is freed when the process exits, execs or is killed. */
 struct holding;
 
-struct holding *holding_open(struct unit unit);
+enum holding_kind {
+    HOLDING_PLAIN,
+    HOLDING_MPS_CLIENT,
+    HOLDING_MANAGED, /* moves to the host when the card is needed, and is listed under nobody */
+};
 
-/* Returns false if the unit has not that much free. */
+struct holding *holding_open(struct unit unit, enum holding_kind kind);
+
+/* Returns false if the unit has not that much free. Managed memory always grows. */
 bool holding_grow(struct holding *holding, uint64_t bytes);
 void holding_shrink(struct holding *holding, uint64_t bytes);
 
@@ -46,8 +55,8 @@ struct holder {
 
 enum { MAX_HOLDINGS = 2048 };
 
-/* The living processes that hold memory on the unit, less any stranger. Returns how many. */
-size_t unit_holders(struct unit unit, struct holder holders[MAX_HOLDINGS]);
+/* The living processes with a holding of that kind on the unit. Returns how many. */
+size_t unit_holders(struct unit unit, enum holding_kind kind, struct holder holders[MAX_HOLDINGS]);
 
 uint64_t unit_free(struct unit unit);
 

@@ -20,6 +20,7 @@ VERSIONS = {
     "cuDevicePrimaryCtxReset_v2": 11000,
     "cuDevicePrimaryCtxRelease": 7000,
     "cuDevicePrimaryCtxReset": 7000,
+    "cuGraphAddNode_v3": 13040,
     "cuGraphAddNode_v2": 12030,
     "cuGraphAddNode": 12020,
     "cuIpcOpenMemHandle_v2": 11000,

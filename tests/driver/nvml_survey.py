@@ -40,6 +40,9 @@ def describe(gpu, others):
             fields(process, "pid usedGpuMemory")
             for process in nvml.nvmlDeviceGetComputeRunningProcesses(it)
         ],
+        "mps_clients": lambda it: [
+            process.pid for process in nvml.nvmlDeviceGetMPSComputeRunningProcesses(it)
+        ],
         "affinity": lambda it: list(nvml.nvmlDeviceGetCpuAffinity(it, 2)),
         "topology": lambda it: [nvml.nvmlDeviceGetTopologyCommonAncestor(it, o) for o in others],
         "links": lambda it: [

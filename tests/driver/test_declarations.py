@@ -14,7 +14,7 @@ ALL_VERSIONS = ["-D__CUDA_API_VERSION_INTERNAL", "-DNVML_NO_UNVERSIONED_FUNC_DEF
 
 def nvidia_header(name):
     packages = Path(sysconfig.get_path("purelib"))
-    for path in [CUDA_HOME / "include" / name, *packages.glob(f"nvidia/*/include/{name}")]:
+    for path in [*packages.glob(f"nvidia/*/include/{name}"), CUDA_HOME / "include" / name]:
         if path.exists():
             return path
     return pytest.skip(f"NVIDIA's {name} is not installed; set CUDA_HOME")

@@ -22,10 +22,14 @@ from driver_rig import (
 SHARE = 11 * GIB
 
 
+def in_pages(size):
+    return -(-size // (2 * MIB)) * 2 * MIB
+
+
 def back_off(job, size, factor):
     while not job.alloc(size):
         size = int(size * factor)
-    return size
+    return in_pages(size)
 
 
 def tensorflow(job):
@@ -52,7 +56,7 @@ def vllm(job):
     job.cuMemFree_v2(activations)
     cache = int(0.9 * total) - peak
     assert job.alloc(cache)
-    return weights + cache
+    return weights + in_pages(cache)
 
 
 def caching(job):

@@ -93,6 +93,14 @@ def test_each_kind_on_each_route(machine, ledger, route):
     assert account.refused_size == 2 * GIB
 
 
+@pytest.mark.parametrize("kind", ["plain", "pitched", "array"])
+def test_blocks_are_charged_in_the_drivers_pages(machine, ledger, job, kind):
+    request, _ = KINDS[kind]
+    job.alloc(SHARE - CONTEXT - 40 * MIB)
+    assert [job.result(*request(3 * MIB)) for _ in range(11)] == [0] * 10 + [OUT_OF_MEMORY]
+    assert ledger.account.used == on_card(machine) == SHARE
+
+
 def test_a_linked_program(machine, ledger):
     assert machine.run("linked", "3G", "1G", "100M", under=ledger).lines == ["0", "2", "0"]
 
@@ -282,6 +290,15 @@ def test_a_captured_graph_is_charged_at_launch_until_trimmed(machine, ledger, ro
     assert ledger.account.used == on_card(machine) == CONTEXT + 2 * GIB
     job.cuDeviceGraphMemTrim(0)
     assert ledger.account.used == CONTEXT
+
+
+@pytest.mark.parametrize("route", ["dlsym", "proc_v2"])
+@pytest.mark.parametrize("add", ["cuGraphAddNode_v2", "cuGraphAddNode_v3"])
+def test_a_graph_node_past_the_share_is_refused(machine, ledger, route, add):
+    job = machine.job(ledger, route).use()
+    general = (struct.pack("i12x", 10) + node(SHARE)).ljust(256, b"\0")
+    graph = job.cuGraphCreate(OUT, 0)
+    assert job.result(add, OUT, graph, 0, 0, 0, bytearray(general)) == OUT_OF_MEMORY
 
 
 @pytest.mark.parametrize("start", ["cuGraphLaunch", "cuGraphUpload"])

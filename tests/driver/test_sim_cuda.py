@@ -57,6 +57,61 @@ def test_memory_is_shared_and_runs_out_to_the_byte(machine):
     assert second.alloc(20 * GIB + CONTEXT)
 
 
+def test_a_block_above_1_mib_costs_whole_pages_of_2_mib(machine):
+    job = machine.job().use()
+    job.alloc(MIB)
+    job.alloc(MIB + 1)
+    assert job.info()[0] == FREE - 3 * MIB
+
+
+def test_managed_memory_may_exceed_the_card_and_gives_way(machine):
+    job = machine.job().use()
+    job.cuMemAllocManaged(OUT, 30 * GIB, 1)
+    card = machine.survey()[0]
+    assert (card["memory"][1], card["processes"]) == (0, [[job.process.pid, CONTEXT]])
+    assert job.alloc(20 * GIB)
+
+
+def test_an_asynchronous_free_serves_only_its_stream_until_a_synchronisation(machine):
+    job = machine.job().use()
+    pool = job.cuDeviceGetDefaultMemPool(OUT, 0)
+    one, other = job.cuStreamCreate(OUT, 0), job.cuStreamCreate(OUT, 0)
+    for stream in (one, one, other):
+        job.cuMemFreeAsync(job.cuMemAllocAsync(OUT, GIB, stream), stream)
+    job.cuMemPoolTrimTo(pool, 0)
+    assert job.info()[0] == FREE - 2 * GIB
+    job.cuStreamSynchronize(one)
+    assert job.info()[0] == FREE - GIB
+    job.cuCtxSynchronize()
+    assert job.info()[0] == FREE
+    reserved_high, used_high = 6, 8
+    assert job.cuMemPoolGetAttribute(pool, reserved_high, OUT) == 2 * GIB
+    assert job.cuMemPoolGetAttribute(pool, used_high, OUT) == GIB
+
+
+@pytest.mark.parametrize(("auto_free", "second_launch"), [(0, 1), (1, 0)])
+def test_a_graph_that_keeps_its_memory_runs_again_only_if_it_frees_on_launch(
+    machine, auto_free, second_launch
+):
+    job = machine.job().use()
+    stream = job.cuStreamCreate(OUT, 0)
+    job.cuStreamBeginCapture_v2(stream, 0)
+    job.cuMemAllocAsync(OUT, GIB, stream)
+    graph = job.cuGraphInstantiateWithFlags(OUT, job.cuStreamEndCapture(stream, OUT), auto_free)
+    assert [job.result("cuGraphLaunch", graph, stream) for _ in range(2)] == [0, second_launch]
+
+
+def test_an_exclusive_card_under_mps_admits_only_its_clients(machine):
+    machine.spec = "24G,mode=0:exclusive,mps=0"
+    pipes = {"CUDA_MPS_PIPE_DIRECTORY": machine.folder}
+    assert "error 46" in machine.run("puppet", "info", status=1, **pipes).err
+    (machine.folder / "control").touch()
+    jobs = [machine.job(**pipes).use() for _ in range(2)]
+    (card,) = machine.survey()
+    assert [size for _, size in card["processes"]] == [30 * MIB]
+    assert card["mps_clients"] == [job.process.pid for job in jobs]
+
+
 def test_memory_comes_back_on_exec(machine):
     watcher, job = machine.job().use(), machine.job().use()
     assert job.alloc(GIB)

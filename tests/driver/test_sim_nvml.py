@@ -27,6 +27,8 @@ print(json.dumps([result, message.value.decode()]))
         ("24G,strnger=0:1G", "one of mig, stranger"),
         ("2x24G,lost=2", "from 0 to 1"),
         ("24G,stranger=0:25G", "fits the card"),
+        ("24G,capability=9", "capability=9.0"),
+        ("24G,nothing=1", "pids, capability, context"),
         ("24G,mig=0:20G+20G", "fit the card"),
         ("2x24G,nvlink=0:0", "nvlink=0:1"),
         ("24G,cpus=0:3-1", "cpus=0:0-3"),
@@ -95,7 +97,7 @@ def test_a_broken_driver(machine, code):
 def test_unsupported_queries(machine, queries):
     machine.faults(f"unsupported={queries}")
     failed = {name for name, value in machine.survey()[0].items() if value == "error 3"}
-    assert failed == {"instance", *queries.split("+")}
+    assert failed - {"mps_clients"} == {"instance", *queries.split("+")}
 
 
 def test_slices_hold_their_own_memory(machine):
@@ -122,6 +124,19 @@ def test_strangers_come_and_go_in_a_running_process(machine):
     assert not job.alloc(4 * GIB)
     machine.faults("stranger=0:9G\nstranger=0:2G\n")
     assert job.alloc(21 * GIB)
+
+
+def test_one_pid_for_every_process_and_another_capability(machine):
+    machine.spec = "24G,pids=one,capability=9.0"
+    machine.job().use()
+    (card,) = machine.survey()
+    assert (card["processes"], card["capability"]) == ([[1, CONTEXT]], [9, 0])
+
+
+def test_stale_pages_show_as_used_but_can_be_allocated(machine):
+    machine.spec = "24G,numa=0:20G"
+    assert machine.survey()[0]["memory2"][3] == 20 * GIB
+    assert machine.job().use().alloc(22 * GIB)
 
 
 def test_host_pids_and_a_larger_context(machine):

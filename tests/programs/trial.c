@@ -57,6 +57,12 @@ static void preallocate(uint64_t need)
         MUST(cuMemAlloc_v2, &address, need);
 }
 
+/* In the driver's pages, so that its rounding adds nothing. */
+static uint64_t held_after(const struct trial *trial, int steps)
+{
+    return trial->need * steps / STEPS / (2 * MIB) * (2 * MIB);
+}
+
 static void take_step(const struct trial *trial, int step)
 {
     CUdeviceptr address;
@@ -65,7 +71,7 @@ static void take_step(const struct trial *trial, int step)
     if (step == 0 && trial->greedy)
         preallocate(trial->need);
     if (!trial->greedy && trial->need)
-        MUST(cuMemAlloc_v2, &address, trial->need / STEPS);
+        MUST(cuMemAlloc_v2, &address, held_after(trial, step + 1) - held_after(trial, step));
 }
 
 int main(int argc, char **argv)
