@@ -20,10 +20,13 @@ PYTHON = .venv/bin/python
 PIP = $(PYTHON) -m pip install --quiet --disable-pip-version-check
 # The tests mostly wait, so a worker more than there are cores is quickest.
 QUICK_TESTS = $(PYTHON) -m pytest -q -m "not slow" -n $$(( $(JOBS) < 8 ? $(JOBS) + 1 : 8 ))
+# PyTorch has an environment of its own, and stand-ins for NVIDIA's runtime libraries.
+TORCH_ENV = .venv/torch
+TORCH_PIP = $(TORCH_ENV)/bin/python -m pip install --quiet --disable-pip-version-check
 UNIT_TESTS = ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
 .PHONY: all demo install test-build engines heavy-packages test test-slow test-all test-gpu \
-        sanitize lint chaos fuzz bench clean
+        torch-runtime test-torch hardware-kit test-kit sanitize lint chaos fuzz bench clean
 .NOTPARALLEL:
 
 all:
@@ -66,7 +69,28 @@ test-slow: heavy-packages test-build engines .venv/guild/bin/guild
 	PATH=$(BERTH_BUILD)/bin:$$PATH BERTH_TEST_SIMULATED=1 $(PYTHON) -m pytest -q tests/hardware
 	PATH=$$PATH:$(abspath .venv/guild/bin) $(PYTHON) -m pytest -q -m slow
 
-test-all: heavy-packages test test-slow
+$(TORCH_ENV)/ready: $(wildcard tests/torch/requirements*.txt) | .venv/ready
+	python3 -m venv $(TORCH_ENV)
+	$(TORCH_PIP) --no-warn-conflicts -r tests/torch/requirements.txt
+	$(TORCH_PIP) --no-deps -r tests/torch/requirements-bare.txt
+	$(TORCH_PIP) --no-deps --upgrade --target $(TORCH_ENV)/cuda -r tests/torch/requirements-headers.txt
+	@touch $@
+
+torch-runtime: test-build $(TORCH_ENV)/ready
+	@cmake -S tests/torch/runtime -B $(BUILD)/torch -G Ninja --log-level=WARNING --no-warn-unused-cli \
+	    -DTORCH_ENV=$(abspath $(TORCH_ENV)) $(CMAKE_FLAGS) >/dev/null
+	@cmake --build $(BUILD)/torch -j $(JOBS)
+
+test-torch: torch-runtime
+	$(TORCH_ENV)/bin/python -m pytest -q tests/torch
+
+hardware-kit:
+	scripts/build-kit
+
+test-kit: torch-runtime
+	scripts/test-kit
+
+test-all: heavy-packages test test-slow test-torch
 
 test-gpu: all .venv/ready
 	PATH=$(BERTH_BUILD)/bin:$$PATH $(PYTHON) -m pytest tests/hardware
@@ -79,7 +103,7 @@ sanitize: .venv/ready
 	$(QUICK_TESTS) tests/e2e
 	scripts/test-threads
 
-lint: test-build
+lint: torch-runtime
 	@scripts/install-packages $(CLANG_PACKAGES)
 	$(PIP) -r scripts/lint-requirements.txt
 	scripts/lint
