@@ -48,6 +48,24 @@ def empty_caches() -> None:
                 empty(module)
 
 
+def drop_workspaces() -> None:
+    """Have PyTorch free the workspaces that it keeps for cuBLAS, and makes again when needed.
+
+    They take 65 MiB on newer GPUs, and each pins the whole cached block that it was cut from.
+    They stay while there is a CUDA graph, which may have recorded their addresses.
+    """
+    torch = sys.modules.get("torch")
+    # The call is private to PyTorch. Without it the memory stays, and the worker is replaced.
+    with contextlib.suppress(Exception):
+        if torch and torch.cuda.is_initialized() and not _any_instance(torch.cuda.CUDAGraph):
+            torch._C._cuda_clearCublasWorkspaces()
+            torch.cuda.empty_cache()
+
+
+def _any_instance(kind: type) -> bool:
+    return any(issubclass(found, kind) for found in set(map(type, gc.get_objects())))
+
+
 def cuda_started() -> bool:
     """Whether this process has called cuInit. If so, its GPUs are chosen and its forks get none."""
     try:
@@ -101,6 +119,8 @@ class Meter:
         if self.allocated() > self._settled:
             gc.collect()
             empty_caches()
+        if self.allocated() > self._kept + SLACK:
+            drop_workspaces()
         left = self.allocated()
         self._settled = max(left, self._kept)
         return left <= self._kept + SLACK
