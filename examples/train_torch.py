@@ -15,7 +15,7 @@ from torch import nn
 SIDE = 96  # of an image, in pixels
 DIRECTIONS = 10
 NOISE = 2.0  # against stripes of amplitude 1
-VALIDATION_IMAGES = 512
+VALIDATION_IMAGES = 200
 REPORTS = 5
 
 

@@ -1,10 +1,21 @@
 """The usual rig, with the stand-ins for NVIDIA's runtime libraries on the loader's path."""
 
+import json
+import re
 import textwrap
 
 from rig import BUILD, REPO, Rig
 
 RUNTIME = BUILD / "torch" / "lib"
+
+
+def reports(output):
+    """What a job's processes passed to models.report, in order."""
+    return [json.loads(line) for line in re.findall(r"^report (.*)$", output, re.MULTILINE)]
+
+
+def outcomes(job):
+    return [attempt["outcome"] for attempt in job["history"]]
 
 
 class TorchRig(Rig):
@@ -14,7 +25,7 @@ class TorchRig(Rig):
         super().__init__(folder, simulate)
         self.env |= {
             "LD_LIBRARY_PATH": str(RUNTIME),
-            "PYTHONPATH": f"{REPO}/python",
+            "PYTHONPATH": f"{REPO}/python:{REPO}/tests/torch",
             "OMP_NUM_THREADS": "1",
         }
 
