@@ -4,9 +4,9 @@ berth_part(cli arguments.c commands.c foreground.c help.c logout.c output.c prog
            commands/logs.c commands/ls.c commands/pause.c commands/results.c commands/run.c
            commands/show.c commands/submit.c commands/sweep.c commands/wait.c commands/why.c
            commands/remote.c commands/report.c commands/top.c commands/worker.c
-           dask/python.c dask/sweep.c
+           dask/python.c dask/sweep.c doctor/selftest.c
            remote/answer.c remote/call.c remote/hosts.c remote/ssh.c report/report.c
-           USES client keeper)
+           USES client keeper selftest)
 
 add_executable(berth main.c)
 target_link_libraries(berth PRIVATE berth_cli dep::jansson_static dep::csv_static)

@@ -42,6 +42,9 @@ BAD = [
     ("cancel", "ids or --all"),
     ("pause 9", "'9' does not name one GPU"),
     ("daemon restart", "start, stop and status"),
+    ("doctor --timeout 5m", "the time for --test"),
+    ("doctor --test --timeout soon", "such as 90s"),
+    ("doctor --test --timeout 0", "too short"),
     ("--simulate 4x24 gpus", "4x24"),
 ]
 

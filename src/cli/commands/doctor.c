@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/doctor/selftest.h"
 #include "cli/logout.h"
 #include "cli/output.h"
 
@@ -197,6 +198,10 @@ static void print_findings(const json_t *findings)
 
 static int doctor(struct invocation *invocation, struct error *err)
 {
+    if (has_flag(invocation, "test"))
+        return show_selftest(invocation, err);
+    if (has_flag(invocation, "timeout"))
+        return refuse(err, "--timeout is the time for --test; give both, or neither");
     struct examination exam = {.client = invocation->client, .report = json_object()};
     put(exam.report, "findings", json_array());
     scope_capture(&exam.scope);
@@ -213,6 +218,8 @@ static int doctor(struct invocation *invocation, struct error *err)
         print_json(exam.report);
     else
         print_findings(get(exam.report, "findings"));
+    if (!has_flag(invocation, "json") && json_array_size(get(exam.report, "gpus")) > 0)
+        say("'berth doctor --test' tries berth's promises on the idle GPUs, in under a minute");
     json_decref(exam.report);
     scope_free(&exam.scope);
     return exam.sick ? EXIT_WORK_FAILED : 0;
@@ -222,8 +229,15 @@ const struct command command_doctor = {
     .name = "doctor",
     .usage = "",
     .summary = "Say what berth sees, and what to do about each problem",
-    .details = "It exits 1 if there is a problem, and 0 if there are only warnings.",
-    .example = "berth doctor",
-    .flags = (const struct flag[]){JSON_FLAG, {NULL}},
+    .details =
+        "It exits 1 if there is a problem, and 0 if there are only warnings.\n"
+        "With --test it runs small jobs instead, and exits 1 if a check fails or none can be\n"
+        "tried. That output names no host or user, so it can be pasted into a report.",
+    .example = "berth doctor --test",
+    .flags =
+        (const struct flag[]){{"test", NULL, "try berth's promises on the idle GPUs"},
+                              {"timeout", "TIME", "the most that --test may take (default 1m)"},
+                              JSON_FLAG,
+                              {NULL}},
     .run = doctor,
 };

@@ -1,0 +1,7 @@
+/* `berth doctor --test`: the self-test's report, printed as it grows. */
+#pragma once
+
+#include "cli/command.h"
+
+/* Returns the exit code, or -1 with the error filled. */
+int show_selftest(const struct invocation *invocation, struct error *err);

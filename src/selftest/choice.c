@@ -1,0 +1,89 @@
+#include "selftest/choice.h"
+
+#include "base/text.h"
+#include "selftest/target.h"
+
+/* Less than any context takes, and more than a display server does on a card with no screen. */
+#define TRIFLE ((int64_t)(64 * MIB))
+
+#define LEAST_FREE ((int64_t)GIB)
+enum { BUSY_PERCENT = 50, MOST_NAMED = 4 };
+
+#define IN_USE "other programs use it"
+
+static const char *reason_to_spare(const json_t *gpu)
+{
+    struct reading reading = reading_of(gpu);
+    bool has_strangers = json_array_size(get(gpu, "strangers")) > 0;
+    if (!get_bool(gpu, "allowed"))
+        return "it is not yours to use";
+    if (get(gpu, "problem"))
+        return "it is out of service";
+    if (streq(get_text(gpu, "state"), "paused"))
+        return "it is paused";
+    if (json_array_size(get(gpu, "jobs")) > 0)
+        return "it runs your jobs";
+    if (reading.claimed || reading.strangers >= STRANGERS_ON_IDLE ||
+        (has_strangers && get_bool(gpu, "exclusive") && reading.listed >= TRIFLE) ||
+        (reading.strangers >= TRIFLE && get_int(gpu, "utilization") >= BUSY_PERCENT))
+        return IN_USE;
+    if (!get(gpu, "memory_capacity"))
+        return "it does not report its memory";
+    return get_int(gpu, "memory_free") < LEAST_FREE ? "it is too small" : NULL;
+}
+
+/*
+ * A small stranger may be somebody's work, or the desktop of a machine that has no other GPU. So a
+ * card that has one is tested only if no card is without, and then only the least used.
+ */
+static void spare_shared(json_t *gpus)
+{
+    json_t *least = NULL, *gpu;
+    size_t i;
+    json_array_foreach (gpus, i, gpu)
+        if (!get(gpu, "spared") && (!least || reading_of(gpu).listed < reading_of(least).listed))
+            least = gpu;
+    json_array_foreach (gpus, i, gpu)
+        if (!get(gpu, "spared") && gpu != least && reading_of(gpu).listed >= TRIFLE)
+            put_text(gpu, "spared", IN_USE);
+}
+
+static int explain_none(const json_t *gpus, struct error *err)
+{
+    struct buffer reasons = {0};
+    size_t count = json_array_size(gpus);
+    for (size_t i = 0; i < count && i < MOST_NAMED; i++)
+        buffer_printf(&reasons, "%sGPU %s: %s", i ? ", " : "",
+                      get_text(json_array_get(gpus, i), "label"),
+                      get_text(json_array_get(gpus, i), "spared"));
+    if (count > MOST_NAMED)
+        buffer_printf(&reasons, ", and %zu more", count - MOST_NAMED);
+    fail(err, "no GPU can be tested (%s); see 'berth doctor', or try again when one is idle",
+         buffer_text(&reasons));
+    buffer_free(&reasons);
+    return -1;
+}
+
+int choose_gpus(json_t *machine, struct error *err)
+{
+    json_t *driver = get(machine, "driver"), *gpus = get(machine, "gpus"), *gpu;
+    if (streq(get_text(driver, "state"), "absent"))
+        return fail(err, "no NVIDIA driver is installed, so there is nothing to test; install it, "
+                         "or try berth --simulate 1x24G doctor --test");
+    if (get(driver, "problem"))
+        return fail(err, "%s", get_text(driver, "problem"));
+    if (json_array_size(gpus) == 0)
+        return fail(err, "the NVIDIA driver shows no GPU; see what nvidia-smi says");
+
+    bool paused = get_bool(machine, "paused"), any = false;
+    size_t i;
+    json_array_foreach (gpus, i, gpu) {
+        put_text(gpu, "spared", paused ? "the queue is paused" : reason_to_spare(gpu));
+        any |= !get(gpu, "spared");
+    }
+    if (paused)
+        return fail(err,
+                    "the queue is paused, so no job may start; 'berth resume' starts it again");
+    spare_shared(gpus);
+    return any ? 0 : explain_none(gpus, err);
+}

@@ -1,0 +1,20 @@
+/* The kinds of memory that the driver gives out, each in blocks of SELFTEST_BLOCK. */
+#pragma once
+
+#include "selftest/job/routes.h"
+
+struct block {
+    CUdeviceptr address;
+    CUarray array;
+    CUgraphExec graph;
+};
+
+/* After a failure to take a block, `cuda->result` is the error, and nothing is held. */
+struct kind {
+    const char *name;
+    int (*take)(struct cuda *cuda, CUdevice device, struct block *block, struct error *err);
+    int (*give)(struct cuda *cuda, CUdevice device, struct block *block, struct error *err);
+};
+
+/* "plain", "pitched", "managed", "arrays", "pools", "virtual" or "graphs"; NULL for any other. */
+const struct kind *kind_named(const char *name);

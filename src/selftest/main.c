@@ -1,0 +1,93 @@
+/*
+ * berth-selftest DURATION, which selftest_run() starts with a socket as descriptor 3.
+ *
+ * The checks run in a child, since any call that involves the driver can hang. This process waits
+ * until the child ends, the time is up or the caller hangs up, and then cleans up.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "selftest/plan.h"
+#include "selftest/redact.h"
+
+enum { CALLER_FD = 3 };
+
+/* Parts of the whole time. */
+#define FOR_ONE_STEP 0.33
+#define FOR_CHECKS 0.87
+#define FOR_CHILD 0.93
+#define FOR_CLEANING 0.05
+
+/* Even a test that was given no time must have enough to end its jobs. */
+#define LEAST_CLEANING_SECONDS 3.0
+
+/* `problem` is why the promises could not be tried, or NULL. */
+static void conclude(struct session *session, const char *problem)
+{
+    json_t *message = json_object();
+    put_text(message, "problem", problem);
+    put_bool(message, "complete", true);
+    session_tell(session, message);
+}
+
+static _Noreturn void run_checks(struct session *session)
+{
+    struct error err;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    conclude(session, plan_run(session, &err) < 0 ? err.text : NULL);
+    _exit(0);
+}
+
+static int supervise(struct session *session, double deadline, struct error *err)
+{
+    int alive[2]; /* closes when the child ends */
+    if (pipe2(alive, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot create a pipe");
+    channel_close(&session->client->channel); /* each process makes a connection of its own */
+    pid_t child = fork();
+    if (child == 0)
+        run_checks(session);
+    close_fd(&alive[1]);
+    int result = child < 0 ? fail_errno(err, "cannot start a process") : 0;
+    if (child > 0) {
+        struct pollfd watched[] = {{alive[0], POLLIN}, {CALLER_FD, POLLIN}};
+        if (poll(watched, LENGTH(watched), poll_timeout(deadline)) == 0)
+            result = fail(
+                err,
+                "the NVIDIA driver did not answer in time; if nvidia-smi is only slow, " CURE_TIME);
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+    }
+    close_fd(&alive[0]);
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    double seconds, started = clock_steady();
+    if (argc != 2 || parse_duration("the time", argv[1], &seconds, NULL) < 0 ||
+        fcntl(CALLER_FD, F_SETFD, FD_CLOEXEC) < 0) {
+        fputs("berth-selftest: berth starts this by itself; use 'berth doctor --test'\n", stderr);
+        return 2;
+    }
+    struct error err;
+    struct session session = {.deadline = started + FOR_CHECKS * seconds,
+                              .patience = FOR_ONE_STEP * seconds};
+    channel_open(&session.caller, CALLER_FD);
+    if (session_open(&session, &err) < 0) {
+        redact(&err);
+        conclude(&session, err.text);
+    } else if (supervise(&session, started + FOR_CHILD * seconds, &err) < 0) {
+        conclude(&session, err.text);
+    }
+    session_close(&session, clock_steady() + MAX(FOR_CLEANING * seconds, LEAST_CLEANING_SECONDS));
+    return 0;
+}

@@ -1,0 +1,159 @@
+/*
+ * The first idle GPU gets every check. Each of the others gets those whose result can differ from
+ * card to card, and is checked while the frameworks load on the first.
+ */
+#include "selftest/plan.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "selftest/choice.h"
+#include "selftest/frameworks.h"
+#include "selftest/redact.h"
+
+struct plan {
+    struct session *session;
+    struct target targets[MAX_GPUS];
+    int count;
+    bool tried;            /* some promise passed or failed */
+    struct error obstacle; /* why the first check was skipped */
+};
+
+static void tell_machine(struct session *session, const json_t *machine)
+{
+    json_t *message = json_object(), *gpus = json_array();
+    for (size_t i = 0; i < json_array_size(get(machine, "gpus")); i++) {
+        const json_t *gpu = json_array_get(get(machine, "gpus"), i);
+        json_t *shown = json_object();
+        put_text(shown, "label", get_text(gpu, "label"));
+        put_text(shown, "name", get_text(gpu, "name"));
+        put(shown, "memory_total", json_incref(get(gpu, "memory_total")));
+        put(shown, "memory_strangers", json_incref(get(gpu, "memory_strangers")));
+        put_bool(shown, "exclusive", get_bool(gpu, "exclusive"));
+        put(shown, "spared", json_incref(get(gpu, "spared")));
+        json_array_append_new(gpus, shown);
+    }
+    put(message, "driver", json_incref(get(get(machine, "driver"), "version")));
+    put(message, "gpus", gpus);
+    session_tell(session, message);
+}
+
+static void tell_result(struct plan *plan, const struct target *target, const char *name,
+                        int result, const struct error *note)
+{
+    json_t *message = json_object();
+    put_text(message, "gpu", target->label);
+    put_text(message, "name", name);
+    put_text(message, "result",
+             result == PASSED   ? "passed"
+             : result == FAILED ? "failed"
+                                : "skipped");
+    put_text(message, "text", note->text);
+    session_tell(plan->session, message);
+    plan->tried |= result == FAILED || (result == PASSED && !streq(name, driver_checks[0].name));
+    if (result == SKIPPED && !*plan->obstacle.text)
+        plan->obstacle = *note;
+}
+
+/* A failure says nothing of berth if the time ran out, or if others changed what the card holds. */
+static int run_check(struct target *target, const struct check *check, struct error *note)
+{
+    int result = target_admits(target, check->shares_job, note);
+    if (result != PASSED || (result = check->run(target, check, note)) != FAILED)
+        return result;
+    if (session_is_late(target->session))
+        return skip(note, OUT_OF_TIME);
+    if (target->driver_failed && check != driver_checks)
+        fail(note, "%s, but only under the guard; " CURE_WHOLE, note->text);
+    return target_was_disturbed(target) ? skip(note, NOT_IDLE) : FAILED;
+}
+
+/* Until a check of the driver has passed, the others have nothing to go by. */
+static bool is_ready(struct plan *plan, struct target *target)
+{
+    struct error note;
+    int result = run_check(target, &driver_checks[0], &note);
+    tell_result(plan, target, driver_checks[0].name, result, &note);
+    return result == PASSED;
+}
+
+static void check_fully(struct plan *plan, struct target *target)
+{
+    for (const struct check *check = driver_checks + 1; check->name; check++) {
+        struct error note;
+        tell_result(plan, target, check->name, run_check(target, check, &note), &note);
+    }
+    target_stop(target);
+}
+
+static void check_briefly(struct plan *plan, struct target *target)
+{
+    const struct profile *model = NULL;
+    for (const struct target *like = plan->targets; like < target; like++)
+        if (like->profile.known &&
+            streq(get_text(like->gpu, "name"), get_text(target->gpu, "name")) &&
+            get_int(target->gpu, "memory_free") >= like->profile.share + like->profile.room)
+            model = &like->profile;
+    if (model) {
+        target->profile = *model;
+        json_incref(model->unsupported);
+    } else if (!is_ready(plan, target)) {
+        return;
+    }
+    for (const struct check *check = driver_checks + 1; check->name; check++) {
+        struct error note;
+        if (check->on_each_gpu)
+            tell_result(plan, target, check->name, run_check(target, check, &note), &note);
+    }
+    target_stop(target);
+}
+
+static void check_all(struct plan *plan)
+{
+    struct target *first = plan->targets, *end = plan->targets + plan->count;
+    while (first < end && !is_ready(plan, first))
+        first++;
+    if (first == end)
+        return;
+    check_fully(plan, first);
+
+    struct framework frameworks[FRAMEWORK_COUNT];
+    frameworks_start(frameworks, first);
+    for (struct target *other = first + 1; other < end; other++)
+        check_briefly(plan, other);
+    for (int i = 0; i < FRAMEWORK_COUNT; i++)
+        framework_finish(&frameworks[i]);
+    for (struct framework *each = frameworks; each < frameworks + FRAMEWORK_COUNT; each++) {
+        framework_confirm(each);
+        tell_result(plan, first, each->name, each->result, &each->note);
+    }
+}
+
+int plan_run(struct session *session, struct error *err)
+{
+    struct plan *plan = xcalloc(1, sizeof *plan);
+    json_t *machine = client_gpus(session->users, err), *gpu;
+    int result = machine ? choose_gpus(machine, err) : -1;
+    if (machine)
+        tell_machine(session, machine);
+    if (result < 0) {
+        if (!machine || get(get(machine, "driver"), "problem"))
+            redact(err);
+        goto out;
+    }
+
+    size_t i;
+    plan->session = session;
+    json_array_foreach (get(machine, "gpus"), i, gpu)
+        if (!get(gpu, "spared"))
+            plan->targets[plan->count++] =
+                (struct target){session, gpu, get_text(gpu, "label"), reading_of(gpu)};
+    check_all(plan);
+    if (!plan->tried)
+        result = fail(err, "no promise could be tried: %s", plan->obstacle.text);
+    for (int t = 0; t < plan->count; t++)
+        json_decref(plan->targets[t].profile.unsupported);
+out:
+    json_decref(machine);
+    free(plan);
+    return result;
+}
