@@ -111,10 +111,17 @@ int check_driver(struct target *target, const struct check *check, struct error 
                     "and dmesg say",
                     get_text(profile.unsupported, "plain"));
     profile.total = get_int(target->opened, "total");
+
+    /* What came with the context and stays after it, such as an MPS server, is no part of it. */
+    struct reading after;
+    int back = target_clear(target, &after, note);
+    if (back < 0)
+        return FAILED;
+    if (back)
+        profile.context = MAX(profile.context - MAX(after.used - target->idle.used, 0), 0);
     choose_share(&profile, get_int(target->gpu, "memory_free"));
     profile.known = true;
     target->profile = profile;
-    target_stop(target);
     return pass(note, "a job gets its GPU, and a context there takes %s",
                 format_size(profile.context).text);
 }
