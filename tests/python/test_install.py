@@ -63,6 +63,7 @@ def use(folder, prefix, **env):
     try:
         sweep = "berth sweep --gpu-mem 4G lr=0.3,0.1,0.2 -- echo loss: {lr}"
         assert rig.run(*sweep.split(), **user).stdout.count("done") == 3
+        assert "0 failed" in rig.run("berth", "doctor", "--test", **user).stdout
         printed = rig.run("python", "-c", SCRIPT, **user).stdout
         assert printed == "[(0, True), (1, True), (4, True)] {'lr': '0.1'}\n"
     finally:
