@@ -1,14 +1,31 @@
-import importlib.util
 import shutil
 
 import pytest
-from hardware_rig import SIMULATED, Berth
+from hardware_rig import NO_IDLE_GPU, SIMULATED, Berth
 
 pytest.register_assert_rewrite("promises")
 
 
 def pytest_report_header():
     return f"berth: {shutil.which('berth')}, on {'SIMULATED' if SIMULATED else 'real'} GPUs"
+
+
+def pytest_runtest_setup(item):
+    if SIMULATED and item.get_closest_marker("computes"):
+        pytest.skip("the simulator runs no GPU code, so computed values cannot be compared")
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """A run in which every test skipped has shown nothing, and must not pass for a success."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if (
+        exitstatus == 0
+        and reporter
+        and "skipped" in reporter.stats
+        and "passed" not in reporter.stats
+    ):
+        reporter.write_line("\nNo test ran, so this run has failed.", red=True)
+        session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +35,7 @@ def gpus():
         pytest.skip("berth is not on the PATH")
     berth = Berth()
     try:
-        return berth.idle_gpus() or pytest.skip("there is no idle NVIDIA GPU of 9 GiB or more")
+        return berth.idle_gpus() or pytest.skip(NO_IDLE_GPU)
     finally:
         berth.close()
 
@@ -33,8 +50,11 @@ def berth(gpu):
     """Its jobs run on `gpu`."""
     made = Berth()
     made.env["CUDA_VISIBLE_DEVICES"] = gpu.uuid
-    yield made
-    made.close()
+    try:
+        made.await_idle(gpu)
+        yield made
+    finally:
+        made.close()
 
 
 @pytest.fixture
@@ -47,14 +67,9 @@ def two_gpus(berth, gpus):
 @pytest.fixture(scope="module")
 def framework(request, gpus):
     """Skips unless the FRAMEWORK that the module names reaches a GPU without the guard."""
-    name = request.module.FRAMEWORK
-    if SIMULATED:
-        pytest.skip(f"{name} cannot run on the simulator")
-    if not importlib.util.find_spec(name):
-        pytest.skip(f"{name} is not installed")
     berth = Berth()
     try:
-        if not berth.run(["--no-guard", "--devices", gpus[0].uuid], f"with_{name}.probe").has_gpu:
-            pytest.skip(f"this {name} cannot use the GPU, even without the guard")
+        if obstacle := berth.obstacle_to(request.module.FRAMEWORK, gpus[0]):
+            pytest.skip(obstacle)
     finally:
         berth.close()

@@ -54,3 +54,31 @@ def test_the_legacy_stream_cannot_be_captured(berth):
 
 def test_a_forked_child_cannot_allocate(berth):
     assert berth.run(UNGUARDED, "facts.fork").refused
+
+
+@pytest.mark.parametrize(
+    ("size", "cost"), [(MIB + 1, 2 * MIB), (5 * MIB, 6 * MIB), (MIB // 4,) * 2]
+)
+def test_only_a_request_above_1_mib_is_rounded_up_to_a_multiple_of_2_mib(berth, size, cost):
+    assert berth.run(UNGUARDED, "facts.rounding", size).each == pytest.approx(cost, rel=0.1)
+
+
+def test_a_trim_gives_back_all_that_was_freed_only_after_a_synchronisation(berth):
+    """Before it, the driver may keep the memory or not. The report in the log shows which."""
+    pool = berth.run(UNGUARDED, "facts.trim", GIB)
+    assert pool.held >= GIB
+    assert pool.held >= pool.trimmed_before_synchronising >= pool.trimmed_after == 0
+
+
+def test_nvml_counts_managed_memory_for_the_card_and_not_for_its_process(berth, gpu):
+    job = berth.start(UNGUARDED, "facts.managed", GIB)
+    empty, before = job.report(), berth.used_on(gpu)
+    holding = job.report()
+    assert abs(berth.used_on(gpu) - before - GIB) <= ROUNDING
+    if not empty.listed:
+        pytest.skip("NVML does not give memory by process here, as in many containers")
+    assert holding.listed - empty.listed <= ROUNDING
+
+
+def test_managed_memory_may_exceed_the_card(berth, gpu):
+    assert berth.run(UNGUARDED, "facts.oversubscribe", gpu.memory_total + GIB).error == 0

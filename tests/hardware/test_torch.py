@@ -29,6 +29,7 @@ def test_a_job_past_its_share_is_told_what_to_change(berth):
     promises.check_fails_with_reason(berth, "with_torch.hold")
 
 
+@pytest.mark.computes
 @pytest.mark.parametrize("lease", [(), IN_SHARE], ids=["whole", "share"])
 def test_training_is_unchanged(berth, lease):
     bare = berth.run(UNGUARDED, "with_torch.train").losses
@@ -36,10 +37,12 @@ def test_training_is_unchanged(berth, lease):
     assert berth.run(lease, "with_torch.train").losses == pytest.approx(bare, rel=1e-2)
 
 
+@pytest.mark.computes
 def test_a_graph_is_captured_and_replayed(berth, each_allocator):
     assert berth.run(IN_SHARE, "with_torch.replay_graph").results == [3, 5, 7]
 
 
+@pytest.mark.computes
 def test_a_tensor_that_two_processes_share_is_charged_once(berth):
     assert berth.run(["--gpu-mem", "5G"], "with_torch.share_by_ipc", 3 * GIB).ends == [2, 2]
 
@@ -50,10 +53,12 @@ def test_auto_grows_to_what_it_needs(berth):
     assert 5 * GIB < record.gpu_mem_peak < 7 * GIB
 
 
+@pytest.mark.computes
 def test_nccl_starts_in_a_share(berth):
     assert berth.run(IN_SHARE, "with_torch.all_reduce").sums == [1]
 
 
+@pytest.mark.computes
 @pytest.mark.parametrize("virtual_memory", ["0", "1"])
 @pytest.mark.parametrize("lease", [(), IN_SHARE], ids=["whole", "share"])
 def test_nccl_joins_two_gpus(berth, two_gpus, lease, virtual_memory):

@@ -12,6 +12,7 @@ endfunction()
 
 berth_wrapper(broken_cuda broken libcuda.so.1 berth_sim_cuda broken_cuda.c fault.c)
 berth_wrapper(broken_nvml broken libnvidia-ml.so.1 berth_sim_nvml broken_nvml.c fault.c)
+berth_wrapper(checkpoint_cuda checkpoint libcuda.so.1 berth_sim_cuda checkpoint_cuda.c)
 
 berth_sim_library(old_cuda libcuda.so.1 ${folder}/old $<TARGET_OBJECTS:berth_sim_cuda>
                   $<TARGET_OBJECTS:berth_sim_world>)

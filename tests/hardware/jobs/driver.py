@@ -6,6 +6,7 @@ import os
 import struct
 import subprocess
 import sys
+import time
 
 import libcuda
 from libcuda import MIB, OUT, OUT_OF_MEMORY, CudaError, Driver, IpcHandle, error_of
@@ -35,6 +36,21 @@ def nvml_total(driver):
     memory = (ctypes.c_uint64 * 3)()
     assert nvml.nvmlDeviceGetMemoryInfo(device, memory) == 0
     return memory[0]
+
+
+def listed_for_us(driver):
+    """What NVML lists under this process's id, or 0."""
+    nvml, device = open_nvml(driver)
+    count, items = ctypes.c_uint(64), ctypes.create_string_buffer(64 * 24)
+    nvml.nvmlDeviceGetComputeRunningProcesses_v2(device, ctypes.byref(count), items)
+    used = dict(struct.iter_unpack("I4xQ8x", items.raw)).get(os.getpid(), 0)
+    return used if used < 2**63 else 0
+
+
+def context():
+    started = time.monotonic()
+    Driver().use()
+    yield {"stage": "context", "data": 0, "seconds": time.monotonic() - started}
 
 
 def look():
@@ -68,11 +84,7 @@ def hold_in_sight(size):
     """Also tells whether NVML puts that memory down to this process."""
     driver = Driver().use()
     driver.cuMemAlloc_v2(OUT, size)
-    nvml, device = open_nvml(driver)
-    count, items = ctypes.c_uint(64), ctypes.create_string_buffer(64 * 24)
-    nvml.nvmlDeviceGetComputeRunningProcesses_v2(device, ctypes.byref(count), items)
-    used = dict(struct.iter_unpack("I4xQ8x", items.raw)).get(os.getpid(), 0)
-    yield {"listed": size < used < 2**63}
+    yield {"listed": listed_for_us(driver) > size}
 
 
 def launch_graph(size):

@@ -1,11 +1,14 @@
 """Jobs that run without the guard, and measure by the card's own count of free memory."""
 
+import ctypes
 import os
 
 import libcuda
 from libcuda import MIB, ON_DEVICE, OUT, Driver, error_of
 
-POOL_RESERVED, GRAPH_RESERVED = 5, 2
+from driver import listed_for_us
+
+POOL_RELEASE_THRESHOLD, POOL_RESERVED, GRAPH_RESERVED = 4, 5, 2
 LEGACY_STREAM = 1
 
 
@@ -101,3 +104,40 @@ def fork():
     if (child := os.fork()) == 0:
         os._exit(error_of(libcuda.plain, driver, MIB) != 0)
     yield {"refused": os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1}
+
+
+def rounding(size):
+    meter, count = Meter(), 256
+    for _ in range(count):
+        libcuda.plain(meter, size)
+    yield {"each": meter.taken() / count}
+
+
+def trim(size):
+    def trimmed():
+        driver.cuMemPoolTrimTo(handle, 0)
+        return driver.cuMemPoolGetAttribute(handle, POOL_RESERVED, OUT)
+
+    driver = Driver().use()
+    handle, stream = driver.cuDeviceGetMemPool(OUT, 0), driver.cuStreamCreate(OUT, 1)
+    keep_all = ctypes.byref(ctypes.c_uint64(2**64 - 1))  # as PyTorch sets it
+    driver.cuMemPoolSetAttribute(handle, POOL_RELEASE_THRESHOLD, keep_all)
+    address = driver.cuMemAllocAsync(OUT, size, stream)
+    sizes = {"held": trimmed()}
+    driver.cuMemFreeAsync(address, stream)
+    sizes["trimmed_before_synchronising"] = trimmed()
+    driver.cuStreamSynchronize(stream)
+    yield sizes | {"trimmed_after": trimmed()}
+
+
+def managed(size):
+    driver = Driver().use()
+    driver.cuMemsetD8_v2(driver.cuMemAlloc_v2(OUT, MIB), 0, MIB)  # loads the kernel that clears
+    yield {"listed": listed_for_us(driver)}
+    driver.cuMemsetD8_v2(driver.cuMemAllocManaged(OUT, size, 1), 0, size)  # moves it to the card
+    driver.cuCtxSynchronize()
+    yield {"listed": listed_for_us(driver)}
+
+
+def oversubscribe(size):
+    yield {"error": error_of(libcuda.managed, Driver().use(), size)}

@@ -1,5 +1,7 @@
 """Jobs that use CuPy as any script would."""
 
+import time
+
 import cupy
 
 STEP = 128 << 20
@@ -7,6 +9,13 @@ STEP = 128 << 20
 
 def probe():
     yield {"has_gpu": cupy.cuda.is_available()}
+
+
+def context():
+    started = time.monotonic()
+    cupy.zeros(1)
+    data = cupy.get_default_memory_pool().total_bytes()
+    yield {"stage": "context", "data": data, "seconds": time.monotonic() - started}
 
 
 def look():

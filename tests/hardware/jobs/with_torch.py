@@ -1,6 +1,7 @@
 """Jobs that use PyTorch as any script would."""
 
 import os
+import time
 
 import torch
 import torch.distributed
@@ -39,6 +40,16 @@ def fill(most):
 
 def hold(size):
     yield {"held": block(size).numel()}
+
+
+def ragged(smallest, largest, gate):
+    """Needs one block at a time, but each is too large for any in the cache."""
+    block(smallest)
+    while not os.path.exists(gate):
+        time.sleep(0.05)
+    for size in range(smallest, largest + 1, 32 << 20):
+        block(size)
+    yield {"reserved": torch.cuda.max_memory_reserved()}
 
 
 def train():
