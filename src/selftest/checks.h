@@ -13,11 +13,15 @@ enum result { FAILED = -1, PASSED, SKIPPED };
 #define NOT_IDLE "the GPU is no longer idle; try again when it is"
 #define CURE_WHOLE "use whole GPUs for now, and " CURE_REPORT
 
+enum {
+    SAME_JOB = 1, /* it goes on with the job of the check before it */
+    EACH_GPU = 2, /* it runs on every idle GPU, and not only on the first */
+};
+
 struct check {
     const char *name;
     int (*run)(struct target *target, const struct check *check, struct error *note);
-    bool shares_job;  /* it goes on with the job of the check before it */
-    bool on_each_gpu; /* and not only on the first */
+    unsigned flags;
 
     /* For those that fill a share: */
     const char *route, *kind, *subject;

@@ -1,6 +1,8 @@
 #include "selftest/choice.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
+#include "client/submission.h"
 #include "selftest/target.h"
 
 /* Less than any context takes, and more than a display server does on a card with no screen. */
@@ -11,10 +13,24 @@ enum { BUSY_PERCENT = 50, MOST_NAMED = 4 };
 
 #define IN_USE "other programs use it"
 
-static const char *reason_to_spare(const json_t *gpu)
+/* In exclusive mode some strangers keep a job off and some do not, which only the scheduler knows.
+ */
+static bool would_start(struct berth *client, const json_t *gpu)
+{
+    char *option = xasprintf("devices=%s", get_text(gpu, "label"));
+    json_t *options = json_from_strings((char *[]){option, NULL});
+    struct submission trial = {options, (char *[]){"/bin/sh", NULL}, .dry_run = true};
+    json_t *answer = client_submit(client, &trial, &(struct error){0});
+    bool starts = !answer || get_int(answer, "at_once") > 0; /* a check will report the error */
+    json_decref(answer);
+    json_decref(options);
+    free(option);
+    return starts;
+}
+
+static const char *reason_to_spare(struct berth *client, const json_t *gpu)
 {
     struct reading reading = reading_of(gpu);
-    bool has_strangers = json_array_size(get(gpu, "strangers")) > 0;
     if (!get_bool(gpu, "allowed"))
         return "it is not yours to use";
     if (get(gpu, "problem"))
@@ -24,8 +40,9 @@ static const char *reason_to_spare(const json_t *gpu)
     if (json_array_size(get(gpu, "jobs")) > 0)
         return "it runs your jobs";
     if (reading.claimed || reading.strangers >= STRANGERS_ON_IDLE ||
-        (has_strangers && get_bool(gpu, "exclusive") && reading.listed >= TRIFLE) ||
         (reading.strangers >= TRIFLE && get_int(gpu, "utilization") >= BUSY_PERCENT))
+        return IN_USE;
+    if (get_bool(gpu, "exclusive") && !would_start(client, gpu))
         return IN_USE;
     if (!get(gpu, "memory_capacity"))
         return "it does not report its memory";
@@ -64,7 +81,7 @@ static int explain_none(const json_t *gpus, struct error *err)
     return -1;
 }
 
-int choose_gpus(json_t *machine, struct error *err)
+int choose_gpus(struct berth *client, json_t *machine, struct error *err)
 {
     json_t *driver = get(machine, "driver"), *gpus = get(machine, "gpus"), *gpu;
     if (streq(get_text(driver, "state"), "absent"))
@@ -78,7 +95,7 @@ int choose_gpus(json_t *machine, struct error *err)
     bool paused = get_bool(machine, "paused"), any = false;
     size_t i;
     json_array_foreach (gpus, i, gpu) {
-        put_text(gpu, "spared", paused ? "the queue is paused" : reason_to_spare(gpu));
+        put_text(gpu, "spared", paused ? "the queue is paused" : reason_to_spare(client, gpu));
         any |= !get(gpu, "spared");
     }
     if (paused)

@@ -12,11 +12,16 @@
 #define ROOM_FOR_KERNELS ((int64_t)(3 * GIB / 2))
 #define DATA ((int64_t)(128 * MIB))
 
+static int64_t ample_share(const struct target *target)
+{
+    return target->profile.share + ROOM_FOR_KERNELS;
+}
+
 /* As much again is asked for on top, which the card must have, or it would refuse by itself. */
 static int64_t share_for(const struct target *target)
 {
     int64_t most = get_int(target->gpu, "memory_free") / 2 / MIB * MIB;
-    return MAX(MIN(target->profile.share + ROOM_FOR_KERNELS, most), target->profile.share);
+    return MAX(MIN(ample_share(target), most), target->profile.share);
 }
 
 static char *find_python(void)
@@ -73,6 +78,10 @@ static int judge(struct framework *framework, const json_t *answer)
         return skip(note, "the Python on the PATH has no %s", title);
     if (get_bool(answer, "cpu_only"))
         return skip(note, "%s %s was built without CUDA", title, version);
+    if (get_bool(answer, "out_of_memory") &&
+        share_for(framework->target) < ample_share(framework->target))
+        return skip(note, "%s %s needs more than %s, which is all that this GPU can spare", title,
+                    version, share.text);
     if (get(answer, "error")) {
         framework->in_doubt = true;
         fail(note, "%s", get_text(answer, "error"));
@@ -108,8 +117,8 @@ void framework_finish(struct framework *framework)
         } else {
             framework->result = FAILED;
             framework->in_doubt = true;
-            framework->note.text[strcspn(framework->note.text, ";")] =
-                '\0'; /* it gets a new cure */
+            /* The cure is chosen once the doubt is settled. */
+            *strchrnul(framework->note.text, ';') = '\0';
         }
         json_decref(answer);
     }

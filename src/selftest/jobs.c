@@ -139,6 +139,21 @@ json_t *test_job_ask(struct test_job *job, json_t *request, struct error *err)
     return test_job_receive(job, job->session->patience, err);
 }
 
+void test_job_quote(struct test_job *job, struct error *failure)
+{
+    struct error line;
+    json_t *view = *job->id.text ? test_job_view(job, &line) : NULL;
+    if (view && read_short_file(get_text(view, "log"), line.text, sizeof line.text) == 0 &&
+        *line.text) {
+        line.text[strcspn(line.text, "\n")] = '\0';
+        redact(&line);
+        int cause = strcspn(failure->text, ";");
+        fail(failure, "%.*s (it printed '%.300s')%s", cause, failure->text, line.text,
+             failure->text + cause);
+    }
+    json_decref(view);
+}
+
 void test_job_end(struct test_job *job)
 {
     if (!job->session)

@@ -33,5 +33,8 @@ json_t *test_job_view(struct test_job *job, struct error *err);
 /* The same, once it has ended. */
 json_t *test_job_outcome(struct test_job *job, struct error *err);
 
+/* Adds the job's first line of output, if any, to a failure's cause. It is often the guard's. */
+void test_job_quote(struct test_job *job, struct error *failure);
+
 /* Hangs up, which tells the job to leave, and cancels it if it does not. */
 void test_job_end(struct test_job *job);

@@ -57,13 +57,14 @@ static void tell_result(struct plan *plan, const struct target *target, const ch
 /* A failure says nothing of berth if the time ran out, or if others changed what the card holds. */
 static int run_check(struct target *target, const struct check *check, struct error *note)
 {
-    int result = target_admits(target, check->shares_job, note);
+    int result = target_admits(target, check->flags & SAME_JOB, note);
     if (result != PASSED || (result = check->run(target, check, note)) != FAILED)
         return result;
     if (session_is_late(target->session))
         return skip(note, OUT_OF_TIME);
     if (target->driver_failed && check != driver_checks)
         fail(note, "%s, but only under the guard; " CURE_WHOLE, note->text);
+    test_job_quote(&target->job, note);
     return target_was_disturbed(target) ? skip(note, NOT_IDLE) : FAILED;
 }
 
@@ -101,7 +102,7 @@ static void check_briefly(struct plan *plan, struct target *target)
     }
     for (const struct check *check = driver_checks + 1; check->name; check++) {
         struct error note;
-        if (check->on_each_gpu)
+        if (check->flags & EACH_GPU)
             tell_result(plan, target, check->name, run_check(target, check, &note), &note);
     }
     target_stop(target);
@@ -132,7 +133,7 @@ int plan_run(struct session *session, struct error *err)
 {
     struct plan *plan = xcalloc(1, sizeof *plan);
     json_t *machine = client_gpus(session->users, err), *gpu;
-    int result = machine ? choose_gpus(machine, err) : -1;
+    int result = machine ? choose_gpus(session->users, machine, err) : -1;
     if (machine)
         tell_machine(session, machine);
     if (result < 0) {

@@ -179,6 +179,13 @@ def test_each_route_is_a_route_of_its_own(berth, route):
     assert "try without LD_PRELOAD" in text_of(report, route)
 
 
+def test_a_failure_quotes_the_guard(berth, installs):
+    berth.program = installs["broken"]
+    (berth.sim / "fault").write_text("no-growth")
+    report = selftest(berth.simulate("24G"), code=1, env={"BERTH_CONTEXT_SIZE": "/home/x"})
+    assert "(it printed 'berth: ignoring BERTH_CONTEXT_SIZE=PATH" in text_of(report, "auto")
+
+
 def test_memory_that_never_comes_back_fails(berth):
     report = selftest(berth.simulate("24G,linger=0:600s"), "--timeout", "30s", code=1)
     assert named(report, "failed") == {"kill"}
@@ -206,7 +213,7 @@ def test_a_job_that_hangs_fails_and_the_rest_run_out_of_time(berth, installs):
         ("24G", "pause", "the queue is paused.*berth resume"),
         ("24G", "pause 0", "GPU 0: it is paused"),
         ("24G,stranger=0:8G", "", "GPU 0: other programs use it"),
-        ("24G,stranger=0:500M,mode=0:exclusive", "", "other programs use it"),
+        ("24G,stranger=0:30M,mode=0:exclusive", "", "other programs use it"),
         ("24G,mode=0:prohibited", "", "out of service"),
         ("24G,unsupported=memory+memory2", "", "does not report its memory"),
         ("1G", "", "too small"),
@@ -299,10 +306,10 @@ TORCH = """
 """
 
 
-def with_torch(berth, change, *options, **given):
+def with_torch(berth, change, *options, spec="24G", **given):
     (berth.cwd / "torch.py").write_text(textwrap.dedent(TORCH) + change)
     env = {"PYTHONPATH": str(berth.cwd), "PATH": berth.env["PATH"]}
-    return selftest(berth.simulate("24G"), *options, env=env, **given)
+    return selftest(berth.simulate(spec), *options, env=env, **given)
 
 
 @pytest.mark.parametrize(
@@ -319,6 +326,11 @@ def with_torch(berth, change, *options, **given):
 def test_a_framework(berth, change, result, said):
     report = with_torch(berth, change, code=int(result == "failed"))
     assert "torch" in named(report, result) and re.search(said, text_of(report, "torch"))
+
+
+def test_a_framework_that_is_too_large_for_a_small_card_is_skipped(berth):
+    report = with_torch(berth, "ones(256 << 20)", spec="2G")
+    assert "torch" in named(report, "skipped") and "can spare" in text_of(report, "torch")
 
 
 def test_a_framework_that_is_too_slow_is_skipped(berth):

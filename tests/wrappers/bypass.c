@@ -48,6 +48,9 @@ static CUresult look_up(const char *name, void **function, int version, cuuint64
 __attribute__((visibility("default"))) void *dlsym(void *handle, const char *name)
 {
     dlsym_function *next = in_libc(RTLD_NEXT, "dlsym");
+    /* A sanitizer looks up strcmp() and the like as it starts, and they cannot be called yet. */
+    if (name[0] != 'c' || name[1] != 'u')
+        return next(handle, name);
     if (strcmp(name, "cuMemAlloc_v2") == 0 && has_fault("dlsym"))
         return in_libc(handle, name);
     if (strcmp(name, "cuGetProcAddress_v2") != 0 || !has_fault("lookup"))

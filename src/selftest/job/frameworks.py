@@ -75,6 +75,7 @@ def main() -> None:
         except NoGpuSupport:
             answer["cpu_only"] = True
         except Exception as error:
+            answer["out_of_memory"] = is_refusal(error)
             lines = str(error).strip().splitlines() or [""]
             answer["error"] = f"{type(error).__name__}: {lines[0][:200]}"
         channel.sendall(json.dumps(answer).encode() + b"\n")
