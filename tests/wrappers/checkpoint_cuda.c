@@ -71,7 +71,6 @@ static void move_out(void)
 {
     if (is_chosen("target-dies"))
         raise(SIGKILL);
-    memory.copy = malloc(memory.size);
     INNER(cuMemcpyDtoH_v2)(memory.copy, memory.now, memory.size);
     if (!is_chosen("keeps-memory"))
         INNER(cuMemFree_v2)(memory.now);
@@ -82,7 +81,6 @@ static void move_back(void)
     memory.copy[memory.size - 1] ^= is_chosen("corrupts");
     INNER(cuMemAlloc_v2)(&memory.now, memory.size);
     INNER(cuMemcpyHtoD_v2)(memory.now, memory.copy, memory.size);
-    free(memory.copy);
 }
 
 static void *serve(void *unused)
@@ -107,6 +105,7 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
     INNER(cuCtxGetCurrent)(&memory.context);
     memory.first = memory.now = *address;
     memory.size = size;
+    memory.copy = malloc(size); /* it takes no RAM until it is written */
     target->state = target->wanted = RUNNING;
     target->pid = getpid();
     return pthread_create(&(pthread_t){0}, NULL, serve, NULL) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
