@@ -79,10 +79,16 @@ void release_pools(CUcontext context, CUstream stream);
 /* cuda_work.c: waits for the context's work, and then does that. The lock must not be held. */
 CUresult synchronize(CUcontext context, CUstream stream);
 
+/* Lets one turn of the context's work pass, and says if more is left. Nor may it be held here. */
+CUresult poll_work(CUcontext context);
+
 /* cuda_stream.c: a default stream comes back bound to the current context. */
 CUstream resolve_stream(CUstream stream);
 CUstream per_thread(CUstream stream);
 CUresult cuda_check_stream(CUstream stream, bool arguments_valid);
+
+/* cuda_virtual.c: the device whose memory is mapped there, or NULL. */
+struct device *mapped_device(CUdeviceptr address);
 
 /* cuda_graph.c */
 CUresult graph_allocate(CUgraph graph, struct device *device, uint64_t size, CUdeviceptr *address);

@@ -41,6 +41,23 @@ CUresult cuStreamCreate(CUstream *stream, unsigned int flags)
     return CUDA_SUCCESS;
 }
 
+/* With one queue, priorities change nothing. */
+CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned int flags, int priority)
+{
+    (void)priority;
+    return cuStreamCreate(stream, flags);
+}
+
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)
+{
+    CUDA_CALL(cuda_check_context(true));
+    if (least)
+        *least = 0;
+    if (greatest)
+        *greatest = -5;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamDestroy_v2(CUstream stream)
 {
     CUDA_CALL(is_default(stream) ? CUDA_ERROR_INVALID_HANDLE : cuda_check(true));
@@ -74,6 +91,26 @@ CUresult cuStreamSynchronize(CUstream stream)
 CUresult cuStreamSynchronize_ptsz(CUstream stream)
 {
     return cuStreamSynchronize(per_thread(stream));
+}
+
+CUresult cuStreamQuery(CUstream stream)
+{
+    CUcontext context = NULL;
+    CUresult problem = context_to_wait_for(stream, &context);
+    return problem ? problem : poll_work(context);
+}
+
+/* The driver would call it later, on a thread of its own. Here the caller waits, and calls it. */
+CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void *data), void *data)
+{
+    CUcontext context = NULL;
+    CUresult problem = function ? context_to_wait_for(stream, &context) : CUDA_ERROR_INVALID_VALUE;
+    if (problem)
+        return problem;
+    while (poll_work(context) == CUDA_ERROR_NOT_READY)
+        continue;
+    function(data);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
@@ -127,6 +164,18 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     CUDA_CALL(cuda_check_stream(stream, event));
     return event->context == resolve_stream(stream)->context ? CUDA_SUCCESS
                                                              : CUDA_ERROR_INVALID_HANDLE;
+}
+
+/* One queue is already in order. Another context's work is not waited for. */
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned int flags)
+{
+    CUDA_CALL(cuda_check_stream(stream, flags <= 1));
+    return event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+    return event ? poll_work(event->context) : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cuEventSynchronize(CUevent event)

@@ -39,6 +39,12 @@ static struct block *mapping_at(CUdeviceptr address)
     return block && block->release == release_mapping ? block : NULL;
 }
 
+struct device *mapped_device(CUdeviceptr address)
+{
+    const struct block *block = mapping_at(address);
+    return block ? ((const struct physical *)block->source)->device : NULL;
+}
+
 static CUresult create(CUmemGenericAllocationHandle *handle, struct device *device, uint64_t size)
 {
     struct physical *physical = malloc(sizeof *physical);

@@ -29,6 +29,11 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     return CUDA_SUCCESS;
 }
 
+CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image)
+{
+    return cuModuleLoadData(module, image);
+}
+
 CUresult cuModuleUnload(CUmodule module)
 {
     CUDA_CALL(cuda_check(module));
@@ -41,6 +46,26 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     CUDA_CALL(cuda_check(function && module && name));
     *function = strcmp(name, "spin") == 0 ? &module->spin : &module->other;
     return CUDA_SUCCESS;
+}
+
+/* A kernel that runs no code needs no registers, and no memory of any kind. */
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function)
+{
+    CUDA_CALL(cuda_check(value && function));
+    *value = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
+{
+    (void)attribute, (void)value;
+    return cuda_check(function);
+}
+
+CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache preference)
+{
+    (void)preference;
+    return cuda_check(function);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int grid_y,
@@ -91,6 +116,21 @@ CUresult synchronize(CUcontext context, CUstream stream)
     for (int64_t turn_end; (turn_end = book_turn(context)); end = turn_end)
         sleep_until(turn_end);
     return finish_work(context, stream, end);
+}
+
+static bool has_work(CUcontext context)
+{
+    WORLD_LOCKED();
+    return context->work_left > 0;
+}
+
+/* Time passes only while the host waits, so a program that only polls would never see the end. */
+CUresult poll_work(CUcontext context)
+{
+    int64_t turn_end = book_turn(context);
+    if (turn_end)
+        sleep_until(turn_end);
+    return has_work(context) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext context)

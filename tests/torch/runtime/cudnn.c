@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 enum {
+    VERSION = 91900,
     CUDNN_STATUS_ALLOC_FAILED = 4004,
     CUDNN_TYPE_INT64 = 3,
     CUDNN_ATTR_ENGINEHEUR_RESULTS = 202,
@@ -15,7 +16,20 @@ enum {
 
 size_t cudnnGetVersion(void)
 {
-    return 91900;
+    return VERSION;
+}
+
+/* The properties are the major version, the minor one and the patch level. */
+int cudnnGetProperty(int property, int *value)
+{
+    *value = property == 0 ? VERSION / 10000 : property == 1 ? VERSION / 100 % 100 : VERSION % 100;
+    return 0;
+}
+
+/* JAX calls this and PyTorch does not, so it has no default. */
+int cudnnDestroy(void *handle)
+{
+    return 0;
 }
 
 size_t cudnnGetCudartVersion(void)

@@ -23,6 +23,7 @@
     X(cuDriverGetVersion)                                                                          \
     X(cuEventCreate)                                                                               \
     X(cuEventDestroy)                                                                              \
+    X(cuEventQuery)                                                                                \
     X(cuEventSynchronize)                                                                          \
     X(cuGetErrorName)                                                                              \
     X(cuGetErrorString)                                                                            \
@@ -39,7 +40,11 @@
     X(cuMemAllocAsync)                                                                             \
     X(cuMemFree)                                                                                   \
     X(cuMemFreeAsync)                                                                              \
+    X(cuMemFreeHost)                                                                               \
     X(cuMemGetInfo)                                                                                \
+    X(cuMemHostAlloc)                                                                              \
+    X(cuMemHostRegister)                                                                           \
+    X(cuMemHostUnregister)                                                                         \
     X(cuMemPoolGetAttribute)                                                                       \
     X(cuMemPoolSetAttribute)                                                                       \
     X(cuMemPoolTrimTo)                                                                             \
@@ -48,11 +53,13 @@
     X(cuMemsetD8)                                                                                  \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleLoadData)                                                                            \
+    X(cuPointerGetAttribute)                                                                       \
     X(cuStreamBeginCapture)                                                                        \
     X(cuStreamCreate)                                                                              \
     X(cuStreamDestroy)                                                                             \
     X(cuStreamEndCapture)                                                                          \
     X(cuStreamIsCapturing)                                                                         \
+    X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
     X(cuThreadExchangeStreamCaptureMode)
 

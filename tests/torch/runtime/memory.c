@@ -1,10 +1,5 @@
-/* Device memory, which the driver provides, and pinned memory, which is the host's ordinary kind.
- */
-#include <pthread.h>
-#include <search.h>
-#include <stdlib.h>
+/* Device memory, pools, memory that processes share, and pinned memory. */
 #include <string.h>
-#include <unistd.h>
 
 #include "driver.h"
 
@@ -80,76 +75,38 @@ cudaError_t cudaIpcCloseMemHandle(void *devPtr)
     return report(driver.cuIpcCloseMemHandle((CUdeviceptr)devPtr));
 }
 
-struct range {
-    uintptr_t start, end;
-};
-
-static void *pinned;
-static pthread_mutex_t pinned_lock = PTHREAD_MUTEX_INITIALIZER;
-
-/* Ranges that overlap compare as equal. */
-static int compare_ranges(const void *left, const void *right)
+cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)
 {
-    const struct range *a = left, *b = right;
-    return (a->start >= b->end) - (b->start >= a->end);
+    *pHost = NULL;
+    TRY(driver_enter());
+    return size ? report(driver.cuMemHostAlloc(pHost, size, flags)) : cudaSuccess;
 }
 
-static struct range *find_pinned(const void *address)
+cudaError_t cudaFreeHost(void *ptr)
 {
-    struct range byte = {(uintptr_t)address, (uintptr_t)address + 1};
-    struct range **node = tfind(&byte, &pinned, compare_ranges);
-    return node ? *node : NULL;
+    TRY(driver_enter());
+    return ptr ? report(driver.cuMemFreeHost(ptr)) : cudaSuccess;
 }
 
 cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned int flags)
 {
     TRY(driver_enter());
-    struct range *range = malloc(sizeof *range);
-    if (!range)
-        return report(CUDA_ERROR_OUT_OF_MEMORY);
-    *range = (struct range){(uintptr_t)ptr, (uintptr_t)ptr + size};
-    pthread_mutex_lock(&pinned_lock);
-    tsearch(range, &pinned, compare_ranges);
-    pthread_mutex_unlock(&pinned_lock);
-    return cudaSuccess;
+    return report(driver.cuMemHostRegister(ptr, size, flags));
 }
 
 cudaError_t cudaHostUnregister(void *ptr)
 {
-    pthread_mutex_lock(&pinned_lock);
-    struct range *range = find_pinned(ptr);
-    if (range)
-        tdelete(range, &pinned, compare_ranges);
-    pthread_mutex_unlock(&pinned_lock);
-    CUresult result = range ? CUDA_SUCCESS : CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
-    free(range);
-    return report(result);
+    TRY(driver_enter());
+    return report(driver.cuMemHostUnregister(ptr));
 }
 
-cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)
-{
-    if (posix_memalign(pHost, getpagesize(), size))
-        return report(CUDA_ERROR_OUT_OF_MEMORY);
-    cudaError_t error = cudaHostRegister(*pHost, size, 0);
-    if (error)
-        free(*pHost);
-    return error;
-}
-
-cudaError_t cudaFreeHost(void *ptr)
-{
-    cudaError_t error = cudaHostUnregister(ptr);
-    if (!error)
-        free(ptr);
-    return error;
-}
-
+/* An address that the driver does not know is no error here, but the host's ordinary memory. */
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr)
 {
-    pthread_mutex_lock(&pinned_lock);
-    *attributes = (struct cudaPointerAttributes){
-        .type = find_pinned(ptr) ? cudaMemoryTypeHost : cudaMemoryTypeUnregistered,
-    };
-    pthread_mutex_unlock(&pinned_lock);
+    TRY(driver_start());
+    *attributes = (struct cudaPointerAttributes){.type = cudaMemoryTypeUnregistered};
+    CUdeviceptr address = (CUdeviceptr)ptr;
+    driver.cuPointerGetAttribute(&attributes->type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
+    driver.cuPointerGetAttribute(&attributes->device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
     return cudaSuccess;
 }

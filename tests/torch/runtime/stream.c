@@ -42,6 +42,12 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
     return report(driver.cuStreamSynchronize(stream));
 }
 
+cudaError_t cudaStreamQuery(cudaStream_t stream)
+{
+    TRY(driver_enter());
+    return report(driver.cuStreamQuery(stream));
+}
+
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
 {
     TRY(driver_enter());
@@ -66,6 +72,11 @@ cudaError_t cudaEventDestroy(cudaEvent_t event)
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
 {
     return report(driver.cuEventSynchronize(event));
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event)
+{
+    return report(driver.cuEventQuery(event));
 }
 
 cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)
