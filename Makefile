@@ -76,13 +76,18 @@ $(TORCH_ENV)/ready: $(wildcard tests/torch/requirements*.txt) | .venv/ready
 	$(TORCH_PIP) --no-deps --upgrade --target $(TORCH_ENV)/cuda -r tests/torch/requirements-headers.txt
 	@touch $@
 
+# Apart from the rest, so that only its own tests find it.
+$(TORCH_ENV)/jax/ready: tests/torch/jax-requirements.txt | $(TORCH_ENV)/ready
+	$(TORCH_PIP) --no-warn-conflicts --upgrade --target $(@D) -r $<
+	@touch $@
+
 torch-runtime: test-build $(TORCH_ENV)/ready
 	@cmake -S tests/torch/runtime -B $(BUILD)/torch -G Ninja --log-level=WARNING --no-warn-unused-cli \
 	    -DTORCH_ENV=$(abspath $(TORCH_ENV)) $(CMAKE_FLAGS) >/dev/null
 	@cmake --build $(BUILD)/torch -j $(JOBS)
 
-test-torch: torch-runtime
-	$(TORCH_ENV)/bin/python -m pytest -q tests/torch
+test-torch: torch-runtime $(TORCH_ENV)/jax/ready
+	$(TORCH_ENV)/bin/python -m pytest -q -n $$(( $(JOBS) < 4 ? $(JOBS) : 4 )) tests/torch
 
 hardware-kit:
 	scripts/build-kit
@@ -90,7 +95,7 @@ hardware-kit:
 test-kit: torch-runtime
 	scripts/test-kit
 
-test-all: heavy-packages test test-slow test-torch
+test-all: heavy-packages test test-slow test-torch test-kit
 
 test-gpu: all .venv/ready
 	PATH=$(BERTH_BUILD)/bin:$$PATH $(PYTHON) -m pytest tests/hardware

@@ -1,0 +1,40 @@
+"""Lightning under berth. The scripts are in with_lightning.py."""
+
+import pytest
+from isolation import Host
+from rig import until
+from torch_rig import outcomes, reports, steps
+
+SCRIPT = ["python", "-m", "with_lightning"]
+
+
+def test_the_tuner_finds_the_batch_size_of_the_share_or_the_card(berth):
+    berth.simulate("2x24G")
+    leases = ["--gpu-mem", "auto"], ["--gpu-mem", "4G"]
+    jobs = [berth.submit(*lease, "--", *SCRIPT, "find_batch_size") for lease in leases]
+    assert [outcomes(berth.finish(job)) for job in jobs] == [["done"]] * 2
+    assert [reports(berth.log(job)) for job in jobs] == [
+        [{"batch_size": 256}],
+        [{"batch_size": 64}],
+    ]
+
+
+@pytest.mark.parametrize("start_method", ["popen", "spawn"])  # the strategies ddp and ddp_spawn
+def test_ranks_take_the_leased_cards_and_the_jobs_port(berth, start_method):
+    command = f"echo $MASTER_PORT >port; exec {' '.join(SCRIPT)} ranks {start_method}"
+    lease = ["--gpus", 2, "--devices", "1,2", "--gpu-mem", "2G"]
+    run = Host(berth).run("berth", "run", *lease, "--", "sh", "-c", command)
+    ranks = sorted((it["rank"], it["card"], it["port"]) for it in reports(run.stdout))
+    assert ranks == [(0, 1, berth.read("port")), (1, 2, berth.read("port"))]
+
+
+def test_a_cancelled_job_saves_and_a_retry_resumes(berth):
+    job = berth.submit("--grace", "1m", "--", *SCRIPT, "resume")
+    until(lambda: len(steps(berth.log(job))) > 3)
+    berth("cancel", job)
+    assert outcomes(berth.finish(job)) == ["cancelled"]
+    reached = steps(berth.log(job))[-1]
+    berth.open("enough")
+    berth("retry", job)
+    assert berth.finish(job)["state"] == "done"
+    assert reports(berth.log(job))[0] == {"start": reached}
