@@ -13,7 +13,17 @@ import time
 from pathlib import Path
 
 import suspension
-from hardware_rig import GIB, IN_SHARE, MIB, NO_IDLE_GPU, SIMULATED, UNGUARDED, Berth
+from hardware_rig import (
+    GIB,
+    IN_SHARE,
+    MIB,
+    NO_IDLE_GPU,
+    SHARE,
+    SIMULATED,
+    UNGUARDED,
+    Berth,
+    command,
+)
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "train_torch.py"
 NOTHING_RAN = 5
@@ -67,31 +77,44 @@ def context(berth, gpu, quick):
         job.finish()
 
 
-def step_milliseconds(berth, options, batch_size, milliseconds):
-    job = berth.start(options, "training.timed", batch_size, milliseconds, 1)
-    job.report()
-    speed = job.report().steps_per_second
-    job.finish()
-    return round(1000 / speed, 3)
+def time_pair(berth, variables, turns, milliseconds):
+    """Two processes, one with no guard, train in turn. Yields their steps' times for each turn."""
+    lease = ["berth", "run", *IN_SHARE, *settings(variables), "--"]
+    training = command("training.timed", 64, milliseconds, turns)
+    bare = berth.spawn([*lease, "env", "-u", "LD_PRELOAD", *training], berth.env)
+    guarded = berth.spawn([*lease, *training], berth.env)
+    assert bare.report().total > guarded.report().total == SHARE
+    for _ in range(turns):
+        yield [1000 / job.report().steps_per_second for job in (bare, guarded)]
+    bare.finish()
+    guarded.finish()
 
 
 def overhead(berth, gpu, quick):
-    """A training step with no guard and in a share. The two take turns, so that drift cancels."""
+    """A training step with no guard and in a share. Short turns keep drift out of the ratio."""
     need_torch(berth, gpu)
-    rounds, milliseconds = (1, 200) if quick else (3, 3000)
+    pairs, turns, milliseconds = (1, 2, 100) if quick else (3, 20, 250)
     for allocator, variables in list(ALLOCATORS.items())[: 1 if quick else None]:
-        times = {UNGUARDED: [], IN_SHARE: []}
-        for turn in range(rounds):
-            for lease in reversed(times) if turn % 2 else times:
-                options = [*lease, *settings(variables)]
-                times[lease].append(step_milliseconds(berth, options, 64, milliseconds))
-        ratio = statistics.median(times[IN_SHARE]) / statistics.median(times[UNGUARDED])
+        times = [
+            it for _ in range(pairs) for it in time_pair(berth, variables, turns, milliseconds)
+        ]
+        costs = [100 * (guarded / bare - 1) for bare, guarded in times]
+        low, median, high = (round(it, 1) for it in statistics.quantiles(costs))
         yield {
             "allocator": allocator,
-            "step_ms_unguarded": times[UNGUARDED],
-            "step_ms_in_share": times[IN_SHARE],
-            "cost_percent": round(100 * (ratio - 1), 1),
+            "step_ms_unguarded": round(statistics.median(bare for bare, _ in times), 3),
+            "step_ms_in_share": round(statistics.median(guarded for _, guarded in times), 3),
+            "cost_percent": median,
+            "cost_quartiles": [low, high],
         }
+
+
+def steps_in(berth, seconds):
+    job = berth.start([], "training.timed", 128, 1000, 1)
+    job.report()
+    steps = round(seconds * job.report().steps_per_second)
+    job.finish()
+    return max(steps, 1)
 
 
 def most_at_once(trials):
@@ -103,7 +126,7 @@ def sweep(berth, gpu, quick):
     """The example's sweep on one card: with the whole card for each trial, and then under auto."""
     need_torch(berth, gpu)
     # A trial should train for a while on any card, or the sweep would time only Python's start.
-    steps = 2 if quick else max(round(6000 / step_milliseconds(berth, [], 128, 1000)), 5)
+    steps = 2 if quick else steps_in(berth, seconds=6)
     params = ["batch-size=64,128", "seed=0" if quick else "seed=0,1,2,3"]
     script = [sys.executable, EXAMPLE, "--steps", steps]
     durations = {}

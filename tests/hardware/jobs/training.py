@@ -42,11 +42,11 @@ def context():
 
 
 def timed(batch_size, milliseconds, times):
-    """Reports that it is ready. Each time that it is resumed, it trains for this long."""
+    """Reports the card that it sees. Each time that it is resumed, it trains for this long."""
     step = make_step(batch_size)
     for _ in range(WARM_UP_STEPS):
         step()
-    yield {"ready": True}
+    yield {"total": torch.cuda.mem_get_info()[1]}
     for _ in range(times):
         started, steps = time.perf_counter(), 0
         while (seconds := time.perf_counter() - started) < milliseconds / 1000:
