@@ -33,11 +33,18 @@ def test_device_map_keeps_within_the_shares(berth):
 def test_device_map_is_offered_the_whole_card_under_auto(berth):
     """If it were shown less it would not fail, but silently leave layers on the CPU."""
     berth.simulate("24G")
-    alone = berth.submit("--gpu-mem", "auto", "--", *SCRIPT, "load")
+    command = ["sh", "-c", 'puppet await=go; exec "$@"', "-", *SCRIPT, "load"]
+    berth.open("go")
+    alone = berth.submit("--gpu-mem", "auto", "--", *command)
     berth("wait", alone)
+
+    # The neighbour comes second, since an `auto` job joins none while the host's cores are busy.
+    (berth.cwd / "go").unlink()
+    beside = berth.reach(berth.submit("--gpu-mem", "auto", "--", *command), "running")["id"]
     neighbour = berth.submit("--gpu-mem", "19G", "--", "puppet", "alloc=18G", "await=gate")
-    berth.reach(neighbour, "running")
-    for job in alone, berth.submit("--gpu-mem", "auto", "--", *SCRIPT, "load"):
+    until(lambda: berth.show(neighbour)["gpu_mem_peak"], "the neighbour's memory")
+    berth.open("go")
+    for job in alone, beside:
         assert outcomes(berth.finish(job)) == ["done"]
         [facts] = reports(berth.log(job))
         assert facts == {"offered": [24 * GIB - RESERVE - CONTEXT - 2 * MIB], "places": ["0"]}
