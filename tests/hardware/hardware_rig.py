@@ -169,7 +169,7 @@ class Berth:
         """Why the framework cannot be tried, or None if it reaches the GPU with no guard."""
         if not importlib.util.find_spec(framework):
             return f"{framework} is not installed"
-        if SIMULATED and framework != "torch":
+        if SIMULATED and framework == "cupy":
             return f"{framework} cannot run on the simulator"
         if not self.run([*UNGUARDED, "--devices", gpu.uuid], f"with_{framework}.probe").has_gpu:
             return f"this {framework} cannot use the GPU, even without the guard"

@@ -27,7 +27,7 @@ def check_is_held_to_share(berth, gpu, job, *arguments):
     filling.finish()
 
 
-def check_fails_with_reason(berth, job):
-    record = berth.queue(IN_SHARE, job, SHARE + 512 * MIB)
+def check_fails_with_reason(berth, job, size=SHARE + 512 * MIB):
+    record = berth.queue(IN_SHARE, job, size)
     assert (record.state, record.reason) == ("failed", "gpu-memory"), record.output
     assert "raise --gpu-mem" in record.output.splitlines()[-1]

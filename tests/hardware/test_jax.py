@@ -2,7 +2,7 @@
 
 import promises
 import pytest
-from hardware_rig import GIB, IN_SHARE, MIB, SHARE, UNGUARDED, UNSEEN
+from hardware_rig import GIB, IN_SHARE, MIB, SHARE, SIMULATED, UNGUARDED, UNSEEN
 
 FRAMEWORK = "jax"
 pytestmark = pytest.mark.usefixtures("framework")
@@ -13,7 +13,7 @@ def test_two_unchanged_jobs_size_themselves_to_their_shares(berth, gpu):
     jobs = [berth.start(IN_SHARE, "with_jax.compute") for _ in range(2)]
     for job in jobs * 2:
         report = job.report()
-        assert report.corner == 512
+        assert report.corner == 512 or SIMULATED  # which computes nothing
         assert SHARE / 2 < report.limit <= SHARE
     assert SHARE < berth.used_on(gpu) - before <= 2 * (SHARE + UNSEEN)
     for job in jobs:
@@ -27,7 +27,8 @@ def test_on_a_whole_gpu_it_takes_what_it_would_without_the_guard(berth):
 
 def test_a_share_holds_when_it_allocates_on_demand(berth):
     berth.env["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform"
-    promises.check_fails_with_reason(berth, "with_jax.hold")
+    # JAX itself refuses more than the total. This passes the share only with the context.
+    promises.check_fails_with_reason(berth, "with_jax.hold", SHARE - 64 * MIB)
 
 
 def test_auto_learns_its_need_and_not_its_appetite(berth):
