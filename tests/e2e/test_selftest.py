@@ -103,7 +103,7 @@ def test_plain_doctor_points_to_it(berth):
         ("24G,pids=host", "another process id"),
         ("24G,unsupported=processes", "does not list"),
         ("24G,unsupported=memory2", "own process id"),
-        ("24G,context=100M,pids=host", "BERTH_CONTEXT_SIZE=100"),
+        ("24G,context=50M,pids=host", "BERTH_CONTEXT_SIZE=50"),
         ("24G,linger=0:1s", "came back"),
         ("24G,mode=0:exclusive", "came back"),
         ("40G,mig=0:10G+20G", "came back"),
@@ -193,7 +193,8 @@ def test_memory_that_never_comes_back_fails(berth):
 
 
 def test_a_context_that_cannot_be_measured_fails_until_its_size_is_given(berth):
-    report = selftest(berth.simulate("24G,context=1500M,unsupported=processes"), code=1)
+    """It is too large for the daemon to take it for the job's, with no list to say so."""
+    report = selftest(berth.simulate("24G,context=2500M,unsupported=processes"), code=1)
     assert named(report, "failed") == {"sizes"}
     name, value = text_of(report, "sizes").split("; set ")[1].split("=")
     assert named(selftest(berth, env={name: value}), "passed") == {"driver", *PROMISES}
