@@ -33,7 +33,7 @@ def suspend(berth, programs, fault, *options, code=0):
     env = {"PATH": f"{programs}:/usr/bin:/bin", "CHECKPOINT_FAULT": fault, "MARK": str(berth.cwd)}
     run(berth, "suspend", *options, env=env, code=code)
     assert not marked(f"MARK={berth.cwd}\0")
-    rows = (berth.cwd / "out/suspend.jsonl").read_text().splitlines()
+    rows = [] if code else (berth.cwd / "out/suspend.jsonl").read_text().splitlines()
     return [json.loads(row) for row in rows]
 
 
