@@ -1,10 +1,12 @@
-add_library(berth_guard SHARED caches.c charge.c contexts.c dlsym.c driver.c environment.c gpu.c
-            graphs.c memory.c pools.c records.c reports.c virtual.c visible.c)
+add_library(berth_guard SHARED caches.c capture.c charge.c contexts.c dlsym.c driver.c
+            environment.c evict.c gpu.c graphs.c libraries.c memory.c numbering.c pools.c records.c
+            reports.c virtual.c visible.c workspace.c)
 target_link_libraries(berth_guard PRIVATE pthread ${CMAKE_DL_LIBS})
 
 # It has its own copy of the ledger, which BERTH_SANITIZE leaves alone, and the two are optimised as
 # one: see ledger/hints.h.
-target_sources(berth_guard PRIVATE ../ledger/book.c ../ledger/ledger.c ../ledger/tab.c)
+target_sources(berth_guard PRIVATE ../ledger/book.c ../ledger/ledger.c ../ledger/need.c
+               ../ledger/tab.c)
 target_compile_options(berth_guard PRIVATE -fno-plt)
 include(CheckCSourceCompiles)
 set(CMAKE_REQUIRED_FLAGS -flto=auto)

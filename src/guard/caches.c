@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "guard/capture.h"
 #include "guard/charge.h"
 
 /* The driver's word on a GPU's current pool is good until this moves on. */
@@ -117,22 +118,34 @@ void caches_refresh(void)
     }
 }
 
+static bool has_idle_pool(const struct gpu *gpu, const void *spared)
+{
+    for (const struct pool *pool = gpu->pools; pool; pool = pool->next)
+        if (pool != spared && pool->charged > pool->used)
+            return true;
+    return false;
+}
+
+static void await_queued_frees(struct gpu *gpu)
+{
+    CUcontext context;
+    if (current_gpu(&context) == gpu) {
+        REAL(cuCtxSynchronize)();
+    } else if (gpu->primary && REAL(cuCtxPushCurrent_v2)(gpu->primary) == CUDA_SUCCESS) {
+        REAL(cuCtxSynchronize)();
+        REAL(cuCtxPopCurrent_v2)(&context);
+    }
+}
+
 RARE void caches_trim(struct gpu *gpu, const void *spared)
 {
     if (!has_caches(gpu))
         return;
     pthread_mutex_lock(&gpu->lock);
+    if (has_idle_pool(gpu, spared) && !any_stream_is_capturing())
+        await_queued_frees(gpu);
     update(gpu, true, spared);
     pthread_mutex_unlock(&gpu->lock);
-}
-
-bool is_capturing(CUstream stream)
-{
-    CUstreamCaptureStatus status;
-    if (!stream || stream == CU_STREAM_LEGACY)
-        return false; /* the legacy stream cannot be captured */
-    return REAL(cuStreamIsCapturing)(stream, &status) == CUDA_SUCCESS &&
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 /* The calls in which the driver may take memory back. */

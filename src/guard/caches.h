@@ -37,16 +37,11 @@ void pool_release(struct pool *pool, uint64_t bytes);
 /* Refunds what the driver has taken back on any GPU. Skips one that another thread is busy with. */
 void caches_refresh(void);
 
-/* Has the driver take back what is idle in every cache but `spared`, and refunds it. */
+/*
+ * Has the driver take back what is idle in every cache but `spared`, and refunds it. Outside a
+ * capture it first waits for the GPU, as frees that are still queued would not count.
+ */
 void caches_trim(struct gpu *gpu, const void *spared);
-
-bool is_capturing(CUstream stream);
-
-/* The name that a stream has outside the per-thread variant of a call. */
-static inline CUstream per_thread(CUstream stream)
-{
-    return stream ? stream : CU_STREAM_PER_THREAD;
-}
 
 /* graphs.c: announces an allocation in a graph. Returns false if that alone can never fit. */
 bool graph_admits(struct gpu *gpu, uint64_t size);

@@ -1,6 +1,8 @@
 #include "guard/charge.h"
 
 #include "guard/caches.h"
+#include "guard/evict.h"
+#include "guard/workspace.h"
 
 /* More than the driver rounds any request up by. */
 #define ROUNDING_MARGIN (64 * MIB)
@@ -13,6 +15,8 @@ static void settle(const struct charge *charge, int tab_count, bool taken)
             tab_settle_context(tab, charge->bytes, taken);
         else
             tab_settle(tab, charge->bytes, taken ? charge->bytes : 0);
+        if (taken && charge->cost == COST_MEMORY)
+            tab_note_success(tab);
     }
 }
 
@@ -42,7 +46,8 @@ static bool reserve(const struct charge *charge)
     struct tab *objector;
     for (enum verdict verdict; (verdict = reserve_all(charge, &objector)) != GRANTED;) {
         if (verdict == MUST_WAIT) {
-            tab_wait(objector, charge->bytes);
+            if (!tab_wait(objector, charge->bytes))
+                return false;
         } else if (!trimmed) {
             caches_trim(charge->gpu, charge->cache);
             trimmed = true;
@@ -80,18 +85,54 @@ RARE static bool outwait_card(struct charge *charge)
     return false;
 }
 
-bool charge_attempt(struct charge *charge)
+static bool tells_of_need(const struct charge *charge)
 {
-    if (!charge->gpu)
-        return charge->attempts++ == 0;
+    return charge->gpu->elastic && charge->cost == COST_MEMORY && charge->bytes;
+}
+
+/* Returns false if the allocation is to be refused, so that its caller empties a cache. */
+RARE static bool begin_elastic(struct charge *charge)
+{
+    workspace_before(charge);
+    return evict_before(charge);
+}
+
+RARE static void end_elastic(const struct charge *charge)
+{
+    workspace_after(charge);
+    evict_after(charge);
+}
+
+static bool attempt(struct charge *charge)
+{
     if (charge->attempts) {
         settle(charge, charge->gpu->tab_count, charge->result == CUDA_SUCCESS);
         if (charge->result != CUDA_ERROR_OUT_OF_MEMORY || !outwait_card(charge))
             return false;
     }
-    charge->attempts++;
-    charge->result = reserve(charge) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    bool allowed = charge->attempts++ || !tells_of_need(charge) || begin_elastic(charge);
+    charge->result = allowed && reserve(charge) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
     return charge->result == CUDA_SUCCESS;
+}
+
+bool charge_attempt(struct charge *charge)
+{
+    if (!charge->gpu)
+        return charge->attempts++ == 0;
+    if (attempt(charge))
+        return true;
+    if (tells_of_need(charge))
+        end_elastic(charge);
+    return false;
+}
+
+bool charge_fits_now(struct gpu *gpu, uint64_t bytes)
+{
+    struct charge charge = {gpu, bytes};
+    if (reserve_all(&charge, &(struct tab *){NULL}) != GRANTED)
+        return false;
+    settle(&charge, gpu->tab_count, false);
+    return true;
 }
 
 bool charge_would_fit(struct gpu *gpu, uint64_t bytes)
@@ -128,4 +169,10 @@ void charge_adjust(struct gpu *gpu, int64_t change)
         return;
     refund_begin(gpu);
     refund_end(gpu, -(uint64_t)change);
+}
+
+void charge_note_managed(struct gpu *gpu, int64_t change)
+{
+    for (int i = 0; gpu && change && i < gpu->tab_count; i++)
+        tab_note_managed(&gpu->tabs[i], change);
 }

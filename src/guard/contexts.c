@@ -46,12 +46,15 @@ CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *params, unsigned 
 /* Closes a refund_begin() for a context that has ended, and frees the records of what it held. */
 static void refund_all(struct gpu *gpu, struct record *contents)
 {
-    uint64_t bytes = 0;
-    for (const struct record *record = contents; record; record = record->next)
+    uint64_t bytes = 0, managed = 0;
+    for (const struct record *record = contents; record; record = record->next) {
         bytes += record->size;
+        managed += record->managed ? record->size : 0;
+    }
     records_free(contents);
     refund_context(gpu);
     refund_end(gpu, bytes);
+    charge_note_managed(gpu, -(int64_t)managed);
     pools_forget_current();
     caches_refresh();
 }

@@ -6,10 +6,10 @@
 #include "guard/driver.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 
 #include "guard/environment.h"
+#include "guard/libraries.h"
 
 #define WRAPPED_ROW(name, suffix, since) {#name #suffix, #name, (void *)name##suffix, since},
 #define CALLED_ROW(symbol) {#symbol},
@@ -63,30 +63,6 @@ RARE void *find_real_function(enum function_id id)
         return is_nvml(function) ? (void *)missing_from_nvml : (void *)missing_from_cuda;
     real_functions[id] = next ? next : own;
     return real_functions[id];
-}
-
-static bool contains(const struct dl_phdr_info *library, const void *address)
-{
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        uintptr_t offset = (uintptr_t)address - library->dlpi_addr - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && offset < segment->p_memsz)
-            return true;
-    }
-    return false;
-}
-
-static int contains_both(struct dl_phdr_info *library, size_t size, void *data)
-{
-    (void)size;
-    const void **addresses = data;
-    return contains(library, addresses[0]) && contains(library, addresses[1]);
-}
-
-/* Not dladdr(), which reads through every symbol of a library, and a framework's has very many. */
-static bool same_library(const void *one, const void *other)
-{
-    return other && dl_iterate_phdr(contains_both, (const void *[]){one, other});
 }
 
 /* Handing a wrapper to code that the wrapper calls would make a loop. */

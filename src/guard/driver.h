@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "driver/cuda.h"
+#include "driver/cuda_capture.h"
 #include "driver/nvml.h"
 #include "ledger/hints.h"
 
@@ -68,6 +69,14 @@ enum { KNOWN_VERSION = 13050 };
     X(cuStreamSynchronize, , 2000)                                                                 \
     X(cuStreamSynchronize, _ptsz, 7000)                                                            \
     X(cuEventSynchronize, , 2000)                                                                  \
+    X(cuStreamBeginCapture, , 10000)                                                               \
+    X(cuStreamBeginCapture, _ptsz, 10000)                                                          \
+    X(cuStreamBeginCapture, _v2, 10010)                                                            \
+    X(cuStreamBeginCapture, _v2_ptsz, 10010)                                                       \
+    X(cuStreamBeginCaptureToGraph, , 12030)                                                        \
+    X(cuStreamBeginCaptureToGraph, _ptsz, 12030)                                                   \
+    X(cuStreamEndCapture, , 10000)                                                                 \
+    X(cuStreamEndCapture, _ptsz, 10000)                                                            \
     X(cuGraphAddMemAllocNode, , 11040)                                                             \
     X(cuGraphAddNode, , 12020)                                                                     \
     X(cuGraphAddNode, _v2, 12030)                                                                  \
@@ -77,6 +86,11 @@ enum { KNOWN_VERSION = 13050 };
     X(cuGraphLaunch, , 10000)                                                                      \
     X(cuGraphLaunch, _ptsz, 10000)                                                                 \
     X(cuDeviceGraphMemTrim, , 11040)                                                               \
+    X(nvmlDeviceGetCount, , 0)                                                                     \
+    X(nvmlDeviceGetCount, _v2, 0)                                                                  \
+    X(nvmlDeviceGetHandleByIndex, , 0)                                                             \
+    X(nvmlDeviceGetHandleByIndex, _v2, 0)                                                          \
+    X(nvmlDeviceGetComputeRunningProcesses, , 0)                                                   \
     X(nvmlDeviceGetMemoryInfo, , 0)                                                                \
     X(nvmlDeviceGetMemoryInfo, _v2, 0)
 
@@ -94,6 +108,7 @@ enum { KNOWN_VERSION = 13050 };
     X(cuStreamGetCtx)                                                                              \
     X(cuStreamIsCapturing)                                                                         \
     X(cuThreadExchangeStreamCaptureMode)                                                           \
+    X(nvmlDeviceGetHandleByUUID)                                                                   \
     X(nvmlDeviceGetUUID)
 
 #define WRAPPED_ID(name, suffix, since) ID_##name##suffix,

@@ -6,5 +6,8 @@ enum variable { LEDGERS, CONTEXT_SIZE, LEASED_DEVICES, LEASED_UUIDS, VARIABLE_CO
 /* The present value or, if the program has since removed it, the one it started with; or NULL. */
 const char *variable(enum variable which);
 
+/* Seconds on a clock that never jumps. */
+double now(void);
+
 /* Writes one line to stderr, with anything unprintable replaced. */
 __attribute__((format(printf, 1, 2))) void note(const char *format, ...);

@@ -93,6 +93,9 @@ RARE static void open_gpu(struct gpu *gpu, CUdevice device)
             else
                 note("GPU memory is not metered on %s: its ledger is full or out of date", uuid);
         }
+        for (int i = gpu->tab_count; i-- > 0;)
+            if (tab_mode(&gpu->tabs[i]) == LEDGER_ELASTIC)
+                gpu->elastic = &gpu->tabs[i];
         gpu->opened = true;
     }
     pthread_mutex_unlock(&opening);
@@ -175,18 +178,17 @@ bool gpu_is_limited(const struct gpu *gpu)
 
 uint64_t gpu_context_size(const struct gpu *gpu)
 {
+    const char *text = variable(CONTEXT_SIZE);
+    if (text) {
+        char *end;
+        unsigned long mib = strtoul(text, &end, 10);
+        if (end != text && !*end && mib < 1UL << 20)
+            return mib * MIB;
+        note("ignoring BERTH_CONTEXT_SIZE=%.40s; give a number of MiB, such as 600", text);
+    }
     for (int i = 0; i < gpu->tab_count; i++)
         if (tab_context_size(&gpu->tabs[i]))
             return tab_context_size(&gpu->tabs[i]);
-
-    const char *text = variable(CONTEXT_SIZE);
-    if (!text)
-        return DEFAULT_CONTEXT_SIZE;
-    char *end;
-    unsigned long mib = strtoul(text, &end, 10);
-    if (end != text && !*end && mib < 1UL << 20)
-        return mib * MIB;
-    note("ignoring BERTH_CONTEXT_SIZE=%.40s; give a number of MiB, such as 600", text);
     return DEFAULT_CONTEXT_SIZE;
 }
 

@@ -5,9 +5,10 @@
 #include <pthread.h>
 
 #include "guard/driver.h"
-#include "ledger/tab.h"
+#include "ledger/need.h"
 
 #define MIB (UINT64_C(1) << 20)
+#define GIB (UINT64_C(1) << 30)
 
 enum { MAX_LEASES = 8 };
 
@@ -16,6 +17,8 @@ struct gpu {
     CUdevice device;
     int tab_count;
     struct tab tabs[MAX_LEASES];
+    struct tab *elastic;       /* the innermost that is, or NULL */
+    _Atomic uint64_t evict_at; /* see evict.c */
 
     /* Guards the rest. It is recursive, and may be held while an allocation waits. */
     pthread_mutex_t lock;

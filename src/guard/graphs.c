@@ -3,6 +3,7 @@
  * much. A process whose graphs allocate nothing launches them with no work from the guard.
  */
 #include "guard/caches.h"
+#include "guard/capture.h"
 #include "guard/charge.h"
 
 RARE bool graph_admits(struct gpu *gpu, uint64_t size)

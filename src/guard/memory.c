@@ -4,8 +4,12 @@
 #include "guard/caches.h"
 #include "guard/charge.h"
 #include "guard/records.h"
+#include "guard/workspace.h"
 
 enum { USUAL_PITCH_ALIGNMENT = 512 };
+
+/* More than a process can map, so not worth a wait for the whole card. */
+#define LARGEST_MANAGED (UINT64_C(1) << 47)
 
 static uint64_t times(uint64_t a, uint64_t b)
 {
@@ -20,12 +24,17 @@ static uint64_t in_pages(uint64_t size)
 }
 
 /* Call only after a success. What cannot be recorded could never be refunded, so it goes free. */
-static void remember(const struct charge *charge, CUcontext context, enum record_kind kind,
-                     uint64_t key)
+static bool remember(const struct charge *charge, struct record record)
 {
-    if (charge->gpu &&
-        !record_add(&(struct record){kind, key, charge->gpu->device, charge->bytes, context}))
-        charge_adjust(charge->gpu, -(int64_t)charge->bytes);
+    if (!charge->gpu)
+        return false;
+    record.device = charge->gpu->device;
+    record.size = charge->bytes;
+    record.workspace = charge->workspace;
+    if (record_add(&record))
+        return true;
+    charge_adjust(charge->gpu, -(int64_t)charge->bytes);
+    return false;
 }
 
 /* Returns NULL for what the guard never saw allocated, such as an import. */
@@ -42,10 +51,15 @@ static CUresult end_free(struct record *record, CUresult result)
     if (!record)
         return result;
     bool freed = result == CUDA_SUCCESS;
+    struct gpu *gpu = gpu_if_charged(record->device);
+    if (freed && record->workspace)
+        workspace_note_freed(gpu, record->workspace);
     if (!record->pool)
-        refund_end(gpu_if_charged(record->device), freed ? record->size : 0);
+        refund_end(gpu, freed ? record->size : 0);
     else if (freed)
         pool_release(record->pool, record->size);
+    if (freed && record->managed)
+        charge_note_managed(gpu, -(int64_t)record->size);
     (freed ? records_free : records_put_back)(record);
     return result;
 }
@@ -53,11 +67,11 @@ static CUresult end_free(struct record *record, CUresult result)
 STRAIGHT CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
     CUcontext context;
-    struct charge charge = {current_gpu(&context), in_pages(size)};
+    struct charge charge = {current_gpu(&context), in_pages(size), .form = FORM_BLOCK};
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAlloc_v2)(address, size);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, context, RECORD_ADDRESS, *address);
+        remember(&charge, (struct record){RECORD_ADDRESS, *address, .context = context});
     return charge.result;
 }
 
@@ -65,10 +79,14 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags
 {
     CUcontext context;
     struct charge charge = {current_gpu(&context), size};
+    int64_t managed = size <= LARGEST_MANAGED ? size : 0;
+    charge_note_managed(charge.gpu, managed);
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAllocManaged)(address, size, flags);
-    if (charge.result == CUDA_SUCCESS)
-        remember(&charge, context, RECORD_ADDRESS, *address);
+    if (charge.result != CUDA_SUCCESS ||
+        !remember(&charge, (struct record){RECORD_ADDRESS, *address, .context = context,
+                                           .managed = managed > 0}))
+        charge_note_managed(charge.gpu, -managed);
     return charge.result;
 }
 
@@ -83,7 +101,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, s
     if (charge.result == CUDA_SUCCESS) {
         charge_adjust(charge.gpu, in_pages(*pitch * height) - charge.bytes);
         charge.bytes = in_pages(*pitch * height);
-        remember(&charge, context, RECORD_ADDRESS, *address);
+        remember(&charge, (struct record){RECORD_ADDRESS, *address, .context = context});
     }
     return charge.result;
 }
@@ -148,7 +166,7 @@ CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)
     while (charge_attempt(&charge))
         charge.result = REAL(cuArrayCreate_v2)(array, shape);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, context, RECORD_ARRAY, (uintptr_t)*array);
+        remember(&charge, (struct record){RECORD_ARRAY, (uintptr_t)*array, .context = context});
     return charge.result;
 }
 
@@ -159,7 +177,7 @@ CUresult cuArray3DCreate_v2(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape
     while (charge_attempt(&charge))
         charge.result = REAL(cuArray3DCreate_v2)(array, shape);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, context, RECORD_ARRAY, (uintptr_t)*array);
+        remember(&charge, (struct record){RECORD_ARRAY, (uintptr_t)*array, .context = context});
     return charge.result;
 }
 
@@ -171,7 +189,7 @@ CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESC
     while (charge_attempt(&charge))
         charge.result = REAL(cuMipmappedArrayCreate)(array, shape, levels);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, context, RECORD_ARRAY, (uintptr_t)*array);
+        remember(&charge, (struct record){RECORD_ARRAY, (uintptr_t)*array, .context = context});
     return charge.result;
 }
 

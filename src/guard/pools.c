@@ -1,7 +1,12 @@
 /* Stream-ordered allocation, and the calls that tell which GPU a pool is on. */
 #include "guard/caches.h"
+#include "guard/capture.h"
 #include "guard/charge.h"
+#include "guard/evict.h"
 #include "guard/records.h"
+
+/* Pools grow by about this, so a trim gains nothing from one that has less idle. */
+#define POOL_STEP (32 * MIB)
 
 /* One request, in whichever of its four forms. */
 struct request {
@@ -29,9 +34,8 @@ static CUstream stream_of(const struct request *request)
 }
 
 /* Charges what the pool took beyond the estimate. Returns false if a lease refuses that. */
-static bool charge_rest(struct pool *pool)
+static bool charge_rest(struct pool *pool, uint64_t reserved)
 {
-    uint64_t reserved = pool_reserved(pool);
     if (reserved > pool->charged) {
         struct charge charge = {pool->gpu, reserved - pool->charged, .cache = pool};
         while (charge_attempt(&charge))
@@ -56,26 +60,59 @@ RARE static void undo(struct pool *pool, const struct request *request)
     *request->address = 0;
 }
 
-static CUresult allocate_locked(struct pool *pool, const struct request *request)
+RARE static bool is_worth_trimming_for(struct gpu *gpu, uint64_t growth)
 {
-    uint64_t used = pool->used, idle = pool->charged > used ? pool->charged - used : 0;
-    uint64_t least_growth = request->size > idle ? request->size - idle : 0;
+    return evict_is_due(gpu, growth) || !charge_fits_now(gpu, growth);
+}
+
+static uint64_t idle_in(const struct pool *pool)
+{
+    uint64_t used = pool->used;
+    return pool->charged > used ? pool->charged - used : 0;
+}
+
+/*
+ * Idle memory may be of no use to a request, as when another stream has only just freed it. The
+ * pool then grows by more than was charged. If `*should_trim` is set, growth that a lease or the
+ * card objects to is given back; it stays set only if a trim could then change the answer.
+ */
+static CUresult try_allocating(struct pool *pool, const struct request *request, bool *should_trim)
+{
+    uint64_t idle = idle_in(pool), least_growth = request->size > idle ? request->size - idle : 0;
     struct charge charge = {pool->gpu, least_growth, .cache = pool};
-    while (charge_attempt(&charge))
+    bool card_refused = false;
+    while (charge_attempt(&charge)) {
         charge.result = ask_driver(request);
-    if (charge.result != CUDA_SUCCESS)
+        card_refused = charge.result == CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    if (charge.result != CUDA_SUCCESS) {
+        *should_trim &= card_refused && gpu_is_limited(pool->gpu);
         return charge.result;
+    }
     pool->charged += least_growth;
-    if (!charge_rest(pool)) {
+    uint64_t reserved = pool_reserved(pool);
+    *should_trim = *should_trim && reserved > pool->charged &&
+                   is_worth_trimming_for(pool->gpu, reserved - pool->charged);
+    if (*should_trim || !charge_rest(pool, reserved)) {
         undo(pool, request);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (record_add(&(struct record){RECORD_ADDRESS, *request->address, pool->gpu->device,
-                                    request->size, .pool = pool})) {
+                                    request->size, .pool = pool, .workspace = charge.workspace})) {
         pool->used += request->size;
         pool->references++;
     }
     return CUDA_SUCCESS;
+}
+
+static CUresult allocate_locked(struct pool *pool, const struct request *request)
+{
+    for (bool should_trim = idle_in(pool) >= POOL_STEP;; should_trim = false) {
+        CUresult result = try_allocating(pool, request, &should_trim);
+        if (!should_trim)
+            return result;
+        caches_trim(pool->gpu, NULL);
+    }
 }
 
 static CUresult allocate(struct gpu *gpu, const struct request *request)

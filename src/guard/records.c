@@ -90,8 +90,9 @@ bool record_add(const struct record *record)
     struct record *copy = table.buckets ? new_record() : NULL;
     if (copy) {
         /* By member: a block copy of what the caller has only just stored stalls the processor. */
-        *copy = (struct record){record->kind,    record->key,  record->device,  record->size,
-                                record->context, record->pool, record->physical};
+        *copy = (struct record){record->kind,     record->key,       record->device,
+                                record->size,     record->context,   record->pool,
+                                record->physical, record->workspace, record->managed};
         table.count += link_all(copy);
     }
     pthread_mutex_unlock(&table.lock);

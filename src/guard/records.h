@@ -22,10 +22,12 @@ struct record {
     uint64_t key;
     int device;
     uint64_t size;
-    void *context;     /* whose end frees it, or NULL */
-    struct pool *pool; /* that an address came from, or NULL */
-    uint64_t physical; /* the key of what a mapping maps */
-    int references;    /* beyond the first */
+    void *context;      /* whose end frees it, or NULL */
+    struct pool *pool;  /* that an address came from, or NULL */
+    uint64_t physical;  /* the key of what a mapping maps */
+    uint32_t workspace; /* see workspace.h */
+    bool managed;
+    int references; /* beyond the first */
     struct record *next;
 };
 

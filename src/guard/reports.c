@@ -2,6 +2,8 @@
 #include <sys/param.h>
 
 #include "guard/caches.h"
+#include "guard/evict.h"
+#include "guard/workspace.h"
 
 static void alter_for_cuda(CUdevice device, size_t *total, size_t *available)
 {
@@ -30,6 +32,8 @@ CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
     if (result == CUDA_SUCCESS && REAL(cuCtxGetDevice)(&device) == CUDA_SUCCESS) {
         caches_refresh();
         alter_for_cuda(device, total, available);
+        evict_note_report();
+        *available = workspace_report(gpu_if_charged(device), *available);
     }
     return result;
 }
@@ -70,4 +74,12 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
         memory->used = taken - memory->reserved;
     }
     return result;
+}
+
+/* PyTorch lists the card's processes for the message of its out-of-memory error. */
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned int *count,
+                                                  nvmlProcessInfo_v1_t *processes)
+{
+    evict_note_giving_up();
+    return REAL(nvmlDeviceGetComputeRunningProcesses)(device, count, processes);
 }

@@ -3,17 +3,21 @@
  * and every mapping of it is gone, so its record counts both. Host memory and imports have none.
  */
 #include "guard/charge.h"
+#include "guard/evict.h"
 #include "guard/records.h"
+#include "guard/workspace.h"
 
 STRAIGHT CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                               const CUmemAllocationProp *properties, unsigned long long flags)
 {
     bool on_device = properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-    struct charge charge = {on_device ? gpu_of(properties->location.id) : NULL, size};
+    struct charge charge = {on_device ? gpu_of(properties->location.id) : NULL, size,
+                            .form = FORM_PAGE};
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemCreate)(handle, size, properties, flags);
     if (charge.result == CUDA_SUCCESS && charge.gpu &&
-        !record_add(&(struct record){RECORD_PHYSICAL, *handle, charge.gpu->device, size}))
+        !record_add(&(struct record){RECORD_PHYSICAL, *handle, charge.gpu->device, size,
+                                     .workspace = charge.workspace}))
         charge_adjust(charge.gpu, -(int64_t)size);
     return charge.result;
 }
@@ -31,6 +35,8 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
     CUresult result = REAL(cuMemMap)(address, size, offset, handle, flags);
+    evict_note_mapped();
+    workspace_note_mapped();
     if (result == CUDA_SUCCESS &&
         record_add(&(struct record){RECORD_MAPPING, address, .size = size, .physical = handle}))
         record_retain(RECORD_PHYSICAL, handle);
@@ -52,7 +58,10 @@ static void drop(uint64_t physical, struct record **freed)
 static void finish(struct record *freed, CUresult result)
 {
     for (struct record *record = freed; record; record = record->next) {
-        refund_end(gpu_if_charged(record->device), result == CUDA_SUCCESS ? record->size : 0);
+        struct gpu *gpu = gpu_if_charged(record->device);
+        if (result == CUDA_SUCCESS && record->workspace)
+            workspace_note_freed(gpu, record->workspace);
+        refund_end(gpu, result == CUDA_SUCCESS ? record->size : 0);
         record->references = -1;
     }
     (result == CUDA_SUCCESS ? records_free : records_put_back)(freed);

@@ -2,24 +2,23 @@
  * Keeps a script that sets CUDA_VISIBLE_DEVICES itself on the GPUs that it was leased. The driver
  * reads the variable once, in cuInit(), so that is where it is put right.
  */
+#include "guard/visible.h"
+
 #include <ctype.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "guard/driver.h"
 #include "guard/environment.h"
-#include "ledger/ledger.h"
 
-struct device_list {
-    int count;
-    struct item {
-        const char *text;
-        int length;
-        long index; /* -1 for a UUID */
-    } items[LEDGER_MAX_GPUS];
-};
+#define VISIBLE "CUDA_VISIBLE_DEVICES"
+
+/* As it was when CUDA started. Python's copy of the environment goes on showing what was asked. */
+static struct device_choice at_start;
+static atomic_bool started;
 
 /* Stops, as the driver does, at the first item that is neither an index nor a UUID. */
 static void parse(const char *text, struct device_list *list)
@@ -29,19 +28,42 @@ static void parse(const char *text, struct device_list *list)
         bool is_index = isdigit((unsigned char)*text);
         if (!is_index && strncmp(text, "GPU-", 4) != 0 && strncmp(text, "MIG-", 4) != 0)
             return;
-        list->items[list->count++] =
-            (struct item){text, strcspn(text, ", "), is_index ? strtol(text, NULL, 10) : -1};
+        struct device_name *name = &list->names[list->count++];
+        name->index = is_index ? strtol(text, NULL, 10) : -1;
+        snprintf(name->text, sizeof name->text, "%.*s", (int)strcspn(text, ", "), text);
         text += strcspn(text, ",");
     }
 }
 
-static bool contains(const struct device_list *list, struct item wanted)
+static void parse_asked(struct device_list *asked)
 {
-    for (const struct item *item = list->items; item < list->items + list->count; item++)
-        if (item->index == wanted.index &&
-            (wanted.index >= 0 || strncmp(item->text, wanted.text, wanted.length) == 0))
+    const char *text = getenv(VISIBLE);
+    parse(text, asked);
+    for (; !text && asked->count < LEDGER_MAX_GPUS; asked->count++)
+        asked->names[asked->count] = (struct device_name){asked->count};
+}
+
+/* A UUID may be cut short. */
+static bool matches(const struct device_name *name, const struct device_name *wanted)
+{
+    return name->index == wanted->index &&
+           (wanted->index >= 0 || strncmp(name->text, wanted->text, strlen(wanted->text)) == 0);
+}
+
+static bool contains(const struct device_list *list, const struct device_name *wanted)
+{
+    for (int i = 0; i < list->count; i++)
+        if (matches(&list->names[i], wanted))
             return true;
     return false;
+}
+
+static bool are_same(const struct device_list *one, const struct device_list *other)
+{
+    for (int i = 0; i < one->count && one->count == other->count; i++)
+        if (!matches(&one->names[i], &other->names[i]))
+            return false;
+    return one->count == other->count;
 }
 
 static bool is_within(const struct device_list *asked, const struct device_list *lease)
@@ -49,50 +71,111 @@ static bool is_within(const struct device_list *asked, const struct device_list 
     struct device_list uuids;
     parse(variable(LEASED_UUIDS), &uuids);
     for (int i = 0; i < asked->count; i++)
-        if (!contains(lease, asked->items[i]) && !contains(&uuids, asked->items[i]))
+        if (!contains(lease, &asked->names[i]) && !contains(&uuids, &asked->names[i]))
             return false;
     return true;
 }
 
-/* Reads each index as a position in the lease. Returns false if any is not one. */
-static bool map_positions(const struct device_list *asked, const struct device_list *lease,
-                          char *text, size_t size)
+/*
+ * The GPU that a position stands for. A leased index means that GPU, so it keeps its own position,
+ * and the other GPUs fill the rest in order. Ranks that each pick a position thus never collide.
+ */
+static const struct device_name *at_position(const struct device_list *lease, long position)
 {
-    size_t length = 0;
-    for (int i = 0; i < asked->count; i++) {
-        long position = asked->items[i].index;
-        if (position < 0 || position >= lease->count || length >= size)
-            return false;
-        struct item item = lease->items[position];
-        length +=
-            snprintf(text + length, size - length, "%s%.*s", i ? "," : "", item.length, item.text);
+    for (int i = 0; i < lease->count; i++)
+        if (lease->names[i].index == position)
+            return &lease->names[i];
+    long gaps_before = position;
+    for (int i = 0; i < lease->count; i++)
+        gaps_before -= lease->names[i].index >= 0 && lease->names[i].index < position;
+    for (int i = 0; i < lease->count; i++)
+        if ((lease->names[i].index < 0 || lease->names[i].index >= lease->count) && !gaps_before--)
+            return &lease->names[i];
+    return &lease->names[0]; /* only a lease that names a GPU twice has none left */
+}
+
+static const struct device_name *stand_in_for(const struct device_name *asked, int asked_count,
+                                              const struct device_list *lease)
+{
+    if (asked_count >= lease->count) /* it gets them all, so only their order is in question */
+        return asked->index < lease->count ? &lease->names[asked->index] : NULL;
+    return at_position(lease, contains(lease, asked) ? asked->index : asked->index % lease->count);
+}
+
+/* As many GPUs as were asked for, as far as the lease goes. A foreign UUID tells nothing. */
+static void choose(const struct device_list *asked, const struct device_list *lease,
+                   struct device_list *given)
+{
+    *given = *lease;
+    if (asked->count == 0 || asked->names[0].index < 0)
+        return;
+    given->count = 0;
+    for (int i = 0; i < MIN(asked->count, lease->count); i++) {
+        const struct device_name *name =
+            asked->names[i].index < 0 ? NULL : stand_in_for(&asked->names[i], asked->count, lease);
+        for (int next = 0; (!name || contains(given, name)) && next < lease->count; next++)
+            name = &lease->names[next];
+        given->names[given->count++] = *name;
     }
-    return length > 0 && length < size;
+}
+
+/* Returns whether the guard has to step in. */
+static bool decide(const struct device_list *lease, struct device_choice *choice)
+{
+    parse_asked(&choice->asked);
+    bool within = getenv(VISIBLE) && is_within(&choice->asked, lease);
+    if (within)
+        choice->given = choice->asked;
+    else
+        choose(&choice->asked, lease, &choice->given);
+    return !within;
+}
+
+bool device_choice_is_overridden(struct device_choice *choice)
+{
+    struct device_list lease;
+    if (!variable(LEASED_DEVICES))
+        return false;
+    if (!started) {
+        parse(variable(LEASED_DEVICES), &lease);
+        return decide(&lease, choice);
+    }
+    parse_asked(&choice->asked);
+    choice->given = at_start.given;
+    if (are_same(&choice->asked, &at_start.given))
+        choice->asked = at_start.asked;
+    return !are_same(&choice->asked, &choice->given);
+}
+
+static void join(const struct device_list *list, char *text)
+{
+    *text = '\0';
+    for (int i = 0; i < list->count; i++)
+        text = stpcpy(i ? stpcpy(text, ",") : text, list->names[i].text);
 }
 
 static void confine(void)
 {
-    const char *leased = variable(LEASED_DEVICES), *set = getenv("CUDA_VISIBLE_DEVICES");
+    const char *leased = variable(LEASED_DEVICES), *set = getenv(VISIBLE);
     if (!leased)
         return;
-    struct device_list lease, asked;
+    struct device_list lease;
     parse(leased, &lease);
-    parse(set, &asked);
 
     /* A lease's indices are NVML's, and name other GPUs in any other order. */
     const char *order = getenv("CUDA_DEVICE_ORDER");
-    if (lease.count && lease.items[0].index >= 0 && (!order || strcmp(order, "PCI_BUS_ID") != 0))
+    if (lease.count && lease.names[0].index >= 0 && (!order || strcmp(order, "PCI_BUS_ID") != 0))
         setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", true);
-    if (set && is_within(&asked, &lease))
-        return;
-
-    char mapped[LEDGER_MAX_GPUS * LEDGER_UUID_SIZE];
-    const char *value = map_positions(&asked, &lease, mapped, sizeof mapped) ? mapped : leased;
-    if (set)
-        note("CUDA_VISIBLE_DEVICES=%.100s is outside this job's GPUs; using '%s'", set, value);
-    else
-        note("CUDA_VISIBLE_DEVICES was unset; using this job's GPUs, '%s'", value);
-    setenv("CUDA_VISIBLE_DEVICES", value, true);
+    if (decide(&lease, &at_start)) {
+        char value[sizeof at_start.given];
+        join(&at_start.given, value);
+        if (set)
+            note(VISIBLE "=%.100s is outside this job's GPUs; using '%s'", set, value);
+        else
+            note(VISIBLE " was unset; using this job's GPUs, '%s'", value);
+        setenv(VISIBLE, value, true);
+    }
+    started = true;
 }
 
 CUresult cuInit(unsigned int flags)

@@ -1,1 +1,1 @@
-berth_part(ledger book.c ledger.c tab.c)
+berth_part(ledger book.c ledger.c need.c tab.c)

@@ -87,6 +87,19 @@ void ledger_close(struct ledger *ledger)
     errno = saved;
 }
 
+void account_raise_peaks(struct book *book, struct account *account, uint64_t used)
+{
+    raise_to(&account->peak, used);
+    if (account->terms.mode != LEDGER_ELASTIC)
+        return;
+    struct need *need = &book->added.need;
+    uint64_t block = need->block_size;
+    if (block)
+        raise_to(&need->peak_with_block, used);
+    raise_to(&need->peak, less_or_zero(used, block));
+    raise_to(&need->recent_peak, less_or_zero(used, block));
+}
+
 /* FNV-1a, blind to case, and never 0. */
 static uint64_t uuid_key(const char *uuid)
 {
@@ -169,7 +182,7 @@ struct entry *entry_claim(struct ledger *ledger, uint32_t tag)
         for (uint32_t count = book->entry_count; count <= i;)
             atomic_compare_exchange_weak(&book->entry_count, &count, i + 1);
         entry->allocated = entry->overhead = entry->waiting = entry->marked = 0;
-        entry->contexts = entry->stalled = 0;
+        entry->contexts = entry->stalled = entry->managed_mib = 0;
         entry->activity = CALL_DONE;
         entry->pid = getpid();
         entry->owner = ticket | tag;

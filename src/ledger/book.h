@@ -4,6 +4,10 @@
  * Nobody ever holds a lock that another needs. Each process writes its own entries, and a total is
  * a sum over entries, so a process that dies at any instruction leaves nothing to repair: freeing
  * its entries refunds it. Whatever is read from the file is bounded before it is used as an index.
+ *
+ * A job outlives an upgrade of berth, so two releases may share one file. Its size and the places
+ * of its members therefore stay fixed. New members go in spare room, and 0 means what an older
+ * release did without them.
  */
 #pragma once
 
@@ -14,7 +18,7 @@
 
 #define BOOK_MAGIC UINT64_C(0x6265727468000001) /* "berth", and the version of this layout */
 
-enum { MAX_ENTRIES = 2048 };
+enum { MAX_ENTRIES = 2032 };
 
 /* An entry's `activity` counts the driver calls under way in its low half, and those done above. */
 #define CALL_DONE (UINT64_C(1) << 32)
@@ -34,6 +38,7 @@ struct entry {
     _Atomic uint32_t contexts;
     _Atomic uint32_t stalled; /* how many of those waiting were refused by the card itself */
     _Atomic pid_t pid;
+    _Atomic uint32_t managed_mib; /* the part of `allocated` that may be on the host */
 };
 
 struct terms {
@@ -53,6 +58,29 @@ struct account {
     _Atomic uint64_t refusals, card_refusals, refused_size, refused_used;
 };
 
+/* How an elastic job's need differs from its use: see need.h. Such a lease has one GPU. */
+struct need {
+    /* The owner's advice. */
+    _Atomic uint64_t spare, allowance;
+    _Atomic uint32_t may_probe, may_understate;
+
+    _Atomic uint32_t tracked;           /* the guard keeps the rest */
+    _Atomic uint64_t peak, recent_peak; /* without the block below */
+
+    /* The one block that may yet prove optional. */
+    _Atomic uint32_t block_id, block_awaited;
+    _Atomic uint64_t block_size, peak_with_block;
+    _Atomic uint64_t largest_optional;
+
+    _Atomic uint32_t understated, open_probes, misled;
+};
+
+struct additions {
+    _Atomic uint32_t ending;
+    _Atomic uint32_t survived[LEDGER_MAX_GPUS]; /* how many of each account's refusals */
+    struct need need;
+};
+
 struct book {
     _Atomic uint64_t magic;
     _Atomic uint32_t lease; /* counts resets */
@@ -64,7 +92,13 @@ struct book {
     struct terms unnamed;
     struct account accounts[LEDGER_MAX_GPUS];
     struct entry entries[MAX_ENTRIES];
+    union {
+        struct additions added;
+        char spare_room[1024];
+    };
 };
+
+_Static_assert(sizeof(struct book) == 140352, "released programs accept no other size");
 
 struct ledger {
     struct book *book;
@@ -100,12 +134,29 @@ static inline uint64_t book_used(struct book *book, uint32_t tag)
     return used;
 }
 
+static inline uint64_t book_managed(struct book *book, uint32_t tag)
+{
+    uint64_t mib = 0;
+    for (struct entry *entry = book->entries; entry < entries_end(book); entry++)
+        if (has_tag(entry, tag))
+            mib += entry->managed_mib;
+    return mib << 20;
+}
+
+static inline uint64_t less_or_zero(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
 static inline void raise_to(_Atomic uint64_t *value, uint64_t least)
 {
     for (uint64_t seen = *value;
          seen < least && !atomic_compare_exchange_weak(value, &seen, least);)
         continue;
 }
+
+/* Records that the account's processes hold `used` together. */
+void account_raise_peaks(struct book *book, struct account *account, uint64_t used);
 
 /* CUDA knows a GPU by 16 bytes alone, so "GPU-" and "MIG-" do not tell UUIDs apart. */
 struct account *account_find(struct book *book, const char *uuid);

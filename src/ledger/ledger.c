@@ -19,6 +19,7 @@ void ledger_reset(struct ledger *ledger, const struct ledger_terms *terms, size_
     ledger->lease = ++book->lease;
     book->touched = false;
     memset(book->accounts, 0, sizeof book->accounts);
+    memset(&book->added, 0, sizeof book->added);
 
     /* Entries still taken stay so: a process left over may yet write to its own. */
     struct entry *end = entries_end(book);
@@ -30,8 +31,9 @@ void ledger_reset(struct ledger *ledger, const struct ledger_terms *terms, size_
     for (size_t i = 0; i < count; i++) {
         struct terms named;
         copy_terms(*terms[i].uuid ? &named : &book->unnamed, &terms[i]);
-        if (*terms[i].uuid)
-            account_open(book, terms[i].uuid, &named);
+        struct account *account = *terms[i].uuid ? account_open(book, terms[i].uuid, &named) : NULL;
+        if (account)
+            account->context_size = terms[i].context_size;
     }
     book->magic = BOOK_MAGIC;
 }
@@ -41,6 +43,16 @@ bool ledger_touched(const struct ledger *ledger)
     return ledger->book->touched;
 }
 
+/* Managed memory lets an elastic job pass its ceiling, and the excess is then on the host. */
+static uint64_t on_card(struct book *book, const struct account *account)
+{
+    uint32_t tag = account_tag(book, account);
+    uint64_t used = book_used(book, tag);
+    if (account->terms.mode != LEDGER_ELASTIC)
+        return used;
+    return MAX(MIN(used, account->terms.ceiling), less_or_zero(used, book_managed(book, tag)));
+}
+
 static void read_account(struct book *book, const struct account *account,
                          struct ledger_account *out)
 {
@@ -48,12 +60,15 @@ static void read_account(struct book *book, const struct account *account,
     *out = (struct ledger_account){
         .mode = mode <= LEDGER_ESCAPED ? mode : LEDGER_ESCAPED,
         .limit = account->terms.limit,
+        .used = on_card(book, account),
         .peak = account->peak,
+        .context_size = account->context_size,
         .refusals = account->refusals,
         .card_refusals = account->card_refusals,
         .refused_size = account->refused_size,
         .refused_used = account->refused_used,
     };
+    out->stuck = out->refusals > book->added.survived[account - book->accounts];
     memcpy(out->uuid, account->uuid, LEDGER_UUID_SIZE - 1);
 
     uint64_t waiting = 0, ceiling = account->terms.ceiling;
@@ -61,12 +76,12 @@ static void read_account(struct book *book, const struct account *account,
     for (struct entry *entry = book->entries; entry < entries_end(book); entry++) {
         if (!has_tag(entry, tag))
             continue;
-        uint64_t allocated = entry->allocated;
-        out->allocated += allocated;
-        out->used += allocated + entry->overhead;
+        out->allocated += entry->allocated;
+        out->contexts += entry->contexts;
         waiting += entry->waiting;
         stalled |= entry->stalled > 0;
     }
+    out->managed = MIN(book_managed(book, tag), out->allocated);
 
     /* Waiters that fit one by one but not together would not all have succeeded alone either. */
     if (waiting)
@@ -91,8 +106,7 @@ uint64_t ledger_resize(struct ledger *ledger, const char *uuid, uint64_t limit)
     struct account *account = account_find(book, uuid);
     if (!account)
         return 0;
-    uint32_t tag = account_tag(book, account);
-    if (book_used(book, tag) > limit)
+    if (on_card(book, account) > limit)
         entries_reap(ledger);
 
     /*
@@ -100,7 +114,7 @@ uint64_t ledger_resize(struct ledger *ledger, const char *uuid, uint64_t limit)
      * second sees the other, so either the job backs out or its bytes are in the sum.
      */
     account->terms.limit = limit;
-    uint64_t used = book_used(book, tag);
+    uint64_t used = on_card(book, account);
     if (used > limit)
         account->terms.limit = limit = used;
     book_wake(book);
@@ -116,6 +130,12 @@ void ledger_set_ceiling(struct ledger *ledger, const char *uuid, uint64_t ceilin
     book_wake(ledger->book);
 }
 
+void ledger_end_waits(struct ledger *ledger)
+{
+    ledger->book->added.ending = true;
+    book_wake(ledger->book);
+}
+
 void ledger_mark(struct ledger *ledger)
 {
     entries_reap(ledger);
@@ -123,24 +143,27 @@ void ledger_mark(struct ledger *ledger)
         entry->marked = entry->activity;
 }
 
+static bool is_still(const struct entry *entry)
+{
+    uint64_t activity = entry->activity;
+    return activity == entry->marked && activity % CALL_DONE == 0;
+}
+
 static void reconcile_entry(struct book *book, struct account *account, struct entry *entry,
                             uint64_t measured)
 {
     uint64_t overhead = entry->overhead, allocated = entry->allocated;
     uint32_t contexts = entry->contexts;
-    uint64_t activity = entry->activity;
-    if (activity != entry->marked || activity % CALL_DONE != 0)
-        return;
 
-    /* Less than was allocated tells nothing: managed memory need not be on the card. */
-    if (measured <= allocated || measured == UINT64_MAX ||
+    /* Nobody can tell how much of a process's managed memory the driver has counted. */
+    if (!is_still(entry) || entry->managed_mib || measured <= allocated || measured == UINT64_MAX ||
         !atomic_compare_exchange_strong(&entry->overhead, &overhead, measured - allocated))
         return;
 
     uint64_t each = contexts ? (measured - allocated) / contexts : 0;
     if (each && (!account->context_size || each < account->context_size))
         account->context_size = each;
-    raise_to(&account->peak, book_used(book, account_tag(book, account)));
+    account_raise_peaks(book, account, book_used(book, account_tag(book, account)));
     if (measured - allocated < overhead)
         book_wake(book);
 }
@@ -157,4 +180,33 @@ int ledger_reconcile(struct ledger *ledger, const char *uuid, pid_t pid, uint64_
     }
     errno = ESRCH;
     return -1;
+}
+
+int ledger_reconcile_all(struct ledger *ledger, const char *uuid, uint64_t measured)
+{
+    struct book *book = ledger->book;
+    struct account *account = account_find(book, uuid);
+    uint32_t tag = account ? account_tag(book, account) : 0, contexts = 0;
+    uint64_t allocated = 0;
+    bool still = true;
+    for (struct entry *entry = book->entries; tag && entry < entries_end(book); entry++) {
+        if (!has_tag(entry, tag))
+            continue;
+        allocated += entry->allocated;
+        contexts += entry->contexts;
+        still &= is_still(entry) && !entry->managed_mib;
+    }
+    if (!still || !contexts || measured <= allocated) {
+        errno = EAGAIN;
+        return -1;
+    }
+    for (struct entry *entry = book->entries; entry < entries_end(book); entry++) {
+        uint64_t overhead = entry->overhead;
+        uint64_t part = (measured - allocated) / contexts * entry->contexts;
+        if (has_tag(entry, tag) && is_still(entry))
+            atomic_compare_exchange_strong(&entry->overhead, &overhead, part);
+    }
+    account_raise_peaks(book, account, book_used(book, tag));
+    book_wake(book);
+    return 0;
 }

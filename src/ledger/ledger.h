@@ -33,6 +33,7 @@ struct ledger_terms {
     uint64_t limit;
     double fraction;  /* in place of a limit of 0: this part of the card's total */
     uint64_t ceiling; /* elastic: what the job would have alone; past it, refuse without asking */
+    uint64_t context_size; /* what a context has cost on this GPU before, or 0 */
 };
 
 struct ledger_account {
@@ -41,12 +42,16 @@ struct ledger_account {
     uint64_t limit;
     uint64_t used;      /* by the living processes, contexts and unseen memory included */
     uint64_t allocated; /* the part of `used` that allocation calls took */
+    uint64_t managed;   /* the part of that which may be on the host */
     uint64_t peak;
+    uint32_t contexts;
+    uint64_t context_size;  /* the least that one has been seen to cost, or 0 */
     uint64_t wanted;        /* the limit that waiting allocations need, or 0 if none waits */
     uint64_t refusals;      /* by the guard, or out-of-memory errors from the card itself */
     uint64_t card_refusals; /* the latter alone */
     uint64_t refused_size;  /* the last refused request, */
     uint64_t refused_used;  /* and what the job held at that time */
+    bool stuck;             /* it has allocated nothing since, so that may be why it fails */
 };
 
 struct ledger;
@@ -78,6 +83,12 @@ uint64_t ledger_resize(struct ledger *ledger, const char *uuid, uint64_t limit);
 void ledger_set_ceiling(struct ledger *ledger, const char *uuid, uint64_t ceiling);
 
 /*
+ * Call once the job has been signalled to end. A handler may not run until the driver call that its
+ * process is in returns, so from now on allocations that would wait fail instead.
+ */
+void ledger_end_waits(struct ledger *ledger);
+
+/*
  * Reconciles one process with the driver's figure for it, in two steps around the driver's query:
  * what the driver saw beyond the allocations replaces the estimate for its contexts. A process
  * that allocated or freed since the mark is left as it is. Returns -1 if the pid charges nothing
@@ -85,3 +96,9 @@ void ledger_set_ceiling(struct ledger *ledger, const char *uuid, uint64_t ceilin
  */
 void ledger_mark(struct ledger *ledger);
 int ledger_reconcile(struct ledger *ledger, const char *uuid, pid_t pid, uint64_t measured);
+
+/*
+ * The same for all of the job's processes together, where the driver's pids do not tell which is
+ * which. Returns -1, and changes nothing, if any of them allocated or freed since the mark.
+ */
+int ledger_reconcile_all(struct ledger *ledger, const char *uuid, uint64_t measured);

@@ -12,6 +12,7 @@
 enum {
     RING_INTERVAL_MS = 1000, /* an owner that was down, or busy, hears a later ring */
     STALL_PAUSE_MS = 50,     /* an owner that keeps granting must not make the job spin */
+    SIGNAL_RELAY_MS = 500,   /* for a launcher to pass SIGTERM on to the process that waits */
 };
 
 static bool is_stale(const struct ledger *ledger)
@@ -55,12 +56,20 @@ int tab_open(struct tab *tab, struct ledger *ledger, const char *uuid, uint64_t 
                         tag,
                         account->terms.mode,
                         PTHREAD_MUTEX_INITIALIZER};
+    tab->unanswered = account->refusals;
+    if (tab->mode == LEDGER_ELASTIC)
+        book->added.need.tracked = true;
     return tab->entry ? 0 : -1;
 }
 
 enum ledger_mode tab_mode(const struct tab *tab)
 {
     return has_lapsed(tab) ? LEDGER_COUNT : tab->mode;
+}
+
+uint64_t tab_allocated(const struct tab *tab)
+{
+    return tab->entry->allocated;
 }
 
 uint64_t tab_context_size(const struct tab *tab)
@@ -73,6 +82,15 @@ static bool fits(uint64_t used, uint64_t bytes, uint64_t limit)
     return used <= limit && bytes <= limit - used;
 }
 
+RARE static enum verdict judge_past_ceiling(const struct tab *tab, uint64_t used, uint64_t bytes)
+{
+    const struct terms *terms = &tab->account->terms;
+    uint64_t managed = book_managed(tab->book, tab->tag);
+    if (!fits(used, bytes, terms->ceiling + managed))
+        return REFUSED;
+    return terms->limit >= terms->ceiling ? GRANTED : MUST_WAIT;
+}
+
 /* The verdict on `bytes` more than is in use now. */
 static enum verdict judge(const struct tab *tab, enum cost cost, uint64_t bytes)
 {
@@ -83,7 +101,7 @@ static enum verdict judge(const struct tab *tab, enum cost cost, uint64_t bytes)
         return fits(used, bytes, terms->limit) ? GRANTED : REFUSED;
     case LEDGER_ELASTIC:
         if (!fits(used, bytes, terms->ceiling))
-            return REFUSED;
+            return judge_past_ceiling(tab, used, bytes);
         return fits(used, bytes, terms->limit) ? GRANTED : MUST_WAIT;
     case LEDGER_PEER:
         return cost == COST_CONTEXT ? GRANTED : REFUSED;
@@ -148,13 +166,15 @@ enum verdict tab_reserve(struct tab *tab, enum cost cost, uint64_t bytes)
 static void raise_peak(struct tab *tab)
 {
     uint64_t used = tab_used(tab);
-    if (used <= tab->account->peak || has_lapsed(tab))
+    bool elastic = tab->mode == LEDGER_ELASTIC;
+    if (used <= (elastic ? tab->book->added.need.recent_peak : tab->account->peak) ||
+        has_lapsed(tab))
         return;
     if (used != tab->entry->allocated + tab->entry->overhead) {
         entries_reap(tab->ledger);
         used = tab_used(tab);
     }
-    raise_to(&tab->account->peak, used);
+    account_raise_peaks(tab->book, tab->account, used);
 }
 
 static void end_call(struct tab *tab, bool grew)
@@ -192,6 +212,14 @@ void tab_settle_context(struct tab *tab, uint64_t reserved, int change)
     end_call(tab, change > 0);
 }
 
+RARE void tab_note_managed(struct tab *tab, int64_t change)
+{
+    pthread_mutex_lock(&tab->context_lock);
+    tab->managed += change;
+    tab->entry->managed_mib = MIN(howmany(tab->managed, 1 << 20), UINT32_MAX);
+    pthread_mutex_unlock(&tab->context_lock);
+}
+
 /* Opening the FIFO for reading too means that neither the open nor the write can block or signal.
  */
 static void ring(const struct ledger *ledger)
@@ -220,35 +248,62 @@ static uint32_t prepare_sleep(struct book *book)
     return seen;
 }
 
-RARE void tab_wait(struct tab *tab, uint64_t bytes)
+/* How much longer an allocation may wait. */
+static int64_t patience_ms(struct tab *tab)
 {
-    struct book *book = tab->book;
+    if (!tab->book->added.ending)
+        return INT64_MAX;
+    atomic_compare_exchange_strong(&tab->waits_end_at, &(int64_t){0}, now_ms() + SIGNAL_RELAY_MS);
+    return tab->waits_end_at - now_ms();
+}
+
+/* Returns false, without sleeping, once it may wait no longer. */
+static bool ring_and_sleep(struct tab *tab, uint32_t seen, int64_t *next_ring)
+{
+    int64_t now = now_ms(), patience = patience_ms(tab);
+    if (patience <= 0)
+        return false;
+    if (now >= *next_ring) {
+        ring(tab->ledger);
+        *next_ring = now + RING_INTERVAL_MS;
+    }
+    book_sleep(tab->book, seen, MIN(*next_ring - now, patience));
+    return true;
+}
+
+RARE bool tab_wait(struct tab *tab, uint64_t bytes)
+{
+    bool patient = true;
     tab->entry->waiting += bytes;
-    for (int64_t next_ring = 0;;) {
-        uint32_t seen = prepare_sleep(book);
+    for (int64_t next_ring = 0; patient;) {
+        uint32_t seen = prepare_sleep(tab->book);
         if (judge_among_living(tab, COST_MEMORY, bytes) != MUST_WAIT)
             break;
-        int64_t now = now_ms();
-        if (now >= next_ring) {
-            ring(tab->ledger);
-            next_ring = now + RING_INTERVAL_MS;
-        }
-        book_sleep(book, seen, next_ring - now);
+        patient = ring_and_sleep(tab, seen, &next_ring);
     }
     tab->entry->waiting -= bytes;
+    return patient;
+}
+
+void tab_await_end(struct tab *tab)
+{
+    int64_t next_ring = 0;
+    while (!has_lapsed(tab) && ring_and_sleep(tab, prepare_sleep(tab->book), &next_ring))
+        continue;
 }
 
 bool tab_stall(struct tab *tab, uint64_t bytes)
 {
     struct book *book = tab->book;
     uint32_t seen = prepare_sleep(book);
-    if (tab_mode(tab) != LEDGER_ELASTIC || judge_among_living(tab, COST_MEMORY, bytes) == REFUSED)
+    if (tab_mode(tab) != LEDGER_ELASTIC || judge_among_living(tab, COST_MEMORY, bytes) == REFUSED ||
+        patience_ms(tab) <= 0)
         return false;
     tab->entry->waiting += bytes;
     tab->entry->stalled++;
     ring(tab->ledger);
     nanosleep(&(struct timespec){.tv_nsec = STALL_PAUSE_MS * 1000000L}, NULL);
-    book_sleep(book, seen, RING_INTERVAL_MS);
+    book_sleep(book, seen, book->added.ending ? 0 : RING_INTERVAL_MS);
     tab->entry->stalled--;
     tab->entry->waiting -= bytes;
     return true;
@@ -262,7 +317,22 @@ void tab_note_refusal(struct tab *tab, uint64_t bytes, bool by_card)
     tab->account->refused_size = bytes;
     tab->account->refused_used = tab_used(tab);
     tab->account->card_refusals += by_card;
-    tab->account->refusals++;
+    tab->unanswered = ++tab->account->refusals;
+}
+
+RARE static void note_survival(struct tab *tab)
+{
+    _Atomic uint32_t *survived = &tab->book->added.survived[tab->account - tab->book->accounts];
+    uint32_t refusals = atomic_exchange(&tab->unanswered, 0);
+    for (uint32_t seen = *survived; seen < refusals && !has_lapsed(tab);)
+        if (atomic_compare_exchange_weak(survived, &seen, refusals))
+            break;
+}
+
+void tab_note_success(struct tab *tab)
+{
+    if (tab->unanswered)
+        note_survival(tab);
 }
 
 struct view ledger_view(struct ledger *ledger, const char *uuid, uint64_t total)

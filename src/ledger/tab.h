@@ -18,6 +18,9 @@ struct tab {
     enum ledger_mode mode;
     pthread_mutex_t context_lock; /* keeps the next in step with the entry's contexts */
     uint64_t unmade;              /* of the entry's overhead, what is only reserved so far */
+    uint64_t managed;             /* under that lock too */
+    _Atomic uint32_t unanswered;  /* the refusals that its next allocation shows to be survived */
+    _Atomic int64_t waits_end_at; /* 0 until it has seen that the job is ending */
 };
 
 enum cost { COST_MEMORY, COST_CONTEXT };
@@ -27,6 +30,9 @@ enum verdict { GRANTED, MUST_WAIT, REFUSED };
 int tab_open(struct tab *tab, struct ledger *ledger, const char *uuid, uint64_t total);
 
 enum ledger_mode tab_mode(const struct tab *tab);
+
+/* What the process has allocated, without its contexts. */
+uint64_t tab_allocated(const struct tab *tab);
 
 /* What a context on this GPU has been seen to cost, or 0. */
 uint64_t tab_context_size(const struct tab *tab);
@@ -43,16 +49,31 @@ void tab_settle(struct tab *tab, uint64_t reserved, int64_t change);
 /* `change` is 1 if a context was made, at the reserved size, -1 if one was destroyed, or 0. */
 void tab_settle_context(struct tab *tab, uint64_t reserved, int change);
 
-/* After MUST_WAIT: asks the owner for room, and sleeps until it is worth reserving again. */
-void tab_wait(struct tab *tab, uint64_t bytes);
+/*
+ * Says that part of what is reserved or held is managed memory, which can spill to the host. An
+ * elastic job may take more of it than the card has, once it has the card to itself.
+ */
+void tab_note_managed(struct tab *tab, int64_t change);
+
+/*
+ * After MUST_WAIT: asks the owner for room, and sleeps until it is worth reserving again. Returns
+ * false if the job is ending, and the allocation must fail.
+ */
+bool tab_wait(struct tab *tab, uint64_t bytes);
 
 /*
  * After the card itself has refused: asks the owner for room, and sleeps until it answers or a
- * second has passed. Returns false at once if the job would have been refused alone as well.
+ * second has passed. Returns false if the job is ending, or would have been refused alone as well.
  */
 bool tab_stall(struct tab *tab, uint64_t bytes);
 
+/* Calls for the owner, and sleeps until the job has been told to end. */
+void tab_await_end(struct tab *tab);
+
 void tab_note_refusal(struct tab *tab, uint64_t bytes, bool by_card);
+
+/* An allocation has succeeded, so the process got over its refusals, and any before it began. */
+void tab_note_success(struct tab *tab);
 
 /* How the lease makes a GPU look. */
 struct view {

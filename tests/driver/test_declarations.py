@@ -71,7 +71,7 @@ def test_the_guard_has_the_right_wrapper_for_every_version():
     typedefs = nvidia_header("cudaTypedefs.h")
     table = (REPO / "src/guard/driver.h").read_text()
     rows = re.findall(r"X\((cu\w+), (\w*), (\d+)\)", table)
-    ours = {(name, int(since), suffix == "_ptsz") for name, suffix, since in rows}
+    ours = {(name, int(since), suffix.endswith("_ptsz")) for name, suffix, since in rows}
     known = int(re.search(r"KNOWN_VERSION = (\d+)", table)[1])
     theirs = {
         (name, int(since), bool(variant))
@@ -84,7 +84,8 @@ def test_the_guard_has_the_right_wrapper_for_every_version():
     assert ours == theirs - thirty_two_bit
 
     source = "".join(
-        f"PFN_{name}_v{since}{suffix * (suffix == '_ptsz')} is_{name}{suffix} = {name}{suffix};\n"
+        f"PFN_{name}_v{since}{'_ptsz' * suffix.endswith('_ptsz')} "
+        f"is_{name}{suffix} = {name}{suffix};\n"
         for name, suffix, since in rows
     )
     checks = re.sub(r"(\w+) \w+ = (\w+);", r'_Static_assert(_Generic(\2, \1: 1), "");', source)

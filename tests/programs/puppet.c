@@ -5,11 +5,14 @@
  *   try=8G        print ok or refused       uuid           print the device's UUID
  *   free          the last allocation       device=N       use this device from now on
  *   touch=PATH    create the file           busy=PERCENT   load the GPU from now on
+ *   managed=8G    allocate managed memory   fill=80        that percentage of the free memory
+ *   expect=8G     exit 1 if less is free    trap           after SIGTERM, say "saved" and exit 0
  *   await=PATH    until the file exists     setenv=K=V     say=TEXT     exit=N
  */
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +25,16 @@ static bool has_context;
 static CUdeviceptr allocations[4096];
 static size_t allocation_count;
 static _Atomic int busy_percent;
+static volatile sig_atomic_t terminated;
+
+/* As in Python, the handler's work waits until the driver call in progress has returned. */
+static void save_if_terminated(void)
+{
+    if (!terminated)
+        return;
+    puts("saved");
+    exit(0);
+}
 
 static void need_context(void)
 {
@@ -30,27 +43,64 @@ static void need_context(void)
     has_context = true;
 }
 
-static CUresult allocate(const char *size)
+static CUresult allocate(uint64_t size)
 {
     if (allocation_count == sizeof allocations / sizeof *allocations)
         errx(2, "too many allocations");
     need_context();
-    CUresult result = CUDA(cuMemAlloc_v2)(&allocations[allocation_count], parse_bytes(size));
+    CUresult result = CUDA(cuMemAlloc_v2)(&allocations[allocation_count], size);
     allocation_count += result == CUDA_SUCCESS;
+    save_if_terminated();
     return result;
 }
 
 static void step_alloc(const char *size)
 {
-    gpu_must(allocate(size), size);
+    gpu_must(allocate(parse_bytes(size)), size);
 }
 
 static void step_try(const char *size)
 {
-    CUresult result = allocate(size);
+    CUresult result = allocate(parse_bytes(size));
     if (result != CUDA_ERROR_OUT_OF_MEMORY)
         gpu_must(result, size);
     puts(result ? "refused" : "ok");
+}
+
+static void step_managed(const char *size)
+{
+    CUdeviceptr address;
+    need_context();
+    MUST(cuMemAllocManaged, &address, parse_bytes(size), 1);
+}
+
+static uint64_t free_memory(void)
+{
+    size_t available;
+    need_context();
+    MUST(cuMemGetInfo_v2, &available, NULL);
+    return available;
+}
+
+static void step_fill(const char *percent)
+{
+    gpu_must(allocate(free_memory() / 100 * strtol(percent, NULL, 10)), percent);
+}
+
+static void step_expect(const char *size)
+{
+    if (free_memory() < parse_bytes(size))
+        errx(1, "less than %s is free", size);
+}
+
+static void note_termination(int signal)
+{
+    terminated = signal;
+}
+
+static void step_trap(void)
+{
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = note_termination}, NULL);
 }
 
 static void step_free(void)
@@ -119,7 +169,7 @@ static void step_touch(const char *path)
 
 static void step_await(const char *path)
 {
-    while (access(path, F_OK) < 0)
+    for (; access(path, F_OK) < 0; save_if_terminated())
         sleep_until(now() + 0.005);
 }
 
@@ -149,6 +199,8 @@ static void run(const char *argument)
         {"info", NULL, step_info}, {"uuid", NULL, step_uuid}, {"device", step_device},
         {"busy", step_busy},       {"touch", step_touch},     {"await", step_await},
         {"setenv", step_setenv},   {"say", step_say},         {"exit", step_exit},
+        {"managed", step_managed}, {"fill", step_fill},       {"expect", step_expect},
+        {"trap", NULL, step_trap},
     };
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
         const char *value = value_of(argument, steps[i].name);

@@ -6,6 +6,9 @@
  *   --seconds=S      its length, if nothing holds it up (2)
  *   --busy=PERCENT   its load on the GPU (12)
  *   --greedy         take nearly all free memory at once, unless TF_FORCE_GPU_ALLOW_GROWTH=true
+ *   --search=STEP    after that step, from 1 to 4, hold 4/5 of the free memory for 0.1 s
+ *   --spike=N        before its first step, hold this many MiB, which it needs, for 0.1 s
+ *   --limit          read the free memory at its start, as TensorFlow does, and never pass that
  */
 #include <err.h>
 #include <stdlib.h>
@@ -15,11 +18,15 @@
 
 enum { CONTEXT_MIB = 400, STEPS = 4 };
 
+#define BRIEF_SECONDS 0.1
+
 struct trial {
     uint64_t need; /* beyond the context */
     double seconds;
     int busy;
-    bool greedy;
+    bool greedy, limited;
+    int search_after;
+    uint64_t spike;
 };
 
 static struct trial parse(char **arguments)
@@ -33,6 +40,12 @@ static struct trial parse(char **arguments)
             trial.seconds = strtod(value, NULL);
         } else if ((value = value_of(*arguments, "--busy"))) {
             trial.busy = strtol(value, NULL, 10);
+        } else if ((value = value_of(*arguments, "--search"))) {
+            trial.search_after = strtol(value, NULL, 10);
+        } else if ((value = value_of(*arguments, "--spike"))) {
+            trial.spike = strtol(value, NULL, 10) * MIB;
+        } else if (strcmp(*arguments, "--limit") == 0) {
+            trial.limited = true;
         } else if (strcmp(*arguments, "--greedy") == 0) {
             const char *growth = getenv("TF_FORCE_GPU_ALLOW_GROWTH");
             trial.greedy = !growth || strcmp(growth, "true") != 0;
@@ -43,18 +56,50 @@ static struct trial parse(char **arguments)
     return trial;
 }
 
+static uint64_t free_memory(void)
+{
+    size_t available, total;
+    MUST(cuMemGetInfo_v2, &available, &total);
+    return available;
+}
+
 /* As TensorFlow does: ask for all but a reserve, and for a tenth less after each refusal. */
 static void preallocate(uint64_t need)
 {
-    size_t available, total;
+    uint64_t available = free_memory();
     CUdeviceptr address;
-    MUST(cuMemGetInfo_v2, &available, &total);
     for (uint64_t size = available > 225 * MIB ? available - 225 * MIB : 0; size > need;
          size = size / 10 * 9)
         if (CUDA(cuMemAlloc_v2)(&address, size) == CUDA_SUCCESS)
             return;
     if (need)
         MUST(cuMemAlloc_v2, &address, need);
+}
+
+/* As cudnn.benchmark does: a workspace by the free memory, halved after each refusal. */
+static void search(void)
+{
+    CUdeviceptr address = 0;
+    uint64_t size = free_memory() / 5 * 4;
+    while (size && CUDA(cuMemAlloc_v2)(&address, size) != CUDA_SUCCESS)
+        size /= 2;
+    sleep_until(now() + BRIEF_SECONDS);
+    MUST(cuMemFree_v2, address);
+}
+
+static void start(const struct trial *trial)
+{
+    CUdeviceptr address;
+    gpu_use(0);
+    if (trial->limited && free_memory() < trial->need)
+        errx(1, "its limit is less than it needs");
+    if (trial->spike) {
+        MUST(cuMemAlloc_v2, &address, trial->spike);
+        sleep_until(now() + BRIEF_SECONDS);
+        MUST(cuMemFree_v2, address);
+    }
+    if (trial->greedy)
+        preallocate(trial->need);
 }
 
 /* In the driver's pages, so that its rounding adds nothing. */
@@ -67,11 +112,11 @@ static void take_step(const struct trial *trial, int step)
 {
     CUdeviceptr address;
     if (step == 0)
-        gpu_use(0);
-    if (step == 0 && trial->greedy)
-        preallocate(trial->need);
+        start(trial);
     if (!trial->greedy && trial->need)
         MUST(cuMemAlloc_v2, &address, held_after(trial, step + 1) - held_after(trial, step));
+    if (trial->search_after == step + 1)
+        search();
 }
 
 int main(int argc, char **argv)

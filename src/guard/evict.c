@@ -1,0 +1,172 @@
+#include "guard/evict.h"
+
+#include <execinfo.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "guard/caches.h"
+#include "guard/capture.h"
+#include "guard/environment.h"
+#include "guard/libraries.h"
+
+#define PYTORCH_ALLOCATOR "libc10_cuda"
+
+/* Caches are emptied when use reaches the first mark, and then a step above the last. */
+#define FIRST_MARK GIB
+#define LEAST_STEP (512 * MIB)
+#define STEP_DIVISOR 4
+
+/*
+ * A cache that is filled again at every step is in use, and emptying it only slows the job. So the
+ * time spent on that is bounded, unless the job would have to wait.
+ */
+#define FREE_SECONDS 2.0
+#define PART_OF_TIME 0.01
+#define LEAST_SECONDS_EACH 0.005
+
+static _Atomic double first_eviction;
+static _Atomic uint64_t spent_microseconds;
+
+static _Thread_local struct {
+    bool recovering;
+    struct tab *probed; /* with the next two, until it asks again */
+    uint64_t bytes;
+    double since;
+} thread;
+
+static uint64_t step_above(uint64_t bytes)
+{
+    return MAX(bytes + MAX(bytes / STEP_DIVISOR, LEAST_STEP), FIRST_MARK);
+}
+
+/* The mark comes down with a lease that was cut after a spike. */
+static uint64_t mark(struct gpu *gpu, const struct outlook *outlook)
+{
+    if (gpu->evict_at / 2 > step_above(outlook->limit))
+        gpu->evict_at = step_above(outlook->limit);
+    return MAX(gpu->evict_at, FIRST_MARK);
+}
+
+static void raise_mark(struct gpu *gpu, uint64_t bytes)
+{
+    struct outlook outlook = need_outlook(gpu->elastic);
+    if (bytes <= outlook.ceiling)
+        gpu->evict_at = MAX(gpu->evict_at, step_above(outlook.used + bytes));
+}
+
+static void spend_since(double start)
+{
+    atomic_compare_exchange_strong(&first_eviction, &(double){0}, start);
+    spent_microseconds += (uint64_t)(MAX(now() - start, LEAST_SECONDS_EACH) * 1e6);
+}
+
+static bool has_time(void)
+{
+    return spent_microseconds / 1e6 <= FREE_SECONDS + PART_OF_TIME * (now() - first_eviction);
+}
+
+enum urgency { NOT_DUE, AT_MARK, WOULD_WAIT };
+
+static enum urgency urgency_of(struct gpu *gpu, uint64_t bytes)
+{
+    struct outlook outlook = need_outlook(gpu->elastic);
+    if (bytes > outlook.ceiling || outlook.used + bytes > outlook.ceiling)
+        return NOT_DUE; /* a real refusal does as much */
+    if (outlook.used + bytes > outlook.limit + outlook.advice.spare)
+        return WOULD_WAIT;
+    return outlook.used + bytes > mark(gpu, &outlook) && has_time() ? AT_MARK : NOT_DUE;
+}
+
+bool evict_is_due(struct gpu *gpu, uint64_t bytes)
+{
+    return gpu->elastic && urgency_of(gpu, bytes) != NOT_DUE;
+}
+
+/* Whether the nearest caller, past the guard and NVIDIA's runtime, is PyTorch's allocator. */
+static bool is_called_by_pytorch(void)
+{
+    void *frames[24];
+    if (!is_loaded(PYTORCH_ALLOCATOR)) /* backtrace() loads a library, which PyTorch already has */
+        return false;
+    int count = backtrace(frames, sizeof frames / sizeof *frames), i = 0;
+    while (i < count && (same_library(frames[i], (void *)is_called_by_pytorch) ||
+                         is_in_library(frames[i], "libcudart")))
+        i++;
+    return i < count && is_in_library(frames[i], PYTORCH_ALLOCATOR);
+}
+
+static bool will_ask_again(const struct charge *charge, enum urgency urgency)
+{
+    /* Pages of virtual memory suit a request of any size, so a cache of them barely grows. */
+    bool cached =
+        charge->form == FORM_BLOCK || (charge->form == FORM_PAGE && urgency == WOULD_WAIT);
+    return cached && !any_stream_is_capturing() && !getenv("PYTORCH_NO_CUDA_MEMORY_CACHING") &&
+           is_called_by_pytorch();
+}
+
+static void close_probe(bool retried)
+{
+    struct tab *tab = thread.probed;
+    thread.probed = NULL;
+    spend_since(thread.since);
+    need_close_probe(tab, retried);
+    if (!retried)
+        tab_await_end(tab);
+}
+
+bool evict_before(const struct charge *charge)
+{
+    struct gpu *gpu = charge->gpu;
+    if (thread.probed) {
+        close_probe(charge->bytes == thread.bytes);
+        raise_mark(gpu, charge->bytes);
+    }
+    enum urgency urgency = thread.recovering ? NOT_DUE : urgency_of(gpu, charge->bytes);
+    if (urgency == NOT_DUE || (urgency == AT_MARK && charge->workspace))
+        return true;
+
+    double start = now();
+    caches_trim(gpu, charge->cache);
+    if (need_outlook(gpu->elastic).advice.may_probe && will_ask_again(charge, urgency)) {
+        need_open_probe(gpu->elastic);
+        thread.probed = gpu->elastic;
+        thread.bytes = charge->bytes;
+        thread.since = start;
+        return false;
+    }
+    spend_since(start);
+    raise_mark(gpu, charge->bytes);
+    return true;
+}
+
+void evict_after(const struct charge *charge)
+{
+    if (charge->result == CUDA_ERROR_OUT_OF_MEMORY)
+        thread.recovering = true;
+    else if (charge->form != FORM_PAGE)
+        thread.recovering = false;
+}
+
+void evict_note_mapped(void)
+{
+    thread.recovering = false;
+}
+
+bool is_recovering(void)
+{
+    return thread.recovering;
+}
+
+void evict_note_report(void)
+{
+    static atomic_bool explained;
+    if (thread.probed && !atomic_exchange(&explained, true))
+        note("PyTorch may warn that an allocation failed. That is harmless: under --gpu-mem auto, "
+             "berth makes it empty its cache now and then");
+}
+
+void evict_note_giving_up(void)
+{
+    if (thread.probed)
+        close_probe(false);
+}

@@ -1,0 +1,22 @@
+/* The GPUs that a process asks for in CUDA_VISIBLE_DEVICES, and those that its lease gives it. */
+#pragma once
+
+#include "ledger/ledger.h"
+
+struct device_name {
+    long index; /* -1 for a UUID */
+    char text[LEDGER_UUID_SIZE + 16];
+};
+
+struct device_list {
+    int count;
+    struct device_name names[LEDGER_MAX_GPUS];
+};
+
+struct device_choice {
+    struct device_list asked; /* every index, if the variable is unset */
+    struct device_list given; /* CUDA's devices: each stands for the one in its place above */
+};
+
+/* Returns false if the process gets what it asks for. */
+bool device_choice_is_overridden(struct device_choice *choice);

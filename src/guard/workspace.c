@@ -1,0 +1,106 @@
+#include "guard/workspace.h"
+
+#include <sys/param.h>
+
+#include "guard/environment.h"
+#include "guard/evict.h"
+
+/*
+ * A program that holds less than this has only started CUDA. It is told the truth, as some fix
+ * their limit or place their model by their first reading.
+ */
+#define REAL_DATA (32 * MIB)
+
+/* A block that is kept for longer is need. */
+#define LONGEST_SECONDS 10.0
+
+/* What this thread was last told, until it has allocated. */
+static _Thread_local struct {
+    struct gpu *gpu;
+    uint64_t left;
+    bool understated;
+    uint32_t id;    /* of a block whose pages are still coming, */
+    uint64_t taken; /* and its size so far */
+} report;
+
+/* The process's newest block that may prove optional. */
+static _Atomic uint32_t newest_id;
+static _Atomic double newest_since;
+
+uint64_t workspace_report(struct gpu *gpu, uint64_t available)
+{
+    if (!gpu || !gpu->elastic)
+        return available;
+    struct outlook outlook = need_outlook(gpu->elastic);
+    if (!outlook.advice.may_probe || tab_allocated(gpu->elastic) < REAL_DATA)
+        return available;
+
+    uint64_t shown = available;
+    if (outlook.advice.may_understate)
+        shown = MIN(available,
+                    outlook.limit - MIN(outlook.used, outlook.limit) + outlook.advice.allowance);
+    if (shown < available)
+        need_note_understated(gpu->elastic);
+    /* After a refusal, a program looks only to word its message. */
+    if (!is_recovering())
+        report = (__typeof__(report)){gpu, shown, outlook.advice.may_understate};
+    return shown;
+}
+
+static bool is_overdue(void)
+{
+    return now() - newest_since > LONGEST_SECONDS;
+}
+
+void workspace_before(struct charge *charge)
+{
+    struct tab *tab = charge->gpu->elastic;
+    if (newest_id && is_overdue())
+        need_close_block(tab, atomic_exchange(&newest_id, 0), false);
+    if (report.gpu != charge->gpu)
+        return;
+    /* A block may be up to a page larger than what was asked for. */
+    if (charge->bytes > report.left + 2 * MIB) {
+        need_close_block(tab, report.id, false);
+        report.gpu = NULL;
+    } else if (report.id) {
+        need_resize_block(tab, report.id, report.taken + charge->bytes);
+        charge->workspace = report.id;
+    } else {
+        charge->workspace = need_open_block(tab, charge->bytes, !report.understated);
+    }
+}
+
+void workspace_after(const struct charge *charge)
+{
+    struct tab *tab = charge->gpu->elastic;
+    if (!charge->workspace)
+        return;
+    if (charge->result != CUDA_SUCCESS) {
+        /* The report still stands for the smaller request that may follow. */
+        need_close_block(tab, charge->workspace, false);
+        report.left += report.taken;
+        report.id = report.taken = 0;
+        return;
+    }
+    report.id = charge->workspace;
+    report.taken += charge->bytes;
+    report.left -= MIN(charge->bytes, report.left);
+    need_resize_block(tab, report.id, report.taken);
+    newest_since = now();
+    newest_id = report.id;
+    if (charge->form != FORM_PAGE)
+        report.gpu = NULL;
+}
+
+void workspace_note_mapped(void)
+{
+    report.gpu = NULL;
+}
+
+/* What is freed to recover from a refusal was a cache, and says nothing of how it was sized. */
+void workspace_note_freed(struct gpu *gpu, uint32_t id)
+{
+    if (atomic_compare_exchange_strong(&newest_id, &(uint32_t){id}, 0))
+        need_close_block(gpu->elastic, id, !is_overdue() && !is_recovering());
+}

@@ -1,0 +1,60 @@
+/*
+ * What an elastic job needs, as against what it takes because it is there. The guard has two ways
+ * to tell. It probes: it refuses a caller that is known to empty its cache and ask again. And it
+ * watches for optional blocks, which a program sizes by the free memory and soon gives back.
+ */
+#pragma once
+
+#include "ledger/tab.h"
+
+struct need_advice {
+    uint64_t spare;      /* what the lease could grow by at once */
+    bool may_probe;      /* and may take blocks for optional */
+    bool may_understate; /* report as free only the rest of the lease, */
+    uint64_t allowance;  /* and this much */
+};
+
+/* The owner's side. */
+
+struct need_reading {
+    uint64_t peak;             /* it falls when a block proves optional */
+    uint64_t recent_peak;      /* since the last need_read() */
+    uint64_t largest_optional; /* of the blocks that have */
+    bool awaits_block;         /* what waits was sized by a true report, and may prove optional */
+};
+
+void need_advise(struct ledger *ledger, const struct need_advice *advice);
+
+/* `account` is the lease's, just read. */
+struct need_reading need_read(struct ledger *ledger, const struct ledger_account *account);
+
+/* Whether a probe was taken for a real refusal; and whether a failure could be the guard's doing.
+ */
+bool need_has_misled(const struct ledger *ledger);
+bool need_may_have_misled(const struct ledger *ledger);
+
+/* The job's side, for an elastic tab. */
+
+struct outlook {
+    uint64_t used, limit, ceiling;
+    struct need_advice advice; /* nothing is allowed to a job that is ending */
+};
+
+struct outlook need_outlook(const struct tab *tab);
+
+void need_note_understated(struct tab *tab);
+
+/* A probe stays open until the caller asks again, or until it is clear that it will not. */
+void need_open_probe(struct tab *tab);
+void need_close_probe(struct tab *tab, bool retried);
+
+/*
+ * Announces a block that may prove optional, ahead of its reservation, and returns an id for it
+ * that is never 0. An earlier one is then need. Calls with the id of such a one do nothing.
+ */
+uint32_t need_open_block(struct tab *tab, uint64_t size, bool by_true_report);
+
+/* Once the driver has answered, and whenever the block's size changes. */
+void need_resize_block(struct tab *tab, uint32_t id, uint64_t size);
+
+void need_close_block(struct tab *tab, uint32_t id, bool optional);
