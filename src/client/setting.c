@@ -43,6 +43,15 @@ static uint64_t slurm_memory(int cpus)
     return bytes ? bytes : resident.rlim_max;
 }
 
+static bool finds_mps(void)
+{
+    const char *folder = getenv(MPS_VARIABLE);
+    char *path = xasprintf("%s/control", folder ? folder : MPS_DEFAULT_FOLDER);
+    bool found = access(path, W_OK) == 0;
+    free(path);
+    return found;
+}
+
 void scope_capture(struct scope *scope)
 {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES"), *order = getenv("CUDA_DEVICE_ORDER");
@@ -51,6 +60,7 @@ void scope_capture(struct scope *scope)
         .visible_devices = visible ? xstrdup(visible) : NULL,
         .by_bus = order && streq(order, "PCI_BUS_ID"),
         .in_slurm = allocation && *allocation,
+        .finds_mps = finds_mps(),
         .denied_minors = getenv("BERTH_SIMULATE") ? 0 : denied_minors(),
         .lease = lease ? xstrdup(lease) : NULL,
         .namespaces = own_namespaces(),

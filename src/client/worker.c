@@ -38,7 +38,7 @@ static char *explain(const struct ledger_account *account)
     else
         buffer_printf(&text, " of its %s share; %s", format_size(account->limit).text,
                       account->refused_used + account->refused_size > account->limit
-                          ? "raise gpu_mem"
+                          ? "raise gpu_mem, perhaps by much more than that, or set it to \"auto\""
                           : "others had filled the card, as 'berth gpus' shows");
     return buffer_take(&text);
 }
@@ -48,7 +48,7 @@ char *berth_private_explain_refusal(struct ledger *ledger)
     struct ledger_account accounts[LEDGER_MAX_GPUS];
     size_t count = ledger_read(ledger, accounts);
     for (size_t i = 0; i < count; i++)
-        if (accounts[i].refusals)
+        if (accounts[i].stuck)
             return explain(&accounts[i]);
     return NULL;
 }

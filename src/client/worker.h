@@ -22,7 +22,8 @@ struct ledger *berth_private_ledger(void);
 
 void berth_private_read(struct ledger *ledger, struct worker_reading *reading);
 
-/* Puts a refused allocation in words, or returns NULL if there was none. The caller frees it. */
+/* Puts a refused allocation in words, or returns NULL if there was none or the worker has allocated
+ * since. The caller frees it. */
 char *berth_private_explain_refusal(struct ledger *ledger);
 
 /*

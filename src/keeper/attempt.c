@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "keeper/memory.h"
 #include "keeper/order.h"
 #include "keeper/post.h"
 #include "ledger/ledger.h"
@@ -187,51 +188,6 @@ double attempt_quiet_seconds(struct attempt *attempt)
     return now - attempt->active_at;
 }
 
-static char *explain_refusal(const struct ledger_account *account, bool capped)
-{
-    struct buffer text = {0};
-    uint64_t need = account->refused_used + account->refused_size;
-    buffer_printf(&text, "out of GPU memory: the job asked for %s while it held %s",
-                  format_size(account->refused_size).text, format_size(account->refused_used).text);
-    if (account->mode == LEDGER_PEER)
-        buffer_printf(&text, " on a GPU that is only its peer; raise --gpus to allocate there");
-    else if (account->mode == LEDGER_FIXED && need > account->limit)
-        buffer_printf(&text, " of its %s share; raise %s to at least %dG",
-                      format_size(account->limit).text, capped ? "the cap" : "--gpu-mem",
-                      (int)((need + GIB - 1) / GIB));
-    else if (account->mode == LEDGER_FIXED)
-        buffer_printf(&text,
-                      " of its %s share, and others had filled the card; see 'berth gpus', "
-                      "and pick another with --devices",
-                      format_size(account->limit).text);
-    else
-        buffer_printf(&text, ", which is more than the GPU has free; use less, or pick a larger "
-                             "GPU with --devices");
-    return buffer_take(&text);
-}
-
-static void add_accounts(struct attempt *attempt, struct ledger *ledger, json_t *outcome,
-                         bool failed)
-{
-    struct ledger_account accounts[LEDGER_MAX_GPUS];
-    size_t count = ledger_touched(ledger) ? ledger_read(ledger, accounts) : 0;
-    uint64_t peak = 0, refusals = 0, card_refusals = 0;
-    for (const struct ledger_account *account = accounts; account < accounts + count; account++) {
-        peak = MAX(peak, account->peak);
-        refusals += account->refusals;
-        card_refusals += account->card_refusals;
-        if (account->mode == LEDGER_ESCAPED && account->peak)
-            put_bool(outcome, "escaped", true);
-        if (failed && account->refusals && !attempt->message) {
-            attempt->message = explain_refusal(account, !get(attempt->order, "token"));
-            put_int(outcome, "refused_need", account->refused_used + account->refused_size);
-        }
-    }
-    put_int(outcome, "gpu_mem_peak", peak);
-    put_int(outcome, "refusals", refusals);
-    put_int(outcome, "card_refusals", card_refusals);
-}
-
 static void add_metrics(struct output *output, json_t *outcome)
 {
     /* Bounded, since a process outside the tree may have been handed the pipe. */
@@ -283,7 +239,7 @@ json_t *attempt_finish(struct attempt *attempt, struct ledger *ledger)
     if (attempt->output.metrics)
         add_metrics(&attempt->output, outcome);
     if (ledger && get(attempt->order, "ledger"))
-        add_accounts(attempt, ledger, outcome, attempt->status != 0 && !attempt->stopped);
+        memory_add_outcome(attempt, ledger, outcome);
     if (attempt->message)
         output_note(&attempt->output, attempt->message);
     if (attempt->message || attempt->output.problem)

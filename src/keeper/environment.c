@@ -42,6 +42,18 @@ static void add_port(struct defaults *defaults, int64_t port)
     set_default(defaults, "PET_MASTER_PORT", text.text);
 }
 
+/* JAX takes three quarters of what it sees. It needs only about 1 GiB outside its pool. */
+static void add_jax_fraction(struct defaults *defaults, uint64_t share)
+{
+    int percent = share ? MIN(100 * (share - MIN(share, GIB)) / share, 95) : 85;
+    /* It refuses to start if the setting is given under both of its names. */
+    if (percent <= 75 || env_get(defaults->env, "XLA_CLIENT_MEM_FRACTION"))
+        return;
+    struct label text;
+    snprintf(text.text, sizeof text.text, "0.%d", percent);
+    set_default(defaults, "XLA_PYTHON_CLIENT_MEM_FRACTION", text.text);
+}
+
 static void add_framework_settings(struct defaults *defaults, const json_t *order)
 {
     if (streq(get_text(order, "kind"), "auto")) {
@@ -52,13 +64,14 @@ static void add_framework_settings(struct defaults *defaults, const json_t *orde
         /* TensorFlow leaves up to 1800 MiB free, which is most of a small share. */
         int64_t reserve = MIN(MAX(get_int(order, "gpu_mem") / MIB / 12, 225), 1800);
         set_default(defaults, "TF_DEVICE_MIN_SYS_MEMORY_IN_MB", decimal(reserve).text);
+        add_jax_fraction(defaults, get_int(order, "gpu_mem"));
     }
 }
 
 static void add_devices(struct strings *env, const json_t *order)
 {
-    bool by_uuid = !get(order, "indices") || env_get(env, "CUDA_MPS_PIPE_DIRECTORY") ||
-                   env_get(env, "BERTH_EXPORT_UUIDS");
+    bool by_uuid =
+        !get(order, "indices") || env_get(env, MPS_VARIABLE) || env_get(env, "BERTH_EXPORT_UUIDS");
     const char *list = get_text(order, by_uuid ? "uuids" : "indices");
     env_set(env, "CUDA_VISIBLE_DEVICES", list);
     env_set(env, "BERTH_VISIBLE_DEVICES", list);

@@ -338,6 +338,8 @@ static void tend_attempt(struct keeper *keeper)
         end_attempt(keeper);
         return;
     }
+    if (attempt->stopped && keeper->ledger)
+        ledger_end_waits(keeper->ledger);
     report_metrics(keeper);
     report_quiet(keeper);
     if (attempt->suspended && keeper->setup->foreground) {

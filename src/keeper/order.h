@@ -16,7 +16,7 @@
  *   port, folder, log, timeout, grace, step, watch, last
  *
  * The outcome has token, ended, and any of exit_code, signal, stopped, launch_error, metrics,
- * gpu_mem_peak, refusals, card_refusals, refused_need, escaped and message.
+ * gpu_mem_peak, refusals, card_refusals, refused_need, misled, escaped and message.
  */
 #pragma once
 

@@ -31,4 +31,5 @@ struct demand {
     cpu_set_t allowed_cpus;
     int cpu_quota; /* at most the number of allowed CPUs */
     uint64_t host_mem_limit;
+    bool mps_client; /* it will use the MPS server of a GPU that has one */
 };

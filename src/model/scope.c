@@ -11,6 +11,7 @@ json_t *scope_to_json(const struct scope *scope)
     put_text(json, "visible_devices", scope->visible_devices);
     put_bool(json, "by_bus", scope->by_bus);
     put_bool(json, "in_slurm", scope->in_slurm);
+    put_bool(json, "finds_mps", scope->finds_mps);
     put_int(json, "denied_minors", scope->denied_minors);
     put(json, "cpus", json_cpuset(&scope->cpus));
     put_int(json, "cpu_quota", scope->cpu_quota);
@@ -31,6 +32,7 @@ void scope_from_json(struct scope *scope, const json_t *json)
         .visible_devices = copy_member(json, "visible_devices"),
         .by_bus = get_bool(json, "by_bus"),
         .in_slurm = get_bool(json, "in_slurm"),
+        .finds_mps = get_bool(json, "finds_mps"),
         .denied_minors = get_int(json, "denied_minors"),
         .cpus = cpuset_parse(get_text(json, "cpus")),
         .cpu_quota = get_int(json, "cpu_quota"),

@@ -11,10 +11,15 @@
 #define ADDED_VARIABLE "BERTH_ADDED"
 #define GUARD_LIBRARY "libberth-guard.so"
 
+/* Names the folder in which CUDA looks for an MPS control daemon. */
+#define MPS_VARIABLE "CUDA_MPS_PIPE_DIRECTORY"
+#define MPS_DEFAULT_FOLDER "/tmp/nvidia-mps"
+
 struct scope {
     char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL */
     bool by_bus;           /* CUDA_DEVICE_ORDER is PCI_BUS_ID */
     bool in_slurm;
+    bool finds_mps;         /* its CUDA programs would find an MPS control daemon */
     uint64_t denied_minors; /* the /dev/nvidiaN that it may not open */
     cpu_set_t cpus;
     int cpu_quota;

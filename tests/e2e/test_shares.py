@@ -67,7 +67,8 @@ def test_a_job_past_its_share_fails_alone_and_is_told_what_to_change(berth):
     assert (job["gpu_mem"], job["gpu_mem_peak"]) == (8 * GIB, 5 * GIB + CONTEXT)
     assert berth.log(job["id"]).splitlines()[-1] == (
         "berth: out of GPU memory: the job asked for 4 GiB while it held 5.4 GiB"
-        " of its 8 GiB share; raise --gpu-mem to at least 10G"
+        " of its 8 GiB share; raise --gpu-mem to at least 10G. That is only a lower bound, as the"
+        " job may go on to need much more; 'berth submit --gpu-mem auto' finds its size"
     )
     shown = " ".join(berth("show", job["id"]).stdout.split())
     assert "share 8 GiB peak 5.4 GiB refusals 1" in shown
