@@ -1,4 +1,4 @@
-berth_part(daemon accounts.c allocation.c batch.c control.c dispatch.c growth.c job.c keepers.c
+berth_part(daemon accounts.c allocation.c batch.c contexts.c control.c dispatch.c growth.c job.c keepers.c
            learning.c log.c monitor.c neighbours.c orders.c peer.c pruning.c queue.c recover.c run.c
            server.c submit.c turn.c views.c watch.c why.c
            USES keeper machine sched store)

@@ -19,27 +19,40 @@ static bool is_accounted(const struct run *run)
     return !run->job->batch->parent; /* an inner job's processes are charged to the outer one too */
 }
 
+/* What our jobs account for on one GPU, in one sample. */
+struct findings {
+    const json_t *reading;
+    int jobs;                      /* that may hold memory there */
+    uint64_t unlisted;             /* in their ledgers, but not under their pids */
+    struct run *unseen;            /* one of which the driver lists nothing, */
+    struct ledger_account account; /* and its account */
+};
+
 /* Fills `held` by the position of each GPU. */
-static void read_ledger(struct daemon *daemon, struct run *run, uint64_t held[MAX_GPUS])
+static void read_ledger(struct daemon *daemon, struct run *run,
+                        struct ledger_account held[MAX_GPUS])
 {
     struct ledger_account accounts[LEDGER_MAX_GPUS];
     size_t count =
         run->ledger && ledger_touched(run->ledger) ? ledger_read(run->ledger, accounts) : 0;
-    memset(held, 0, MAX_GPUS * sizeof *held);
+    memset(held, 0, daemon->machine.count * sizeof *held);
     for (size_t i = 0; i < count; i++) {
         int g = gpu_find(daemon->machine.gpus, daemon->machine.count, accounts[i].uuid);
         if (g >= 0)
-            held[g] = accounts[i].used;
+            held[g] = accounts[i];
     }
 }
 
 void accounts_mark(struct daemon *daemon)
 {
     list_each (run, &daemon->runs, struct run, link) {
+        struct ledger_account held[MAX_GPUS];
         if (!run->ledger || !is_accounted(run))
             continue;
         ledger_mark(run->ledger);
-        read_ledger(daemon, run, run->held_before);
+        read_ledger(daemon, run, held);
+        for (int g = 0; g < daemon->machine.count; g++)
+            run->held_before[g] = held[g].used;
     }
 }
 
@@ -70,20 +83,38 @@ static bool root_has_lease_on(struct daemon *daemon, const struct run *run, int 
     return false;
 }
 
-static void reconcile_run(struct daemon *daemon, struct run *run, const json_t *const readings[],
-                          uint64_t unlisted[])
+static void add_findings(struct findings *findings, struct run *run, int g,
+                         const struct ledger_account *account, uint64_t listed)
 {
-    uint64_t held[MAX_GPUS], most = 0;
+    uint64_t throughout = MIN(account->used, run->held_before[g]);
+    findings->jobs += account->used || run->held_before[g] || listed ||
+                      (!run->ledger && gpuset_has(run->tenant.lease.gpus, g));
+    if (listed) {
+        /* The driver counts managed memory in the card's use, but not in the process's. */
+        findings->unlisted += MIN(account->managed, throughout - MIN(throughout, listed));
+    } else if (throughout) {
+        findings->unlisted += throughout;
+        findings->unseen = run;
+        findings->account = *account;
+    }
+}
+
+static void reconcile_run(struct daemon *daemon, struct run *run, struct findings findings[])
+{
+    struct ledger_account accounts[MAX_GPUS];
+    uint64_t listed[MAX_GPUS], most = 0;
     bool escaped = false;
-    read_ledger(daemon, run, held);
+    for (int g = 0; g < daemon->machine.count; g++)
+        listed[g] = listed_bytes(run, findings[g].reading, &escaped);
+    read_ledger(daemon, run, accounts);
     for (int g = 0; g < daemon->machine.count; g++) {
-        uint64_t listed = listed_bytes(run, readings[g], &escaped), bytes = MAX(listed, held[g]);
+        uint64_t held = accounts[g].used, bytes = MAX(listed[g], held);
         struct gpu_watch *watch = &daemon->monitor->gpus[g];
-        if (!listed)
-            unlisted[g] += MIN(held[g], run->held_before[g]);
+        add_findings(&findings[g], run, g, &accounts[g], listed[g]);
+        contexts_note_measured(daemon, g, accounts[g].context_size);
         if (gpuset_has(run->tenant.lease.gpus, g)) {
-            most = MAX(most, escaped || !run->ledger ? bytes : held[g]);
-        } else if (run->job->batch->request.peers && listed <= held[g] + GIB) {
+            most = MAX(most, escaped || !run->ledger ? bytes : held);
+        } else if (run->job->batch->request.peers && listed[g] <= held + GIB) {
             watch->visitors += bytes;
         } else if (bytes > 0 && !root_has_lease_on(daemon, run, g)) {
             watch->escaped += bytes;
@@ -178,26 +209,38 @@ static void measure_host(struct daemon *daemon, const json_t *host)
     };
 }
 
+static void find_strangers(struct daemon *daemon, int g, const struct findings *findings)
+{
+    struct card theirs = {0};
+    uint64_t unlisted = findings->unlisted;
+    uint64_t hidden = neighbours_account(daemon, g, findings->reading);
+    neighbours_apply(daemon, g, &theirs);
+    contexts_note_jobs(daemon, g, findings->reading, findings->jobs + theirs.claims);
+    if (findings->unseen && findings->unlisted == findings->account.used)
+        unlisted =
+            contexts_infer(daemon, g, findings->reading, findings->unseen, &findings->account);
+    strangers_update(&daemon->machine.states[g].strangers, findings->reading, unlisted + hidden,
+                     findings->unseen || hidden);
+}
+
 void accounts_reconcile(struct daemon *daemon, const json_t *sample)
 {
     struct machine *machine = &daemon->machine;
-    const json_t *readings[MAX_GPUS] = {0};
-    uint64_t unlisted[MAX_GPUS] = {0};
+    struct findings findings[MAX_GPUS] = {0};
     for (size_t i = 0; i < json_array_size(get(sample, "gpus")); i++) {
         const json_t *reading = json_array_get(get(sample, "gpus"), i);
         int g = gpu_find(machine->gpus, machine->count, get_text(reading, "uuid"));
         if (g >= 0)
-            readings[g] = reading;
+            findings[g].reading = reading;
     }
     for (int g = 0; g < machine->count; g++)
         daemon->monitor->gpus[g].escaped = daemon->monitor->gpus[g].visitors = 0;
     list_each (run, &daemon->runs, struct run, link)
         if (is_accounted(run))
-            reconcile_run(daemon, run, readings, unlisted);
+            reconcile_run(daemon, run, findings);
     for (int g = 0; g < machine->count; g++)
-        if (readings[g])
-            strangers_update(&machine->states[g].strangers, readings[g],
-                             unlisted[g] + neighbours_account(daemon, g, readings[g]));
+        if (findings[g].reading)
+            find_strangers(daemon, g, &findings[g]);
     measure_load(daemon);
     if (get(sample, "host"))
         measure_host(daemon, get(sample, "host"));

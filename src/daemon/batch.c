@@ -53,6 +53,7 @@ int batch_read_spec(struct daemon *daemon, struct batch *batch, const json_t *sp
         .allowed_cpus = cpuset_parse(get_text(scope, "cpus")),
         .cpu_quota = get_int(scope, "cpu_quota"),
         .host_mem_limit = get_int(scope, "host_mem"),
+        .mps_client = get_bool(scope, "finds_mps") && !env_get(&request->env, MPS_VARIABLE),
     };
     return 0;
 }

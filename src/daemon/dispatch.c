@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/growth.h"
 #include "daemon/keepers.h"
 #include "daemon/learning.h"
 #include "daemon/monitor.h"
@@ -23,6 +24,7 @@ static struct card card_of(const struct daemon *daemon, int g)
                                                        : CARD_OPEN,
         .exclusive = state->exclusive,
         .stranger_context = state->strangers.computing,
+        .mps_server = state->mps_server,
         .capacity = state->capacity,
         .strangers = state->strangers.bytes + watch->escaped,
         .visitors = watch->visitors,
@@ -39,6 +41,7 @@ static struct card card_within(const struct daemon *daemon, const struct lease *
     return (struct card){
         .status = gpuset_has(lease->gpus, g) ? CARD_OPEN : CARD_OUT_OF_SERVICE,
         .exclusive = whole.exclusive,
+        .mps_server = whole.mps_server,
         .capacity = lease->kind == LEASE_SHARE ? lease->bytes : sched_ceiling(&whole),
         .utilization = UNKNOWN,
     };
@@ -153,6 +156,15 @@ static void ask_for_turn(struct daemon *daemon, const struct world *world,
     neighbours_wait(daemon, waiting, wanted);
 }
 
+/* A job that has just started must have its advice, and has left less to spare for the others. */
+static void advise_again(struct daemon *daemon, const struct run *parent)
+{
+    struct world world;
+    world_build(daemon, parent, &world);
+    growth_advise(&world);
+    world_free(&world);
+}
+
 static enum step start_next(struct daemon *daemon, const struct run *parent)
 {
     struct candidate **candidates = NULL;
@@ -163,6 +175,8 @@ static enum step start_next(struct daemon *daemon, const struct run *parent)
     world_build(daemon, parent, &world);
     struct candidate *chosen = sched_place(&world, candidates, count, clock_steady(), &lease);
     enum step step = chosen ? grant(daemon, job_of(chosen), &world, &lease) : NOTHING_FITS;
+    if (step == STARTED && lease.gpus && lease.kind != LEASE_WHOLE)
+        advise_again(daemon, parent);
     if (!chosen && !parent && !unseen)
         ask_for_turn(daemon, &world, candidates, count);
     world_free(&world);

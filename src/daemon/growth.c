@@ -6,8 +6,11 @@
 #include "daemon/learning.h"
 #include "daemon/monitor.h"
 #include "daemon/neighbours.h"
-#include "ledger/ledger.h"
+#include "ledger/need.h"
 #include "sched/elastic.h"
+
+/* A smaller workspace is no reason to show a command less than there is. */
+#define LARGE_WORKSPACE GIB
 
 static struct run *run_of(struct tenant *tenant)
 {
@@ -56,10 +59,53 @@ static void note_stall(struct daemon *daemon, struct run *run, struct ledger_acc
     run->card_refusals = own->card_refusals;
     run->stalled_need = own->refused_used + own->refused_size;
     run->sample_needed = monitor_want(daemon);
+    run->contexts_sized = 0;
     if (own->wanted) {
         own->limit = ledger_resize(run->ledger, uuid_of(run), own->used);
         own->wanted = run->stalled_need;
     }
+}
+
+/* A worker runs task after task: its peaks come again, and one failure does not end it. */
+static bool is_worker(const struct run *run)
+{
+    return run->job->batch->kind == BATCH_RUN;
+}
+
+static bool may_probe(const struct run *run)
+{
+    return !run->tenant.forecast.misled && !run_was_misled(run);
+}
+
+static bool may_understate(const struct run *run)
+{
+    return may_probe(run) && run->tenant.forecast.searches && !is_worker(run);
+}
+
+static void take_reading(struct run *run, const struct ledger_account *own)
+{
+    struct need_reading need = need_read(run->ledger, own);
+    uint64_t used = run->escapes ? MAX(own->used, run->measured) : own->used;
+    uint64_t peak = MAX(need.peak, run->escapes ? MAX(used, run->tenant.peak) : 0);
+    struct usage usage = {
+        .used = used,
+        .allocated = own->allocated,
+        .peak = peak,
+        .wanted = own->wanted,
+        .recent_peak = is_worker(run) ? peak : MAX(need.recent_peak, used),
+        .tentative = need.awaits_block && !is_worker(run) && run->job->record.restarts == 0,
+    };
+    tenant_observe(&run->tenant, &usage, clock_steady());
+    run->searched |= need.largest_optional >= (may_understate(run) ? 1 : LARGE_WORKSPACE);
+    if (need_has_misled(run->ledger) && !run->tenant.ending)
+        run_stop(run->daemon, run, STOP_RESTART);
+}
+
+void growth_conclude(struct run *run)
+{
+    struct ledger_account accounts[LEDGER_MAX_GPUS];
+    if (is_elastic(run) && ledger_read(run->ledger, accounts) > 0)
+        take_reading(run, &accounts[0]);
 }
 
 void growth_observe(struct daemon *daemon, struct run *run)
@@ -72,11 +118,9 @@ void growth_observe(struct daemon *daemon, struct run *run)
         note_stall(daemon, run, own);
     if (refused || !own->wanted)
         run->denied = false;
-    uint64_t used = run->escapes ? MAX(own->used, run->measured) : own->used;
     if (run->tenant.lease.bytes != own->limit)
         claim_size(daemon, run, run->tenant.lease.bytes = own->limit);
-    tenant_observe(&run->tenant, used, own->allocated, MAX(own->peak, used), own->wanted,
-                   clock_steady());
+    take_reading(run, own);
     learning_observe(daemon, run);
     daemon->reschedule = true;
 }
@@ -120,8 +164,27 @@ static bool apply(struct daemon *daemon, const struct adjustment *adjustment)
         break;
     }
     uint64_t wanted = adjustment->kind == ADJUST_REFUSE ? 0 : tenant->wanted;
-    tenant_observe(tenant, tenant->used, tenant->allocated, tenant->peak, wanted, clock_steady());
+    tenant_review_wait(tenant, wanted, clock_steady());
     return true;
+}
+
+void growth_advise(const struct world *world)
+{
+    struct need_advice advice[MAX_GPUS];
+    gpuset surveyed = 0;
+    for (size_t t = 0; t < world->tenant_count; t++) {
+        struct run *run = run_of(world->tenants[t]);
+        if (!is_elastic(run))
+            continue;
+        int g = gpu_of(run);
+        if (!gpuset_has(surveyed, g))
+            advice[g] = (struct need_advice){.spare = sched_room(world, g),
+                                             .allowance = sched_allowance(world, g)};
+        surveyed |= gpuset_of(g);
+        advice[g].may_probe = may_probe(run);
+        advice[g].may_understate = may_understate(run);
+        need_advise(run->ledger, &advice[g]);
+    }
 }
 
 static void tend_within(struct daemon *daemon, const struct run *parent)
@@ -140,6 +203,7 @@ static void tend_within(struct daemon *daemon, const struct run *parent)
     }
     while (sched_tend(&world, clock_steady(), &adjustment) && apply(daemon, &adjustment))
         continue;
+    growth_advise(&world);
     world_free(&world);
 }
 

@@ -24,6 +24,10 @@ static json_t *needs_to_json(const struct needs *needs)
     put_real(json, "load", needs->load);
     put_real(json, "cores", needs->cores);
     put_int(json, "rss", needs->rss);
+    if (needs->spike) {
+        put_int(json, "spike", needs->spike);
+        put_real(json, "spike_seconds", needs->spike_seconds);
+    }
     return json;
 }
 
@@ -32,12 +36,16 @@ static void recall(const json_t *entry, void *family)
     const json_t *needs = get(entry, "needs");
     struct evidence evidence = {
         .finished = true,
+        .misled = get_bool(entry, "misled"),
         .needs = {get_int(needs, "bytes"), get_real(needs, "ramp"), get_real(needs, "duration"),
-                  get_real(needs, "load"), get_real(needs, "cores"), get_int(needs, "rss")},
+                  get_real(needs, "load"), get_real(needs, "cores"), get_int(needs, "rss"),
+                  get_int(needs, "spike"), get_real(needs, "spike_seconds")},
     };
     traits_from_params(&evidence.traits, get(entry, "params"));
     if (needs)
         family_observe(family, &evidence);
+    if (get_bool(entry, "searches"))
+        family_note_search(family);
 }
 
 void learning_join(struct daemon *daemon, struct batch *batch)
@@ -86,11 +94,14 @@ static struct evidence evidence_of(struct daemon *daemon, struct run *run)
 {
     struct evidence evidence = tenant_evidence(&run->tenant, &run->needs, clock_steady());
     evidence.traits = *traits_of(daemon, run->job);
+    evidence.misled = run_was_misled(run);
     return evidence;
 }
 
 void learning_observe(struct daemon *daemon, struct run *run)
 {
+    if (run->searched)
+        family_note_search(run->job->batch->kin->family);
     if (!tenant_is_telling(&run->tenant, clock_steady()))
         return;
     struct evidence evidence = evidence_of(daemon, run);
@@ -104,6 +115,8 @@ void learning_conclude(struct daemon *daemon, struct run *run, enum job_state st
     /* Only auto runs teach sizes: the others may take all that they see, needed or not. */
     bool sized = batch->kin && state == JOB_DONE;
     bool trial = batch->kind == BATCH_SWEEP && (state == JOB_DONE || state == JOB_PRUNED);
+    if (batch->kin && run->searched)
+        family_note_search(batch->kin->family);
     if (batch->kin && job_state_is_final(state) && state != JOB_PRUNED)
         family_forget(batch->kin->family, run->tenant.seniority);
     if (!sized && !trial)
@@ -115,9 +128,14 @@ void learning_conclude(struct daemon *daemon, struct run *run, enum job_state st
     if (sized) {
         struct evidence evidence = evidence_of(daemon, run);
         evidence.finished = true;
-        evidence.needs.bytes = MAX(peak, run->tenant.peak);
+        if (!run->ledger)
+            evidence.needs.bytes = MAX(peak, run->tenant.peak);
         family_observe(batch->kin->family, &evidence);
         put(entry, "needs", needs_to_json(&evidence.needs));
+        if (evidence.misled)
+            put_bool(entry, "misled", true);
+        if (run->searched)
+            put_bool(entry, "searches", true);
     }
     history_append(daemon->home.user, batch_detail(daemon, batch)->history_key,
                    store_tag(daemon->store), entry);

@@ -15,6 +15,7 @@
 #include "daemon/queue.h"
 #include "daemon/run.h"
 #include "daemon/server.h"
+#include "sched/elastic.h"
 
 /* Seconds between samples. An auto job is watched closely while it is young. */
 #define PERIOD_SLOWEST 1.0
@@ -190,7 +191,7 @@ static double period(struct daemon *daemon)
     double seconds = INFINITY, now = clock_steady();
     list_each (run, &daemon->runs, struct run, link)
         if (run->tenant.lease.kind == LEASE_AUTO)
-            seconds = MIN(seconds, MAX((now - run->tenant.started) / 20, PERIOD_FASTEST));
+            seconds = MIN(seconds, MAX(tenant_time_scale(&run->tenant, now) / 20, PERIOD_FASTEST));
         else if (run->tenant.lease.gpus)
             seconds = MIN(seconds, PERIOD_SLOWEST);
     list_each (lane, &daemon->lanes, struct lane, link)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/process.h"
+#include "daemon/contexts.h"
 #include "daemon/peer.h"
 
 struct gpu_watch {
@@ -12,6 +13,8 @@ struct gpu_watch {
     double clearing_until;
     uint64_t clear_level;   /* the unexplained memory that it must fall to */
     uint64_t sample_needed; /* in a sample at least this new */
+
+    struct context_watch contexts;
 };
 
 struct monitor {

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "daemon/contexts.h"
 #include "daemon/keepers.h"
 #include "daemon/run.h"
 #include "ledger/ledger.h"
@@ -96,7 +97,8 @@ static int add_ledger(json_t *order, struct run *run, const struct world *world,
         bool own = gpuset_has(lease->gpus, visible[i]);
         terms[i] = (struct ledger_terms){.mode = own ? modes[lease->kind] : LEDGER_PEER,
                                          .limit = own ? lease->bytes : 0,
-                                         .ceiling = run->ceiling};
+                                         .ceiling = run->ceiling,
+                                         .context_size = context_size(run->daemon, visible[i])};
         copy_text(terms[i].uuid, sizeof terms[i].uuid, world->gpus[visible[i]].uuid);
     }
     ledger_reset(ledger, terms, count);

@@ -21,6 +21,7 @@ uint64_t lane_key(struct daemon *daemon, struct batch *batch)
         demand->cpu_quota,
         demand->host_mem_limit,
         demand->gpus ? demand->allowed_gpus : 0,
+        demand->gpus && demand->mps_client,
         demand->kind == LEASE_AUTO ? batch_detail(daemon, batch)->history_key : 0,
     };
     key = HASH_FIELD(key, numbers);

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/growth.h"
 #include "daemon/keepers.h"
 #include "daemon/learning.h"
 #include "daemon/monitor.h"
@@ -223,6 +224,8 @@ static struct verdict judge(const struct run *run, const json_t *outcome)
     }
     if (!get(outcome, "signal") && get_int(outcome, "exit_code") == 0)
         return (struct verdict){JOB_DONE};
+    if (get_bool(outcome, "misled") && run->stop != STOP_CANCEL && !run_was_misled(run))
+        return (struct verdict){JOB_QUEUED, .restart = true};
     if (!get(outcome, "refused_need"))
         return (struct verdict){JOB_FAILED, get(outcome, "signal") ? REASON_SIGNAL : REASON_EXIT};
     if (run->tenant.lease.kind == LEASE_AUTO && run->stop != STOP_CANCEL &&
@@ -234,9 +237,9 @@ static struct verdict judge(const struct run *run, const json_t *outcome)
 static void describe_end(json_t *attempt, const struct run *run, const json_t *outcome,
                          const struct verdict *verdict)
 {
-    static const char *const kept[] = {"ended",         "exit_code", "signal",
-                                       "message",       "metrics",   "refusals",
-                                       "card_refusals", "escaped",   "gpu_mem_peak"};
+    static const char *const kept[] = {"ended",        "exit_code", "signal",        "message",
+                                       "metrics",      "refusals",  "card_refusals", "escaped",
+                                       "gpu_mem_peak", "misled"};
     json_object_del(attempt, "live");
     put_real(attempt, "ended", clock_wall());
     for (size_t i = 0; i < LENGTH(kept); i++)
@@ -264,6 +267,7 @@ void run_end(struct daemon *daemon, struct run *run, const json_t *outcome)
     bool leaving = !outcome || get_bool(outcome, "leaving");
     describe_end(job_last_attempt(record), run, outcome, &verdict);
     run->tenant.ending = true;
+    growth_conclude(run);
     pruning_report(daemon, run, get(outcome, "rungs"));
     learning_conclude(daemon, run, verdict.state, get_int(outcome, "gpu_mem_peak"));
     if (!run->ledger || ledger_touched(run->ledger))
@@ -316,6 +320,15 @@ void run_note_quiet(struct daemon *daemon, struct run *run, double seconds)
         monitor_want(daemon);
     if (limit > 0 && run_idle_seconds(run) >= limit)
         run_stop(daemon, run, STOP_IDLE);
+}
+
+bool run_was_misled(const struct run *run)
+{
+    const json_t *attempts = run->job->record.attempts;
+    for (size_t i = 0; i < json_array_size(attempts); i++)
+        if (get_bool(json_array_get(attempts, i), "misled"))
+            return true;
+    return false;
 }
 
 pid_t run_root(const struct run *run)

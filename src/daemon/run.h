@@ -21,10 +21,12 @@ struct run {
     uint64_t held_before[MAX_GPUS]; /* by its ledger, as the last sample was asked for */
     uint64_t measured;              /* on its own GPUs, with what has escaped the guard */
     uint64_t ceiling, card_refusals;
-    uint64_t stalled_need;  /* of the last allocation that the card itself refused */
-    bool denied;            /* its ceiling is lowered until that allocation has failed */
-    uint64_t sample_needed; /* before its lease may grow again */
-    int escapes;            /* samples in a row that showed memory outside its ledger */
+    uint64_t stalled_need;   /* of the last allocation that the card itself refused */
+    bool denied;             /* its ceiling is lowered until that allocation has failed */
+    uint64_t sample_needed;  /* before its lease may grow again */
+    int escapes;             /* samples in a row that showed memory outside its ledger */
+    uint32_t contexts_sized; /* how many it had when the card's use last told their size */
+    bool searched;           /* it has taken a workspace that it did not need */
     struct needs needs;
     int load_samples;
     double quiet_since, gpu_active_at; /* the former from its keeper, and 0 while it is active */
@@ -67,6 +69,9 @@ void run_note_quiet(struct daemon *daemon, struct run *run, double seconds);
 
 /* How long a job of this batch may be idle before it is flagged. */
 double idle_flag_seconds(const struct batch *batch);
+
+/* Whether the guard has misled an attempt of the job, so that it must tell it the plain truth. */
+bool run_was_misled(const struct run *run);
 
 /* The process whose descendants use the lease. */
 pid_t run_root(const struct run *run);

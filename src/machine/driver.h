@@ -28,6 +28,7 @@
     X(nvmlDeviceGetMigDeviceHandleByIndex)                                                         \
     X(nvmlDeviceGetGpuInstanceId)                                                                  \
     X(nvmlDeviceGetComputeInstanceId)                                                              \
+    X(nvmlDeviceGetNumaNodeId)                                                                     \
     X(nvmlDeviceGetCpuAffinity)                                                                    \
     X(nvmlDeviceGetTopologyCommonAncestor)                                                         \
     X(nvmlDeviceGetNvLinkState)                                                                    \

@@ -55,6 +55,7 @@ static void update_state(struct gpu_state *state, const struct gpu *gpu, const j
     state->used = measured ? get_int(sample, "used") : UNKNOWN;
     state->utilization = get(sample, "utilization") ? get_int(sample, "utilization") : UNKNOWN;
     state->exclusive = get_bool(sample, "exclusive");
+    state->mps_server = get_bool(sample, "mps_server");
     if (get(sample, "xid"))
         state->xid = get_int(sample, "xid");
     copy_text(state->problem, sizeof state->problem, get_text(sample, "problem"));

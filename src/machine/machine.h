@@ -12,7 +12,7 @@ enum driver_state { DRIVER_UNASKED, DRIVER_ABSENT, DRIVER_BROKEN, DRIVER_WORKING
 struct gpu_state {
     char problem[128]; /* why it is out of service, or empty */
     int xid;           /* a hardware fault, which stands until the user resumes the GPU */
-    bool exclusive;
+    bool exclusive, mps_server;
     uint64_t capacity; /* 0 if unknown */
     int64_t used;      /* or UNKNOWN */
     int utilization;   /* or UNKNOWN */

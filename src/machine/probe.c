@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/channel.h"
 #include "base/clock.h"
+#include "model/scope.h"
 
 /* How often to look for GPUs that have come, gone or been cut into other slices. */
 #define RELIST_SECONDS 5.0
@@ -17,7 +18,7 @@ static json_t *describe_driver(const struct driver *driver, const char *problem)
     char version[NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE];
     put_bool(json, "installed", driver->installed);
     put_text(json, "problem", problem);
-    put_bool(json, "mps", access("/tmp/nvidia-mps/control", F_OK) == 0);
+    put_bool(json, "mps", access(MPS_DEFAULT_FOLDER "/control", F_OK) == 0);
     if (!problem &&
         NVML(driver, nvmlSystemGetDriverVersion, version, sizeof version) == NVML_SUCCESS)
         put_text(json, "version", version);

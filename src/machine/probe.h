@@ -6,7 +6,7 @@
  *   probe:  {"driver": {"installed", "problem", "version", "mps"},
  *            "inventory": [GPU...],   only when it differs from the last
  *            "gpus": [{"uuid", "problem", "denied", "xid", "exclusive", "used", "reserved",
- *                      "utilization",
+ *                      "utilization", "mps_server",
  *                      "processes": [{"pid", "bytes", "compute", "keeper", "name", "uid"}]}],
  *            "host": {..., "trees": {PID: {"cpu_seconds", "rss"}}}}
  *

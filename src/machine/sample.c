@@ -4,7 +4,11 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "machine/probe.h"
+
+/* An MPS server holds a few tens of MiB, which is less than any context of a program's own. */
+#define LARGEST_MPS_SERVER (64 * MIB)
 
 typedef __typeof__(nvmlDeviceGetComputeRunningProcesses_v3) *process_query;
 
@@ -46,9 +50,9 @@ static json_t *describe_process(const nvmlProcessInfo_t *entry, bool compute, co
     return json;
 }
 
-static bool is_listed(const json_t *processes, unsigned pid)
+static bool is_listed(const json_t *processes, size_t count, unsigned pid)
 {
-    for (size_t i = 0; i < json_array_size(processes); i++)
+    for (size_t i = 0; i < count; i++)
         if (get_int(json_array_get(processes, i), "pid") == pid)
             return true;
     return false;
@@ -68,9 +72,11 @@ static bool add_processes(json_t *processes, const struct driver *driver, nvmlDe
         entries = xrealloc(entries, count * size);
         result = query(handle, &count, (nvmlProcessInfo_t *)entries);
     }
+    /* A process may be in two lists. Within one, a pid repeats only if it stands for several. */
+    size_t earlier = json_array_size(processes);
     for (unsigned i = 0; result == NVML_SUCCESS && i < count; i++) {
         const nvmlProcessInfo_t *entry = (const nvmlProcessInfo_t *)(entries + i * size);
-        if (!is_listed(processes, entry->pid))
+        if (!is_listed(processes, earlier, entry->pid))
             json_array_append_new(processes, describe_process(entry, compute, request));
     }
     free(entries);
@@ -91,6 +97,35 @@ static json_t *list_processes(const struct driver *driver, nvmlDevice_t handle,
     add_processes(processes, driver, handle, driver->nvmlDeviceGetGraphicsRunningProcesses_v3,
                   driver->nvmlDeviceGetGraphicsRunningProcesses_v2, false, request);
     return processes;
+}
+
+/* In a container its name is out of sight, so its size must do. */
+static bool has_mps_server(const json_t *processes)
+{
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        const json_t *process = json_array_get(processes, i);
+        bool small =
+            get(process, "bytes") && (uint64_t)get_int(process, "bytes") <= LARGEST_MPS_SERVER;
+        if (get_bool(process, "compute") && !get(process, "keeper") &&
+            (small || streq(get_text(process, "name"), "nvidia-cuda-mps")))
+            return true;
+    }
+    return false;
+}
+
+/* Where a GPU is a NUMA node, pages that were freed still count as used, so go by its processes. */
+static uint64_t in_use(const struct driver *driver, nvmlDevice_t handle, const json_t *processes,
+                       uint64_t reported)
+{
+    uint64_t listed = 0;
+    if (!processes || NVML(driver, nvmlDeviceGetNumaNodeId, handle, &(unsigned){0}) != NVML_SUCCESS)
+        return reported;
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        if (!get(json_array_get(processes, i), "bytes"))
+            return reported;
+        listed += get_int(json_array_get(processes, i), "bytes");
+    }
+    return MIN(listed, reported);
 }
 
 /* `used` is worked out from `free`, the one figure that means the same in every driver. */
@@ -135,7 +170,8 @@ static json_t *sample_gpu(const struct inventory *inventory, const struct driver
     nvmlReturn_t memory = read_memory(driver, handle, &before);
     put(json, "processes", list_processes(driver, handle, request));
     if (memory == NVML_SUCCESS && (memory = read_memory(driver, handle, &after)) == NVML_SUCCESS) {
-        put_int(json, "used", MIN(before.used, after.used));
+        put_int(json, "used",
+                in_use(driver, handle, get(json, "processes"), MIN(before.used, after.used)));
         put_int(json, "reserved", after.reserved);
     }
     nvmlUtilization_t rates;
@@ -146,6 +182,7 @@ static json_t *sample_gpu(const struct inventory *inventory, const struct driver
     put_bool(json, "exclusive",
              mode == NVML_COMPUTEMODE_EXCLUSIVE_PROCESS ||
                  mode == NVML_COMPUTEMODE_EXCLUSIVE_THREAD);
+    put_bool(json, "mps_server", has_mps_server(get(json, "processes")));
     if (mode == NVML_COMPUTEMODE_PROHIBITED)
         put_text(json, "problem",
                  "its compute mode is prohibited; have root run 'nvidia-smi -c 0'");

@@ -6,12 +6,12 @@
 #include "base/text.h"
 #include "model/gpu.h"
 
-static uint64_t earlier_peak(const struct strangers *strangers, const struct stranger *stranger)
+static const struct stranger *named_before(const struct strangers *strangers, pid_t pid)
 {
     for (size_t i = 0; i < strangers->count; i++)
-        if (strangers->list[i].pid == stranger->pid && *strangers->list[i].name)
-            return strangers->list[i].peak;
-    return 0;
+        if (strangers->list[i].pid == pid && *strangers->list[i].name)
+            return &strangers->list[i];
+    return NULL;
 }
 
 static int larger_first(const void *left, const void *right)
@@ -20,7 +20,8 @@ static int larger_first(const void *left, const void *right)
     return (a->peak < b->peak) - (a->peak > b->peak);
 }
 
-void strangers_update(struct strangers *strangers, const json_t *sample, uint64_t unlisted)
+void strangers_update(struct strangers *strangers, const json_t *sample, uint64_t unlisted,
+                      bool pids_in_doubt)
 {
     struct strangers next = {0};
     uint64_t explained = unlisted;
@@ -28,15 +29,19 @@ void strangers_update(struct strangers *strangers, const json_t *sample, uint64_
         const json_t *process = json_array_get(get(sample, "processes"), i);
         struct stranger stranger = {get_int(process, "pid"), UNKNOWN};
         stranger.bytes = stranger.peak = get_int(process, "bytes");
-        bool ours = get(process, "keeper") || get(process, "claimed"), named = get(process, "name");
+        bool ours = get(process, "keeper") || get(process, "claimed");
+        /* One that was named before the doubt arose is real, but gVisor gives every process pid 1.
+         */
+        const struct stranger *before = named_before(strangers, stranger.pid);
+        bool named = get(process, "name") && (!pids_in_doubt || (before && stranger.pid != 1));
         if (ours || named)
             explained += stranger.bytes;
-        if (ours || (!named && unlisted > 0))
+        if (ours || (!named && pids_in_doubt))
             continue; /* the latter may be one of ours under another pid */
         if (named) {
             stranger.uid = get_int(process, "uid");
             copy_text(stranger.name, sizeof stranger.name, get_text(process, "name"));
-            stranger.peak = MAX(stranger.bytes, earlier_peak(strangers, &stranger));
+            stranger.peak = MAX(stranger.bytes, before && stranger.pid != 1 ? before->peak : 0);
             next.bytes += stranger.peak;
         }
         next.computing |= get_bool(process, "compute");

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "sched/fit.h"
+#include "sched/spike.h"
 
 /* Growth by less than this factor does not count as still growing. */
 #define MARKED_GROWTH 1.05
@@ -15,12 +16,17 @@
  */
 #define RESTART_WEIGHT 3
 
+/* For a workspace, beyond its lease: enough for the fast algorithms of most convolutions. */
+#define MOST_ALLOWANCE (512 * MIB)
+
 /* A waiter gives up after this many times its own age, and after no less than the minimum. */
 #define PATIENCE 4
 #define LEAST_PATIENCE 3.0
 
-void tenant_observe(struct tenant *tenant, uint64_t used, uint64_t allocated, uint64_t peak,
-                    uint64_t wanted, double now)
+/* How long a job has to take what it was granted, before that may go to another. */
+#define CLAIM_SECONDS 0.25
+
+void tenant_review_wait(struct tenant *tenant, uint64_t wanted, double now)
 {
     if (wanted <= tenant->lease.bytes)
         wanted = 0;
@@ -28,14 +34,45 @@ void tenant_observe(struct tenant *tenant, uint64_t used, uint64_t allocated, ui
         tenant->waiting_since = now;
     if (!wanted && tenant->wanted)
         tenant->waited += now - tenant->waiting_since;
-    tenant->used = used;
-    tenant->allocated = allocated;
-    tenant->peak = peak;
+    if (wanted || tenant->wanted)
+        tenant->asked_at = now;
     tenant->wanted = wanted;
-    tenant->asked = MAX(tenant->asked, wanted);
-    if (MAX(peak, wanted) > MARKED_GROWTH * tenant->grown_to) {
-        tenant->grown_to = MAX(peak, wanted);
-        tenant->grown_at = tenant_age(tenant, now);
+    tenant->asked = MAX(tenant->asked, spike_request(tenant, tenant_age(tenant, now)));
+}
+
+/* The most that it is known to need. */
+static uint64_t greatest_need(const struct tenant *tenant)
+{
+    return MAX(tenant->peak, tenant->tentative ? 0 : tenant->wanted);
+}
+
+static uint64_t present_need(const struct tenant *tenant, double now)
+{
+    return spike_has_passed(tenant, tenant_age(tenant, now)) ? tenant->spike.steady
+                                                             : greatest_need(tenant);
+}
+
+void tenant_observe(struct tenant *tenant, const struct usage *usage, double now)
+{
+    bool peak_fell = usage->peak < tenant->peak;
+    tenant->used = usage->used;
+    tenant->allocated = usage->allocated;
+    tenant->peak = usage->peak;
+    tenant->tentative = usage->tentative;
+    tenant_review_wait(tenant, usage->wanted, now);
+
+    double age = tenant_age(tenant, now);
+    bool came_down = spike_observe(tenant, usage->recent_peak, age);
+    bool stale = now > tenant->asked_at + CLAIM_SECONDS && !spike_is_pending(tenant, age);
+    if (!tenant->wanted && (came_down || stale))
+        tenant->asked = 0;
+
+    uint64_t need = present_need(tenant, now);
+    if (need > MARKED_GROWTH * tenant->grown_to) {
+        tenant->grown_to = need;
+        tenant->grown_at = age;
+    } else if (peak_fell || spike_has_passed(tenant, age)) {
+        tenant->grown_to = MIN(tenant->grown_to, need);
     }
 }
 
@@ -44,17 +81,27 @@ double tenant_age(const struct tenant *tenant, double now)
     return (tenant->wanted ? tenant->waiting_since : now) - tenant->started - tenant->waited;
 }
 
+double tenant_time_scale(const struct tenant *tenant, double now)
+{
+    bool has_turn = spike_borrowed(tenant, tenant_age(tenant, now)) > 0;
+    return has_turn ? tenant->forecast.needs.spike_seconds : now - tenant->started;
+}
+
 bool tenant_settled(const struct tenant *tenant, double now)
 {
     double age = tenant_age(tenant, now), ramp = tenant->forecast.needs.ramp;
     double quiet = tenant->forecast.proven ? MAX(0.15, ramp / 10) : MAX(0.25, tenant->grown_at / 2);
     /* A context alone says nothing: data may load for minutes before the first allocation. */
     return (tenant->allocated > 0 || tenant->peak > tenant->used) && !tenant->wanted &&
-           age >= ramp && age - tenant->grown_at >= quiet;
+           age >= ramp && age - tenant->grown_at >= quiet && !spike_is_pending(tenant, age);
 }
 
 bool tenant_is_telling(const struct tenant *tenant, double now)
 {
+    double age = tenant_age(tenant, now);
+    if (spike_is_pending(tenant, age) ||
+        (spike_has_passed(tenant, age) && !spike_is_proven(tenant, age)))
+        return false;
     return tenant_settled(tenant, now) ||
            (tenant->forecast.known && tenant->grown_to > tenant->forecast.needs.bytes &&
             tenant->grown_at > tenant->forecast.needs.ramp);
@@ -64,9 +111,14 @@ struct evidence tenant_evidence(const struct tenant *tenant, const struct needs 
                                 double now)
 {
     struct evidence evidence = {.key = tenant->seniority, .needs = *measured};
-    evidence.needs.bytes = MAX(tenant->peak, tenant->wanted);
+    evidence.needs.bytes = greatest_need(tenant);
     evidence.needs.ramp = tenant->grown_at;
     evidence.needs.duration = tenant_age(tenant, now);
+    if (spike_is_proven(tenant, evidence.needs.duration)) {
+        evidence.needs.bytes = tenant->spike.steady;
+        evidence.needs.spike = tenant->peak;
+        evidence.needs.spike_seconds = tenant->spike.high_until - tenant->spike.data_at;
+    }
     return evidence;
 }
 
@@ -195,18 +247,17 @@ static struct tenant *find_victims(const struct shortage *shortage, double *lost
 /* A job that was still growing will want more than it had asked for so far. */
 static uint64_t next_size(const struct tenant *tenant)
 {
-    return tenant->wanted ? tenant->wanted + tenant->wanted / 4 : tenant->peak;
+    return tenant->wanted && !tenant->tentative ? tenant->wanted + tenant->wanted / 4
+                                                : tenant->peak;
 }
 
 static bool restart(const struct shortage *shortage, struct tenant *tenant,
                     struct adjustment *adjustment)
 {
-
     uint64_t ceiling = sched_ceiling(&shortage->world->cards[shortage->g]);
     uint64_t possible = minus(ceiling, shortage->world->cards[shortage->g].strangers);
-    return adjust(
-        adjustment, ADJUST_RESTART, tenant,
-        MIN(MAX(MIN(next_size(tenant), possible), MAX(tenant->wanted, tenant->peak)), ceiling));
+    return adjust(adjustment, ADJUST_RESTART, tenant,
+                  MIN(MAX(MIN(next_size(tenant), possible), greatest_need(tenant)), ceiling));
 }
 
 /* With no forecast, wait for as long as a restart would cost: at worst that doubles the cost. */
@@ -231,8 +282,8 @@ static struct tenant *find_mover(const struct shortage *shortage)
             const struct card *card = &world->cards[g];
             const struct tally *tally = &shortage->census->tallies[g];
             if (card->status == CARD_OPEN && !tally->taken && !tally->growing &&
-                !card_is_busy(card, tally) &&
-                minus(card_room(card, tally), tally->foreseen) >= next_size(tenant))
+                !(card->exclusive && tally->tenants > 0) && !card_is_busy(card, tally) &&
+                card_room_to_spare(card, tally, 0) >= MAX(next_size(tenant), tenant->wanted))
                 mover = tenant;
         }
     }
@@ -243,6 +294,8 @@ static bool relieve(const struct shortage *shortage, struct adjustment *adjustme
 {
     if (take_slack(shortage, adjustment))
         return true;
+    if (shortage->census->tallies[shortage->g].borrowed >= shortage->missing)
+        return false; /* its turn will come */
     struct tenant *waiter = shortage->waiter;
     double wait = expected_wait(shortage), waited = shortage->now - waiter->waiting_since, lost;
     if (wait == 0)
@@ -265,12 +318,26 @@ static bool relieve(const struct shortage *shortage, struct adjustment *adjustme
     return false;
 }
 
+static uint64_t request_of(const struct tenant *tenant, const struct card *card, double now)
+{
+    return MAX(MIN(spike_request(tenant, tenant_age(tenant, now)), sched_ceiling(card)),
+               tenant->wanted);
+}
+
+/* With no other turn to wait for, a job whose spike has too little room takes what there is. */
+static uint64_t least_grant(const struct tenant *tenant, const struct card *card,
+                            const struct tally *tally, double now)
+{
+    return tally->borrowed ? request_of(tenant, card, now) : tenant->wanted;
+}
+
 /* Serves the waiters of one card. Any whose lack is free gets it; then the oldest gets help. */
 static bool serve(const struct world *world, const struct census *census, int g, double now,
                   struct adjustment *adjustment)
 {
     const struct card *card = &world->cards[g];
-    uint64_t room = card_room(card, &census->tallies[g]);
+    const struct tally *tally = &census->tallies[g];
+    uint64_t room = card_room(card, tally);
     struct shortage shortage = {world, census, now, g};
     struct tenant *fitting = NULL;
     for (size_t t = 0; t < world->tenant_count; t++) {
@@ -279,33 +346,45 @@ static bool serve(const struct world *world, const struct census *census, int g,
             continue;
         if (tenant->wanted > sched_ceiling(card) && card->strangers < STRANGER_ALLOWANCE)
             return adjust(adjustment, ADJUST_REFUSE, tenant, sched_ceiling(card));
+        bool fits = least_grant(tenant, card, tally, now) <= held(tenant) + room;
+        /* It looked before its family was known to search. Next time it will be shown less. */
+        if (!fits && tenant->tentative && tenant->forecast.searches)
+            return restart(&shortage, tenant, adjustment);
         if (!shortage.waiter || tenant->seniority < shortage.waiter->seniority)
             shortage.waiter = tenant;
-        if (tenant->wanted <= held(tenant) + room &&
-            (!fitting || tenant->seniority < fitting->seniority))
+        if (fits && (!fitting || tenant->seniority < fitting->seniority))
             fitting = tenant;
     }
     if (fitting)
         return adjust(adjustment, ADJUST_RESIZE, fitting,
-                      MIN(fitting->wanted + HEADROOM, held(fitting) + room));
+                      MIN(request_of(fitting, card, now) + HEADROOM, held(fitting) + room));
     if (!shortage.waiter)
         return false;
     /* Strangers may have grown into what was granted, so the card can be more than full. */
-    shortage.missing = census->tallies[g].granted + card->strangers + card->visitors +
-                       card->claimed + shortage.waiter->wanted - held(shortage.waiter) -
+    shortage.missing = tally->granted + card->strangers + card->visitors + card->claimed +
+                       least_grant(shortage.waiter, card, tally, now) - held(shortage.waiter) -
                        card->capacity;
     return relieve(&shortage, adjustment);
+}
+
+/* Whether its lease was raised for a spike or a workspace that it has since given back. */
+static bool has_shrunk(const struct tenant *tenant, double now)
+{
+    return spike_has_passed(tenant, tenant_age(tenant, now)) ||
+           (tenant->forecast.searches && tenant->forecast.proven && tenant->asked_at > 0);
 }
 
 static bool trim(struct tenant *tenant, double now, struct adjustment *adjustment)
 {
     if (!is_elastic(tenant) || tenant->alone || tenant->wanted)
         return false;
-    uint64_t size = MAX(tenant->peak, tenant->asked) + HEADROOM;
+    uint64_t size = MAX(MAX(present_need(tenant, now), tenant->used), tenant->asked) + HEADROOM;
     if (!tenant_settled(tenant, now)) {
-        if (!tenant->probing || !tenant->forecast.proven)
+        /* What it has no more use for goes back, and it keeps what it is forecast to need. */
+        bool done_with_more = tenant->probing ? tenant->forecast.proven : has_shrunk(tenant, now);
+        if (!done_with_more)
             return false;
-        size = MAX(size, tenant->forecast.needs.bytes);
+        size = MAX(size, tenant->forecast.needs.bytes + (tenant->probing ? 0 : HEADROOM));
     }
     return (tenant->probing || size < tenant->lease.bytes) &&
            adjust(adjustment, ADJUST_RESIZE, tenant, MIN(size, tenant->lease.bytes));
@@ -328,4 +407,13 @@ bool sched_tend(const struct world *world, double now, struct adjustment *adjust
         if (serve(world, &census, g, now, adjustment))
             return true;
     return false;
+}
+
+uint64_t sched_allowance(const struct world *world, int g)
+{
+    struct census census;
+    census_take(&census, world, 0);
+    const struct tally *tally = &census.tallies[g];
+    uint64_t spare = minus(card_room(&world->cards[g], tally), tally->foreseen);
+    return MIN(spare / MAX(tally->tenants, 1), MOST_ALLOWANCE);
 }

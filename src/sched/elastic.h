@@ -3,12 +3,23 @@
 
 #include "sched/sched.h"
 
-/* Takes in a reading of the tenant's ledger. */
-void tenant_observe(struct tenant *tenant, uint64_t used, uint64_t allocated, uint64_t peak,
-                    uint64_t wanted, double now);
+/* A reading of a tenant's ledger. The peaks leave out what has proved optional, so may fall. */
+struct usage {
+    uint64_t used, allocated, peak, wanted;
+    uint64_t recent_peak; /* since the last reading */
+    bool tentative;       /* see struct tenant */
+};
+
+void tenant_observe(struct tenant *tenant, const struct usage *usage, double now);
+
+/* Notes that its lease has been changed, which may have ended its wait. */
+void tenant_review_wait(struct tenant *tenant, uint64_t wanted, double now);
 
 /* How long it has run, less its waits for memory. */
 double tenant_age(const struct tenant *tenant, double now);
+
+/* About how long its present state will last, and so how closely it should be watched. */
+double tenant_time_scale(const struct tenant *tenant, double now);
 
 /* Whether its use has stopped growing, as far as anyone can tell. */
 bool tenant_settled(const struct tenant *tenant, double now);
@@ -22,6 +33,9 @@ struct evidence tenant_evidence(const struct tenant *tenant, const struct needs 
 
 /* The most that an auto job may hold on a card: what it would have alone. */
 uint64_t sched_ceiling(const struct card *card);
+
+/* The free memory beyond its lease to show each job on a card that searches for a workspace. */
+uint64_t sched_allowance(const struct world *world, int g);
 
 struct adjustment {
     enum {

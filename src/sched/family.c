@@ -20,10 +20,12 @@ struct influence {
 struct family {
     struct evidence *all; /* oldest first */
     size_t count;
+    bool searches;
 
     /* Worked out from those when `studied` is false. */
     bool studied;
     struct forecast usual;
+    bool misled;
     const struct evidence *mature[FAMILY_MEMORY]; /* old enough to have shown their size */
     size_t mature_count;
     struct influence influences[MAX_TRAITS];
@@ -97,6 +99,11 @@ void family_observe(struct family *family, const struct evidence *evidence)
     family->studied = false;
 }
 
+void family_note_search(struct family *family)
+{
+    family->searches = true;
+}
+
 static int compare_doubles(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -124,6 +131,8 @@ static struct forecast summarize(const struct evidence *const *group, size_t cou
             loads[loaded++] = seen->load;
         needs.cores += seen->cores / count;
         needs.rss = MAX(needs.rss, seen->rss);
+        needs.spike = MAX(needs.spike, seen->spike);
+        needs.spike_seconds = MAX(needs.spike_seconds, seen->spike_seconds);
     }
     if (count == 0)
         return (struct forecast){0};
@@ -200,6 +209,9 @@ static double usual_ramp(const struct family *family)
 static void study(struct family *family)
 {
     double ramp = usual_ramp(family);
+    family->misled = false;
+    for (size_t i = 0; i < family->count; i++)
+        family->misled |= family->all[i].misled;
     family->mature_count = 0;
     for (size_t i = 0; i < family->count; i++)
         if (family->all[i].finished || family->all[i].needs.duration >= ramp)
@@ -235,10 +247,8 @@ static size_t gather_like(const struct family *family, const struct traits *trai
     return count;
 }
 
-struct forecast family_forecast(struct family *family, const struct traits *traits)
+static struct forecast forecast_needs(const struct family *family, const struct traits *traits)
 {
-    if (!family->studied)
-        study(family);
     struct forecast forecast = family->usual;
 
     const struct evidence *like[FAMILY_MEMORY];
@@ -262,5 +272,15 @@ struct forecast family_forecast(struct family *family, const struct traits *trai
             forecast.firm = false;
         }
     }
+    return forecast;
+}
+
+struct forecast family_forecast(struct family *family, const struct traits *traits)
+{
+    if (!family->studied)
+        study(family);
+    struct forecast forecast = forecast_needs(family, traits);
+    forecast.searches = family->searches;
+    forecast.misled = family->misled;
     return forecast;
 }

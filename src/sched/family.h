@@ -18,12 +18,14 @@ void traits_from_params(struct traits *traits, const json_t *params);
 
 /* What one run takes, or is expected to. A figure that nobody has measured is 0. */
 struct needs {
-    uint64_t bytes;  /* peak GPU memory */
+    uint64_t bytes;  /* peak GPU memory, apart from any spike */
     double ramp;     /* the age at which that stops growing */
     double duration; /* for a run that goes on, its age */
     double load;     /* the percentage of a GPU's time */
     double cores;
     uint64_t rss;
+    uint64_t spike;       /* a brief, early peak: see spike.h */
+    double spike_seconds; /* from its first data to the end of that */
 };
 
 struct evidence {
@@ -31,6 +33,7 @@ struct evidence {
     bool finished;
     struct traits traits;
     struct needs needs;
+    bool misled; /* it works only if the guard tells it the plain truth */
 };
 
 struct forecast {
@@ -38,6 +41,8 @@ struct forecast {
     bool proven; /* some of it is from a run that finished; until then the duration is 0 */
     bool firm;   /* like runs that finished agree on the size */
     struct needs needs;
+    bool searches; /* some run has taken a large workspace only because the memory was free */
+    bool misled;   /* some run was */
 };
 
 struct family;
@@ -48,5 +53,8 @@ void family_destroy(struct family *family);
 /* Keeps the newest FAMILY_MEMORY pieces. */
 void family_observe(struct family *family, const struct evidence *evidence);
 void family_forget(struct family *family, uint64_t key);
+
+/* This is known of a run long before its size is. */
+void family_note_search(struct family *family);
 
 struct forecast family_forecast(struct family *family, const struct traits *traits);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "sched/elastic.h"
+#include "sched/spike.h"
 
 #define BUSY_PERCENT 85
 #define LEAST_AUTO_LEASE (512 * MIB)
@@ -26,6 +27,8 @@ static void count_auto(struct census *census, struct tally *tally, const struct 
     tally->growing |= tenant->wanted > tenant->lease.bytes && !tenant->ending;
     tally->probing |= tenant->probing;
     tally->load += needs->load;
+    tally->spike = MAX(tally->spike, spike_reserve(tenant, tenant_age(tenant, now)));
+    tally->borrowed += spike_borrowed(tenant, tenant_age(tenant, now));
     if (tenant_settled(tenant, now))
         return;
     tally->foreseen += minus(needs->bytes, tenant->lease.bytes);
@@ -47,8 +50,7 @@ void census_take(struct census *census, const struct world *world, double now)
             if (tally->tenants++ == 0)
                 tally->oldest = t;
             tally->newest = t;
-            tally->taken |=
-                lease->kind == LEASE_WHOLE || tenant->alone || world->cards[g].exclusive;
+            tally->taken |= lease->kind == LEASE_WHOLE || tenant->alone;
             tally->granted += lease->kind == LEASE_WHOLE ? world->cards[g].capacity
                                                          : MAX(lease->bytes, tenant->used);
             if (lease->kind == LEASE_AUTO)
@@ -60,6 +62,17 @@ void census_take(struct census *census, const struct world *world, double now)
 uint64_t card_room(const struct card *card, const struct tally *tally)
 {
     return minus(card->capacity, card->strangers + card->visitors + card->claimed + tally->granted);
+}
+
+uint64_t card_room_to_spare(const struct card *card, const struct tally *tally, uint64_t spike)
+{
+    uint64_t kept = minus(MAX(tally->spike, spike), tally->borrowed);
+    return minus(card_room(card, tally), tally->foreseen + kept);
+}
+
+static bool is_exclusive(const struct card *card, const struct demand *demand)
+{
+    return card->exclusive && !(card->mps_server && demand->mps_client);
 }
 
 bool card_is_busy(const struct card *card, const struct tally *tally)
@@ -152,8 +165,9 @@ static enum obstacle lasting_obstacle(const struct world *world, const struct ca
             : minus(card->capacity, card->strangers) < want_of(card, candidate, true).least;
     if (card->status == CARD_CLEARING)
         return OBSTACLE_CLEARING; /* what looks like a stranger may be the last job's memory */
-    return crowded || (card->exclusive && card->stranger_context) ? OBSTACLE_STRANGERS
-                                                                  : OBSTACLE_NONE;
+    return crowded || (is_exclusive(card, candidate->demand) && card->stranger_context)
+               ? OBSTACLE_STRANGERS
+               : OBSTACLE_NONE;
 }
 
 enum obstacle fit(const struct world *world, const struct census *census,
@@ -166,9 +180,10 @@ enum obstacle fit(const struct world *world, const struct census *census,
     if (obstacle != OBSTACLE_NONE)
         return obstacle;
 
-    bool needs_all = kind == LEASE_WHOLE ||
+    bool exclusive = is_exclusive(card, candidate->demand);
+    bool needs_all = kind == LEASE_WHOLE || exclusive ||
                      (kind == LEASE_AUTO && (candidate->alone || !candidate->forecast.known));
-    if (card->claims > 0 && (kind == LEASE_WHOLE || card->exclusive ||
+    if (card->claims > 0 && (kind == LEASE_WHOLE || exclusive ||
                              minus(card->capacity, card->strangers + card->claimed) <
                                  want_of(card, candidate, true).least))
         return OBSTACLE_CLAIMED;
@@ -181,7 +196,9 @@ enum obstacle fit(const struct world *world, const struct census *census,
     if (tally->growing)
         return OBSTACLE_GROWING;
     struct want want = want_of(card, candidate, tally->tenants == 0);
-    uint64_t room = minus(card_room(card, tally), tally->foreseen);
+    const struct needs *needs = &candidate->forecast.needs;
+    uint64_t spike = kind == LEASE_AUTO && tally->tenants ? minus(needs->spike, want.least) : 0;
+    uint64_t room = card_room_to_spare(card, tally, spike);
     *bytes = MAX(MIN(want.bytes, room), want.least);
     if (room < want.least)
         return OBSTACLE_FULL;

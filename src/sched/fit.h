@@ -13,6 +13,8 @@ struct tally {
 
     uint64_t granted;
     uint64_t foreseen; /* growth beyond the grants that forecasts promise */
+    uint64_t spike;    /* the most that any of them may need for a spike, */
+    uint64_t borrowed; /* and what the grants hold for those that have their turn */
     double load;       /* forecast, in percent */
     double
         next_start; /* starts are staggered, so that one job's size shows before the next grows */
@@ -38,6 +40,10 @@ static inline bool obstacle_is_lasting(enum obstacle obstacle)
 }
 
 uint64_t card_room(const struct card *card, const struct tally *tally);
+
+/* That, less what its tenants are expected to take, for a job whose own spike adds `spike`. */
+uint64_t card_room_to_spare(const struct card *card, const struct tally *tally, uint64_t spike);
+
 bool card_is_busy(const struct card *card, const struct tally *tally);
 
 /* Where there is no obstacle, `bytes` is what the lease would hold; on a full GPU, the least. */

@@ -18,7 +18,8 @@ enum card_status { CARD_OPEN, CARD_OUT_OF_SERVICE, CARD_PAUSED, CARD_CLEARING };
 struct card {
     enum card_status status;
     bool exclusive;        /* its compute mode admits one process */
-    bool stranger_context; /* a stranger is that process */
+    bool stranger_context; /* a stranger is that process, */
+    bool mps_server;       /* and it admits any number of its clients */
     uint64_t capacity;     /* total less the driver's reserve; 0 if unknown */
     uint64_t strangers;    /* held outside our leases */
     uint64_t visitors;     /* contexts of our jobs that have it as a peer */
@@ -32,6 +33,14 @@ struct host {
     bool known;
     uint64_t mem_total, mem_available, shm_total, shm_free;
     double idle_cores;
+};
+
+/* How an auto job's use has gone since its peak. Times are ages. */
+struct spike_watch {
+    bool has_data;     /* it has allocated, */
+    double data_at;    /* first at this time */
+    double high_until; /* when it last held over half of its peak */
+    uint64_t steady;   /* the most since then, once that includes any data */
 };
 
 /* A lease in force. */
@@ -48,12 +57,15 @@ struct tenant {
     bool alone;     /* it keeps the card to itself */
     bool probing;   /* it was started with no evidence, and has not been cut to size */
     uint64_t allocated, peak, wanted;
-    uint64_t asked;       /* the most that it has wanted: granted, it may not have taken it yet */
+    bool tentative; /* what it waits for may be a workspace that it could do without */
+    uint64_t asked; /* the most that it has wanted lately: it may not have taken it yet */
+    double asked_at;
     double grown_at;      /* its age when its peak last rose markedly */
     uint64_t grown_to;    /* and that peak */
     double waiting_since; /* when `wanted` was first seen */
     double waited;        /* in earlier waits; its age leaves these out */
     struct forecast forecast;
+    struct spike_watch spike;
 };
 
 struct world {

@@ -7,7 +7,7 @@ static void update(struct strangers *strangers, const char *sample, uint64_t unl
 {
     json_t *json = json_loads(sample, 0, NULL);
     assert_non_null(json);
-    strangers_update(strangers, json, unlisted);
+    strangers_update(strangers, json, unlisted, unlisted > 0);
     json_decref(json);
 }
 

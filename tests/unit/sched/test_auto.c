@@ -106,7 +106,7 @@ static void a_waiter_moves_rather_than_wait_beside_an_idle_gpu(void **state)
     struct adjustment adjustment;
     world.tenants = (struct tenant *[]){&fixed, &waiter};
     world.tenant_count = 2;
-    tenant_observe(&waiter, 8 * GIB, 7 * GIB, 8 * GIB, 12 * GIB, 100);
+    tenant_observe(&waiter, &(struct usage){8 * GIB, 7 * GIB, 8 * GIB, 12 * GIB, 8 * GIB}, 100);
     assert_false(sched_tend(&world, 150, &adjustment));
     assert_true(sched_tend(&world, 200, &adjustment));
     assert_true(adjustment.kind == ADJUST_RESTART && adjustment.tenant == &waiter);

@@ -133,15 +133,17 @@ static void finish(struct virtual_machine *machine, struct virtual_job *job)
 static void allocate(struct virtual_machine *machine, struct virtual_job *job)
 {
     struct tenant *tenant = &job->tenant;
-    uint64_t used = tenant->used, wanted = 0;
+    uint64_t used = tenant->used, most = used, wanted = 0;
     while (!wanted && has_step(job) && job->steps[job->step].at <= job->work + INSTANT) {
         if (is_auto(job) && job->steps[job->step].bytes > tenant->lease.bytes)
             wanted = job->steps[job->step].bytes;
         else
             used = job->steps[job->step++].bytes;
+        most = MAX(most, used);
     }
-    tenant_observe(tenant, used, used > VIRTUAL_CONTEXT ? used - VIRTUAL_CONTEXT : 0,
-                   MAX(tenant->peak, used), wanted, machine->now);
+    struct usage usage = {used, used > VIRTUAL_CONTEXT ? used - VIRTUAL_CONTEXT : 0,
+                          MAX(tenant->peak, most), wanted, most};
+    tenant_observe(tenant, &usage, machine->now);
 }
 
 static void measure(struct virtual_machine *machine)

@@ -1,0 +1,43 @@
+"""Trials that take more GPU memory than they need, beside plain ones, all under auto.
+
+Twelve trials of 2 GiB and 2 s, on simulated GPUs of 24 GiB. A search holds four fifths of the free
+memory for 0.1 s, as cudnn.benchmark does. A spike holds 14 GiB for 0.1 s, and cannot do without it.
+Each sweep starts with no history.
+"""
+
+from harness import private_berth, verdict
+
+TRIALS = 12
+KINDS = {
+    "search at the first allocation": "--search=1",
+    "search once it has its memory": "--search=4",
+    "spike": "--spike=14336",
+}
+
+
+def measure(machine, flags):
+    with private_berth(machine) as berth:
+        trial = ["trial", "--mib=2048", *flags.split()]
+        berth("sweep", "--gpu-mem", "auto", f"seed=range:1:{TRIALS}", "--", *trial)
+        jobs = berth.jobs()
+    attempts = [attempt for job in jobs for attempt in job["history"]]
+    seconds = max(a["ended"] for a in attempts) - min(a["started"] for a in attempts)
+    restarts = len(attempts) - len(jobs)
+    print(f"  {machine:<6} {flags or 'plain':<14} {seconds:5.2f} s, {restarts} restarts", flush=True)
+    return seconds
+
+
+def main():
+    print("Appetite beside need (simulated GPUs)")
+    for machine in ("1x24G", "2x24G", "4x24G"):
+        plain = measure(machine, "")
+        for name, flags in KINDS.items():
+            ratio = measure(machine, flags) / plain
+            if "search" in name:
+                verdict(f"{machine}, {name}: over plain", ratio, most=1.3)
+            else:
+                print(f"  {machine}, {name}: {ratio:.3f} times as long as plain")
+
+
+if __name__ == "__main__":
+    main()
