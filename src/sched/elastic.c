@@ -226,8 +226,17 @@ static double expected_wait(const struct shortage *shortage)
     return isinf(soonest) && may_leave >= shortage->missing ? NAN : soonest;
 }
 
+/* Work done during the wait is left out, or it would grow as fast as the wait and always outweigh
+ * it. */
+static double work_before_wait(const struct shortage *shortage, const struct tenant *tenant)
+{
+    double now = shortage->now, began = shortage->waiter->waiting_since;
+    double since = (tenant->wanted ? tenant->waiting_since : now) - began;
+    return MAX(tenant_age(tenant, now) - MAX(since, 0), 0);
+}
+
 /* The youngest of the younger jobs whose end would make room, and the work that they would lose. */
-static struct tenant *find_victims(const struct shortage *shortage, double *lost)
+static struct tenant *find_victims(const struct shortage *shortage, double wait, double *lost)
 {
     uint64_t freed = 0;
     for (size_t t = 0; t < shortage->world->tenant_count; t++) {
@@ -239,7 +248,8 @@ static struct tenant *find_victims(const struct shortage *shortage, double *lost
         tenant = next_youngest(shortage, tenant);
         if (!tenant || tenant->seniority < shortage->waiter->seniority)
             return NULL;
-        *lost += tenant_age(tenant, shortage->now);
+        *lost +=
+            isnan(wait) ? work_before_wait(shortage, tenant) : tenant_age(tenant, shortage->now);
     }
     return next_youngest(shortage, NULL);
 }
@@ -260,7 +270,8 @@ static bool restart(const struct shortage *shortage, struct tenant *tenant,
                   MIN(MAX(MIN(next_size(tenant), possible), greatest_need(tenant)), ceiling));
 }
 
-/* With no forecast, wait for as long as a restart would cost: at worst that doubles the cost. */
+/* With no forecast, wait for as long as a restart would cost: that bounds the cost of a wrong
+ * guess. */
 static bool is_worth_losing(double work, double wait, double waited)
 {
     return isnan(wait) ? waited >= work : RESTART_WEIGHT * work < MAX(wait, waited);
@@ -300,7 +311,7 @@ static bool relieve(const struct shortage *shortage, struct adjustment *adjustme
     double wait = expected_wait(shortage), waited = shortage->now - waiter->waiting_since, lost;
     if (wait == 0)
         return false;
-    struct tenant *victim = find_victims(shortage, &lost);
+    struct tenant *victim = find_victims(shortage, wait, &lost);
     double own_loss = tenant_age(waiter, shortage->now);
 
     struct tenant *mover = find_mover(shortage);

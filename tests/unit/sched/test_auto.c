@@ -115,6 +115,23 @@ static void a_waiter_moves_rather_than_wait_beside_an_idle_gpu(void **state)
     virtual_destroy(machine);
 }
 
+static void a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_length(void **state)
+{
+    struct virtual_machine *machine = virtual_create(1, 24 * GIB, 0);
+    struct tenant waiter = {.lease = {LEASE_AUTO, 0x1, 2 * GIB}, .seniority = 1};
+    struct tenant younger = {.lease = {LEASE_AUTO, 0x1, 8 * GIB}, .seniority = 2, .started = 40};
+    struct world world = machine->world;
+    struct adjustment adjustment;
+    world.tenants = (struct tenant *[]){&waiter, &younger};
+    world.tenant_count = 2;
+    tenant_observe(&younger, &(struct usage){8 * GIB, 7 * GIB, 8 * GIB, 0, 8 * GIB}, 50);
+    tenant_observe(&waiter, &(struct usage){2 * GIB, GIB, 2 * GIB, 18 * GIB, 2 * GIB}, 100);
+    assert_false(sched_tend(&world, 150, &adjustment));
+    assert_true(sched_tend(&world, 161, &adjustment));
+    assert_true(adjustment.kind == ADJUST_RESTART && adjustment.tenant == &younger);
+    virtual_destroy(machine);
+}
+
 static void a_job_too_large_for_any_card_fails_once(void **state)
 {
     struct virtual_machine *machine = growers(1, 10 * GIB, 30 * GIB);
@@ -159,6 +176,7 @@ int main(void)
         cmocka_unit_test(when_all_wait_the_youngest_restarts),
         cmocka_unit_test(a_fixed_share_is_never_restarted_and_the_waiter_gives_way),
         cmocka_unit_test(a_waiter_moves_rather_than_wait_beside_an_idle_gpu),
+        cmocka_unit_test(a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_length),
         cmocka_unit_test(a_job_too_large_for_any_card_fails_once),
         cmocka_unit_test(a_host_that_is_short_stops_packing_and_nothing_else),
     };
