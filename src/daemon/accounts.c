@@ -7,6 +7,7 @@
 #include "daemon/keepers.h"
 #include "daemon/monitor.h"
 #include "daemon/neighbours.h"
+#include "daemon/queue.h"
 #include "daemon/run.h"
 #include "ledger/ledger.h"
 #include "sched/elastic.h"
@@ -176,6 +177,14 @@ static double measure_trees(struct daemon *daemon, const json_t *trees, double n
     return cores;
 }
 
+static void add_auto_cpus(const struct demand *demand, cpu_set_t *cpus, int *quota)
+{
+    if (demand->kind != LEASE_AUTO)
+        return;
+    CPU_OR(cpus, cpus, &demand->allowed_cpus);
+    *quota = MAX(*quota, demand->cpu_quota);
+}
+
 static void measure_host(struct daemon *daemon, const json_t *host)
 {
     struct monitor *monitor = daemon->monitor;
@@ -183,10 +192,9 @@ static void measure_host(struct daemon *daemon, const json_t *host)
     cpu_set_t cpus = {0};
     int quota = 0;
     list_each (run, &daemon->runs, struct run, link)
-        if (run->tenant.lease.kind == LEASE_AUTO) {
-            CPU_OR(&cpus, &cpus, &run->job->batch->demand.allowed_cpus);
-            quota = MAX(quota, run->job->batch->demand.cpu_quota);
-        }
+        add_auto_cpus(&run->job->batch->demand, &cpus, &quota);
+    list_each (lane, &daemon->lanes, struct lane, link)
+        add_auto_cpus(&lane_head(lane)->demand, &cpus, &quota);
     cpuset_each (cpu, &cpus) {
         char key[16];
         snprintf(key, sizeof key, "%d", cpu);

@@ -141,6 +141,8 @@ static void ask(struct daemon *daemon)
         if (!run->job->batch->parent)
             json_array_append_new(keepers, json_integer(run_root(run)));
     }
+    list_each (lane, &daemon->lanes, struct lane, link)
+        any_auto |= lane_head(lane)->demand.kind == LEASE_AUTO;
     /* With none known, only a report needs the news: a grant looks for claims by itself. */
     if (daemon->neighbours->count > 0 || server_has_parked(daemon))
         neighbours_refresh(daemon);
