@@ -23,7 +23,9 @@ def measure(machine, flags):
     attempts = [attempt for job in jobs for attempt in job["history"]]
     seconds = max(a["ended"] for a in attempts) - min(a["started"] for a in attempts)
     restarts = len(attempts) - len(jobs)
-    print(f"  {machine:<6} {flags or 'plain':<14} {seconds:5.2f} s, {restarts} restarts", flush=True)
+    print(
+        f"  {machine:<6} {flags or 'plain':<14} {seconds:5.2f} s, {restarts} restarts", flush=True
+    )
     return seconds
 
 

@@ -37,6 +37,10 @@ def until(condition, what="the condition"):
     return value
 
 
+def outcomes(job):
+    return [attempt["outcome"] for attempt in job["history"]]
+
+
 class Process:
     """What /proc says of a process now. Its name may hold spaces, brackets or any other byte."""
 

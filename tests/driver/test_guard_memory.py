@@ -224,6 +224,29 @@ def test_an_idle_pool_is_trimmed_before_a_refusal(machine, ledger, job):
     assert ledger.account.used == on_card(machine) == CONTEXT + 2 * GIB
 
 
+@pytest.mark.parametrize("mode", ["fixed", "elastic"])
+@pytest.mark.parametrize("call", ["cuMemAlloc_v2", "cuMemAllocAsync"])
+def test_memory_that_another_stream_has_freed_is_reclaimed_first(machine, mode, call):
+    ledger = machine.lease(mode, SHARE if mode == "fixed" else CARD - RESERVE)
+    job = machine.job(ledger).use()
+    one, other = job.cuStreamCreate(OUT, 0), job.cuStreamCreate(OUT, 0)
+    job.cuMemFreeAsync(job.cuMemAllocAsync(OUT, 3 * GIB, one), one)
+    assert job.result(call, OUT, 3 * GIB, other) == 0
+    assert ledger.account.peak == on_card(machine) == CONTEXT + 3 * GIB
+    assert ledger.account.refusals == 0
+
+
+@pytest.mark.parametrize("route", ["dlsym", "per_thread"])
+def test_the_guard_does_not_synchronise_during_a_capture(machine, ledger, route):
+    job = machine.job(ledger, route).use()
+    one, other = job.cuStreamCreate(OUT, 0), job.cuStreamCreate(OUT, 0)
+    job.cuMemFreeAsync(job.cuMemAllocAsync(OUT, 3 * GIB, one), one)
+    job.cuStreamBeginCapture_v2(other, 2)
+    assert not job.alloc(3 * GIB)
+    job.cuStreamEndCapture(other, OUT)
+    assert job.alloc(3 * GIB)
+
+
 def test_rounding_past_the_share_is_undone(machine, ledger, job):
     assert job.result("cuMemAllocAsync", OUT, SHARE - CONTEXT, 0) == OUT_OF_MEMORY
     assert ledger.account.used == on_card(machine) == CONTEXT

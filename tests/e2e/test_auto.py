@@ -1,13 +1,11 @@
 """--gpu-mem auto, through the real daemon and guard. The policy's own tests use a virtual clock."""
 
+import os
+
 import pytest
-from rig import CONTEXT, GIB, until
+from rig import CONTEXT, GIB, outcomes, until
 
 AUTO = ["--gpu-mem", "auto"]
-
-
-def outcomes(job):
-    return [attempt["outcome"] for attempt in job["history"]]
 
 
 def settled(berth, job, size):
@@ -141,3 +139,24 @@ def test_nothing_joins_a_gpu_that_is_busy(berth):
     berth.sweep(*AUTO, "n=1,2", "--", "sh", "-c", "puppet busy=100 alloc=1G await=gate")
     settled(berth, "1.1", GIB)
     assert "busy enough" in berth.why("1.2")
+
+
+@pytest.mark.slow  # it needs a core that nothing else keeps busy
+def test_a_host_that_was_busy_is_looked_at_again(berth):
+    """The last auto job leaves the core looking busy, and no other runs to have it measured."""
+    spin = "puppet alloc=1G await=gate & until test -e gate; do :; done"
+    core = min(os.sched_getaffinity(0))
+    submit = ["taskset", "-c", core, "berth", "submit", *AUTO, "--", "sh", "-c", spin]
+    settled(berth, berth.simulate("24G").run(*submit).stdout.strip(), GIB)
+    berth.reach(berth.submit("--gpu-mem", "4G", "--", *berth.gate("never")), "running")
+
+    def waits_for_the_core():
+        job = berth.run(*submit).stdout.strip()
+        if "cores are busy" in berth.why(job):
+            return job
+        berth("cancel", job)  # the first job's use of the core had yet to be measured
+        return None
+
+    second = until(waits_for_the_core)
+    berth.open()
+    assert berth.finish(second)["state"] == "done"

@@ -1,5 +1,7 @@
 #include "unit.h"
 
+#include <stdio.h>
+
 #include "base/units.h"
 #include "machine/strangers.h"
 
@@ -46,6 +48,22 @@ static void our_own_memory_is_no_strangers(void **state)
     strangers_free(&strangers);
 }
 
+static void a_pid_of_another_namespace_is_not_believed(void **state)
+{
+    static const char *const theirs = "{\"pid\": 7, \"bytes\": 2, \"name\": \"x\"}";
+    struct strangers strangers = {0};
+    char sample[256];
+    update(&strangers,
+           "{\"used\": 6, \"processes\": [{\"pid\": 7, \"bytes\": 6, \"name\": \"x\"}]}", 0);
+    snprintf(sample, sizeof sample,
+             "{\"used\": 12, \"processes\": [%s, {\"pid\": 9, \"bytes\": 10, \"name\": \"y\"}]}",
+             theirs);
+    update(&strangers, sample, 10);
+    assert_int_equal(strangers.count, 1);
+    assert_int_equal(strangers.bytes, 6);
+    strangers_free(&strangers);
+}
+
 static void with_no_total_the_processes_are_summed(void **state)
 {
     struct strangers strangers = {0};
@@ -63,6 +81,7 @@ int main(void)
         cmocka_unit_test(a_living_strangers_peak_is_budgeted_until_it_ends),
         cmocka_unit_test(a_pid_that_may_be_anyones_has_no_peak),
         cmocka_unit_test(our_own_memory_is_no_strangers),
+        cmocka_unit_test(a_pid_of_another_namespace_is_not_believed),
         cmocka_unit_test(with_no_total_the_processes_are_summed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -132,6 +132,50 @@ static void a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_leng
     virtual_destroy(machine);
 }
 
+/* Trials of ten hours that need 2 GiB, but for a peak of 14 GiB in each of the given minutes. */
+static struct virtual_machine *spikers(double first_minute, double second_minute)
+{
+    struct virtual_machine *machine = virtual_create(1, 24 * GIB, 12);
+    for (size_t i = 0; i < machine->job_count; i++) {
+        struct virtual_job *job = &machine->jobs[i];
+        *job =
+            (struct virtual_job){virtual_demand(machine, LEASE_AUTO, 1, 0), .duration = 10 * HOUR,
+                                 .steps = {{10, 2 * GIB},
+                                           {first_minute * MINUTE, 8 * GIB},
+                                           {(first_minute + 0.5) * MINUTE, 14 * GIB},
+                                           {(first_minute + 1) * MINUTE, 2 * GIB},
+                                           {second_minute * MINUTE, second_minute ? 14 * GIB : 0},
+                                           {(second_minute + 1) * MINUTE, 2 * GIB}}};
+    }
+    return machine;
+}
+
+static int restarts_in(const struct virtual_machine *machine)
+{
+    int restarts = 0;
+    for (size_t i = 0; i < machine->job_count; i++) {
+        assert_true(machine->jobs[i].finished && !machine->jobs[i].out_of_memory);
+        restarts += machine->jobs[i].restarts;
+    }
+    return restarts;
+}
+
+static void trials_take_turns_at_a_brief_early_peak(void **state)
+{
+    struct virtual_machine *machine = spikers(0.2, 0);
+    assert_true(virtual_run(machine) < 31 * HOUR); /* five at a time; one at a time takes 120 */
+    assert_int_equal(restarts_in(machine), 0);
+    virtual_destroy(machine);
+}
+
+static void a_peak_that_returns_is_still_granted(void **state)
+{
+    struct virtual_machine *machine = spikers(0.2, 300);
+    assert_true(virtual_run(machine) <= 121 * HOUR);
+    assert_true(restarts_in(machine) <= 4);
+    virtual_destroy(machine);
+}
+
 static void a_job_too_large_for_any_card_fails_once(void **state)
 {
     struct virtual_machine *machine = growers(1, 10 * GIB, 30 * GIB);
@@ -177,6 +221,8 @@ int main(void)
         cmocka_unit_test(a_fixed_share_is_never_restarted_and_the_waiter_gives_way),
         cmocka_unit_test(a_waiter_moves_rather_than_wait_beside_an_idle_gpu),
         cmocka_unit_test(a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_length),
+        cmocka_unit_test(trials_take_turns_at_a_brief_early_peak),
+        cmocka_unit_test(a_peak_that_returns_is_still_granted),
         cmocka_unit_test(a_job_too_large_for_any_card_fails_once),
         cmocka_unit_test(a_host_that_is_short_stops_packing_and_nothing_else),
     };
