@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from rig import GIB
+from rig import CONTEXT, GIB
 from torch_rig import reports
 
 JAX = Path(sys.prefix) / "jax"
@@ -48,6 +48,12 @@ def train(berth, lease):
     job = berth.finish(berth.submit("--gpu-mem", lease, "--", *berth.script(TRAIN)))
     assert job["state"] == "done", berth.log(job["id"])
     return job, *reports(berth.log(job["id"]))
+
+
+def test_its_pool_is_most_of_a_share(berth):
+    job, memory = train(berth, "8G")
+    assert 6.5 * GIB < memory["pool_bytes"] <= 8 * GIB - CONTEXT
+    assert job["gpu_mem_peak"] >= memory["pool_bytes"] + CONTEXT and job["refusals"] == 0
 
 
 def test_under_auto_its_pool_grows_with_its_need(berth):

@@ -38,3 +38,15 @@ def test_a_cancelled_job_saves_and_a_retry_resumes(berth):
     berth("retry", job)
     assert berth.finish(job)["state"] == "done"
     assert reports(berth.log(job))[0] == {"start": reached}
+
+
+def test_a_job_that_is_restarted_while_it_waits_for_memory_saves_and_resumes(berth):
+    berth.simulate("24G")
+    _, job = berth.start_beside("alloc=9G await=grow alloc=12G", *SCRIPT, "resume")
+    berth.open("more")
+    until(lambda: "waits" in berth.why(job))
+    reached = steps(berth.log(job))[-1]
+    berth.open("enough")
+    berth.open("grow")
+    assert outcomes(berth.finish(job)) == ["restarted", "done"]
+    assert reports(berth.log(job))[0] == {"start": reached}

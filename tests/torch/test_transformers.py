@@ -2,7 +2,7 @@
 
 from isolation import Host
 from rig import CONTEXT, GIB, MIB, REPO, RESERVE, until
-from torch_rig import outcomes, reports
+from torch_rig import outcomes, reports, steps
 
 SCRIPT = ["python", "-m", "with_transformers"]
 RANK = REPO / "tests" / "torch" / "with_accelerate.py"
@@ -48,6 +48,18 @@ def test_device_map_is_offered_the_whole_card_under_auto(berth):
         assert outcomes(berth.finish(job)) == ["done"]
         [facts] = reports(berth.log(job))
         assert facts == {"offered": [24 * GIB - RESERVE - CONTEXT - 2 * MIB], "places": ["0"]}
+
+
+def test_a_trainer_that_is_restarted_for_room_saves_and_resumes(berth):
+    berth.simulate("24G")
+    older, job = berth.start_beside("alloc=2G await=grow alloc=16G", *SCRIPT, "resume")
+    berth.open("grow")
+    assert outcomes(berth.finish(older)) == ["done"]
+    berth.open("enough")
+    assert outcomes(berth.finish(job)) == ["restarted", "done"]
+    reached = steps(berth.log(job, "--attempt", 1))[-1]
+    # It saves as soon as it can, and then finishes the step that it is in.
+    assert reached > 1 and reports(berth.log(job))[0]["start"] in (reached - 1, reached)
 
 
 def test_accelerates_launchers_run_side_by_side(berth):
