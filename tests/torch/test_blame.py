@@ -28,7 +28,8 @@ def test_the_executor_notes_only_the_error_that_a_refusal_caused(berth):
         with berth.Executor(1, gpu_mem="4G") as gpus:
             for sizes in [5], [2, 2.5], [], [5]:
                 error = gpus.submit(task, sizes).exception()
-                print("report", json.dumps([type(error).__name__, "gpu_mem" in str(error.__cause__)]))
+                noted = "gpu_mem" in str(error.__cause__)
+                print("report", json.dumps([type(error).__name__, noted]))
     """)
     memory, unrelated = ["OutOfMemoryError", True], ["KeyError", False]
     assert reports(berth.run(*command).stdout) == [memory, unrelated, unrelated, memory]
