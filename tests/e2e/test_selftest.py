@@ -101,8 +101,11 @@ def test_plain_doctor_points_to_it(berth):
     ("spec", "said"),
     [
         ("24G,pids=host", "another process id"),
+        ("24G,pids=one", "another process id"),
         ("24G,unsupported=processes", "does not list"),
         ("24G,unsupported=memory2", "own process id"),
+        ("24G,context=1500M", "takes 1.5 GiB"),
+        ("24G,context=1500M,pids=one", "counts 2.3 GiB for a job and NVML 2.3 GiB"),
         ("24G,context=50M,pids=host", "BERTH_CONTEXT_SIZE=50"),
         ("24G,linger=0:1s", "came back"),
         ("24G,mode=0:exclusive", "came back"),

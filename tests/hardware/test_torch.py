@@ -2,7 +2,7 @@
 
 import promises
 import pytest
-from hardware_rig import GIB, IN_SHARE, UNGUARDED
+from hardware_rig import GIB, IN_SHARE, LARGEST_CONTEXT, UNGUARDED, until
 
 FRAMEWORK = "torch"
 pytestmark = pytest.mark.usefixtures("framework")
@@ -51,6 +51,22 @@ def test_auto_grows_to_what_it_needs(berth):
     record = berth.queue(["--gpu-mem", "auto"], "with_torch.hold", 5 * GIB)
     assert record.state == "done", record.output
     assert 5 * GIB < record.gpu_mem_peak < 7 * GIB
+
+
+def test_auto_takes_a_ragged_job_for_its_need_and_not_for_its_cache(berth):
+    """The guard must know PyTorch's allocator among its callers, through NVIDIA's own runtime."""
+    gate = berth.folder / "gate"
+    job = berth.submit(["--gpu-mem", "auto"], "with_torch.ragged", GIB // 2, GIB, gate)
+
+    def is_trimmed():
+        view = berth.json("show", job)
+        return view["ended"] or 0 < (view["gpu_mem"] or 0) < 3 * GIB
+
+    until(is_trimmed, "its lease to be trimmed")
+    gate.touch()
+    record = berth.record(job)
+    assert record.state == "done", record.output
+    assert GIB < record.gpu_mem_peak < 2 * GIB + LARGEST_CONTEXT  # its cache would come to 12 GiB
 
 
 @pytest.mark.computes
