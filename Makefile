@@ -122,7 +122,7 @@ fuzz:
 
 bench: test-build engines
 	@scripts/install-packages $(PEER_PACKAGES)
-	for name in sweep guard commands depth metrics executor dask_rate; do \
+	for name in sweep appetite guard commands depth metrics executor dask_rate; do \
 	    $(PYTHON) bench/$$name.py || exit; done
 	for name in decision families trace; do $(BUILD)/bench/bench_$$name || exit; done
 

@@ -6,7 +6,6 @@
 #include <stdbool.h>
 
 #include "driver/cuda.h"
-#include "driver/cuda_capture.h"
 #include "driver/nvml.h"
 #include "ledger/hints.h"
 

@@ -1,8 +1,8 @@
 """PyTorch's three allocator modes, each of which reaches the driver by another route."""
 
 import pytest
-from rig import CONTEXT, GIB, MIB, until
-from torch_rig import outcomes, reports
+from rig import CONTEXT, GIB, MIB, outcomes, until
+from torch_rig import reports
 
 MODES = {
     "native": "backend:native",

@@ -2,8 +2,8 @@
 
 import pytest
 from isolation import Host
-from rig import until
-from torch_rig import outcomes, reports, steps
+from rig import outcomes, until
+from torch_rig import reports, steps
 
 SCRIPT = ["python", "-m", "with_lightning"]
 

@@ -1,7 +1,6 @@
 """berth's main job: an `auto` sweep of an ordinary training script."""
 
-from rig import GIB, REPO, RESERVE, until
-from torch_rig import outcomes
+from rig import GIB, REPO, RESERVE, outcomes, until
 
 EXAMPLE = REPO / "examples" / "train_torch.py"
 

@@ -1,8 +1,8 @@
 """Hugging Face's Trainer, `device_map` and accelerate. The scripts are in with_*.py."""
 
 from isolation import Host
-from rig import CONTEXT, GIB, MIB, REPO, RESERVE, until
-from torch_rig import outcomes, reports, steps
+from rig import CONTEXT, GIB, MIB, REPO, RESERVE, outcomes, until
+from torch_rig import reports, steps
 
 SCRIPT = ["python", "-m", "with_transformers"]
 RANK = REPO / "tests" / "torch" / "with_accelerate.py"

@@ -18,10 +18,6 @@ def steps(output):
     return [facts["step"] for facts in reports(output) if "step" in facts]
 
 
-def outcomes(job):
-    return [attempt["outcome"] for attempt in job["history"]]
-
-
 class TorchRig(Rig):
     """`python` in a job is the one that runs the tests, which has PyTorch."""
 
