@@ -48,7 +48,7 @@ char *berth_private_explain_refusal(struct ledger *ledger)
     struct ledger_account accounts[LEDGER_MAX_GPUS];
     size_t count = ledger_read(ledger, accounts);
     for (size_t i = 0; i < count; i++)
-        if (accounts[i].stuck)
+        if (accounts[i].unrecovered)
             return explain(&accounts[i]);
     return NULL;
 }

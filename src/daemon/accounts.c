@@ -103,7 +103,7 @@ static void add_findings(struct findings *findings, struct run *run, int g,
 static void reconcile_run(struct daemon *daemon, struct run *run, struct findings findings[])
 {
     struct ledger_account accounts[MAX_GPUS];
-    uint64_t listed[MAX_GPUS], most = 0;
+    uint64_t listed[MAX_GPUS] = {0}, most = 0;
     bool escaped = false;
     for (int g = 0; g < daemon->machine.count; g++)
         listed[g] = listed_bytes(run, findings[g].reading, &escaped);
@@ -227,6 +227,7 @@ static void find_strangers(struct daemon *daemon, int g, const struct findings *
     if (findings->unseen && findings->unlisted == findings->account.used)
         unlisted =
             contexts_infer(daemon, g, findings->reading, findings->unseen, &findings->account);
+    daemon->monitor->gpus[g].pids_in_doubt = findings->unseen;
     strangers_update(&daemon->machine.states[g].strangers, findings->reading, unlisted + hidden,
                      findings->unseen || hidden);
 }

@@ -53,7 +53,7 @@ void contexts_note_jobs(struct daemon *daemon, int g, const json_t *reading, int
     struct context_watch *watch = &gpu->contexts;
     uint64_t used = get_int(reading, "used");
     if (jobs > 1 || !get(reading, "used"))
-        watch->is_quiet = false;
+        watch->unshared = false;
     if (jobs > 0 || !get(reading, "used"))
         return;
 
@@ -63,7 +63,7 @@ void contexts_note_jobs(struct daemon *daemon, int g, const json_t *reading, int
     else if (watch->inferred && gpu->clearing_until > 0)
         return;
     watch->inferred = 0;
-    watch->is_quiet = true;
+    watch->unshared = true;
     watch->idle_used = used;
     watch->idle_processes = json_array_size(get(reading, "processes"));
 }
@@ -73,7 +73,7 @@ uint64_t contexts_infer(struct daemon *daemon, int g, const json_t *reading, str
 {
     struct context_watch *watch = &daemon->monitor->gpus[g].contexts;
     uint64_t used = get_int(reading, "used"), others = watch->idle_used + account->allocated;
-    if (!watch->is_quiet || !account->contexts || account->contexts == run->contexts_sized ||
+    if (!watch->unshared || !account->contexts || account->contexts == run->contexts_sized ||
         json_array_size(get(reading, "processes")) > watch->idle_processes + account->contexts)
         return account->used;
 

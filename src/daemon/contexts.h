@@ -15,7 +15,7 @@ struct context_watch {
     bool recalled; /* `size` has been read from the store */
     uint64_t size;
 
-    bool is_quiet;      /* at most one job has used the card since these were taken */
+    bool unshared;      /* at most one job has used the card since these were taken */
     uint64_t idle_used; /* with none of ours there */
     size_t idle_processes;
     uint64_t inferred; /* a size that counts if the memory goes when the job does */

@@ -27,6 +27,7 @@ static struct card card_of(const struct daemon *daemon, int g)
         .mps_server = state->mps_server,
         .capacity = state->capacity,
         .strangers = state->strangers.bytes + watch->escaped,
+        .strangers_in_doubt = watch->pids_in_doubt && state->strangers.unnamed > 0,
         .visitors = watch->visitors,
         .utilization = state->utilization,
     };

@@ -72,14 +72,14 @@ static bool is_worker(const struct run *run)
     return run->job->batch->kind == BATCH_RUN;
 }
 
-static bool may_probe(const struct run *run)
+static bool may_withhold(const struct run *run)
 {
     return !run->tenant.forecast.misled && !run_was_misled(run);
 }
 
 static bool may_understate(const struct run *run)
 {
-    return may_probe(run) && run->tenant.forecast.searches && !is_worker(run);
+    return may_withhold(run) && run->tenant.forecast.searches && !is_worker(run);
 }
 
 static void take_reading(struct run *run, const struct ledger_account *own)
@@ -93,7 +93,11 @@ static void take_reading(struct run *run, const struct ledger_account *own)
         .peak = peak,
         .wanted = own->wanted,
         .recent_peak = is_worker(run) ? peak : MAX(need.recent_peak, used),
-        .tentative = need.awaits_block && !is_worker(run) && run->job->record.restarts == 0,
+        .firm_peak = need.firm_peak,
+        /* After one restart for a block that the whole card sized, it is taken to be needed. */
+        .tentative = need.awaits_block &&
+                     (!need.by_true_report || (!is_worker(run) && run->job->record.restarts == 0)),
+        .saw_card = need.by_true_report,
     };
     tenant_observe(&run->tenant, &usage, clock_steady());
     run->searched |= need.largest_optional >= (may_understate(run) ? 1 : LARGE_WORKSPACE);
@@ -158,9 +162,9 @@ static bool apply(struct daemon *daemon, const struct adjustment *adjustment)
         run_stop(daemon, run, STOP_RESTART);
         return true;
     case ADJUST_REFUSE:
-        run->denied = run->stalled_need > 0;
-        set_ceiling(run, run->denied ? MIN(adjustment->bytes, run->stalled_need - 1)
-                                     : adjustment->bytes);
+        run->denied = run->stalled_need > 0 || adjustment->bytes < run->ceiling;
+        set_ceiling(run, run->stalled_need ? MIN(adjustment->bytes, run->stalled_need - 1)
+                                           : adjustment->bytes);
         break;
     }
     uint64_t wanted = adjustment->kind == ADJUST_REFUSE ? 0 : tenant->wanted;
@@ -170,20 +174,25 @@ static bool apply(struct daemon *daemon, const struct adjustment *adjustment)
 
 void growth_advise(const struct world *world)
 {
-    struct need_advice advice[MAX_GPUS];
-    gpuset surveyed = 0;
+    uint64_t spare[MAX_GPUS], allowance[MAX_GPUS];
+    bool surveyed[MAX_GPUS] = {0};
     for (size_t t = 0; t < world->tenant_count; t++) {
         struct run *run = run_of(world->tenants[t]);
-        if (!is_elastic(run))
-            continue;
         int g = gpu_of(run);
-        if (!gpuset_has(surveyed, g))
-            advice[g] = (struct need_advice){.spare = sched_room(world, g),
-                                             .allowance = sched_allowance(world, g)};
-        surveyed |= gpuset_of(g);
-        advice[g].may_probe = may_probe(run);
-        advice[g].may_understate = may_understate(run);
-        need_advise(run->ledger, &advice[g]);
+        if (g < 0 || !is_elastic(run))
+            continue;
+        if (!surveyed[g]) {
+            spare[g] = sched_room(world, g);
+            allowance[g] = sched_allowance(world, g);
+            surveyed[g] = true;
+        }
+        struct need_advice advice = {
+            .spare = spare[g],
+            .may_withhold = may_withhold(run),
+            .may_understate = may_understate(run),
+            .shown_size = tenant_shown_size(&run->tenant, allowance[g], clock_steady()),
+        };
+        need_advise(run->ledger, &advice);
     }
 }
 

@@ -147,6 +147,9 @@ void run_adopt(struct daemon *daemon, struct job *job)
         .started = get_real(live, "since"),
         .allowed = batch->demand.allowed_gpus,
         .alone = batch->demand.kind == LEASE_AUTO && job->record.restarts >= RESTARTS_BEFORE_ALONE,
+        .floor = job->record.floor,
+        /* Its course so far is unknown, so its peak may have lasted until now. */
+        .spike = {.has_data = true, .high_until = clock_steady() - get_real(live, "since")},
     };
 
     struct keeper_link *keeper = keeper_contact(daemon, get(live, "keeper"));

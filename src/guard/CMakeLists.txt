@@ -1,5 +1,5 @@
 add_library(berth_guard SHARED caches.c capture.c charge.c contexts.c dlsym.c driver.c
-            environment.c evict.c gpu.c graphs.c libraries.c memory.c numbering.c pools.c records.c
+            environment.c flush.c gpu.c graphs.c libraries.c memory.c numbering.c pools.c records.c
             reports.c virtual.c visible.c workspace.c)
 target_link_libraries(berth_guard PRIVATE pthread ${CMAKE_DL_LIBS})
 

@@ -118,12 +118,14 @@ void caches_refresh(void)
     }
 }
 
-static bool has_idle_pool(const struct gpu *gpu, const void *spared)
+static bool has_idle_pool(struct gpu *gpu, const void *spared)
 {
+    bool found = false;
+    pthread_mutex_lock(&gpu->lock);
     for (const struct pool *pool = gpu->pools; pool; pool = pool->next)
-        if (pool != spared && pool->charged > pool->used)
-            return true;
-    return false;
+        found |= pool != spared && pool->charged > pool->used;
+    pthread_mutex_unlock(&gpu->lock);
+    return found;
 }
 
 static void await_queued_frees(struct gpu *gpu)
@@ -141,9 +143,9 @@ RARE void caches_trim(struct gpu *gpu, const void *spared)
 {
     if (!has_caches(gpu))
         return;
-    pthread_mutex_lock(&gpu->lock);
     if (has_idle_pool(gpu, spared) && !any_stream_is_capturing())
         await_queued_frees(gpu);
+    pthread_mutex_lock(&gpu->lock);
     update(gpu, true, spared);
     pthread_mutex_unlock(&gpu->lock);
 }

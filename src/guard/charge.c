@@ -1,7 +1,7 @@
 #include "guard/charge.h"
 
 #include "guard/caches.h"
-#include "guard/evict.h"
+#include "guard/flush.h"
 #include "guard/workspace.h"
 
 /* More than the driver rounds any request up by. */
@@ -18,6 +18,8 @@ static void settle(const struct charge *charge, int tab_count, bool taken)
         if (taken && charge->cost == COST_MEMORY)
             tab_note_success(tab);
     }
+    if (taken && charge->cost == COST_CONTEXT)
+        gpu_note_context(charge->gpu, charge->bytes);
 }
 
 RARE static void note_refusal(const struct charge *charge, bool by_card)
@@ -51,7 +53,7 @@ static bool reserve(const struct charge *charge)
         } else if (!trimmed) {
             caches_trim(charge->gpu, charge->cache);
             trimmed = true;
-        } else {
+        } else if (!gpu_await_measurement(charge->gpu)) {
             note_refusal(charge, false);
             return false;
         }
@@ -85,7 +87,7 @@ RARE static bool outwait_card(struct charge *charge)
     return false;
 }
 
-static bool tells_of_need(const struct charge *charge)
+static bool is_elastic_growth(const struct charge *charge)
 {
     return charge->gpu->elastic && charge->cost == COST_MEMORY && charge->bytes;
 }
@@ -94,13 +96,13 @@ static bool tells_of_need(const struct charge *charge)
 RARE static bool begin_elastic(struct charge *charge)
 {
     workspace_before(charge);
-    return evict_before(charge);
+    return flush_before(charge);
 }
 
 RARE static void end_elastic(const struct charge *charge)
 {
     workspace_after(charge);
-    evict_after(charge);
+    flush_after(charge);
 }
 
 static bool attempt(struct charge *charge)
@@ -110,7 +112,7 @@ static bool attempt(struct charge *charge)
         if (charge->result != CUDA_ERROR_OUT_OF_MEMORY || !outwait_card(charge))
             return false;
     }
-    bool allowed = charge->attempts++ || !tells_of_need(charge) || begin_elastic(charge);
+    bool allowed = charge->attempts++ || !is_elastic_growth(charge) || begin_elastic(charge);
     charge->result = allowed && reserve(charge) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
     return charge->result == CUDA_SUCCESS;
 }
@@ -121,7 +123,7 @@ bool charge_attempt(struct charge *charge)
         return charge->attempts++ == 0;
     if (attempt(charge))
         return true;
-    if (tells_of_need(charge))
+    if (is_elastic_growth(charge))
         end_elastic(charge);
     return false;
 }

@@ -6,11 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
 #include "guard/environment.h"
 #include "guard/records.h"
 
 #define DEFAULT_CONTEXT_SIZE (400 * MIB)
+
+/* The daemon measures every job at least once a second. */
+#define MEASURING_SECONDS 2.0
+#define MEASURING_PAUSE_NANOSECONDS 50000000
 
 static struct ledger *ledgers[MAX_LEASES];
 static _Atomic int ledger_count;
@@ -190,6 +195,20 @@ uint64_t gpu_context_size(const struct gpu *gpu)
         if (tab_context_size(&gpu->tabs[i]))
             return tab_context_size(&gpu->tabs[i]);
     return DEFAULT_CONTEXT_SIZE;
+}
+
+void gpu_note_context(struct gpu *gpu, uint64_t size)
+{
+    if (size > DEFAULT_CONTEXT_SIZE && !variable(CONTEXT_SIZE))
+        gpu->estimate_until = now() + MEASURING_SECONDS;
+}
+
+bool gpu_await_measurement(const struct gpu *gpu)
+{
+    if (!gpu->estimate_until || now() >= gpu->estimate_until)
+        return false;
+    nanosleep(&(struct timespec){.tv_nsec = MEASURING_PAUSE_NANOSECONDS}, NULL);
+    return true;
 }
 
 enum ledger_mode apply_leases(const char *uuid, uint64_t *total, uint64_t *available)

@@ -17,8 +17,9 @@ struct gpu {
     CUdevice device;
     int tab_count;
     struct tab tabs[MAX_LEASES];
-    struct tab *elastic;       /* the innermost that is, or NULL */
-    _Atomic uint64_t evict_at; /* see evict.c */
+    struct tab *elastic;           /* the innermost that is, or NULL */
+    _Atomic double estimate_until; /* see gpu_note_context() */
+    _Atomic uint64_t flush_at;     /* see flush.c */
 
     /* Guards the rest. It is recursive, and may be held while an allocation waits. */
     pthread_mutex_t lock;
@@ -43,6 +44,15 @@ struct gpu *gpu_next(const struct gpu *gpu);
 bool gpu_is_limited(const struct gpu *gpu);
 
 uint64_t gpu_context_size(const struct gpu *gpu);
+
+/*
+ * A context has been made, and charged `size`. If that is what another program's cost, it may be
+ * too much, and for a short while a refusal should wait for the owner to measure this one.
+ */
+void gpu_note_context(struct gpu *gpu, uint64_t size);
+
+/* Sleeps a little and returns true, for as long as that is so. */
+bool gpu_await_measurement(const struct gpu *gpu);
 
 bool device_uuid(CUdevice device, char uuid[LEDGER_UUID_SIZE]);
 

@@ -2,7 +2,7 @@
 #include "guard/caches.h"
 #include "guard/capture.h"
 #include "guard/charge.h"
-#include "guard/evict.h"
+#include "guard/flush.h"
 #include "guard/records.h"
 
 /* Pools grow by about this, so a trim gains nothing from one that has less idle. */
@@ -62,7 +62,7 @@ RARE static void undo(struct pool *pool, const struct request *request)
 
 RARE static bool is_worth_trimming_for(struct gpu *gpu, uint64_t growth)
 {
-    return evict_is_due(gpu, growth) || !charge_fits_now(gpu, growth);
+    return flush_is_due(gpu, growth) || !charge_fits_now(gpu, growth);
 }
 
 static uint64_t idle_in(const struct pool *pool)

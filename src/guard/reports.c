@@ -2,7 +2,7 @@
 #include <sys/param.h>
 
 #include "guard/caches.h"
-#include "guard/evict.h"
+#include "guard/flush.h"
 #include "guard/workspace.h"
 
 static void alter_for_cuda(CUdevice device, size_t *total, size_t *available)
@@ -32,7 +32,7 @@ CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
     if (result == CUDA_SUCCESS && REAL(cuCtxGetDevice)(&device) == CUDA_SUCCESS) {
         caches_refresh();
         alter_for_cuda(device, total, available);
-        evict_note_report();
+        flush_note_report();
         *available = workspace_report(gpu_if_charged(device), *available);
     }
     return result;
@@ -80,6 +80,6 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned int *count,
                                                   nvmlProcessInfo_v1_t *processes)
 {
-    evict_note_giving_up();
+    flush_note_giving_up();
     return REAL(nvmlDeviceGetComputeRunningProcesses)(device, count, processes);
 }

@@ -3,7 +3,7 @@
  * and every mapping of it is gone, so its record counts both. Host memory and imports have none.
  */
 #include "guard/charge.h"
-#include "guard/evict.h"
+#include "guard/flush.h"
 #include "guard/records.h"
 #include "guard/workspace.h"
 
@@ -35,7 +35,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
     CUresult result = REAL(cuMemMap)(address, size, offset, handle, flags);
-    evict_note_mapped();
+    flush_note_mapped();
     workspace_note_mapped();
     if (result == CUDA_SUCCESS &&
         record_add(&(struct record){RECORD_MAPPING, address, .size = size, .physical = handle}))

@@ -77,29 +77,24 @@ static bool is_within(const struct device_list *asked, const struct device_list 
 }
 
 /*
- * The GPU that a position stands for. A leased index means that GPU, so it keeps its own position,
- * and the other GPUs fill the rest in order. Ranks that each pick a position thus never collide.
+ * The GPU that an index stands for. Indices are taken in runs as long as the lease. A leased index
+ * means that GPU, and the other GPUs fill the rest of its run in order, so ranks that pick the
+ * indices of one run never collide.
  */
-static const struct device_name *at_position(const struct device_list *lease, long position)
+static int place_in_lease(const struct device_list *lease, long index)
 {
-    for (int i = 0; i < lease->count; i++)
-        if (lease->names[i].index == position)
-            return &lease->names[i];
-    long gaps_before = position;
-    for (int i = 0; i < lease->count; i++)
-        gaps_before -= lease->names[i].index >= 0 && lease->names[i].index < position;
-    for (int i = 0; i < lease->count; i++)
-        if ((lease->names[i].index < 0 || lease->names[i].index >= lease->count) && !gaps_before--)
-            return &lease->names[i];
-    return &lease->names[0]; /* only a lease that names a GPU twice has none left */
-}
-
-static const struct device_name *stand_in_for(const struct device_name *asked, int asked_count,
-                                              const struct device_list *lease)
-{
-    if (asked_count >= lease->count) /* it gets them all, so only their order is in question */
-        return asked->index < lease->count ? &lease->names[asked->index] : NULL;
-    return at_position(lease, contains(lease, asked) ? asked->index : asked->index % lease->count);
+    long first = index - index % lease->count, gaps_before = index - first;
+    for (int i = 0; i < lease->count; i++) {
+        if (lease->names[i].index == index)
+            return i;
+        gaps_before -= lease->names[i].index >= first && lease->names[i].index < index;
+    }
+    for (int i = 0; i < lease->count; i++) {
+        long offset = lease->names[i].index - first;
+        if ((offset < 0 || offset >= lease->count) && gaps_before-- == 0)
+            return i;
+    }
+    return 0; /* only a lease that names a GPU twice has none left */
 }
 
 /* As many GPUs as were asked for, as far as the lease goes. A foreign UUID tells nothing. */
@@ -111,11 +106,14 @@ static void choose(const struct device_list *asked, const struct device_list *le
         return;
     given->count = 0;
     for (int i = 0; i < MIN(asked->count, lease->count); i++) {
-        const struct device_name *name =
-            asked->names[i].index < 0 ? NULL : stand_in_for(&asked->names[i], asked->count, lease);
-        for (int next = 0; (!name || contains(given, name)) && next < lease->count; next++)
-            name = &lease->names[next];
-        given->names[given->count++] = *name;
+        long index = MAX(asked->names[i].index, 0);
+        /* Of a process that gets them all, only the order is in question. */
+        int place = asked->count < lease->count ? place_in_lease(lease, index)
+                    : index < lease->count      ? index
+                                                : 0;
+        for (int next = 0; next < lease->count && contains(given, &lease->names[place]); next++)
+            place = next;
+        given->names[given->count++] = lease->names[place];
     }
 }
 

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "guard/environment.h"
-#include "guard/evict.h"
+#include "guard/flush.h"
 
 /*
  * A program that holds less than this has only started CUDA. It is told the truth, as some fix
@@ -11,8 +11,22 @@
  */
 #define REAL_DATA (32 * MIB)
 
+/* The driver rounds blocks up to this. */
+#define PAGE (2 * MIB)
+
 /* A block that is kept for longer is need. */
 #define LONGEST_SECONDS 10.0
+
+/* Programs take a part of what is free, and some fail on a part of nothing. */
+#define LEAST_SHOWN (64 * MIB)
+
+/* One that keeps looking for this long, and takes nothing, is waiting for room. */
+#define POLLING_SECONDS 3.0
+#define POLLING_READINGS 3
+
+/* Readings since the process last allocated. */
+static _Atomic int readings;
+static _Atomic double first_reading;
 
 /* What this thread was last told, until it has allocated. */
 static _Thread_local struct {
@@ -27,23 +41,29 @@ static _Thread_local struct {
 static _Atomic uint32_t newest_id;
 static _Atomic double newest_since;
 
+static bool note_polling(void)
+{
+    if (readings++ == 0)
+        first_reading = now();
+    return readings >= POLLING_READINGS && now() - first_reading >= POLLING_SECONDS;
+}
+
 uint64_t workspace_report(struct gpu *gpu, uint64_t available)
 {
     if (!gpu || !gpu->elastic)
         return available;
     struct outlook outlook = need_outlook(gpu->elastic);
-    if (!outlook.advice.may_probe || tab_allocated(gpu->elastic) < REAL_DATA)
+    if (!outlook.advice.may_withhold || tab_allocated(gpu->elastic) < REAL_DATA)
         return available;
 
-    uint64_t shown = available;
-    if (outlook.advice.may_understate)
-        shown = MIN(available,
-                    outlook.limit - MIN(outlook.used, outlook.limit) + outlook.advice.allowance);
+    bool understates = outlook.advice.may_understate && !note_polling();
+    uint64_t size = MAX(MAX(outlook.limit, outlook.advice.shown_size), outlook.used + LEAST_SHOWN);
+    uint64_t shown = understates ? MIN(available, (size - outlook.used) / PAGE * PAGE) : available;
     if (shown < available)
         need_note_understated(gpu->elastic);
     /* After a refusal, a program looks only to word its message. */
     if (!is_recovering())
-        report = (__typeof__(report)){gpu, shown, outlook.advice.may_understate};
+        report = (__typeof__(report)){gpu, shown, understates};
     return shown;
 }
 
@@ -55,12 +75,13 @@ static bool is_overdue(void)
 void workspace_before(struct charge *charge)
 {
     struct tab *tab = charge->gpu->elastic;
+    readings = 0;
     if (newest_id && is_overdue())
         need_close_block(tab, atomic_exchange(&newest_id, 0), false);
     if (report.gpu != charge->gpu)
         return;
     /* A block may be up to a page larger than what was asked for. */
-    if (charge->bytes > report.left + 2 * MIB) {
+    if (charge->bytes > report.left + PAGE) {
         need_close_block(tab, report.id, false);
         report.gpu = NULL;
     } else if (report.id) {

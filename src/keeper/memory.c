@@ -71,7 +71,7 @@ void memory_add_outcome(struct attempt *attempt, struct ledger *ledger, json_t *
         card_refusals += account->card_refusals;
         if (account->mode == LEDGER_ESCAPED && account->peak)
             put_bool(outcome, "escaped", true);
-        if (failed && account->stuck && !attempt->message) {
+        if (failed && account->unrecovered && !attempt->message) {
             attempt->message = explain_refusal(account, attempt->order);
             put_int(outcome, "refused_need", account->refused_used + account->refused_size);
         }

@@ -92,7 +92,7 @@ void account_raise_peaks(struct book *book, struct account *account, uint64_t us
     raise_to(&account->peak, used);
     if (account->terms.mode != LEDGER_ELASTIC)
         return;
-    struct need *need = &book->added.need;
+    struct need_record *need = &book->added.need;
     uint64_t block = need->block_size;
     if (block)
         raise_to(&need->peak_with_block, used);

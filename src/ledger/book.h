@@ -59,26 +59,27 @@ struct account {
 };
 
 /* How an elastic job's need differs from its use: see need.h. Such a lease has one GPU. */
-struct need {
+struct need_record {
     /* The owner's advice. */
-    _Atomic uint64_t spare, allowance;
-    _Atomic uint32_t may_probe, may_understate;
+    _Atomic uint64_t spare, shown_size;
+    _Atomic uint32_t may_withhold, may_understate;
 
     _Atomic uint32_t tracked;           /* the guard keeps the rest */
     _Atomic uint64_t peak, recent_peak; /* without the block below */
 
     /* The one block that may yet prove optional. */
-    _Atomic uint32_t block_id, block_awaited;
+    _Atomic uint32_t block_id, block_is_awaited, block_by_true_report;
     _Atomic uint64_t block_size, peak_with_block;
     _Atomic uint64_t largest_optional;
 
-    _Atomic uint32_t understated, open_probes, misled;
+    _Atomic uint32_t understated, early_refusals, misled;
 };
 
 struct additions {
     _Atomic uint32_t ending;
-    _Atomic uint32_t survived[LEDGER_MAX_GPUS]; /* how many of each account's refusals */
-    struct need need;
+    _Atomic uint32_t
+        recovered[LEDGER_MAX_GPUS]; /* how many of each account's refusals were got over */
+    struct need_record need;
 };
 
 struct book {

@@ -68,7 +68,7 @@ static void read_account(struct book *book, const struct account *account,
         .refused_size = account->refused_size,
         .refused_used = account->refused_used,
     };
-    out->stuck = out->refusals > book->added.survived[account - book->accounts];
+    out->unrecovered = out->refusals > book->added.recovered[account - book->accounts];
     memcpy(out->uuid, account->uuid, LEDGER_UUID_SIZE - 1);
 
     uint64_t waiting = 0, ceiling = account->terms.ceiling;

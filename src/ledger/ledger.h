@@ -51,7 +51,7 @@ struct ledger_account {
     uint64_t card_refusals; /* the latter alone */
     uint64_t refused_size;  /* the last refused request, */
     uint64_t refused_used;  /* and what the job held at that time */
-    bool stuck;             /* it has allocated nothing since, so that may be why it fails */
+    bool unrecovered;       /* it has allocated nothing since, so that may be why it fails */
 };
 
 struct ledger;

@@ -6,24 +6,26 @@
 
 void need_advise(struct ledger *ledger, const struct need_advice *advice)
 {
-    struct need *need = &ledger->book->added.need;
+    struct need_record *need = &ledger->book->added.need;
     need->spare = advice->spare;
-    need->allowance = advice->allowance;
-    need->may_probe = advice->may_probe;
+    need->shown_size = advice->shown_size;
+    need->may_withhold = advice->may_withhold;
     need->may_understate = advice->may_understate;
 }
 
 struct need_reading need_read(struct ledger *ledger, const struct ledger_account *account)
 {
-    struct need *need = &ledger->book->added.need;
+    struct need_record *need = &ledger->book->added.need;
     if (!need->tracked)
-        return (struct need_reading){account->peak, account->peak};
+        return (struct need_reading){account->peak, account->peak, account->peak};
     uint64_t recent = atomic_exchange(&need->recent_peak, 0);
     return (struct need_reading){
         .peak = MAX(MAX(need->peak, need->peak_with_block), account->used),
+        .firm_peak = need->peak,
         .recent_peak = MAX(recent, account->used),
         .largest_optional = need->largest_optional,
-        .awaits_block = need->block_awaited && account->wanted,
+        .awaits_block = need->block_is_awaited && account->wanted,
+        .by_true_report = need->block_by_true_report,
     };
 }
 
@@ -34,28 +36,28 @@ bool need_has_misled(const struct ledger *ledger)
 
 bool need_may_have_misled(const struct ledger *ledger)
 {
-    const struct need *need = &ledger->book->added.need;
-    return need->understated || need->open_probes || need->misled;
+    const struct need_record *need = &ledger->book->added.need;
+    return need->understated || need->early_refusals || need->misled;
 }
 
 /* A process that has outlived its lease must leave the next one's figures alone. */
-static struct need *need_of(const struct tab *tab)
+static struct need_record *need_of(const struct tab *tab)
 {
-    static struct need discarded;
+    static struct need_record discarded;
     return tab_mode(tab) == LEDGER_ELASTIC ? &tab->book->added.need : &discarded;
 }
 
 struct outlook need_outlook(const struct tab *tab)
 {
-    const struct need *need = need_of(tab);
+    const struct need_record *need = need_of(tab);
     const struct terms *terms = &tab->account->terms;
     bool ending = tab->book->added.ending;
     return (struct outlook){
         book_used(tab->book, tab->tag),
         terms->limit,
         terms->ceiling,
-        {ending ? 0 : need->spare, need->may_probe && !ending, need->may_understate && !ending,
-         need->allowance},
+        {ending ? 0 : need->spare, need->may_withhold && !ending, need->may_understate && !ending,
+         need->shown_size},
     };
 }
 
@@ -64,18 +66,18 @@ void need_note_understated(struct tab *tab)
     need_of(tab)->understated = true;
 }
 
-void need_open_probe(struct tab *tab)
+void need_open_early_refusal(struct tab *tab)
 {
-    need_of(tab)->open_probes++;
+    need_of(tab)->early_refusals++;
 }
 
-void need_close_probe(struct tab *tab, bool retried)
+void need_close_early_refusal(struct tab *tab, bool retried)
 {
     need_of(tab)->misled |= !retried;
-    need_of(tab)->open_probes--;
+    need_of(tab)->early_refusals--;
 }
 
-static void close_block(struct need *need, bool optional)
+static void close_block(struct need_record *need, bool optional)
 {
     uint64_t size = atomic_exchange(&need->block_size, 0);
     if (optional)
@@ -83,31 +85,32 @@ static void close_block(struct need *need, bool optional)
     else
         raise_to(&need->peak, need->peak_with_block);
     need->peak_with_block = 0;
-    need->block_awaited = false;
+    need->block_is_awaited = false;
 }
 
 uint32_t need_open_block(struct tab *tab, uint64_t size, bool by_true_report)
 {
-    struct need *need = need_of(tab);
+    struct need_record *need = need_of(tab);
     uint32_t id = ++need->block_id;
     close_block(need, false);
     need->block_size = size;
-    need->block_awaited = by_true_report;
+    need->block_by_true_report = by_true_report;
+    need->block_is_awaited = true;
     return id;
 }
 
 void need_resize_block(struct tab *tab, uint32_t id, uint64_t size)
 {
-    struct need *need = need_of(tab);
+    struct need_record *need = need_of(tab);
     if (id != need->block_id)
         return;
     need->block_size = size;
-    need->block_awaited = false;
+    need->block_is_awaited = false;
 }
 
 void need_close_block(struct tab *tab, uint32_t id, bool optional)
 {
-    struct need *need = need_of(tab);
+    struct need_record *need = need_of(tab);
     if (id && atomic_compare_exchange_strong(&need->block_id, &id, id + 1))
         close_block(need, optional);
 }

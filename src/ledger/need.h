@@ -1,6 +1,6 @@
 /*
  * What an elastic job needs, as against what it takes because it is there. The guard has two ways
- * to tell. It probes: it refuses a caller that is known to empty its cache and ask again. And it
+ * to tell. It refuses early a caller that is known to empty its cache and ask again. And it
  * watches for optional blocks, which a program sizes by the free memory and soon gives back.
  */
 #pragma once
@@ -9,18 +9,20 @@
 
 struct need_advice {
     uint64_t spare;      /* what the lease could grow by at once */
-    bool may_probe;      /* and may take blocks for optional */
-    bool may_understate; /* report as free only the rest of the lease, */
-    uint64_t allowance;  /* and this much */
+    bool may_withhold;   /* may refuse early, and may find blocks to be optional */
+    bool may_understate; /* report as free only what is left of the lease, */
+    uint64_t shown_size; /* or of this, if it is larger */
 };
 
 /* The owner's side. */
 
 struct need_reading {
     uint64_t peak;             /* it falls when a block proves optional */
+    uint64_t firm_peak;        /* without a block that may yet */
     uint64_t recent_peak;      /* since the last need_read() */
     uint64_t largest_optional; /* of the blocks that have */
-    bool awaits_block;         /* what waits was sized by a true report, and may prove optional */
+    bool awaits_block;         /* what waits is a block that may prove optional, */
+    bool by_true_report;       /* sized by a report that had not been lowered */
 };
 
 void need_advise(struct ledger *ledger, const struct need_advice *advice);
@@ -28,7 +30,8 @@ void need_advise(struct ledger *ledger, const struct need_advice *advice);
 /* `account` is the lease's, just read. */
 struct need_reading need_read(struct ledger *ledger, const struct ledger_account *account);
 
-/* Whether a probe was taken for a real refusal; and whether a failure could be the guard's doing.
+/* Whether an early refusal was taken for a real one; and whether a failure could be the guard's
+ * doing.
  */
 bool need_has_misled(const struct ledger *ledger);
 bool need_may_have_misled(const struct ledger *ledger);
@@ -44,13 +47,15 @@ struct outlook need_outlook(const struct tab *tab);
 
 void need_note_understated(struct tab *tab);
 
-/* A probe stays open until the caller asks again, or until it is clear that it will not. */
-void need_open_probe(struct tab *tab);
-void need_close_probe(struct tab *tab, bool retried);
+/* An early refusal stays open until the caller asks again, or until it is clear that it will not.
+ */
+void need_open_early_refusal(struct tab *tab);
+void need_close_early_refusal(struct tab *tab, bool retried);
 
 /*
  * Announces a block that may prove optional, ahead of its reservation, and returns an id for it
  * that is never 0. An earlier one is then need. Calls with the id of such a one do nothing.
+ * `by_true_report` says that the block was sized by a report that had not been lowered.
  */
 uint32_t need_open_block(struct tab *tab, uint64_t size, bool by_true_report);
 

@@ -56,7 +56,7 @@ int tab_open(struct tab *tab, struct ledger *ledger, const char *uuid, uint64_t 
                         tag,
                         account->terms.mode,
                         PTHREAD_MUTEX_INITIALIZER};
-    tab->unanswered = account->refusals;
+    tab->to_recover = account->refusals;
     if (tab->mode == LEDGER_ELASTIC)
         book->added.need.tracked = true;
     return tab->entry ? 0 : -1;
@@ -74,7 +74,8 @@ uint64_t tab_allocated(const struct tab *tab)
 
 uint64_t tab_context_size(const struct tab *tab)
 {
-    return tab->account->context_size;
+    uint64_t size = tab->account->context_size;
+    return tab->mode == LEDGER_FIXED && size > tab->account->terms.limit ? 0 : size;
 }
 
 static bool fits(uint64_t used, uint64_t bytes, uint64_t limit)
@@ -317,22 +318,22 @@ void tab_note_refusal(struct tab *tab, uint64_t bytes, bool by_card)
     tab->account->refused_size = bytes;
     tab->account->refused_used = tab_used(tab);
     tab->account->card_refusals += by_card;
-    tab->unanswered = ++tab->account->refusals;
+    tab->to_recover = ++tab->account->refusals;
 }
 
-RARE static void note_survival(struct tab *tab)
+RARE static void note_recovery(struct tab *tab)
 {
-    _Atomic uint32_t *survived = &tab->book->added.survived[tab->account - tab->book->accounts];
-    uint32_t refusals = atomic_exchange(&tab->unanswered, 0);
-    for (uint32_t seen = *survived; seen < refusals && !has_lapsed(tab);)
-        if (atomic_compare_exchange_weak(survived, &seen, refusals))
+    _Atomic uint32_t *recovered = &tab->book->added.recovered[tab->account - tab->book->accounts];
+    uint32_t refusals = atomic_exchange(&tab->to_recover, 0);
+    for (uint32_t seen = *recovered; seen < refusals && !has_lapsed(tab);)
+        if (atomic_compare_exchange_weak(recovered, &seen, refusals))
             break;
 }
 
 void tab_note_success(struct tab *tab)
 {
-    if (tab->unanswered)
-        note_survival(tab);
+    if (tab->to_recover)
+        note_recovery(tab);
 }
 
 struct view ledger_view(struct ledger *ledger, const char *uuid, uint64_t total)

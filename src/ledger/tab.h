@@ -19,7 +19,7 @@ struct tab {
     pthread_mutex_t context_lock; /* keeps the next in step with the entry's contexts */
     uint64_t unmade;              /* of the entry's overhead, what is only reserved so far */
     uint64_t managed;             /* under that lock too */
-    _Atomic uint32_t unanswered;  /* the refusals that its next allocation shows to be survived */
+    _Atomic uint32_t to_recover;  /* the refusals that its next allocation will get over */
     _Atomic int64_t waits_end_at; /* 0 until it has seen that the job is ending */
 };
 
@@ -34,7 +34,10 @@ enum ledger_mode tab_mode(const struct tab *tab);
 /* What the process has allocated, without its contexts. */
 uint64_t tab_allocated(const struct tab *tab);
 
-/* What a context on this GPU has been seen to cost, or 0. */
+/*
+ * What a context on this GPU has been seen to cost, or 0. Another program's may have been
+ * larger, so a figure that would shut the job out of its share is left out too.
+ */
 uint64_t tab_context_size(const struct tab *tab);
 
 /*
@@ -72,7 +75,8 @@ void tab_await_end(struct tab *tab);
 
 void tab_note_refusal(struct tab *tab, uint64_t bytes, bool by_card);
 
-/* An allocation has succeeded, so the process got over its refusals, and any before it began. */
+/* An allocation has succeeded. That gets over the process's refusals, and any from before its
+ * start. */
 void tab_note_success(struct tab *tab);
 
 /* How the lease makes a GPU look. */

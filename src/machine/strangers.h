@@ -24,7 +24,7 @@ struct strangers {
  * Takes in the probe's sample of one GPU. `unlisted` is what ledgers and claims explain there that
  * the sample does not list under them. With `pids_in_doubt` that includes a job of which it lists
  * nothing, as happens where the driver's pids are those of another namespace. A listed process may
- * then be ours, whatever its pid is the pid of here.
+ * then be ours, even if some other process has that pid here.
  */
 void strangers_update(struct strangers *strangers, const json_t *sample, uint64_t unlisted,
                       bool pids_in_doubt);

@@ -19,12 +19,15 @@
 /* For a workspace, beyond its lease: enough for the fast algorithms of most convolutions. */
 #define MOST_ALLOWANCE (512 * MIB)
 
+/* What a job's contexts and kernels could hold beyond its ledger, at the very most. */
+#define MOST_UNSEEN (4 * GIB)
+
 /* A waiter gives up after this many times its own age, and after no less than the minimum. */
 #define PATIENCE 4
 #define LEAST_PATIENCE 3.0
 
 /* How long a job has to take what it was granted, before that may go to another. */
-#define CLAIM_SECONDS 0.25
+#define TAKE_UP_SECONDS 0.25
 
 void tenant_review_wait(struct tenant *tenant, uint64_t wanted, double now)
 {
@@ -40,16 +43,24 @@ void tenant_review_wait(struct tenant *tenant, uint64_t wanted, double now)
     tenant->asked = MAX(tenant->asked, spike_request(tenant, tenant_age(tenant, now)));
 }
 
+/* What it waits for, unless that may be optional. */
+static uint64_t firm_want(const struct tenant *tenant)
+{
+    return tenant->tentative ? 0 : tenant->wanted;
+}
+
 /* The most that it is known to need. */
 static uint64_t greatest_need(const struct tenant *tenant)
 {
-    return MAX(tenant->peak, tenant->tentative ? 0 : tenant->wanted);
+    return MAX(tenant->peak, firm_want(tenant));
 }
 
+/* A job that was restarted for a peak that had come back must keep room for it this time. */
 static uint64_t present_need(const struct tenant *tenant, double now)
 {
-    return spike_has_passed(tenant, tenant_age(tenant, now)) ? tenant->spike.steady
-                                                             : greatest_need(tenant);
+    return spike_has_passed(tenant, tenant_age(tenant, now))
+               ? MAX(tenant->spike.steady, MIN(tenant->floor, tenant->peak))
+               : greatest_need(tenant);
 }
 
 void tenant_observe(struct tenant *tenant, const struct usage *usage, double now)
@@ -58,12 +69,14 @@ void tenant_observe(struct tenant *tenant, const struct usage *usage, double now
     tenant->used = usage->used;
     tenant->allocated = usage->allocated;
     tenant->peak = usage->peak;
+    tenant->firm_peak = usage->firm_peak;
     tenant->tentative = usage->tentative;
+    tenant->saw_card = usage->saw_card;
     tenant_review_wait(tenant, usage->wanted, now);
 
     double age = tenant_age(tenant, now);
-    bool came_down = spike_observe(tenant, usage->recent_peak, age);
-    bool stale = now > tenant->asked_at + CLAIM_SECONDS && !spike_is_pending(tenant, age);
+    bool came_down = spike_observe(tenant, MAX(usage->recent_peak, firm_want(tenant)), age);
+    bool stale = now > tenant->asked_at + TAKE_UP_SECONDS && !spike_is_pending(tenant, age);
     if (!tenant->wanted && (came_down || stale))
         tenant->asked = 0;
 
@@ -99,7 +112,8 @@ bool tenant_settled(const struct tenant *tenant, double now)
 bool tenant_is_telling(const struct tenant *tenant, double now)
 {
     double age = tenant_age(tenant, now);
-    if (spike_is_pending(tenant, age) ||
+    bool may_hold_workspace = tenant->forecast.searches && tenant->peak > tenant->firm_peak;
+    if (may_hold_workspace || spike_is_pending(tenant, age) ||
         (spike_has_passed(tenant, age) && !spike_is_proven(tenant, age)))
         return false;
     return tenant_settled(tenant, now) ||
@@ -255,10 +269,9 @@ static struct tenant *find_victims(const struct shortage *shortage, double wait,
 }
 
 /* A job that was still growing will want more than it had asked for so far. */
-static uint64_t next_size(const struct tenant *tenant)
+static uint64_t next_size(const struct tenant *tenant, double now)
 {
-    return tenant->wanted && !tenant->tentative ? tenant->wanted + tenant->wanted / 4
-                                                : tenant->peak;
+    return firm_want(tenant) ? tenant->wanted + tenant->wanted / 4 : present_need(tenant, now);
 }
 
 static bool restart(const struct shortage *shortage, struct tenant *tenant,
@@ -267,7 +280,9 @@ static bool restart(const struct shortage *shortage, struct tenant *tenant,
     uint64_t ceiling = sched_ceiling(&shortage->world->cards[shortage->g]);
     uint64_t possible = minus(ceiling, shortage->world->cards[shortage->g].strangers);
     return adjust(adjustment, ADJUST_RESTART, tenant,
-                  MIN(MAX(MIN(next_size(tenant), possible), greatest_need(tenant)), ceiling));
+                  MIN(MAX(MIN(next_size(tenant, shortage->now), possible),
+                          present_need(tenant, shortage->now)),
+                      ceiling));
 }
 
 /* With no forecast, wait for as long as a restart would cost: that bounds the cost of a wrong
@@ -294,7 +309,8 @@ static struct tenant *find_mover(const struct shortage *shortage)
             const struct tally *tally = &shortage->census->tallies[g];
             if (card->status == CARD_OPEN && !tally->taken && !tally->growing &&
                 !(card->exclusive && tally->tenants > 0) && !card_is_busy(card, tally) &&
-                card_room_to_spare(card, tally, 0) >= MAX(next_size(tenant), tenant->wanted))
+                card_room_to_spare(card, tally, 0) >=
+                    MAX(next_size(tenant, shortage->now), tenant->wanted))
                 mover = tenant;
         }
     }
@@ -342,6 +358,12 @@ static uint64_t least_grant(const struct tenant *tenant, const struct card *card
     return tally->borrowed ? request_of(tenant, card, now) : tenant->wanted;
 }
 
+/* Restarts have not cured it, so the memory that keeps coming with the job is the job's. */
+static bool is_its_own_stranger(const struct tenant *tenant, const struct card *card)
+{
+    return tenant->alone && card->strangers_in_doubt && card->strangers <= MOST_UNSEEN;
+}
+
 /* Serves the waiters of one card. Any whose lack is free gets it; then the oldest gets help. */
 static bool serve(const struct world *world, const struct census *census, int g, double now,
                   struct adjustment *adjustment)
@@ -358,8 +380,10 @@ static bool serve(const struct world *world, const struct census *census, int g,
         if (tenant->wanted > sched_ceiling(card) && card->strangers < STRANGER_ALLOWANCE)
             return adjust(adjustment, ADJUST_REFUSE, tenant, sched_ceiling(card));
         bool fits = least_grant(tenant, card, tally, now) <= held(tenant) + room;
+        if (!fits && is_its_own_stranger(tenant, card))
+            return adjust(adjustment, ADJUST_REFUSE, tenant, held(tenant) + room);
         /* It looked before its family was known to search. Next time it will be shown less. */
-        if (!fits && tenant->tentative && tenant->forecast.searches)
+        if (!fits && tenant->tentative && tenant->saw_card && tenant->forecast.searches)
             return restart(&shortage, tenant, adjustment);
         if (!shortage.waiter || tenant->seniority < shortage.waiter->seniority)
             shortage.waiter = tenant;
@@ -427,4 +451,11 @@ uint64_t sched_allowance(const struct world *world, int g)
     const struct tally *tally = &census.tallies[g];
     uint64_t spare = minus(card_room(&world->cards[g], tally), tally->foreseen);
     return MIN(spare / MAX(tally->tenants, 1), MOST_ALLOWANCE);
+}
+
+/* Not by its lease, which each workspace raises, or each would be larger than the last. */
+uint64_t tenant_shown_size(const struct tenant *tenant, uint64_t allowance, double now)
+{
+    uint64_t need = MIN(present_need(tenant, now), tenant->firm_peak);
+    return MAX(need, tenant->forecast.needs.bytes) + HEADROOM + allowance;
 }

@@ -6,8 +6,9 @@
 /* A reading of a tenant's ledger. The peaks leave out what has proved optional, so may fall. */
 struct usage {
     uint64_t used, allocated, peak, wanted;
-    uint64_t recent_peak; /* since the last reading */
-    bool tentative;       /* see struct tenant */
+    uint64_t recent_peak;     /* since the last reading */
+    uint64_t firm_peak;       /* without a block that may yet prove optional */
+    bool tentative, saw_card; /* see struct tenant */
 };
 
 void tenant_observe(struct tenant *tenant, const struct usage *usage, double now);
@@ -34,8 +35,11 @@ struct evidence tenant_evidence(const struct tenant *tenant, const struct needs 
 /* The most that an auto job may hold on a card: what it would have alone. */
 uint64_t sched_ceiling(const struct card *card);
 
-/* The free memory beyond its lease to show each job on a card that searches for a workspace. */
+/* The free memory beyond its need to show each job on a card that searches for a workspace. */
 uint64_t sched_allowance(const struct world *world, int g);
+
+/* What it is then shown as the most that it could hold, unless its lease is larger. */
+uint64_t tenant_shown_size(const struct tenant *tenant, uint64_t allowance, double now);
 
 struct adjustment {
     enum {

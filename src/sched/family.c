@@ -10,6 +10,9 @@
 #define TELLING_SPREAD 0.5
 #define FIRM_SPREAD 1.1
 
+/* One run that worked at the second try may only have been unlucky at the first. */
+#define MISLED_RUNS 2
+
 /* How the size depends on one parameter. */
 struct influence {
     uint64_t name;
@@ -209,13 +212,18 @@ static double usual_ramp(const struct family *family)
 static void study(struct family *family)
 {
     double ramp = usual_ramp(family);
-    family->misled = false;
+    size_t misled = 0;
     for (size_t i = 0; i < family->count; i++)
-        family->misled |= family->all[i].misled;
+        misled += family->all[i].misled && family->all[i].finished;
+    family->misled = misled >= MISLED_RUNS;
+
+    /* A run from which nothing was withheld may have taken more than the others will. */
     family->mature_count = 0;
-    for (size_t i = 0; i < family->count; i++)
-        if (family->all[i].finished || family->all[i].needs.duration >= ramp)
-            family->mature[family->mature_count++] = &family->all[i];
+    for (size_t i = 0; i < family->count; i++) {
+        const struct evidence *run = &family->all[i];
+        if ((run->finished || run->needs.duration >= ramp) && (!run->misled || family->misled))
+            family->mature[family->mature_count++] = run;
+    }
     family->usual = summarize(family->mature, family->mature_count, ramp);
     family->usual.firm &= family->mature_count >= 3;
 

@@ -33,7 +33,7 @@ struct evidence {
     bool finished;
     struct traits traits;
     struct needs needs;
-    bool misled; /* it works only if the guard tells it the plain truth */
+    bool misled; /* the guard withheld nothing from it, because an attempt had failed on that */
 };
 
 struct forecast {
@@ -42,7 +42,7 @@ struct forecast {
     bool firm;   /* like runs that finished agree on the size */
     struct needs needs;
     bool searches; /* some run has taken a large workspace only because the memory was free */
-    bool misled;   /* some run was */
+    bool misled;   /* its runs work only if the guard withholds nothing */
 };
 
 struct family;

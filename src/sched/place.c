@@ -310,6 +310,7 @@ struct tenant sched_admit(const struct candidate *candidate, const struct lease 
         .started = now,
         .allowed = candidate->demand->allowed_gpus,
         .alone = elastic && candidate->alone,
+        .floor = candidate->floor,
         .probing = elastic && !candidate->alone && !candidate->forecast.known,
         .forecast = candidate->forecast,
     };

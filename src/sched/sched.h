@@ -17,16 +17,17 @@ enum card_status { CARD_OPEN, CARD_OUT_OF_SERVICE, CARD_PAUSED, CARD_CLEARING };
 
 struct card {
     enum card_status status;
-    bool exclusive;        /* its compute mode admits one process */
-    bool stranger_context; /* a stranger is that process, */
-    bool mps_server;       /* and it admits any number of its clients */
-    uint64_t capacity;     /* total less the driver's reserve; 0 if unknown */
-    uint64_t strangers;    /* held outside our leases */
-    uint64_t visitors;     /* contexts of our jobs that have it as a peer */
-    int claims;            /* other daemons' jobs here, */
-    uint64_t claimed;      /* and what they were promised */
-    bool yielded;          /* it is another daemon's turn to start a job here */
-    int utilization;       /* percent, or UNKNOWN */
+    bool exclusive;          /* its compute mode admits one process */
+    bool stranger_context;   /* a stranger is that process, */
+    bool mps_server;         /* and it admits any number of its clients */
+    uint64_t capacity;       /* total less the driver's reserve; 0 if unknown */
+    uint64_t strangers;      /* held outside our leases */
+    bool strangers_in_doubt; /* that may be what our jobs' ledgers have missed */
+    uint64_t visitors;       /* contexts of our jobs that have it as a peer */
+    int claims;              /* other daemons' jobs here, */
+    uint64_t claimed;        /* and what they were promised */
+    bool yielded;            /* it is another daemon's turn to start a job here */
+    int utilization;         /* percent, or UNKNOWN */
 };
 
 struct host {
@@ -55,10 +56,13 @@ struct tenant {
     /* The rest matters for auto leases alone. */
     gpuset allowed; /* where else it could run */
     bool alone;     /* it keeps the card to itself */
+    uint64_t floor; /* what its restarts showed it to need */
     bool probing;   /* it was started with no evidence, and has not been cut to size */
     uint64_t allocated, peak, wanted;
-    bool tentative; /* what it waits for may be a workspace that it could do without */
-    uint64_t asked; /* the most that it has wanted lately: it may not have taken it yet */
+    uint64_t firm_peak; /* without a block that may yet prove optional */
+    bool tentative;     /* what it waits for may be a workspace that it could do without, */
+    bool saw_card;      /* and was sized by the whole card */
+    uint64_t asked;     /* the most that it has wanted lately: it may not have taken it yet */
     double asked_at;
     double grown_at;      /* its age when its peak last rose markedly */
     uint64_t grown_to;    /* and that peak */

@@ -61,10 +61,37 @@ def test_a_block_that_is_kept_or_not_sized_by_a_report_is_need(berth, steps):
 
 def test_an_attempt_that_was_shown_less_and_fails_runs_again_with_the_truth(berth):
     teach(berth, SEARCH)
-    job = berth.finish(run_script(berth, "alloc=1G expect=20G"))
-    assert outcomes(job) == ["restarted", "done"]
-    assert "had held back GPU memory" in berth.log(job["id"], "--attempt", 1)
-    assert outcomes(berth.finish(run_script(berth, "alloc=1G expect=20G"))) == ["done"]
+    jobs = [berth.finish(run_script(berth, "alloc=1G expect=20G")) for _ in range(3)]
+    assert [outcomes(job) for job in jobs] == [["restarted", "done"]] * 2 + [["done"]]
+    assert "had held back GPU memory" in berth.log(jobs[0]["id"], "--attempt", 1)
+
+
+def test_one_job_that_needed_the_truth_changes_nothing_for_the_next(berth):
+    teach(berth, SEARCH)
+    assert berth.finish(run_script(berth, "alloc=1G expect=20G fill=80 free"))["restarts"] == 1
+    job = berth.finish(run_script(berth, SEARCH))
+    assert job["gpu_mem_peak"] <= job["gpu_mem"] + GIB < 4 * GIB
+
+
+def test_a_job_that_waits_for_free_memory_is_told_the_truth(berth):
+    teach(berth, SEARCH)
+    assert outcomes(berth.finish(run_script(berth, "alloc=1G poll=20G"))) == ["done"]
+
+
+def test_repeated_searches_do_not_raise_the_lease_step_by_step(berth):
+    teach(berth, SEARCH)
+    job = berth.finish(run_script(berth, "alloc=1G" + " fill=100 free" * 40))
+    assert job["gpu_mem_peak"] < 2.5 * GIB
+
+
+def test_a_peak_that_came_before_a_restart_of_the_daemon_is_not_taken_for_brief(berth):
+    steps = ["alloc=1G", "await=peak", "alloc=14G", "free", "say=down", "await=gate"]
+    job = berth.simulate("24G").submit(*AUTO, "--", "puppet", *steps)
+    until(lambda: 0 < berth.show(job)["gpu_mem"] < 2 * GIB)
+    berth.open("peak")
+    until(lambda: berth.log(job))
+    berth.kill_daemon()
+    assert "waits for 12 GiB" in berth.why(berth.submit("--gpu-mem", "12G", "--", "true"))
 
 
 def test_a_failure_of_its_own_runs_again_only_once_and_only_if_it_was_shown_less(berth):

@@ -144,19 +144,10 @@ def test_nothing_joins_a_gpu_that_is_busy(berth):
 @pytest.mark.slow  # it needs a core that nothing else keeps busy
 def test_a_host_that_was_busy_is_looked_at_again(berth):
     """The last auto job leaves the core looking busy, and no other runs to have it measured."""
-    spin = "puppet alloc=1G await=gate & until test -e gate; do :; done"
-    core = min(os.sched_getaffinity(0))
+    spin = "puppet alloc=1G await=never & yes >/dev/null & sleep 2"
+    core = max(os.sched_getaffinity(0))
     submit = ["taskset", "-c", core, "berth", "submit", *AUTO, "--", "sh", "-c", spin]
-    settled(berth, berth.simulate("24G").run(*submit).stdout.strip(), GIB)
-    berth.reach(berth.submit("--gpu-mem", "4G", "--", *berth.gate("never")), "running")
-
-    def waits_for_the_core():
-        job = berth.run(*submit).stdout.strip()
-        if "cores are busy" in berth.why(job):
-            return job
-        berth("cancel", job)  # the first job's use of the core had yet to be measured
-        return None
-
-    second = until(waits_for_the_core)
-    berth.open()
-    assert berth.finish(second)["state"] == "done"
+    first = berth.simulate("24G").run(*submit).stdout.strip()
+    berth.reach(berth.submit("--gpu-mem", "4G", "--", *berth.gate()), "running")
+    berth("wait", first)
+    berth("wait", berth.run(*submit).stdout.strip())

@@ -44,6 +44,25 @@ def test_a_contexts_size_is_remembered(berth, pids):
     assert later == f"free={4 * GIB - 1500 * MIB} total={4 * GIB}\nrefused\n"
 
 
+@pytest.mark.parametrize(("share", "size"), [("1G", "500M"), ("2G", "1500M")])
+def test_a_large_context_that_is_remembered_does_not_cost_a_small_program(berth, share, size):
+    first = start(berth.simulate("24G,context=1500M"), ["--gpu-mem", "4G"], "info")
+    until(lambda: berth.show(first)["gpu_mem_peak"] == 1500 * MIB)
+    berth.fault("context=400M")
+    berth("run", "--gpu-mem", share, "--", "puppet", f"alloc={size}")
+
+
+@pytest.mark.parametrize(
+    ("context", "steps"), [("1500M", "managed=2M alloc=23000M"), ("2200M", "alloc=22000M")]
+)
+def test_an_auto_job_whose_context_cannot_be_inferred_does_not_restart_for_ever(
+    berth, context, steps
+):
+    berth.simulate(f"24G,context={context},pids=host")
+    job = berth.finish(berth.submit("--gpu-mem", "auto", "--", "puppet", *steps.split()))
+    assert job["reason"] == "gpu-memory" and job["restarts"] <= 3
+
+
 def test_a_stranger_that_comes_with_a_job_is_not_taken_for_its_context(berth):
     berth.simulate("24G,pids=host")
     job = berth.submit("--gpu-mem", "4G", "--", "puppet", "await=go", "info", "await=gate")

@@ -7,6 +7,7 @@
  *   touch=PATH    create the file           busy=PERCENT   load the GPU from now on
  *   managed=8G    allocate managed memory   fill=80        that percentage of the free memory
  *   expect=8G     exit 1 if less is free    trap           after SIGTERM, say "saved" and exit 0
+ *   poll=8G       until that much is free
  *   await=PATH    until the file exists     setenv=K=V     say=TEXT     exit=N
  */
 #include <err.h>
@@ -91,6 +92,12 @@ static void step_expect(const char *size)
 {
     if (free_memory() < parse_bytes(size))
         errx(1, "less than %s is free", size);
+}
+
+static void step_poll(const char *size)
+{
+    while (free_memory() < parse_bytes(size))
+        sleep_until(now() + 0.05);
 }
 
 static void note_termination(int signal)
@@ -200,7 +207,7 @@ static void run(const char *argument)
         {"busy", step_busy},       {"touch", step_touch},     {"await", step_await},
         {"setenv", step_setenv},   {"say", step_say},         {"exit", step_exit},
         {"managed", step_managed}, {"fill", step_fill},       {"expect", step_expect},
-        {"trap", NULL, step_trap},
+        {"poll", step_poll},       {"trap", NULL, step_trap},
     };
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
         const char *value = value_of(argument, steps[i].name);

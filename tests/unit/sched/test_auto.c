@@ -176,6 +176,18 @@ static void a_peak_that_returns_is_still_granted(void **state)
     virtual_destroy(machine);
 }
 
+static void a_job_that_is_restarted_for_a_returning_peak_keeps_room_for_it(void **state)
+{
+    struct virtual_machine *machine = spikers(0.2, 300);
+    for (size_t i = 1; i < machine->job_count; i++)
+        machine->jobs[i] = (struct virtual_job){virtual_demand(machine, LEASE_SHARE, 1, 13 * GIB),
+                                                .lane = 1, .duration = 10 * DAY};
+    virtual_run(machine);
+    assert_int_equal(restarts_in(machine), 1);
+    assert_true(machine->jobs[0].end < 11 * DAY);
+    virtual_destroy(machine);
+}
+
 static void a_job_too_large_for_any_card_fails_once(void **state)
 {
     struct virtual_machine *machine = growers(1, 10 * GIB, 30 * GIB);
@@ -223,6 +235,7 @@ int main(void)
         cmocka_unit_test(a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_length),
         cmocka_unit_test(trials_take_turns_at_a_brief_early_peak),
         cmocka_unit_test(a_peak_that_returns_is_still_granted),
+        cmocka_unit_test(a_job_that_is_restarted_for_a_returning_peak_keeps_room_for_it),
         cmocka_unit_test(a_job_too_large_for_any_card_fails_once),
         cmocka_unit_test(a_host_that_is_short_stops_packing_and_nothing_else),
     };

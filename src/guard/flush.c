@@ -1,4 +1,4 @@
-#include "guard/evict.h"
+#include "guard/flush.h"
 
 #include <execinfo.h>
 #include <stdlib.h>
@@ -24,12 +24,12 @@
 #define PART_OF_TIME 0.01
 #define LEAST_SECONDS_EACH 0.005
 
-static _Atomic double first_eviction;
+static _Atomic double first_flush;
 static _Atomic uint64_t spent_microseconds;
 
 static _Thread_local struct {
     bool recovering;
-    struct tab *probed; /* with the next two, until it asks again */
+    struct tab *refused_early; /* with the next two, until it asks again */
     uint64_t bytes;
     double since;
 } thread;
@@ -42,27 +42,27 @@ static uint64_t step_above(uint64_t bytes)
 /* The mark comes down with a lease that was cut after a spike. */
 static uint64_t mark(struct gpu *gpu, const struct outlook *outlook)
 {
-    if (gpu->evict_at / 2 > step_above(outlook->limit))
-        gpu->evict_at = step_above(outlook->limit);
-    return MAX(gpu->evict_at, FIRST_MARK);
+    if (gpu->flush_at / 2 > step_above(outlook->limit))
+        gpu->flush_at = step_above(outlook->limit);
+    return MAX(gpu->flush_at, FIRST_MARK);
 }
 
 static void raise_mark(struct gpu *gpu, uint64_t bytes)
 {
     struct outlook outlook = need_outlook(gpu->elastic);
     if (bytes <= outlook.ceiling)
-        gpu->evict_at = MAX(gpu->evict_at, step_above(outlook.used + bytes));
+        gpu->flush_at = MAX(gpu->flush_at, step_above(outlook.used + bytes));
 }
 
 static void spend_since(double start)
 {
-    atomic_compare_exchange_strong(&first_eviction, &(double){0}, start);
+    atomic_compare_exchange_strong(&first_flush, &(double){0}, start);
     spent_microseconds += (uint64_t)(MAX(now() - start, LEAST_SECONDS_EACH) * 1e6);
 }
 
 static bool has_time(void)
 {
-    return spent_microseconds / 1e6 <= FREE_SECONDS + PART_OF_TIME * (now() - first_eviction);
+    return spent_microseconds / 1e6 <= FREE_SECONDS + PART_OF_TIME * (now() - first_flush);
 }
 
 enum urgency { NOT_DUE, AT_MARK, WOULD_WAIT };
@@ -77,7 +77,7 @@ static enum urgency urgency_of(struct gpu *gpu, uint64_t bytes)
     return outlook.used + bytes > mark(gpu, &outlook) && has_time() ? AT_MARK : NOT_DUE;
 }
 
-bool evict_is_due(struct gpu *gpu, uint64_t bytes)
+bool flush_is_due(struct gpu *gpu, uint64_t bytes)
 {
     return gpu->elastic && urgency_of(gpu, bytes) != NOT_DUE;
 }
@@ -104,21 +104,21 @@ static bool will_ask_again(const struct charge *charge, enum urgency urgency)
            is_called_by_pytorch();
 }
 
-static void close_probe(bool retried)
+static void end_early_refusal(bool retried)
 {
-    struct tab *tab = thread.probed;
-    thread.probed = NULL;
+    struct tab *tab = thread.refused_early;
+    thread.refused_early = NULL;
     spend_since(thread.since);
-    need_close_probe(tab, retried);
+    need_close_early_refusal(tab, retried);
     if (!retried)
         tab_await_end(tab);
 }
 
-bool evict_before(const struct charge *charge)
+bool flush_before(const struct charge *charge)
 {
     struct gpu *gpu = charge->gpu;
-    if (thread.probed) {
-        close_probe(charge->bytes == thread.bytes);
+    if (thread.refused_early) {
+        end_early_refusal(charge->bytes == thread.bytes);
         raise_mark(gpu, charge->bytes);
     }
     enum urgency urgency = thread.recovering ? NOT_DUE : urgency_of(gpu, charge->bytes);
@@ -127,9 +127,9 @@ bool evict_before(const struct charge *charge)
 
     double start = now();
     caches_trim(gpu, charge->cache);
-    if (need_outlook(gpu->elastic).advice.may_probe && will_ask_again(charge, urgency)) {
-        need_open_probe(gpu->elastic);
-        thread.probed = gpu->elastic;
+    if (need_outlook(gpu->elastic).advice.may_withhold && will_ask_again(charge, urgency)) {
+        need_open_early_refusal(gpu->elastic);
+        thread.refused_early = gpu->elastic;
         thread.bytes = charge->bytes;
         thread.since = start;
         return false;
@@ -139,7 +139,7 @@ bool evict_before(const struct charge *charge)
     return true;
 }
 
-void evict_after(const struct charge *charge)
+void flush_after(const struct charge *charge)
 {
     if (charge->result == CUDA_ERROR_OUT_OF_MEMORY)
         thread.recovering = true;
@@ -147,7 +147,7 @@ void evict_after(const struct charge *charge)
         thread.recovering = false;
 }
 
-void evict_note_mapped(void)
+void flush_note_mapped(void)
 {
     thread.recovering = false;
 }
@@ -157,16 +157,16 @@ bool is_recovering(void)
     return thread.recovering;
 }
 
-void evict_note_report(void)
+void flush_note_report(void)
 {
     static atomic_bool explained;
-    if (thread.probed && !atomic_exchange(&explained, true))
+    if (thread.refused_early && !atomic_exchange(&explained, true))
         note("PyTorch may warn that an allocation failed. That is harmless: under --gpu-mem auto, "
              "berth makes it empty its cache now and then");
 }
 
-void evict_note_giving_up(void)
+void flush_note_giving_up(void)
 {
-    if (thread.probed)
-        close_probe(false);
+    if (thread.refused_early)
+        end_early_refusal(false);
 }
