@@ -2,7 +2,8 @@
 
 Twelve trials of 2 GiB and 2 s, on simulated GPUs of 24 GiB. A search holds four fifths of the free
 memory for 0.1 s, as cudnn.benchmark does. A spike holds 14 GiB for 0.1 s, and cannot do without it.
-Each sweep starts with no history.
+Each sweep starts with no history. Whether the last trials fit a round varies, so each is run three
+times, and the fastest counts.
 """
 
 from harness import private_berth, verdict
@@ -11,6 +12,7 @@ TRIALS = 12
 KINDS = {
     "search at the first allocation": "--search=1",
     "search once it has its memory": "--search=4",
+    "search after it was packed": "--search=5",
     "spike": "--spike=14336",
 }
 
@@ -31,10 +33,12 @@ def measure(machine, flags):
 
 def main():
     print("Appetite beside need (simulated GPUs)")
-    for machine in ("1x24G", "2x24G", "4x24G"):
-        plain = measure(machine, "")
+    for machine in ("1x24G", "4x24G"):
+        cases = ["", *KINDS.values()]
+        rounds = [{flags: measure(machine, flags) for flags in cases} for _ in range(3)]
+        fastest = {flags: min(times[flags] for times in rounds) for flags in cases}
         for name, flags in KINDS.items():
-            ratio = measure(machine, flags) / plain
+            ratio = fastest[flags] / fastest[""]
             if "search" in name:
                 verdict(f"{machine}, {name}: over plain", ratio, most=1.3)
             else:

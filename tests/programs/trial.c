@@ -6,7 +6,8 @@
  *   --seconds=S      its length, if nothing holds it up (2)
  *   --busy=PERCENT   its load on the GPU (12)
  *   --greedy         take nearly all free memory at once, unless TF_FORCE_GPU_ALLOW_GROWTH=true
- *   --search=STEP    after that step, from 1 to 4, hold 4/5 of the free memory for 0.1 s
+ *   --search=STEP    after that step, from 1 to 4, hold 4/5 of the free memory for 0.1 s;
+ *                    5 means at its end, long after its size has settled
  *   --spike=N        before its first step, hold this many MiB, which it needs, for 0.1 s
  *   --limit          read the free memory at its start, as TensorFlow does, and never pass that
  */
@@ -136,5 +137,7 @@ int main(int argc, char **argv)
         gpu_work(clock, clock + length, trial.busy);
         clock += length;
     }
+    if (trial.search_after > STEPS)
+        search();
     return 0;
 }
