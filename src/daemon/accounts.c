@@ -172,6 +172,8 @@ static double measure_trees(struct daemon *daemon, const json_t *trees, double n
         run->cpu_seconds = seconds;
         run->cpu_measured_at = now;
         run->needs.rss = MAX(run->needs.rss, (uint64_t)get_int(tree, "rss"));
+        run->tenant.cores = run->needs.cores;
+        run->tenant.rss = get_int(tree, "rss");
         cores += run->needs.cores;
     }
     return cores;

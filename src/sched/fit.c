@@ -33,8 +33,8 @@ static void count_auto(struct census *census, struct tally *tally, const struct 
         return;
     tally->foreseen += minus(needs->bytes, tenant->lease.bytes);
     tally->next_start = MAX(tally->next_start, tenant->started + stagger(&tenant->forecast));
-    census->due.cores += needs->cores;
-    census->due.rss += needs->rss;
+    census->due.cores += MAX(needs->cores - tenant->cores, 0);
+    census->due.rss += minus(needs->rss, tenant->rss);
 }
 
 void census_take(struct census *census, const struct world *world, double now)

@@ -64,6 +64,8 @@ struct tenant {
     bool saw_card;      /* and was sized by the whole card */
     uint64_t asked;     /* the most that it has wanted lately: it may not have taken it yet */
     double asked_at;
+    double cores;         /* that it keeps busy now, */
+    uint64_t rss;         /* and its RAM */
     double grown_at;      /* its age when its peak last rose markedly */
     uint64_t grown_to;    /* and that peak */
     double waiting_since; /* when `wanted` was first seen */

@@ -222,6 +222,24 @@ static void a_host_that_is_short_stops_packing_and_nothing_else(void **state)
     virtual_destroy(machine);
 }
 
+static void what_a_starting_job_already_takes_of_the_host_counts_once(void **state)
+{
+    struct virtual_machine *machine = growers(2, GIB, 0);
+    struct world *world = &machine->world;
+    struct forecast forecast = {true, true, true, {GIB, .cores = 1, .rss = 8 * GIB}};
+    struct candidate candidate = {&machine->jobs[0].demand, .forecast = forecast};
+    struct tenant starting = {.lease = {LEASE_AUTO, 0x1, GIB}, .forecast = forecast};
+    world->tenants[world->tenant_count++] = &starting;
+    world->host = (struct host){true, 20 * GIB, 12 * GIB, 8 * GIB, 8 * GIB, 1};
+    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_HOST_RAM);
+    starting.rss = 8 * GIB;
+    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_HOST_CPU);
+    starting.cores = 1;
+    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_NONE);
+    world->tenant_count = 0;
+    virtual_destroy(machine);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -238,6 +256,7 @@ int main(void)
         cmocka_unit_test(a_job_that_is_restarted_for_a_returning_peak_keeps_room_for_it),
         cmocka_unit_test(a_job_too_large_for_any_card_fails_once),
         cmocka_unit_test(a_host_that_is_short_stops_packing_and_nothing_else),
+        cmocka_unit_test(what_a_starting_job_already_takes_of_the_host_counts_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
