@@ -87,7 +87,7 @@ def test_repeated_searches_do_not_raise_the_lease_step_by_step(berth):
 def test_a_peak_that_came_before_a_restart_of_the_daemon_is_not_taken_for_brief(berth):
     steps = ["alloc=1G", "await=peak", "alloc=14G", "free", "say=down", "await=gate"]
     job = berth.simulate("24G").submit(*AUTO, "--", "puppet", *steps)
-    until(lambda: 0 < berth.show(job)["gpu_mem"] < 2 * GIB)
+    until(lambda: GIB < (berth.show(job)["gpu_mem"] or 0) < 2 * GIB)
     berth.open("peak")
     until(lambda: berth.log(job))
     berth.kill_daemon()
