@@ -23,7 +23,9 @@ void flush_note_mapped(void);
 /* Whether this thread's last request was refused, so that what it does now is a recovery. */
 bool is_recovering(void);
 
-/* Newer releases of PyTorch read the free memory to warn of each refusal. Explains that, once.
+/*
+ * Since 2.13, PyTorch reads the free memory to log each refusal, and some releases print that as a
+ * warning. Explains it, once.
  */
 void flush_note_report(void);
 
