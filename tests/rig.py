@@ -222,6 +222,16 @@ class Rig:
                     found.append(int(entry.name))
         return [pid for pid in found if pid != os.getpid()]
 
+    def kill_everything(self):
+        """Kill every process as a power cut would, so that none sees another die."""
+        victims = self.processes()
+        for how in (signal.SIGSTOP, signal.SIGKILL):
+            for pid in victims:
+                # The kernel hangs up on a stopped job when its keeper dies, so it may be gone.
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, how)
+        until(lambda: not self.processes(), "every process's death")
+
     def close(self):
         def none_left():
             found = self.processes()

@@ -118,11 +118,7 @@ def test_after_everything_is_killed_no_job_is_shown_running_without_a_process(be
     plain = berth.submit("--", "sh", "-c", script)
     retried = berth.submit("--retries", 1, "--", "sh", "-c", script)
     berth.read(f"pid-{plain}-1"), berth.read(f"pid-{retried}-1")
-    victims = berth.processes()
-    for how in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in victims:
-            os.kill(pid, how)
-    until(lambda: not berth.processes())
+    berth.kill_everything()
     assert berth.show(plain)["reason"] == "lost"
     assert alive(int(berth.read(f"pid-{retried}-2")))
     assert [a["outcome"] for a in berth.show(retried)["history"]] == ["lost", None]

@@ -2,10 +2,8 @@
 
 import contextlib
 import json
-import os
 import resource
 import shutil
-import signal
 import socket
 import sqlite3
 import subprocess
@@ -26,10 +24,7 @@ def test_after_a_reboot_old_pids_are_neither_trusted_nor_signalled(berth):
     (plain, _), (retried, _) = berth.start_job(), berth.start_job("--retries", 1)
     queued = berth.submit("--gpus", 2, "--", "true")
     berth("daemon", "stop")
-    for how in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in berth.processes():
-            os.kill(pid, how)
-    until(lambda: not berth.processes())
+    berth.kill_everything()
 
     # The keepers' pid, start time, session and token now belong to someone else.
     with contextlib.closing(sqlite3.connect(berth.store / "store.db")) as db, db:
