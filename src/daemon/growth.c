@@ -174,23 +174,18 @@ static bool apply(struct daemon *daemon, const struct adjustment *adjustment)
 
 void growth_advise(const struct world *world)
 {
-    uint64_t spare[MAX_GPUS], allowance[MAX_GPUS];
-    bool surveyed[MAX_GPUS] = {0};
+    struct spare spare[MAX_GPUS];
+    sched_spare(world, spare);
     for (size_t t = 0; t < world->tenant_count; t++) {
         struct run *run = run_of(world->tenants[t]);
         int g = gpu_of(run);
         if (g < 0 || !is_elastic(run))
             continue;
-        if (!surveyed[g]) {
-            spare[g] = sched_room(world, g);
-            allowance[g] = sched_allowance(world, g);
-            surveyed[g] = true;
-        }
         struct need_advice advice = {
-            .spare = spare[g],
+            .spare = spare[g].room,
             .may_withhold = may_withhold(run),
             .may_understate = may_understate(run),
-            .shown_size = tenant_shown_size(&run->tenant, allowance[g], clock_steady()),
+            .shown_size = tenant_shown_size(&run->tenant, spare[g].allowance, clock_steady()),
         };
         need_advise(run->ledger, &advice);
     }

@@ -444,13 +444,16 @@ bool sched_tend(const struct world *world, double now, struct adjustment *adjust
     return false;
 }
 
-uint64_t sched_allowance(const struct world *world, int g)
+void sched_spare(const struct world *world, struct spare spare[MAX_GPUS])
 {
     struct census census;
     census_take(&census, world, 0);
-    const struct tally *tally = &census.tallies[g];
-    uint64_t spare = minus(card_room(&world->cards[g], tally), tally->foreseen);
-    return MIN(spare / MAX(tally->tenants, 1), MOST_ALLOWANCE);
+    for (int g = 0; g < MAX_GPUS; g++) {
+        const struct tally *tally = &census.tallies[g];
+        uint64_t room = card_room(&world->cards[g], tally);
+        uint64_t each = minus(room, tally->foreseen) / MAX(tally->tenants, 1);
+        spare[g] = (struct spare){room, MIN(each, MOST_ALLOWANCE)};
+    }
 }
 
 /* Not by its lease, which each workspace raises, or each would be larger than the last. */

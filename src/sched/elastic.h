@@ -35,10 +35,15 @@ struct evidence tenant_evidence(const struct tenant *tenant, const struct needs 
 /* The most that an auto job may hold on a card: what it would have alone. */
 uint64_t sched_ceiling(const struct card *card);
 
-/* The free memory beyond its need to show each job on a card that searches for a workspace. */
-uint64_t sched_allowance(const struct world *world, int g);
+struct spare {
+    uint64_t room;      /* what any one lease on the card could grow by at once */
+    uint64_t allowance; /* what to show each job that searches for a workspace, beyond its need */
+};
 
-/* What it is then shown as the most that it could hold, unless its lease is larger. */
+/* Fills `spare` by the position of each GPU. */
+void sched_spare(const struct world *world, struct spare spare[MAX_GPUS]);
+
+/* What a job that searches is shown as the most that it could hold, unless its lease is larger. */
 uint64_t tenant_shown_size(const struct tenant *tenant, uint64_t allowance, double now);
 
 struct adjustment {
