@@ -11,8 +11,6 @@
 #include "guard/environment.h"
 #include "guard/records.h"
 
-#define DEFAULT_CONTEXT_SIZE (400 * MIB)
-
 /* The daemon measures every job at least once a second. */
 #define MEASURING_SECONDS 2.0
 #define MEASURING_PAUSE_NANOSECONDS 50000000

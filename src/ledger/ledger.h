@@ -17,6 +17,9 @@
 /* Added to a ledger's path, a FIFO that the guard writes a byte to when it asks for growth. */
 #define LEDGER_BELL_SUFFIX ".bell"
 
+/* What the guard charges for a context that has not been measured. */
+#define DEFAULT_CONTEXT_SIZE (UINT64_C(400) << 20)
+
 enum { LEDGER_MAX_GPUS = 64, LEDGER_UUID_SIZE = 48 };
 
 enum ledger_mode {

@@ -3,6 +3,9 @@
 
 #include "model/gpu.h"
 
+/* Strangers who hold less than this on a card, together, keep no job off it. */
+#define STRANGER_ALLOWANCE GIB
+
 enum lease_kind { LEASE_CPU, LEASE_WHOLE, LEASE_SHARE, LEASE_AUTO };
 
 static inline const char *lease_kind_name(enum lease_kind kind)

@@ -7,9 +7,6 @@
 #include "model/lease.h"
 #include "sched/family.h"
 
-/* Strangers who hold less than this on a card, together, keep no job off it. */
-#define STRANGER_ALLOWANCE GIB
-
 /* After this many restarts for room, an auto job has a GPU to itself. */
 enum { RESTARTS_BEFORE_ALONE = 3 };
 

@@ -6,10 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "ledger/ledger.h"
 #include "selftest/job/protocol.h"
-
-/* What the guard charges for a context that it has not measured. */
-#define USUAL_CONTEXT ((int64_t)(400 * MIB))
 
 #define AMPLE_ROOM ((int64_t)GIB)
 #define LEAST_ROOM ((int64_t)(384 * MIB))
@@ -61,7 +59,7 @@ static int64_t context_estimate(void)
     const char *given = getenv("BERTH_CONTEXT_SIZE");
     int64_t mebibytes;
     if (!given || parse_integer("", given, 0, 1 << 20, &mebibytes, NULL) < 0)
-        return USUAL_CONTEXT;
+        return DEFAULT_CONTEXT_SIZE;
     return mebibytes * MIB;
 }
 

@@ -77,11 +77,13 @@ static bool is_ready(struct plan *plan, struct target *target)
     return result == PASSED;
 }
 
-static void check_fully(struct plan *plan, struct target *target)
+/* Runs those checks after the first that have all of `flags`. */
+static void check_promises(struct plan *plan, struct target *target, unsigned flags)
 {
     for (const struct check *check = driver_checks + 1; check->name; check++) {
         struct error note;
-        tell_result(plan, target, check->name, run_check(target, check, &note), &note);
+        if ((check->flags & flags) == flags)
+            tell_result(plan, target, check->name, run_check(target, check, &note), &note);
     }
     target_stop(target);
 }
@@ -100,12 +102,7 @@ static void check_briefly(struct plan *plan, struct target *target)
     } else if (!is_ready(plan, target)) {
         return;
     }
-    for (const struct check *check = driver_checks + 1; check->name; check++) {
-        struct error note;
-        if (check->flags & EACH_GPU)
-            tell_result(plan, target, check->name, run_check(target, check, &note), &note);
-    }
-    target_stop(target);
+    check_promises(plan, target, EACH_GPU);
 }
 
 static void check_all(struct plan *plan)
@@ -115,7 +112,7 @@ static void check_all(struct plan *plan)
         first++;
     if (first == end)
         return;
-    check_fully(plan, first);
+    check_promises(plan, first, 0);
 
     struct framework frameworks[FRAMEWORK_COUNT];
     frameworks_start(frameworks, first);

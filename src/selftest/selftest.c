@@ -75,12 +75,13 @@ static void follow_helper(struct channel *channel, int cancel_fd, json_t *report
     }
 }
 
-static bool has_failure(const json_t *checks)
+int selftest_count(const json_t *report, const char *result)
 {
+    const json_t *checks = get(report, "checks");
+    int count = 0;
     for (size_t i = 0; i < json_array_size(checks); i++)
-        if (streq(get_text(json_array_get(checks, i), "result"), "failed"))
-            return true;
-    return false;
+        count += streq(get_text(json_array_get(checks, i), "result"), result);
+    return count;
 }
 
 json_t *selftest_run(const struct home *home, double seconds, int cancel_fd,
@@ -103,6 +104,6 @@ json_t *selftest_run(const struct home *home, double seconds, int cancel_fd,
         put_text(report, "problem", "the test ended early; run it again, and report this output");
     json_object_del(report, "complete");
     put_real(report, "seconds", (int64_t)((clock_steady() - started) * 10) / 10.0);
-    put_bool(report, "ok", !get(report, "problem") && !has_failure(get(report, "checks")));
+    put_bool(report, "ok", !get(report, "problem") && selftest_count(report, "failed") == 0);
     return report;
 }

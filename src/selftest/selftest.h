@@ -18,3 +18,6 @@ typedef void selftest_watcher(const json_t *report);
  */
 json_t *selftest_run(const struct home *home, double seconds, int cancel_fd,
                      selftest_watcher *watch, struct error *err);
+
+/* How many of the report's checks have this result: "passed", "failed" or "skipped". */
+int selftest_count(const json_t *report, const char *result);

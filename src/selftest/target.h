@@ -1,6 +1,7 @@
 /* A GPU under test: what has been learned of it, and the one job that the checks run on it. */
 #pragma once
 
+#include "model/lease.h"
 #include "selftest/jobs.h"
 
 /* What two counts of the same memory may differ by: rounding, page tables and a restless desktop.
@@ -8,7 +9,7 @@
 #define SLACK ((int64_t)(192 * MIB))
 
 /* Other programs may hold less than this on an idle GPU, as they may beside a whole-GPU job. */
-#define STRANGERS_ON_IDLE ((int64_t)GIB)
+#define STRANGERS_ON_IDLE ((int64_t)STRANGER_ALLOWANCE)
 
 struct target {
     struct session *session;

@@ -36,20 +36,11 @@ static void print_latest(const json_t *report)
     fflush(stdout);
 }
 
-static int count_results(const json_t *checks, const char *result)
-{
-    int count = 0;
-    for (size_t i = 0; i < json_array_size(checks); i++)
-        count += streq(get_text(json_array_get(checks, i), "result"), result);
-    return count;
-}
-
 static void print_summary(const json_t *report)
 {
-    const json_t *checks = get(report, "checks");
     putchar('\n');
-    print_line("%d passed, %d failed and %d skipped, in %s%s", count_results(checks, "passed"),
-               count_results(checks, "failed"), count_results(checks, "skipped"),
+    print_line("%d passed, %d failed and %d skipped, in %s%s", selftest_count(report, "passed"),
+               selftest_count(report, "failed"), selftest_count(report, "skipped"),
                format_duration(get_real(report, "seconds")).text,
                get_bool(report, "simulated") ? ", on simulated GPUs" : "");
 }
