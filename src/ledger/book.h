@@ -77,8 +77,7 @@ struct need_record {
 
 struct additions {
     _Atomic uint32_t ending;
-    _Atomic uint32_t
-        recovered[LEDGER_MAX_GPUS]; /* how many of each account's refusals were got over */
+    _Atomic uint64_t recovered[LEDGER_MAX_GPUS]; /* each account's refusals that were got over */
     struct need_record need;
 };
 

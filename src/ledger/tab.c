@@ -323,11 +323,9 @@ void tab_note_refusal(struct tab *tab, uint64_t bytes, bool by_card)
 
 RARE static void note_recovery(struct tab *tab)
 {
-    _Atomic uint32_t *recovered = &tab->book->added.recovered[tab->account - tab->book->accounts];
-    uint32_t refusals = atomic_exchange(&tab->to_recover, 0);
-    for (uint32_t seen = *recovered; seen < refusals && !has_lapsed(tab);)
-        if (atomic_compare_exchange_weak(recovered, &seen, refusals))
-            break;
+    uint64_t refusals = atomic_exchange(&tab->to_recover, 0);
+    if (!has_lapsed(tab))
+        raise_to(&tab->book->added.recovered[tab->account - tab->book->accounts], refusals);
 }
 
 void tab_note_success(struct tab *tab)

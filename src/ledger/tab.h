@@ -19,7 +19,7 @@ struct tab {
     pthread_mutex_t context_lock; /* keeps the next in step with the entry's contexts */
     uint64_t unmade;              /* of the entry's overhead, what is only reserved so far */
     uint64_t managed;             /* under that lock too */
-    _Atomic uint32_t to_recover;  /* the refusals that its next allocation will get over */
+    _Atomic uint64_t to_recover;  /* the refusals that its next allocation will get over */
     _Atomic int64_t waits_end_at; /* 0 until it has seen that the job is ending */
 };
 
