@@ -212,9 +212,9 @@ class Rig:
         os.kill(pid, signal.SIGKILL)
         until(lambda: not alive(pid), "the daemon's death")
 
-    def processes(self):
-        """Every living process that descends from this rig, known by its private folder."""
-        mark = f"BERTH_RUNTIME_DIR={self.runtime}".encode()
+    def processes(self, variable=None):
+        """Every living process that has this NAME=VALUE, or by default this rig's folder."""
+        mark = (variable or f"BERTH_RUNTIME_DIR={self.runtime}").encode()
         found = []
         for entry in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from rig import BERTH, alive, until
+from rig import BERTH, alive, outcomes, until
 
 # A leader with a child in another session, and one that also ignores SIGTERM and has no variables.
 TREE = """
@@ -121,7 +121,7 @@ def test_after_everything_is_killed_no_job_is_shown_running_without_a_process(be
     berth.kill_everything()
     assert berth.show(plain)["reason"] == "lost"
     assert alive(int(berth.read(f"pid-{retried}-2")))
-    assert [a["outcome"] for a in berth.show(retried)["history"]] == ["lost", None]
+    assert outcomes(berth.show(retried)) == ["lost", None]
 
 
 def test_jobs_survive_a_hang_up(berth):

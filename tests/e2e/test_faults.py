@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 
 import pytest
-from rig import Process, alive, install_copy, until
+from rig import Process, alive, install_copy, outcomes, until
 
 
 def connect(berth):
@@ -43,7 +43,7 @@ def test_after_a_reboot_old_pids_are_neither_trusted_nor_signalled(berth):
 
     berth.open()
     assert berth.finish(plain)["reason"] == "lost"
-    assert [attempt["outcome"] for attempt in berth.finish(retried)["history"]] == ["lost", "done"]
+    assert outcomes(berth.finish(retried)) == ["lost", "done"]
     berth("wait", queued)
     assert alive(bystander.pid)
 

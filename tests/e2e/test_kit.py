@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from rig import BUILD, REPO, install_copy
@@ -32,19 +31,9 @@ def suspend(berth, programs, fault, *options, code=0):
     # The mark is inherited by every process of the run, whichever daemon started it.
     env = {"PATH": f"{programs}:/usr/bin:/bin", "CHECKPOINT_FAULT": fault, "MARK": str(berth.cwd)}
     run(berth, "suspend", *options, env=env, code=code)
-    assert not marked(f"MARK={berth.cwd}\0")
+    assert not berth.processes(f"MARK={berth.cwd}")
     rows = [] if code else (berth.cwd / "out/suspend.jsonl").read_text().splitlines()
     return [json.loads(row) for row in rows]
-
-
-def marked(mark):
-    def has_mark(path):
-        try:
-            return mark.encode() in path.read_bytes()
-        except OSError:
-            return False
-
-    return list(filter(has_mark, Path("/proc").glob("[0-9]*/environ")))
 
 
 def test_an_ordinary_user_suspends_and_restores_a_process(berth, suspending):

@@ -9,7 +9,6 @@
  *   --search=STEP    after that step, from 1 to 4, hold 4/5 of the free memory for 0.1 s;
  *                    5 means at its end, long after its size has settled
  *   --spike=N        before its first step, hold this many MiB, which it needs, for 0.1 s
- *   --limit          read the free memory at its start, as TensorFlow does, and never pass that
  */
 #include <err.h>
 #include <stdlib.h>
@@ -25,7 +24,7 @@ struct trial {
     uint64_t need; /* beyond the context */
     double seconds;
     int busy;
-    bool greedy, limited;
+    bool greedy;
     int search_after;
     uint64_t spike;
 };
@@ -45,8 +44,6 @@ static struct trial parse(char **arguments)
             trial.search_after = strtol(value, NULL, 10);
         } else if ((value = value_of(*arguments, "--spike"))) {
             trial.spike = strtol(value, NULL, 10) * MIB;
-        } else if (strcmp(*arguments, "--limit") == 0) {
-            trial.limited = true;
         } else if (strcmp(*arguments, "--greedy") == 0) {
             const char *growth = getenv("TF_FORCE_GPU_ALLOW_GROWTH");
             trial.greedy = !growth || strcmp(growth, "true") != 0;
@@ -92,8 +89,6 @@ static void start(const struct trial *trial)
 {
     CUdeviceptr address;
     gpu_use(0);
-    if (trial->limited && free_memory() < trial->need)
-        errx(1, "its limit is less than it needs");
     if (trial->spike) {
         MUST(cuMemAlloc_v2, &address, trial->spike);
         sleep_until(now() + BRIEF_SECONDS);

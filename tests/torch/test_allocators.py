@@ -2,18 +2,12 @@
 
 import pytest
 from rig import CONTEXT, GIB, MIB, outcomes, until
-from torch_rig import reports
-
-MODES = {
-    "native": "backend:native",
-    "expandable": "expandable_segments:True",
-    "async": "backend:cudaMallocAsync",
-}
+from torch_rig import MODES, reports
 
 
 @pytest.fixture(params=MODES)
 def berth(berth, request):
-    berth.env["PYTORCH_CUDA_ALLOC_CONF"] = MODES[request.param]
+    berth.env["PYTORCH_CUDA_ALLOC_CONF"] = request.param
     return berth.simulate("24G")
 
 

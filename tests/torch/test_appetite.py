@@ -2,7 +2,7 @@
 
 import pytest
 from rig import GIB, outcomes, until
-from torch_rig import reports
+from torch_rig import MODES, reports
 
 AUTO = ["--gpu-mem", "auto"]
 
@@ -34,9 +34,7 @@ def test_a_cache_grows_freely_on_a_whole_gpu_but_is_not_learned_under_auto(berth
     assert berth.reach(berth.submit(*AUTO, "--", *command), "running")["gpu_mem"] < 6 * GIB
 
 
-@pytest.mark.parametrize(
-    "mode", ["backend:native", "expandable_segments:True", "backend:cudaMallocAsync"]
-)
+@pytest.mark.parametrize("mode", MODES)
 def test_a_cache_gives_way_beside_a_large_neighbour(berth, mode):
     command = berth.simulate("24G").script(RAGGED)
     job = berth.submit(*AUTO, "--", *command, env={"PYTORCH_CUDA_ALLOC_CONF": mode, "PAUSE": "1"})
@@ -90,9 +88,7 @@ def test_batch_size_finders_share_a_card_and_each_finds_what_it_would_alone(bert
     assert [outcomes(job) for job in berth.jobs()] == [["done"]] * 3
 
 
-@pytest.mark.parametrize(
-    "mode", ["backend:native", "expandable_segments:True", "backend:cudaMallocAsync"]
-)
+@pytest.mark.parametrize("mode", MODES)
 def test_a_workspace_search_is_shown_less_the_next_time(berth, mode):
     command = berth.simulate("24G").script("""
         import torch

@@ -4,16 +4,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from rig import CONTEXT, GIB
+from rig import CONTEXT, GIB, REPO
 from torch_rig import reports
 
 JAX = Path(sys.prefix) / "jax"
 
 TRAIN = """
     import json, jax, jax.numpy as jnp
-
-    # JAX looks for /dev/nvidia0 before it asks the driver.
-    jax._src.hardware_utils.has_visible_nvidia_gpu = lambda: True
 
     def loss(weights, rows):
         for matrix in weights:
@@ -35,12 +32,7 @@ TRAIN = """
 @pytest.fixture
 def berth(berth):
     assert JAX.exists(), f"{JAX} is missing; run `make test-torch`"
-    berth.env |= {
-        "PYTHONPATH": str(JAX),
-        "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
-        # Autotuning times real kernels, and command buffers are graphs of kernel nodes.
-        "XLA_FLAGS": "--xla_gpu_autotune_level=0 --xla_gpu_enable_command_buffer=",
-    }
+    berth.env["PYTHONPATH"] = f"{REPO}/tests/wrappers:{JAX}"  # for its sitecustomize.py
     return berth
 
 

@@ -8,6 +8,9 @@ from rig import BUILD, REPO, Rig, until
 
 RUNTIME = BUILD / "torch" / "lib"
 
+# The values of PYTORCH_CUDA_ALLOC_CONF for its three allocator modes.
+MODES = ["backend:native", "expandable_segments:True", "backend:cudaMallocAsync"]
+
 
 def reports(output):
     """What a job's processes passed to models.report, in order."""

@@ -1,4 +1,4 @@
-"""On PYTHONPATH, this lets the hardware kit's unchanged JAX jobs run on the simulator."""
+"""On PYTHONPATH, this lets unchanged JAX programs run on the simulator."""
 
 import os
 
