@@ -18,7 +18,7 @@ struct ledger *berth_private_ledger(void)
 void berth_private_read(struct ledger *ledger, struct worker_reading *reading)
 {
     struct ledger_account accounts[LEDGER_MAX_GPUS];
-    size_t count = ledger_touched(ledger) ? ledger_read(ledger, accounts) : 0;
+    size_t count = ledger_was_charged(ledger) ? ledger_read(ledger, accounts) : 0;
     *reading = (struct worker_reading){0};
     for (size_t i = 0; i < count; i++) {
         reading->allocated += accounts[i].allocated;

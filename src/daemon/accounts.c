@@ -35,7 +35,7 @@ static void read_ledger(struct daemon *daemon, struct run *run,
 {
     struct ledger_account accounts[LEDGER_MAX_GPUS];
     size_t count =
-        run->ledger && ledger_touched(run->ledger) ? ledger_read(run->ledger, accounts) : 0;
+        run->ledger && ledger_was_charged(run->ledger) ? ledger_read(run->ledger, accounts) : 0;
     memset(held, 0, daemon->machine.count * sizeof *held);
     for (size_t i = 0; i < count; i++) {
         int g = gpu_find(daemon->machine.gpus, daemon->machine.count, accounts[i].uuid);
@@ -50,7 +50,7 @@ void accounts_mark(struct daemon *daemon)
         struct ledger_account held[MAX_GPUS];
         if (!run->ledger || !is_accounted(run))
             continue;
-        ledger_mark(run->ledger);
+        ledger_begin_reconcile(run->ledger);
         read_ledger(daemon, run, held);
         for (int g = 0; g < daemon->machine.count; g++)
             run->held_before[g] = held[g].used;

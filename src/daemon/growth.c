@@ -72,14 +72,14 @@ static bool is_worker(const struct run *run)
     return run->job->batch->kind == BATCH_RUN;
 }
 
-static bool may_withhold(const struct run *run)
+static bool may_refuse_early(const struct run *run)
 {
     return !run->tenant.forecast.misled && !run_was_misled(run);
 }
 
 static bool may_understate(const struct run *run)
 {
-    return may_withhold(run) && run->tenant.forecast.searches && !is_worker(run);
+    return may_refuse_early(run) && run->tenant.forecast.searches && !is_worker(run);
 }
 
 static void take_reading(struct run *run, const struct ledger_account *own)
@@ -96,8 +96,8 @@ static void take_reading(struct run *run, const struct ledger_account *own)
         .firm_peak = need.firm_peak,
         /* After one restart for a block that the whole card sized, it is taken to be needed. */
         .tentative = need.awaits_block &&
-                     (!need.by_true_report || (!is_worker(run) && run->job->record.restarts == 0)),
-        .saw_card = need.by_true_report,
+                     (!need.saw_true_free || (!is_worker(run) && run->job->record.restarts == 0)),
+        .saw_card = need.saw_true_free,
     };
     tenant_observe(&run->tenant, &usage, clock_steady());
     run->searched |= need.largest_optional >= (may_understate(run) ? 1 : LARGE_WORKSPACE);
@@ -183,7 +183,7 @@ void growth_advise(const struct world *world)
             continue;
         struct need_advice advice = {
             .spare = spare[g].room,
-            .may_withhold = may_withhold(run),
+            .may_refuse_early = may_refuse_early(run),
             .may_understate = may_understate(run),
             .shown_size = tenant_shown_size(&run->tenant, spare[g].allowance, clock_steady()),
         };

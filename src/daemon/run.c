@@ -273,7 +273,7 @@ void run_end(struct daemon *daemon, struct run *run, const json_t *outcome)
     growth_conclude(run);
     pruning_report(daemon, run, get(outcome, "rungs"));
     learning_conclude(daemon, run, verdict.state, get_int(outcome, "gpu_mem_peak"));
-    if (!run->ledger || ledger_touched(run->ledger))
+    if (!run->ledger || ledger_was_charged(run->ledger))
         monitor_await_memory(daemon, run->tenant.lease.gpus);
 
     if (verdict.restart) {

@@ -127,7 +127,7 @@ bool flush_before(const struct charge *charge)
 
     double start = now();
     caches_trim(gpu, charge->cache);
-    if (need_outlook(gpu->elastic).advice.may_withhold && will_ask_again(charge, urgency)) {
+    if (need_outlook(gpu->elastic).advice.may_refuse_early && will_ask_again(charge, urgency)) {
         need_open_early_refusal(gpu->elastic);
         thread.refused_early = gpu->elastic;
         thread.bytes = charge->bytes;

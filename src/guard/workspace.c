@@ -53,7 +53,7 @@ uint64_t workspace_report(struct gpu *gpu, uint64_t available)
     if (!gpu || !gpu->elastic)
         return available;
     struct outlook outlook = need_outlook(gpu->elastic);
-    if (!outlook.advice.may_withhold || tab_allocated(gpu->elastic) < REAL_DATA)
+    if (!outlook.advice.may_refuse_early || tab_allocated(gpu->elastic) < REAL_DATA)
         return available;
 
     bool understates = outlook.advice.may_understate && !note_polling();

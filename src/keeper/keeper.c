@@ -79,7 +79,7 @@ static void start_attempt(struct keeper *keeper, json_t *order)
         keeper->context = json_incref(get(order, "context"));
     }
     if (streq(get_text(order, "kind"), "auto")) {
-        char *path = xasprintf("%s" LEDGER_BELL_SUFFIX, get_text(order, "ledger"));
+        char *path = xasprintf("%s" LEDGER_GROW_FIFO_SUFFIX, get_text(order, "ledger"));
         keeper->bell = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
         free(path);
     }

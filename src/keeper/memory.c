@@ -54,7 +54,7 @@ static bool may_have_been_misled(const struct attempt *attempt, const struct led
 void memory_add_outcome(struct attempt *attempt, struct ledger *ledger, json_t *outcome)
 {
     struct ledger_account accounts[LEDGER_MAX_GPUS];
-    size_t count = ledger_touched(ledger) ? ledger_read(ledger, accounts) : 0;
+    size_t count = ledger_was_charged(ledger) ? ledger_read(ledger, accounts) : 0;
     if (may_have_been_misled(attempt, ledger)) {
         free(attempt->message);
         attempt->message =

@@ -19,7 +19,7 @@ char *post_path(const struct home *home, const char *name, enum post_file file)
 {
     static const char *const suffixes[] = {[POST_SOCKET] = ".socket",
                                            [POST_LEDGER] = ".ledger",
-                                           [POST_BELL] = ".ledger" LEDGER_BELL_SUFFIX};
+                                           [POST_BELL] = ".ledger" LEDGER_GROW_FIFO_SUFFIX};
     /* A journal must outlast a reboot, which the runtime folder may not. */
     return file == POST_JOURNAL ? xasprintf("%s/journals/%s", home->store, name)
                                 : xasprintf("%s/%s%s", home->runtime, name, suffixes[file]);

@@ -34,7 +34,7 @@ struct entry {
     _Atomic uint64_t overhead; /* contexts, and whatever else only the driver sees */
     _Atomic uint64_t waiting;  /* the size of the allocations that wait */
     _Atomic uint64_t activity;
-    _Atomic uint64_t marked; /* `activity` at the last ledger_mark() */
+    _Atomic uint64_t marked; /* `activity` at the last ledger_begin_reconcile() */
     _Atomic uint32_t contexts;
     _Atomic uint32_t stalled; /* how many of those waiting were refused by the card itself */
     _Atomic pid_t pid;
@@ -62,13 +62,13 @@ struct account {
 struct need_record {
     /* The owner's advice. */
     _Atomic uint64_t spare, shown_size;
-    _Atomic uint32_t may_withhold, may_understate;
+    _Atomic uint32_t may_refuse_early, may_understate;
 
     _Atomic uint32_t tracked;           /* the guard keeps the rest */
     _Atomic uint64_t peak, recent_peak; /* without the block below */
 
     /* The one block that may yet prove optional. */
-    _Atomic uint32_t block_id, block_is_awaited, block_by_true_report;
+    _Atomic uint32_t block_id, block_is_awaited, block_saw_true_free;
     _Atomic uint64_t block_size, peak_with_block;
     _Atomic uint64_t largest_optional;
 

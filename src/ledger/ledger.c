@@ -38,7 +38,7 @@ void ledger_reset(struct ledger *ledger, const struct ledger_terms *terms, size_
     book->magic = BOOK_MAGIC;
 }
 
-bool ledger_touched(const struct ledger *ledger)
+bool ledger_was_charged(const struct ledger *ledger)
 {
     return ledger->book->touched;
 }
@@ -136,7 +136,7 @@ void ledger_end_waits(struct ledger *ledger)
     book_wake(ledger->book);
 }
 
-void ledger_mark(struct ledger *ledger)
+void ledger_begin_reconcile(struct ledger *ledger)
 {
     entries_reap(ledger);
     for (struct entry *entry = ledger->book->entries; entry < entries_end(ledger->book); entry++)

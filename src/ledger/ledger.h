@@ -15,7 +15,7 @@
 #define LEDGER_VARIABLE "BERTH_LEDGER"
 
 /* Added to a ledger's path, a FIFO that the guard writes a byte to when it asks for growth. */
-#define LEDGER_BELL_SUFFIX ".bell"
+#define LEDGER_GROW_FIFO_SUFFIX ".bell"
 
 /* What the guard charges for a context that has not been measured. */
 #define DEFAULT_CONTEXT_SIZE (UINT64_C(400) << 20)
@@ -67,7 +67,7 @@ void ledger_close(struct ledger *ledger);
 void ledger_reset(struct ledger *ledger, const struct ledger_terms *terms, size_t count);
 
 /* Whether any process has charged it since the reset. Makes no system call. */
-bool ledger_touched(const struct ledger *ledger);
+bool ledger_was_charged(const struct ledger *ledger);
 
 /* Refunds the processes that have ended, then fills an account for each GPU. Returns how many. */
 size_t ledger_read(struct ledger *ledger, struct ledger_account accounts[LEDGER_MAX_GPUS]);
@@ -97,7 +97,7 @@ void ledger_end_waits(struct ledger *ledger);
  * that allocated or freed since the mark is left as it is. Returns -1 if the pid charges nothing
  * on that GPU, which means that it has escaped the guard.
  */
-void ledger_mark(struct ledger *ledger);
+void ledger_begin_reconcile(struct ledger *ledger);
 int ledger_reconcile(struct ledger *ledger, const char *uuid, pid_t pid, uint64_t measured);
 
 /*

@@ -9,7 +9,7 @@ void need_advise(struct ledger *ledger, const struct need_advice *advice)
     struct need_record *need = &ledger->book->added.need;
     need->spare = advice->spare;
     need->shown_size = advice->shown_size;
-    need->may_withhold = advice->may_withhold;
+    need->may_refuse_early = advice->may_refuse_early;
     need->may_understate = advice->may_understate;
 }
 
@@ -25,7 +25,7 @@ struct need_reading need_read(struct ledger *ledger, const struct ledger_account
         .recent_peak = MAX(recent, account->used),
         .largest_optional = need->largest_optional,
         .awaits_block = need->block_is_awaited && account->wanted,
-        .by_true_report = need->block_by_true_report,
+        .saw_true_free = need->block_saw_true_free,
     };
 }
 
@@ -56,8 +56,8 @@ struct outlook need_outlook(const struct tab *tab)
         book_used(tab->book, tab->tag),
         terms->limit,
         terms->ceiling,
-        {ending ? 0 : need->spare, need->may_withhold && !ending, need->may_understate && !ending,
-         need->shown_size},
+        {ending ? 0 : need->spare, need->may_refuse_early && !ending,
+         need->may_understate && !ending, need->shown_size},
     };
 }
 
@@ -88,13 +88,13 @@ static void close_block(struct need_record *need, bool optional)
     need->block_is_awaited = false;
 }
 
-uint32_t need_open_block(struct tab *tab, uint64_t size, bool by_true_report)
+uint32_t need_open_block(struct tab *tab, uint64_t size, bool saw_true_free)
 {
     struct need_record *need = need_of(tab);
     uint32_t id = ++need->block_id;
     close_block(need, false);
     need->block_size = size;
-    need->block_by_true_report = by_true_report;
+    need->block_saw_true_free = saw_true_free;
     need->block_is_awaited = true;
     return id;
 }

@@ -8,10 +8,10 @@
 #include "ledger/tab.h"
 
 struct need_advice {
-    uint64_t spare;      /* what the lease could grow by at once */
-    bool may_withhold;   /* may refuse early, and may find blocks to be optional */
-    bool may_understate; /* report as free only what is left of the lease, */
-    uint64_t shown_size; /* or of this, if it is larger */
+    uint64_t spare;        /* what the lease could grow by at once */
+    bool may_refuse_early; /* may refuse early, and may find blocks to be optional */
+    bool may_understate;   /* report as free only what is left of the lease, */
+    uint64_t shown_size;   /* or of this, if it is larger */
 };
 
 /* The owner's side. */
@@ -22,7 +22,7 @@ struct need_reading {
     uint64_t recent_peak;      /* since the last need_read() */
     uint64_t largest_optional; /* of the blocks that have */
     bool awaits_block;         /* what waits is a block that may prove optional, */
-    bool by_true_report;       /* sized by a report that had not been lowered */
+    bool saw_true_free;        /* sized by a report that had not been lowered */
 };
 
 void need_advise(struct ledger *ledger, const struct need_advice *advice);
@@ -55,9 +55,9 @@ void need_close_early_refusal(struct tab *tab, bool retried);
 /*
  * Announces a block that may prove optional, ahead of its reservation, and returns an id for it
  * that is never 0. An earlier one is then need. Calls with the id of such a one do nothing.
- * `by_true_report` says that the block was sized by a report that had not been lowered.
+ * `saw_true_free` says that the block was sized by a report that had not been lowered.
  */
-uint32_t need_open_block(struct tab *tab, uint64_t size, bool by_true_report);
+uint32_t need_open_block(struct tab *tab, uint64_t size, bool saw_true_free);
 
 /* Once the driver has answered, and whenever the block's size changes. */
 void need_resize_block(struct tab *tab, uint32_t id, uint64_t size);

@@ -226,7 +226,7 @@ RARE void tab_note_managed(struct tab *tab, int64_t change)
 static void ring(const struct ledger *ledger)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s" LEDGER_BELL_SUFFIX, ledger->path);
+    snprintf(path, sizeof path, "%s" LEDGER_GROW_FIFO_SUFFIX, ledger->path);
     int fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return;

@@ -75,7 +75,7 @@ int main(int argc, char **argv)
     } else if (strcmp(command, "ceiling") == 0 && argc == 5) {
         ledger_set_ceiling(ledger, argv[3], parse_bytes(argv[4]));
     } else if (strcmp(command, "reconcile") == 0 && argc == 6) {
-        ledger_mark(ledger);
+        ledger_begin_reconcile(ledger);
         pid_t pid = strtol(argv[4], NULL, 10);
         escaped = ledger_reconcile(ledger, argv[3], pid, parse_bytes(argv[5])) < 0;
     } else {

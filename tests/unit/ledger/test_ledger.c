@@ -27,7 +27,7 @@ static int set_up(void **state)
     snprintf(folder, sizeof folder, "/tmp/berth-ledger-XXXXXX");
     assert_non_null(mkdtemp(folder));
     snprintf(path, sizeof path, "%s/ledger", folder);
-    snprintf(bell_path, sizeof bell_path, "%s" LEDGER_BELL_SUFFIX, path);
+    snprintf(bell_path, sizeof bell_path, "%s" LEDGER_GROW_FIFO_SUFFIX, path);
     assert_non_null(owner = ledger_create(path));
     job = NULL;
     return 0;
@@ -174,13 +174,13 @@ static void the_dead_do_not_raise_the_peak(void **state)
 static void a_leftover_cannot_skew_the_next_lease(void **state)
 {
     lease(LEDGER_FIXED, 100);
-    assert_true(ledger_touched(owner));
+    assert_true(ledger_was_charged(owner));
     assert_int_equal(take(&tab, 60), GRANTED);
     struct tab leftover = tab;
     struct ledger *old = job;
     job = NULL;
     ledger_reset(owner, NULL, 0);
-    assert_false(ledger_touched(owner));
+    assert_false(ledger_was_charged(owner));
 
     lease(LEDGER_FIXED, 100);
     assert_int_equal(take(&leftover, 500), GRANTED);
@@ -276,7 +276,7 @@ static void reconciling_replaces_the_estimate(void **state)
     lease(LEDGER_FIXED, 500);
     make_context(40);
     take(&tab, 100);
-    ledger_mark(owner);
+    ledger_begin_reconcile(owner);
     assert_int_equal(ledger_reconcile(owner, GPU, getpid(), 160), 0);
     assert_int_equal(account().used, 160);
     assert_int_equal(tab_context_size(&tab), 60);
@@ -292,13 +292,13 @@ static void reconciling_skips_a_process_in_motion(void **state)
 {
     lease(LEDGER_FIXED, 500);
     make_context(40);
-    ledger_mark(owner);
+    ledger_begin_reconcile(owner);
     take(&tab, 100);
     assert_int_equal(ledger_reconcile(owner, GPU, getpid(), 400), 0);
     assert_int_equal(account().used, 140);
 
     tab_reserve(&tab, COST_MEMORY, 10);
-    ledger_mark(owner);
+    ledger_begin_reconcile(owner);
     assert_int_equal(ledger_reconcile(owner, GPU, getpid(), 400), 0);
     assert_int_equal(account().used, 150);
 }
@@ -323,7 +323,7 @@ static void the_owner_survives_scribbling(void **state)
             assert_true(strlen(accounts[i].uuid) < LEDGER_UUID_SIZE);
             assert_true(accounts[i].mode <= LEDGER_ESCAPED);
         }
-        ledger_mark(owner);
+        ledger_begin_reconcile(owner);
         ledger_reconcile(owner, GPU, getpid(), 1);
         ledger_resize(owner, GPU, 1);
         lease(LEDGER_FIXED, 100);
