@@ -13,8 +13,8 @@
 typedef void selftest_watcher(const json_t *report);
 
 /*
- * Returns the report, which docs/checking.md describes, within `seconds`. If `cancel_fd` becomes
- * readable, the test stops early. `cancel_fd` may be -1, and `watch` NULL.
+ * Returns the report, which docs/start/check-gpus.md describes, within `seconds`. If `cancel_fd`
+ * becomes readable, the test stops early. `cancel_fd` may be -1, and `watch` NULL.
  */
 json_t *selftest_run(const struct home *home, double seconds, int cancel_fd,
                      selftest_watcher *watch, struct error *err);

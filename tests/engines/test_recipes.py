@@ -1,4 +1,4 @@
-"""Runs the recipes of docs/recipes.md, as they are written there, with the real packages."""
+"""Runs the recipes of docs/guides/recipes.md, as they are written there, with the real packages."""
 
 import csv
 import importlib.util
@@ -57,7 +57,7 @@ subprocess.run(["puppet", "await=gate"])
 
 
 def recipe(title, language):
-    manual = (REPO / "docs/recipes.md").read_text()
+    manual = (REPO / "docs/guides/recipes.md").read_text()
     return re.search(rf"^## {title}$.*?^```{language}\n(.*?)^```", manual, re.M | re.S)[1]
 
 

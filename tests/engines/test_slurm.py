@@ -193,7 +193,7 @@ def test_slurms_own_signal_ends_the_work_and_nothing_starts_in_its_grace(berth, 
 
 
 def test_the_documented_trap_holds_the_allocation_while_trials_save(berth, slurm):
-    manual = (REPO / "docs/slurm.md").read_text().splitlines()
+    manual = (REPO / "docs/guides/slurm.md").read_text().splitlines()
     [trap] = (line for line in manual if line.startswith("trap "))
     job, daemon = start_sweep(berth, slurm, f"{trap}\n{NOTE_DAEMON}\n{SWEEP}\ncp saved in-time")
     slurm("scancel", job)
