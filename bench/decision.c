@@ -17,12 +17,12 @@ static double microseconds(struct virtual_machine *machine, size_t kinds)
     for (size_t i = 0; i < kinds; i++) {
         struct virtual_job *job = &machine->jobs[TENANTS + i];
         job->demand = virtual_demand(machine, LEASE_SHARE, 1 + i % 2, 8 * GIB + i * 100 * MIB);
-        job->candidate = (struct candidate){&job->demand, .seniority = kinds - i};
+        job->candidate = (struct candidate){&job->demand, .submit_order = kinds - i};
         candidates[i] = &job->candidate;
     }
     double start = clock_steady();
     for (int repeat = 0; repeat < REPEATS; repeat++)
-        if (sched_place(&machine->world, candidates, kinds, 1000, &lease))
+        if (sched_place(&machine->view, candidates, kinds, 1000, &lease))
             abort(); /* nothing fits, so that every candidate is weighed */
     return (clock_steady() - start) / REPEATS * 1e6;
 }
@@ -31,9 +31,9 @@ int main(void)
 {
     struct virtual_machine *machine = virtual_create(GPUS, 24 * GIB, TENANTS + MOST_KINDS);
     for (int t = 0; t < TENANTS; t++) {
-        machine->jobs[t].tenant =
-            (struct tenant){{LEASE_SHARE, gpuset_of(t % GPUS), 5 * GIB}, .started = t};
-        machine->world.tenants[machine->world.tenant_count++] = &machine->jobs[t].tenant;
+        machine->jobs[t].active =
+            (struct active_lease){{LEASE_SHARE, gpuset_of(t % GPUS), 5 * GIB}, .started = t};
+        machine->view.leases[machine->view.lease_count++] = &machine->jobs[t].active;
     }
     printf("One decision, with %d jobs running on %d GPUs (the target is 100 us)\n", TENANTS, GPUS);
     for (size_t kinds = 2; kinds <= MOST_KINDS; kinds *= 4)

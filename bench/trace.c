@@ -86,14 +86,14 @@ static struct trace sample(const struct trace *trace, int gpus, uint64_t seed)
 }
 
 /* The first GPUs with room, for the oldest job that has any; it keeps no room for anyone. */
-static struct candidate *first_fit(const struct world *world, struct candidate **candidates,
+static struct candidate *first_fit(const struct machine_view *view, struct candidate **candidates,
                                    size_t count, double now, struct lease *lease)
 {
     (void)now;
-    uint64_t taken[MAX_GPUS] = {0}, capacity = world->cards[0].capacity;
-    for (size_t t = 0; t < world->tenant_count; t++)
-        gpuset_each (g, world->tenants[t]->lease.gpus)
-            taken[g] += world->tenants[t]->lease.bytes ? world->tenants[t]->lease.bytes : capacity;
+    uint64_t taken[MAX_GPUS] = {0}, capacity = view->states[0].capacity;
+    for (size_t t = 0; t < view->lease_count; t++)
+        gpuset_each (g, view->leases[t]->lease.gpus)
+            taken[g] += view->leases[t]->lease.bytes ? view->leases[t]->lease.bytes : capacity;
     for (size_t i = 0; i < count; i++) {
         const struct demand *demand = candidates[i]->demand;
         *lease = (struct lease){demand->kind, 0, demand->bytes};
@@ -125,7 +125,7 @@ static void watch(struct virtual_machine *machine)
     for (size_t i = 0; i < machine->present_count; i++) {
         const struct virtual_job *job = machine->present[i];
         waiting |= !job->running;
-        asked += job->running ? job->traits.items[0].number : 0;
+        asked += job->running ? job->params.items[0].number : 0;
     }
     score->last_look = machine->now;
     score->last_allocated = waiting ? asked / machine->gpu_count : -1;
@@ -142,11 +142,11 @@ static struct virtual_machine *load(const struct trace *drawn, int gpus, enum po
         bool share = task->thousandths < 1000 && policy != FIFO;
         job->demand =
             virtual_demand(machine, share ? LEASE_SHARE : LEASE_WHOLE, task->gpus,
-                           share ? machine->world.cards[0].capacity / 1000 * task->thousandths : 0);
+                           share ? machine->view.states[0].capacity / 1000 * task->thousandths : 0);
         job->arrival = task->arrival;
         job->duration = task->duration;
-        job->lane = policy == FIFO ? 0 : task->request;
-        job->traits.items[0].number = task->gpus * task->thousandths / 1000.0;
+        job->demand_group = policy == FIFO ? 0 : task->request;
+        job->params.items[0].number = task->gpus * task->thousandths / 1000.0;
     }
     machine->place = policy == BERTH ? sched_place : first_fit;
     return machine;

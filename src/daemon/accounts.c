@@ -79,7 +79,7 @@ static uint64_t listed_bytes(struct run *run, const json_t *reading, bool *ungua
 static bool root_has_lease_on(struct daemon *daemon, const struct run *run, int g)
 {
     list_each (other, &daemon->runs, struct run, link)
-        if (run_root(other) == run_root(run) && gpuset_has(other->tenant.lease.gpus, g))
+        if (run_root(other) == run_root(run) && gpuset_has(other->active.lease.gpus, g))
             return true;
     return false;
 }
@@ -89,7 +89,7 @@ static void add_findings(struct findings *findings, struct run *run, int g,
 {
     uint64_t throughout = MIN(account->used, run->held_before[g]);
     findings->jobs += account->used || run->held_before[g] || listed ||
-                      (!run->ledger && gpuset_has(run->tenant.lease.gpus, g));
+                      (!run->ledger && gpuset_has(run->active.lease.gpus, g));
     if (listed) {
         /* The driver counts managed memory in the card's use, but not in the process's. */
         findings->unlisted += MIN(account->managed, throughout - MIN(throughout, listed));
@@ -113,21 +113,21 @@ static void reconcile_run(struct daemon *daemon, struct run *run, struct finding
         struct gpu_watch *watch = &daemon->monitor->gpus[g];
         add_findings(&findings[g], run, g, &accounts[g], listed[g]);
         contexts_note_measured(daemon, g, accounts[g].context_size);
-        if (gpuset_has(run->tenant.lease.gpus, g)) {
+        if (gpuset_has(run->active.lease.gpus, g)) {
             most = MAX(most, escaped || !run->ledger ? bytes : held);
         } else if (run->job->batch->request.peers && listed[g] <= held + GIB) {
-            watch->visitors += bytes;
+            watch->peer_contexts += bytes;
         } else if (bytes > 0 && !root_has_lease_on(daemon, run, g)) {
             watch->escaped += bytes;
             escaped = true;
         }
     }
-    gpuset_each (g, run->tenant.lease.gpus)
+    gpuset_each (g, run->active.lease.gpus)
         if (most != run->measured || (most > 0 && daemon->machine.states[g].utilization > 0))
             run->gpu_active_at = clock_steady();
     run->measured = most;
-    if (run->tenant.lease.kind != LEASE_AUTO)
-        run->tenant.used = most;
+    if (run->active.lease.kind != LEASE_AUTO)
+        run->active.used = most;
     run->escapes = escaped ? run->escapes + 1 : 0;
     if (run->escapes >= SAMPLES_TO_CALL_ESCAPE)
         put_bool(job_last_attempt(&run->job->record), "escaped", true);
@@ -136,22 +136,22 @@ static void reconcile_run(struct daemon *daemon, struct run *run, struct finding
 /* A GPU's load is shared out evenly, and only while no job on it is still starting. */
 static void measure_load(struct daemon *daemon)
 {
-    int tenants[MAX_GPUS] = {0};
+    int leases[MAX_GPUS] = {0};
     gpuset starting = 0;
     double now = clock_steady();
     list_each (run, &daemon->runs, struct run, link) {
-        const struct tenant *tenant = &run->tenant;
-        gpuset_each (g, is_accounted(run) ? tenant->lease.gpus : 0)
-            tenants[g]++;
-        if (tenant->lease.kind == LEASE_AUTO ? !tenant_settled(tenant, now) : !tenant->used)
-            starting |= tenant->lease.gpus;
+        const struct active_lease *active = &run->active;
+        gpuset_each (g, is_accounted(run) ? active->lease.gpus : 0)
+            leases[g]++;
+        if (active->lease.kind == LEASE_AUTO ? !active_lease_settled(active, now) : !active->used)
+            starting |= active->lease.gpus;
     }
     list_each (run, &daemon->runs, struct run, link) {
-        int g = gpuset_next(run->tenant.lease.gpus & ~starting, 0);
+        int g = gpuset_next(run->active.lease.gpus & ~starting, 0);
         if (g < 0 || !is_accounted(run) || daemon->machine.states[g].utilization == UNKNOWN)
             continue;
 
-        double load = (double)daemon->machine.states[g].utilization / tenants[g];
+        double load = (double)daemon->machine.states[g].utilization / leases[g];
         run->needs.load += (load - run->needs.load) / ++run->load_samples;
     }
 }
@@ -172,8 +172,8 @@ static double measure_trees(struct daemon *daemon, const json_t *trees, double n
         run->cpu_seconds = seconds;
         run->cpu_measured_at = now;
         run->needs.rss = MAX(run->needs.rss, (uint64_t)get_int(tree, "rss"));
-        run->tenant.cores = run->needs.cores;
-        run->tenant.rss = get_int(tree, "rss");
+        run->active.cores = run->needs.cores;
+        run->active.rss = get_int(tree, "rss");
         cores += run->needs.cores;
     }
     return cores;
@@ -221,7 +221,7 @@ static void measure_host(struct daemon *daemon, const json_t *host)
 
 static void find_strangers(struct daemon *daemon, int g, const struct findings *findings)
 {
-    struct card theirs = {0};
+    struct gpu_view theirs = {0};
     uint64_t unlisted = findings->unlisted;
     uint64_t hidden = neighbours_account(daemon, g, findings->reading);
     neighbours_apply(daemon, g, &theirs);
@@ -230,8 +230,8 @@ static void find_strangers(struct daemon *daemon, int g, const struct findings *
         unlisted =
             contexts_infer(daemon, g, findings->reading, findings->unseen, &findings->account);
     daemon->monitor->gpus[g].pids_in_doubt = findings->unseen;
-    strangers_update(&daemon->machine.states[g].strangers, findings->reading, unlisted + hidden,
-                     findings->unseen || hidden);
+    foreign_usage_update(&daemon->machine.states[g].foreign, findings->reading, unlisted + hidden,
+                         findings->unseen || hidden);
 }
 
 void accounts_reconcile(struct daemon *daemon, const json_t *sample)
@@ -245,7 +245,7 @@ void accounts_reconcile(struct daemon *daemon, const json_t *sample)
             findings[g].reading = reading;
     }
     for (int g = 0; g < machine->count; g++)
-        daemon->monitor->gpus[g].escaped = daemon->monitor->gpus[g].visitors = 0;
+        daemon->monitor->gpus[g].escaped = daemon->monitor->gpus[g].peer_contexts = 0;
     list_each (run, &daemon->runs, struct run, link)
         if (is_accounted(run))
             reconcile_run(daemon, run, findings);

@@ -12,7 +12,7 @@
 #include "base/map.h"
 #include "machine/machine.h"
 #include "model/home.h"
-#include "sched/lengths.h"
+#include "sched/durations.h"
 #include "store/store.h"
 
 struct daemon {
@@ -32,7 +32,7 @@ struct daemon {
     struct list lanes;
     struct map lanes_by_key;
     struct map families;
-    struct lengths lengths;
+    struct durations durations;
 
     struct list runs;
     struct list idle_keepers;
@@ -72,8 +72,8 @@ void dispatch(struct daemon *daemon);
 struct run;
 
 /* The scheduler's picture of the machine or, for jobs inside `parent`, of its lease. */
-void world_build(struct daemon *daemon, const struct run *parent, struct world *world);
-void world_free(struct world *world);
+void world_build(struct daemon *daemon, const struct run *parent, struct machine_view *view);
+void world_free(struct machine_view *view);
 
 /* Makes the daemon's own log its standard error. A line like the last one is left out. */
 void daemon_log_open(const struct home *home);

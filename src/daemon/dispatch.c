@@ -13,22 +13,22 @@
 
 enum { MOST_RACES = 4 };
 
-static struct card card_of(const struct daemon *daemon, int g)
+static struct gpu_view card_of(const struct daemon *daemon, int g)
 {
     const struct gpu_state *state = &daemon->machine.states[g];
     const struct gpu_watch *watch = &daemon->monitor->gpus[g];
-    struct card card = {
-        .status = machine_problem(&daemon->machine, g) ? CARD_OUT_OF_SERVICE
-                  : gpuset_has(daemon->paused_gpus, g) ? CARD_PAUSED
-                  : watch->clearing_until > 0          ? CARD_CLEARING
-                                                       : CARD_OPEN,
+    struct gpu_view card = {
+        .status = machine_problem(&daemon->machine, g) ? GPU_OUT_OF_SERVICE
+                  : gpuset_has(daemon->paused_gpus, g) ? GPU_PAUSED
+                  : watch->clearing_until > 0          ? GPU_CLEARING
+                                                       : GPU_OPEN,
         .exclusive = state->exclusive,
-        .stranger_context = state->strangers.computing,
+        .foreign_context = state->foreign.computing,
         .mps_server = state->mps_server,
         .capacity = state->capacity,
-        .strangers = state->strangers.bytes + watch->escaped,
-        .strangers_in_doubt = watch->pids_in_doubt && state->strangers.unnamed > 0,
-        .visitors = watch->visitors,
+        .foreign_bytes = state->foreign.bytes + watch->escaped,
+        .foreign_in_doubt = watch->pids_in_doubt && state->foreign.unnamed > 0,
+        .peer_contexts = watch->peer_contexts,
         .utilization = state->utilization,
     };
     neighbours_apply(daemon, g, &card);
@@ -36,11 +36,11 @@ static struct card card_of(const struct daemon *daemon, int g)
 }
 
 /* What the parent itself uses is left out: a job inside it must never wait for it. */
-static struct card card_within(const struct daemon *daemon, const struct lease *lease, int g)
+static struct gpu_view card_within(const struct daemon *daemon, const struct lease *lease, int g)
 {
-    struct card whole = card_of(daemon, g);
-    return (struct card){
-        .status = gpuset_has(lease->gpus, g) ? CARD_OPEN : CARD_OUT_OF_SERVICE,
+    struct gpu_view whole = card_of(daemon, g);
+    return (struct gpu_view){
+        .status = gpuset_has(lease->gpus, g) ? GPU_OPEN : GPU_OUT_OF_SERVICE,
         .exclusive = whole.exclusive,
         .mps_server = whole.mps_server,
         .capacity = lease->kind == LEASE_SHARE ? lease->bytes : sched_ceiling(&whole),
@@ -52,10 +52,10 @@ static struct card card_within(const struct daemon *daemon, const struct lease *
 static const struct lease *bounding_lease(struct daemon *daemon, const struct run *parent,
                                           struct lease *lease)
 {
-    *lease = parent->tenant.lease;
+    *lease = parent->active.lease;
     while (lease->kind == LEASE_WHOLE && (parent = run_parent(daemon, parent))) {
-        lease->kind = parent->tenant.lease.kind;
-        lease->bytes = parent->tenant.lease.bytes;
+        lease->kind = parent->active.lease.kind;
+        lease->bytes = parent->active.lease.bytes;
     }
     return lease;
 }
@@ -65,25 +65,26 @@ static bool is_inside(const struct batch *batch, const struct run *parent)
     return parent ? batch->parent && streq(batch->parent, parent->token) : !batch->parent;
 }
 
-void world_build(struct daemon *daemon, const struct run *parent, struct world *world)
+void world_build(struct daemon *daemon, const struct run *parent, struct machine_view *view)
 {
     struct lease lease;
-    *world = (struct world){
-        .gpus = daemon->machine.gpus, .host = daemon->monitor->host, .lengths = &daemon->lengths};
+    *view = (struct machine_view){.gpus = daemon->machine.gpus,
+                                  .host = daemon->monitor->host,
+                                  .durations = &daemon->durations};
     for (int g = 0; g < daemon->machine.count; g++)
-        world->cards[g] = parent ? card_within(daemon, bounding_lease(daemon, parent, &lease), g)
+        view->states[g] = parent ? card_within(daemon, bounding_lease(daemon, parent, &lease), g)
                                  : card_of(daemon, g);
     list_each (run, &daemon->runs, struct run, link) {
         /* One that has outlived its parent stands on the machine itself, until it has gone. */
         bool orphan = !parent && run->job->batch->parent && !run_parent(daemon, run);
         if (orphan || is_inside(run->job->batch, parent))
-            APPEND(world->tenants, world->tenant_count) = &run->tenant;
+            APPEND(view->leases, view->lease_count) = &run->active;
     }
 }
 
-void world_free(struct world *world)
+void world_free(struct machine_view *view)
 {
-    free(world->tenants);
+    free(view->leases);
 }
 
 static struct job *job_of(struct candidate *candidate)
@@ -113,14 +114,14 @@ static size_t gather(struct daemon *daemon, const struct run *parent,
         for (size_t i = 0, width = lane_front(lane, front); i < width; i++) {
             if (head->demand.kind == LEASE_AUTO)
                 front[i]->candidate.forecast = learning_forecast(daemon, front[i]);
-            front[i]->candidate.lane = lane->key;
+            front[i]->candidate.demand_group = lane->key;
             APPEND(*candidates, count) = &front[i]->candidate;
         }
     }
     return count;
 }
 
-static enum step grant(struct daemon *daemon, struct job *job, const struct world *world,
+static enum step grant(struct daemon *daemon, struct job *job, const struct machine_view *view,
                        const struct lease *lease)
 {
     struct held_claims claims = {0};
@@ -129,7 +130,7 @@ static enum step grant(struct daemon *daemon, struct job *job, const struct worl
     if (!keeper)
         return THINK_AGAIN;
     if (lease->gpus && !job->batch->parent) {
-        json_t *names = neighbours_names(daemon, lease, job->candidate.seniority, 0);
+        json_t *names = neighbours_names(daemon, lease, job->candidate.submit_order, 0);
         bool clear = neighbours_stake(daemon, &claims, names, lease->gpus) &&
                      !neighbours_come_first(daemon, lease->gpus);
         json_decref(names);
@@ -139,12 +140,12 @@ static enum step grant(struct daemon *daemon, struct job *job, const struct worl
         }
         neighbours_wait(daemon, false, 0); /* we have had our turn */
     }
-    run_begin(job, keeper, world, lease, claims);
+    run_begin(job, keeper, view, lease, claims);
     return STARTED;
 }
 
 /* Asks the other daemons for what our first job that they hold up needs. */
-static void ask_for_turn(struct daemon *daemon, const struct world *world,
+static void ask_for_turn(struct daemon *daemon, const struct machine_view *view,
                          struct candidate **candidates, size_t count)
 {
     bool waiting = false;
@@ -152,7 +153,7 @@ static void ask_for_turn(struct daemon *daemon, const struct world *world,
     for (size_t i = 0; i < count && !wanted; i++) {
         waiting |= candidates[i]->demand->gpus > 0;
         if (candidates[i]->wait == WAIT_GPUS && daemon->neighbours->count > 0)
-            wanted = sched_contested(world, candidates[i], clock_steady());
+            wanted = sched_contested(view, candidates[i], clock_steady());
     }
     neighbours_wait(daemon, waiting, wanted);
 }
@@ -160,27 +161,27 @@ static void ask_for_turn(struct daemon *daemon, const struct world *world,
 /* A job that has just started must have its advice, and has left less to spare for the others. */
 static void advise_again(struct daemon *daemon, const struct run *parent)
 {
-    struct world world;
-    world_build(daemon, parent, &world);
-    growth_advise(&world);
-    world_free(&world);
+    struct machine_view view;
+    world_build(daemon, parent, &view);
+    growth_advise(&view);
+    world_free(&view);
 }
 
 static enum step start_next(struct daemon *daemon, const struct run *parent)
 {
     struct candidate **candidates = NULL;
-    struct world world;
+    struct machine_view view;
     struct lease lease;
     bool unseen = false;
     size_t count = gather(daemon, parent, &candidates, &unseen);
-    world_build(daemon, parent, &world);
-    struct candidate *chosen = sched_place(&world, candidates, count, clock_steady(), &lease);
-    enum step step = chosen ? grant(daemon, job_of(chosen), &world, &lease) : NOTHING_FITS;
+    world_build(daemon, parent, &view);
+    struct candidate *chosen = sched_place(&view, candidates, count, clock_steady(), &lease);
+    enum step step = chosen ? grant(daemon, job_of(chosen), &view, &lease) : NOTHING_FITS;
     if (step == STARTED && lease.gpus && lease.kind != LEASE_WHOLE)
         advise_again(daemon, parent);
     if (!chosen && !parent && !unseen)
-        ask_for_turn(daemon, &world, candidates, count);
-    world_free(&world);
+        ask_for_turn(daemon, &view, candidates, count);
+    world_free(&view);
     free(candidates);
     batches_settle(daemon);
     return step;

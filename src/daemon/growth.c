@@ -12,14 +12,14 @@
 /* A smaller workspace is no reason to show a command less than there is. */
 #define LARGE_WORKSPACE GIB
 
-static struct run *run_of(struct tenant *tenant)
+static struct run *run_of(struct active_lease *active)
 {
-    return (struct run *)((char *)tenant - offsetof(struct run, tenant));
+    return (struct run *)((char *)active - offsetof(struct run, active));
 }
 
 static int gpu_of(const struct run *run)
 {
-    return gpuset_next(run->tenant.lease.gpus, 0);
+    return gpuset_next(run->active.lease.gpus, 0);
 }
 
 static const char *uuid_of(const struct run *run)
@@ -29,13 +29,13 @@ static const char *uuid_of(const struct run *run)
 
 static bool is_elastic(const struct run *run)
 {
-    return run->tenant.lease.kind == LEASE_AUTO && run->ledger;
+    return run->active.lease.kind == LEASE_AUTO && run->ledger;
 }
 
 /* Returns false if another daemon has just promised memory on the card, which may be this. */
 static bool claim_size(struct daemon *daemon, struct run *run, uint64_t bytes)
 {
-    struct lease lease = run->tenant.lease;
+    struct lease lease = run->active.lease;
     bool grows = bytes > lease.bytes;
     lease.bytes = bytes;
     json_t *names = run_claim_names(run, &lease);
@@ -74,34 +74,35 @@ static bool is_worker(const struct run *run)
 
 static bool may_refuse_early(const struct run *run)
 {
-    return !run->tenant.forecast.misled && !run_was_misled(run);
+    return !run->active.forecast.needs_true_memory && !run_was_misled(run);
 }
 
 static bool may_understate(const struct run *run)
 {
-    return may_refuse_early(run) && run->tenant.forecast.searches && !is_worker(run);
+    return may_refuse_early(run) && run->active.forecast.optional_workspace && !is_worker(run);
 }
 
 static void take_reading(struct run *run, const struct ledger_account *own)
 {
     struct need_reading need = need_read(run->ledger, own);
     uint64_t used = run->escapes ? MAX(own->used, run->measured) : own->used;
-    uint64_t peak = MAX(need.peak, run->escapes ? MAX(used, run->tenant.peak) : 0);
-    struct usage usage = {
+    uint64_t peak = MAX(need.peak, run->escapes ? MAX(used, run->active.peak) : 0);
+    struct ledger_reading usage = {
         .used = used,
         .allocated = own->allocated,
         .peak = peak,
         .wanted = own->wanted,
         .recent_peak = is_worker(run) ? peak : MAX(need.recent_peak, used),
-        .firm_peak = need.firm_peak,
+        .required_peak = need.firm_peak,
         /* After one restart for a block that the whole card sized, it is taken to be needed. */
-        .tentative = need.awaits_block &&
-                     (!need.saw_true_free || (!is_worker(run) && run->job->record.restarts == 0)),
-        .saw_card = need.saw_true_free,
+        .maybe_optional =
+            need.awaits_block &&
+            (!need.saw_true_free || (!is_worker(run) && run->job->record.restarts == 0)),
+        .sized_by_whole_gpu = need.saw_true_free,
     };
-    tenant_observe(&run->tenant, &usage, clock_steady());
+    active_lease_observe(&run->active, &usage, clock_steady());
     run->searched |= need.largest_optional >= (may_understate(run) ? 1 : LARGE_WORKSPACE);
-    if (need_has_misled(run->ledger) && !run->tenant.ending)
+    if (need_has_misled(run->ledger) && !run->active.ending)
         run_stop(run->daemon, run, STOP_RESTART);
 }
 
@@ -122,8 +123,8 @@ void growth_observe(struct daemon *daemon, struct run *run)
         note_stall(daemon, run, own);
     if (refused || !own->wanted)
         run->denied = false;
-    if (run->tenant.lease.bytes != own->limit)
-        claim_size(daemon, run, run->tenant.lease.bytes = own->limit);
+    if (run->active.lease.bytes != own->limit)
+        claim_size(daemon, run, run->active.lease.bytes = own->limit);
     take_reading(run, own);
     learning_observe(daemon, run);
     daemon->reschedule = true;
@@ -138,23 +139,23 @@ static void set_ceiling(struct run *run, uint64_t ceiling)
 /* Returns false if the picture that the adjustment was made on is out of date. */
 static bool apply(struct daemon *daemon, const struct adjustment *adjustment)
 {
-    struct tenant *tenant = adjustment->tenant;
-    struct run *run = run_of(tenant);
-    bool grows = adjustment->bytes > tenant->lease.bytes;
+    struct active_lease *active = adjustment->active;
+    struct run *run = run_of(active);
+    bool grows = adjustment->bytes > active->lease.bytes;
     switch (adjustment->kind) {
     case ADJUST_RESIZE:
         if (grows && !claim_size(daemon, run, adjustment->bytes)) {
-            claim_size(daemon, run, tenant->lease.bytes);
+            claim_size(daemon, run, active->lease.bytes);
             return false;
         }
-        tenant->probing = false;
-        tenant->lease.bytes = ledger_resize(run->ledger, uuid_of(run), adjustment->bytes);
+        active->profiling = false;
+        active->lease.bytes = ledger_resize(run->ledger, uuid_of(run), adjustment->bytes);
         if (!grows)
-            claim_size(daemon, run, tenant->lease.bytes);
+            claim_size(daemon, run, active->lease.bytes);
         /* It may have taken more since we looked, which is why the ledger would not go lower. */
-        if (tenant->lease.bytes > adjustment->bytes) {
-            tenant->used = MAX(tenant->used, tenant->lease.bytes);
-            tenant->peak = MAX(tenant->peak, tenant->used);
+        if (active->lease.bytes > adjustment->bytes) {
+            active->used = MAX(active->used, active->lease.bytes);
+            active->peak = MAX(active->peak, active->used);
         }
         break;
     case ADJUST_RESTART:
@@ -167,17 +168,17 @@ static bool apply(struct daemon *daemon, const struct adjustment *adjustment)
                                            : adjustment->bytes);
         break;
     }
-    uint64_t wanted = adjustment->kind == ADJUST_REFUSE ? 0 : tenant->wanted;
-    tenant_review_wait(tenant, wanted, clock_steady());
+    uint64_t wanted = adjustment->kind == ADJUST_REFUSE ? 0 : active->wanted;
+    active_lease_review_wait(active, wanted, clock_steady());
     return true;
 }
 
-void growth_advise(const struct world *world)
+void growth_advise(const struct machine_view *view)
 {
-    struct spare spare[MAX_GPUS];
-    sched_spare(world, spare);
-    for (size_t t = 0; t < world->tenant_count; t++) {
-        struct run *run = run_of(world->tenants[t]);
+    struct growth_room spare[MAX_GPUS];
+    sched_growth_room(view, spare);
+    for (size_t t = 0; t < view->lease_count; t++) {
+        struct run *run = run_of(view->leases[t]);
         int g = gpu_of(run);
         if (g < 0 || !is_elastic(run))
             continue;
@@ -185,7 +186,7 @@ void growth_advise(const struct world *world)
             .spare = spare[g].room,
             .may_refuse_early = may_refuse_early(run),
             .may_understate = may_understate(run),
-            .shown_size = tenant_shown_size(&run->tenant, spare[g].allowance, clock_steady()),
+            .shown_size = active_lease_shown_size(&run->active, spare[g].allowance, clock_steady()),
         };
         need_advise(run->ledger, &advice);
     }
@@ -193,29 +194,29 @@ void growth_advise(const struct world *world)
 
 static void tend_within(struct daemon *daemon, const struct run *parent)
 {
-    struct world world;
+    struct machine_view view;
     struct adjustment adjustment;
-    world_build(daemon, parent, &world);
-    for (size_t t = 0; t < world.tenant_count; t++) {
-        struct run *run = run_of(world.tenants[t]);
+    world_build(daemon, parent, &view);
+    for (size_t t = 0; t < view.lease_count; t++) {
+        struct run *run = run_of(view.leases[t]);
         if (!is_elastic(run))
             continue;
-        run->tenant.forecast = learning_forecast(daemon, run->job);
-        const struct card *card = &world.cards[gpu_of(run)];
-        if (card->capacity && card->status != CARD_CLEARING && !run->denied)
+        run->active.forecast = learning_forecast(daemon, run->job);
+        const struct gpu_view *card = &view.states[gpu_of(run)];
+        if (card->capacity && card->status != GPU_CLEARING && !run->denied)
             set_ceiling(run, sched_ceiling(card));
     }
-    while (sched_tend(&world, clock_steady(), &adjustment) && apply(daemon, &adjustment))
+    while (sched_next_adjustment(&view, clock_steady(), &adjustment) && apply(daemon, &adjustment))
         continue;
-    growth_advise(&world);
-    world_free(&world);
+    growth_advise(&view);
+    world_free(&view);
 }
 
 void growth_tend(struct daemon *daemon)
 {
     list_each (run, &daemon->runs, struct run, link) {
-        if (run->tenant.lease.kind == LEASE_AUTO && !run->ledger)
-            run->tenant.lease.kind = LEASE_SHARE; /* its ledger was deleted, so its size is fixed */
+        if (run->active.lease.kind == LEASE_AUTO && !run->ledger)
+            run->active.lease.kind = LEASE_SHARE; /* its ledger was deleted, so its size is fixed */
         if (is_elastic(run) && daemon->monitor->answered < MAX(run->sample_needed, 1))
             return;
     }

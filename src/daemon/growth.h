@@ -10,7 +10,7 @@ void growth_observe(struct daemon *daemon, struct run *run);
 void growth_tend(struct daemon *daemon);
 
 /* Tells the guards of the world's auto runs what their cards can spare, and what they may try. */
-void growth_advise(const struct world *world);
+void growth_advise(const struct machine_view *view);
 
 /* Takes a last reading of a run that has ended. */
 void growth_conclude(struct run *run);

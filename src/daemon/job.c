@@ -21,7 +21,7 @@ void job_close(struct job *job)
     if (job->resident)
         return;
     json_decref(job->record.attempts);
-    free(job->traits);
+    free(job->params);
     free(job);
 }
 
@@ -52,8 +52,8 @@ void job_settle_in(struct job *job)
     job->candidate = (struct candidate){
         .demand = &batch->demand,
         .priority = batch->request.priority,
-        .seniority = job_id_key(job->record.id),
-        .floor = job->record.floor,
+        .submit_order = job_id_key(job->record.id),
+        .min_gpu_mem = job->record.floor,
         .alone = job->record.restarts >= RESTARTS_BEFORE_ALONE,
     };
 }

@@ -13,7 +13,7 @@ struct job {
     bool resident; /* it is among the batch's jobs, and so is queued or running */
     struct link queued_link;
     struct candidate candidate;
-    struct traits *traits; /* for auto, once needed */
+    struct param_vector *params; /* for auto, once needed */
     struct run *run;
 };
 

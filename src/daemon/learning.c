@@ -12,7 +12,7 @@
 struct kin {
     uint64_t key;
     int batches;
-    struct family *family;
+    struct size_model *model;
 };
 
 static json_t *needs_to_json(const struct needs *needs)
@@ -31,21 +31,21 @@ static json_t *needs_to_json(const struct needs *needs)
     return json;
 }
 
-static void recall(const json_t *entry, void *family)
+static void recall(const json_t *entry, void *model)
 {
     const json_t *needs = get(entry, "needs");
-    struct evidence evidence = {
+    struct measurement measurement = {
         .finished = true,
-        .misled = get_bool(entry, "misled"),
+        .saw_true_memory = get_bool(entry, "misled"),
         .needs = {get_int(needs, "bytes"), get_real(needs, "ramp"), get_real(needs, "duration"),
                   get_real(needs, "load"), get_real(needs, "cores"), get_int(needs, "rss"),
                   get_int(needs, "spike"), get_real(needs, "spike_seconds")},
     };
-    traits_from_params(&evidence.traits, get(entry, "params"));
+    param_vector_from_json(&measurement.params, get(entry, "params"));
     if (needs)
-        family_observe(family, &evidence);
+        size_model_observe(model, &measurement);
     if (get_bool(entry, "searches"))
-        family_note_search(family);
+        size_model_note_optional_workspace(model);
 }
 
 void learning_join(struct daemon *daemon, struct batch *batch)
@@ -56,8 +56,8 @@ void learning_join(struct daemon *daemon, struct batch *batch)
     struct kin *kin = map_get(&daemon->families, key);
     if (!kin) {
         kin = xcalloc(1, sizeof *kin);
-        *kin = (struct kin){key, 0, family_create()};
-        history_read(daemon->home.user, key, HISTORY_TAIL, recall, kin->family);
+        *kin = (struct kin){key, 0, size_model_create()};
+        history_read(daemon->home.user, key, HISTORY_TAIL, recall, kin->model);
         map_put(&daemon->families, key, kin);
     }
     kin->batches++;
@@ -71,54 +71,55 @@ void learning_leave(struct daemon *daemon, struct batch *batch)
     if (!kin || --kin->batches > 0)
         return;
     map_remove(&daemon->families, kin->key);
-    family_destroy(kin->family);
+    size_model_destroy(kin->model);
     free(kin);
 }
 
-static const struct traits *traits_of(struct daemon *daemon, struct job *job)
+static const struct param_vector *traits_of(struct daemon *daemon, struct job *job)
 {
-    if (!job->traits) {
+    if (!job->params) {
         json_t *params = batch_params(daemon, job->batch, job->record.id.number);
-        traits_from_params(job->traits = xcalloc(1, sizeof *job->traits), params);
+        param_vector_from_json(job->params = xcalloc(1, sizeof *job->params), params);
         json_decref(params);
     }
-    return job->traits;
+    return job->params;
 }
 
 struct forecast learning_forecast(struct daemon *daemon, struct job *job)
 {
-    return family_forecast(job->batch->kin->family, traits_of(daemon, job));
+    return size_model_forecast(job->batch->kin->model, traits_of(daemon, job));
 }
 
-static struct evidence evidence_of(struct daemon *daemon, struct run *run)
+static struct measurement evidence_of(struct daemon *daemon, struct run *run)
 {
-    struct evidence evidence = tenant_evidence(&run->tenant, &run->needs, clock_steady());
-    evidence.traits = *traits_of(daemon, run->job);
-    evidence.misled = run_was_misled(run);
-    return evidence;
+    struct measurement measurement =
+        active_lease_measurement(&run->active, &run->needs, clock_steady());
+    measurement.params = *traits_of(daemon, run->job);
+    measurement.saw_true_memory = run_was_misled(run);
+    return measurement;
 }
 
 void learning_observe(struct daemon *daemon, struct run *run)
 {
     if (run->searched)
-        family_note_search(run->job->batch->kin->family);
-    if (!tenant_is_telling(&run->tenant, clock_steady()))
+        size_model_note_optional_workspace(run->job->batch->kin->model);
+    if (!active_lease_has_measurement(&run->active, clock_steady()))
         return;
-    struct evidence evidence = evidence_of(daemon, run);
-    family_observe(run->job->batch->kin->family, &evidence);
+    struct measurement measurement = evidence_of(daemon, run);
+    size_model_observe(run->job->batch->kin->model, &measurement);
 }
 
 void learning_conclude(struct daemon *daemon, struct run *run, enum job_state state, uint64_t peak)
 {
     struct batch *batch = run->job->batch;
-    lengths_observe(&daemon->lengths, &run->tenant, clock_steady());
+    durations_observe(&daemon->durations, &run->active, clock_steady());
     /* Only auto runs teach sizes: the others may take all that they see, needed or not. */
     bool sized = batch->kin && state == JOB_DONE;
     bool trial = batch->kind == BATCH_SWEEP && (state == JOB_DONE || state == JOB_PRUNED);
     if (batch->kin && run->searched)
-        family_note_search(batch->kin->family);
+        size_model_note_optional_workspace(batch->kin->model);
     if (batch->kin && job_state_is_final(state) && state != JOB_PRUNED)
-        family_forget(batch->kin->family, run->tenant.seniority);
+        size_model_forget(batch->kin->model, run->active.submit_order);
     if (!sized && !trial)
         return;
 
@@ -126,13 +127,13 @@ void learning_conclude(struct daemon *daemon, struct run *run, enum job_state st
     put(entry, "params", batch_params(daemon, batch, run->job->record.id.number));
     put_bool(entry, "trial", trial);
     if (sized) {
-        struct evidence evidence = evidence_of(daemon, run);
-        evidence.finished = true;
+        struct measurement measurement = evidence_of(daemon, run);
+        measurement.finished = true;
         if (!run->ledger)
-            evidence.needs.bytes = MAX(peak, run->tenant.peak);
-        family_observe(batch->kin->family, &evidence);
-        put(entry, "needs", needs_to_json(&evidence.needs));
-        if (evidence.misled)
+            measurement.needs.bytes = MAX(peak, run->active.peak);
+        size_model_observe(batch->kin->model, &measurement);
+        put(entry, "needs", needs_to_json(&measurement.needs));
+        if (measurement.saw_true_memory)
             put_bool(entry, "misled", true);
         if (run->searched)
             put_bool(entry, "searches", true);

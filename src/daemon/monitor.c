@@ -40,7 +40,7 @@ static void update_clearing(struct daemon *daemon)
     for (int g = 0; g < daemon->machine.count; g++) {
         struct gpu_watch *watch = &monitor->gpus[g];
         if (monitor->answered >= watch->sample_needed &&
-            (daemon->machine.states[g].strangers.unnamed <= watch->clear_level ||
+            (daemon->machine.states[g].foreign.unnamed <= watch->clear_level ||
              monitor->answered_at >= watch->clearing_until))
             watch->clearing_until = 0;
     }
@@ -137,7 +137,7 @@ static void ask(struct daemon *daemon)
     json_t *request = message_create("sample"), *keepers = json_array();
     bool any_auto = false;
     list_each (run, &daemon->runs, struct run, link) {
-        any_auto |= run->tenant.lease.kind == LEASE_AUTO;
+        any_auto |= run->active.lease.kind == LEASE_AUTO;
         if (!run->job->batch->parent)
             json_array_append_new(keepers, json_integer(run_root(run)));
     }
@@ -181,7 +181,7 @@ void monitor_await_memory(struct daemon *daemon, gpuset gpus)
     gpuset_each (g, gpus) {
         struct gpu_watch *watch = &daemon->monitor->gpus[g];
         if (watch->clearing_until == 0)
-            watch->clear_level = daemon->machine.states[g].strangers.unnamed + CLEARING_SLACK;
+            watch->clear_level = daemon->machine.states[g].foreign.unnamed + CLEARING_SLACK;
         watch->clearing_until = clock_steady() + CLEARING_SECONDS;
         watch->sample_needed = monitor_want(daemon);
     }
@@ -192,9 +192,10 @@ static double period(struct daemon *daemon)
 {
     double seconds = INFINITY, now = clock_steady();
     list_each (run, &daemon->runs, struct run, link)
-        if (run->tenant.lease.kind == LEASE_AUTO)
-            seconds = MIN(seconds, MAX(tenant_time_scale(&run->tenant, now) / 20, PERIOD_FASTEST));
-        else if (run->tenant.lease.gpus)
+        if (run->active.lease.kind == LEASE_AUTO)
+            seconds =
+                MIN(seconds, MAX(active_lease_time_scale(&run->active, now) / 20, PERIOD_FASTEST));
+        else if (run->active.lease.gpus)
             seconds = MIN(seconds, PERIOD_SLOWEST);
     list_each (lane, &daemon->lanes, struct lane, link)
         if (lane_head(lane)->demand.gpus > 0 && !daemon->paused)

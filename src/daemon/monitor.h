@@ -6,9 +6,9 @@
 #include "daemon/peer.h"
 
 struct gpu_watch {
-    uint64_t escaped;   /* held by jobs whose lease is elsewhere */
-    uint64_t visitors;  /* held by jobs that have it as a peer */
-    bool pids_in_doubt; /* the driver lists nothing under some job that holds memory there */
+    uint64_t escaped;       /* held by jobs whose lease is elsewhere */
+    uint64_t peer_contexts; /* held by jobs that have it as a peer */
+    bool pids_in_doubt;     /* the driver lists nothing under some job that holds memory there */
 
     /* After a job ends, the GPU takes no other until its memory is back, or until this time. */
     double clearing_until;

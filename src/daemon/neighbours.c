@@ -94,13 +94,13 @@ static uint64_t promised(const struct daemon *daemon, int g, const struct claim 
                                         : 0;
 }
 
-void neighbours_apply(const struct daemon *daemon, int g, struct card *card)
+void neighbours_apply(const struct daemon *daemon, int g, struct gpu_view *card)
 {
     const struct neighbours *neighbours = daemon->neighbours;
     claims_each (claim, daemon, g) {
         card->claims += claim->kind != CLAIM_WAIT;
         card->claimed += promised(daemon, g, claim);
-        card->yielded |= claim->kind == CLAIM_WAIT && is_before_us(neighbours, claim);
+        card->other_daemon_next |= claim->kind == CLAIM_WAIT && is_before_us(neighbours, claim);
     }
     if (card->claims)
         card->claimed += neighbours->excess[g];
@@ -164,9 +164,9 @@ bool neighbours_stake(struct daemon *daemon, struct held_claims *held, const jso
 bool neighbours_come_first(const struct daemon *daemon, gpuset gpus)
 {
     gpuset_each (g, gpus) {
-        struct card card = {0};
+        struct gpu_view card = {0};
         neighbours_apply(daemon, g, &card);
-        if (card.yielded)
+        if (card.other_daemon_next)
             return true;
     }
     return false;

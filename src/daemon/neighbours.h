@@ -25,7 +25,7 @@ void neighbours_start(struct daemon *daemon);
 gpuset neighbours_refresh(struct daemon *daemon);
 
 /* Sets what they hold or wait for on one card. */
-void neighbours_apply(const struct daemon *daemon, int g, struct card *card);
+void neighbours_apply(const struct daemon *daemon, int g, struct gpu_view *card);
 
 /* The pids of their claims, for the probe. */
 json_t *neighbours_pids(const struct daemon *daemon);

@@ -45,17 +45,18 @@ int choose_port(struct daemon *daemon)
 }
 
 /* The lease's own GPUs, then any peers, beginning with the one after its own. */
-static int list_visible(const struct run *run, const struct world *world, int visible[MAX_GPUS])
+static int list_visible(const struct run *run, const struct machine_view *view,
+                        int visible[MAX_GPUS])
 {
     const struct batch *batch = run->job->batch;
-    gpuset own = run->tenant.lease.gpus;
+    gpuset own = run->active.lease.gpus;
     int count = 0;
     gpuset_each (g, own)
         visible[count++] = g;
     for (int step = 1; count > 0 && batch->request.peers && step < MAX_GPUS; step++) {
         int g = (visible[0] + step) % MAX_GPUS;
         if (gpuset_has(batch->demand.allowed_gpus & ~own, g) &&
-            world->cards[g].status != CARD_OUT_OF_SERVICE && world->gpus[g].slice == UNKNOWN)
+            view->states[g].status != GPU_OUT_OF_SERVICE && view->gpus[g].slice == UNKNOWN)
             visible[count++] = g;
     }
     return count;
@@ -69,7 +70,7 @@ static void add_devices(json_t *order, const struct run *run, const int *visible
     for (int i = 0; i < count; i++) {
         buffer_printf(&indices, "%s%d", i ? "," : "", machine->gpus[visible[i]].index);
         buffer_printf(&uuids, "%s%s", i ? "," : "", machine->gpus[visible[i]].uuid);
-        if (i < gpuset_count(run->tenant.lease.gpus))
+        if (i < gpuset_count(run->active.lease.gpus))
             put_text(order, "own_uuids", uuids.data);
     }
     /* Indices where they are safe, as some launchers cannot read a UUID. */
@@ -82,24 +83,24 @@ static void add_devices(json_t *order, const struct run *run, const int *visible
     buffer_free(&uuids);
 }
 
-static int add_ledger(json_t *order, struct run *run, const struct world *world, const int *visible,
-                      int count, struct error *err)
+static int add_ledger(json_t *order, struct run *run, const struct machine_view *view,
+                      const int *visible, int count, struct error *err)
 {
     static const enum ledger_mode modes[] = {
         [LEASE_WHOLE] = LEDGER_COUNT, [LEASE_SHARE] = LEDGER_FIXED, [LEASE_AUTO] = LEDGER_ELASTIC};
-    const struct lease *lease = &run->tenant.lease;
+    const struct lease *lease = &run->active.lease;
     struct ledger *ledger = keeper_ledger(run->keeper, lease->kind == LEASE_AUTO, err);
     if (!ledger)
         return -1;
     struct ledger_terms terms[MAX_GPUS];
-    run->ceiling = sched_ceiling(&world->cards[visible[0]]);
+    run->ceiling = sched_ceiling(&view->states[visible[0]]);
     for (int i = 0; i < count; i++) {
         bool own = gpuset_has(lease->gpus, visible[i]);
         terms[i] = (struct ledger_terms){.mode = own ? modes[lease->kind] : LEDGER_PEER,
                                          .limit = own ? lease->bytes : 0,
                                          .ceiling = run->ceiling,
                                          .context_size = context_size(run->daemon, visible[i])};
-        copy_text(terms[i].uuid, sizeof terms[i].uuid, world->gpus[visible[i]].uuid);
+        copy_text(terms[i].uuid, sizeof terms[i].uuid, view->gpus[visible[i]].uuid);
     }
     ledger_reset(ledger, terms, count);
     run->ledger = ledger;
@@ -122,15 +123,15 @@ static void add_background(json_t *order, struct daemon *daemon, struct run *run
         put_owned_text(order, "watch", halving_parse(batch->request.stop_early, &(bool){0}, NULL));
 }
 
-json_t *order_create(struct daemon *daemon, struct run *run, const struct world *world,
+json_t *order_create(struct daemon *daemon, struct run *run, const struct machine_view *view,
                      const cpu_set_t *cpus, struct error *err)
 {
     struct batch *batch = run->job->batch;
     const struct job_record *job = &run->job->record;
-    int visible[MAX_GPUS], count = list_visible(run, world, visible);
+    int visible[MAX_GPUS], count = list_visible(run, view, visible);
     json_t *order = message_create("start");
     if (count > 0 && !batch->request.no_guard &&
-        add_ledger(order, run, world, visible, count, err) < 0) {
+        add_ledger(order, run, view, visible, count, err) < 0) {
         json_decref(order);
         return NULL;
     }
@@ -139,10 +140,10 @@ json_t *order_create(struct daemon *daemon, struct run *run, const struct world 
     put_int(order, "attempt", json_array_size(job->attempts));
     put(order, "command", batch_command(daemon, batch, job->id.number));
     put(order, "env", json_from_strings(batch->request.env.items));
-    put_text(order, "kind", lease_kind_name(run->tenant.lease.kind));
-    put_int(order, "gpu_mem", run->tenant.lease.bytes);
+    put_text(order, "kind", lease_kind_name(run->active.lease.kind));
+    put_int(order, "gpu_mem", run->active.lease.bytes);
     add_devices(order, run, visible, count);
-    put(order, "claims", run_claim_names(run, &run->tenant.lease));
+    put(order, "claims", run_claim_names(run, &run->active.lease));
     put_real(order, "quiet_period", idle_flag_seconds(batch) / 10);
     put(order, "cpus", json_cpuset(cpus));
     put_int(order, "port", run->port);
@@ -151,7 +152,7 @@ json_t *order_create(struct daemon *daemon, struct run *run, const struct world 
     put_real(order, "grace", batch->request.grace);
     if (run->keeper->foreground)
         put_bool(order, "last",
-                 job->retries >= batch->request.retries && run->tenant.lease.kind != LEASE_AUTO);
+                 job->retries >= batch->request.retries && run->active.lease.kind != LEASE_AUTO);
     else
         add_background(order, daemon, run);
     return order;

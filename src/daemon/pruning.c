@@ -36,7 +36,7 @@ void pruning_report(struct daemon *daemon, struct run *run, const json_t *rungs)
         return;
     put(attempt, "rungs", json_incref((json_t *)rungs));
     store_write_job(daemon->store, &run->job->record);
-    if (report_rungs(batch, rungs, counted) && !run->tenant.ending)
+    if (report_rungs(batch, rungs, counted) && !run->active.ending)
         run_stop(daemon, run, STOP_PRUNE);
 }
 

@@ -39,7 +39,7 @@ static void end_orphans(struct ev_loop *loop, ev_timer *timer, int events)
 static void hunt_orphans(struct daemon *daemon, struct run *run, const json_t *journal)
 {
     const struct keeper_link *keeper = run->keeper;
-    run->tenant.ending = true;
+    run->active.ending = true;
     run->tree = (struct tree){
         .token = xasprintf(LEASE_VARIABLE "=%s", run->token),
         .session = keeper->foreground ? 0 : keeper->pid,

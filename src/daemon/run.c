@@ -28,7 +28,7 @@ static struct run *run_create(struct daemon *daemon, struct job *job, double sta
              job_id_format(job->record.id).text, json_array_size(job->record.attempts));
     /* By their starts, which those that are adopted need not come in. */
     struct link *after = daemon->runs.last;
-    while (after && list_item(after, struct run, link)->tenant.started > started)
+    while (after && list_item(after, struct run, link)->active.started > started)
         after = after->previous;
     list_insert(&daemon->runs, after, &run->link);
     return run;
@@ -52,7 +52,7 @@ static void run_destroy(struct daemon *daemon, struct run *run, bool keeper_leav
 static void describe_start(json_t *attempt, const struct run *run, const cpu_set_t *cpus)
 {
     const struct machine *machine = &run->daemon->machine;
-    const struct lease *lease = &run->tenant.lease;
+    const struct lease *lease = &run->active.lease;
     json_t *indices = json_array(), *live = json_object();
     gpuset_each (g, lease->gpus)
         json_array_append_new(indices, json_integer(machine->gpus[g].index));
@@ -64,7 +64,7 @@ static void describe_start(json_t *attempt, const struct run *run, const cpu_set
         put_int(attempt, "gpu_mem", lease->bytes);
     put(live, "keeper", keeper_identity(run->keeper));
     put(live, "cores", json_cpuset(&lease->cores));
-    put_real(live, "since", run->tenant.started);
+    put_real(live, "since", run->active.started);
     put_int(live, "port", run->port);
     put(attempt, "live", live);
 }
@@ -80,7 +80,7 @@ static void fail_launch(struct daemon *daemon, struct run *run, const struct err
     json_decref(outcome);
 }
 
-void run_begin(struct job *job, struct keeper_link *keeper, const struct world *world,
+void run_begin(struct job *job, struct keeper_link *keeper, const struct machine_view *view,
                const struct lease *lease, struct held_claims claims)
 {
     struct daemon *daemon = keeper->daemon;
@@ -93,17 +93,17 @@ void run_begin(struct job *job, struct keeper_link *keeper, const struct world *
 
     double now = clock_steady();
     struct run *run = run_create(daemon, job, now);
-    run->tenant = sched_admit(&job->candidate, lease, now);
+    run->active = sched_admit(&job->candidate, lease, now);
     run->claims = claims;
     run->port = choose_port(daemon);
-    cpu_set_t cpus = batch->request.no_bind ? batch->demand.allowed_cpus
-                                            : sched_bind(world, &batch->demand, lease,
-                                                         gpuset_count(batch->scope_gpus));
+    cpu_set_t cpus = batch->request.no_bind
+                         ? batch->demand.allowed_cpus
+                         : sched_bind(view, &batch->demand, lease, gpuset_count(batch->scope_gpus));
     keeper_engage(keeper, run);
     describe_start(attempt, run, &cpus);
     job_change(daemon, job, JOB_RUNNING, REASON_NONE);
 
-    json_t *order = order_create(daemon, run, world, &cpus, &err);
+    json_t *order = order_create(daemon, run, view, &cpus, &err);
     if (order)
         peer_send(&keeper->peer, order);
     else
@@ -114,7 +114,7 @@ json_t *run_claim_names(const struct run *run, const struct lease *lease)
 {
     if (run->job->batch->parent)
         return json_array();
-    return neighbours_names(run->daemon, lease, run->tenant.seniority, run_root(run));
+    return neighbours_names(run->daemon, lease, run->active.submit_order, run_root(run));
 }
 
 static void send_stop(struct run *run)
@@ -122,7 +122,7 @@ static void send_stop(struct run *run)
     json_t *message = message_create("stop");
     put_text(message, "why", stop_name(run->stop));
     peer_send(&run->keeper->peer, message);
-    run->tenant.ending = true;
+    run->active.ending = true;
     /* After Ctrl-Z, `berth run` would never read it. */
     if (run->keeper->pid > 0)
         process_signal(&(struct process){.pid = run->keeper->pid, .birth = run->keeper->birth},
@@ -136,18 +136,18 @@ void run_adopt(struct daemon *daemon, struct job *job)
     struct run *run = run_create(daemon, job, get_real(live, "since"));
     run->port = get_int(live, "port");
     run->stop = stop_named(get_text(live, "stop"));
-    run->tenant = (struct tenant){
+    run->active = (struct active_lease){
         .lease = {.kind = batch->demand.kind,
                   .gpus = machine_set_from_json(&daemon->machine, get(attempt, "gpu_uuids")),
                   .bytes = get_int(attempt, "gpu_mem"),
                   .cores = cpuset_parse(get_text(live, "cores")),
                   .host_mem = batch->demand.host_mem},
-        .seniority = job_id_key(job->record.id),
-        .lane = lane_key(daemon, batch),
+        .submit_order = job_id_key(job->record.id),
+        .demand_group = lane_key(daemon, batch),
         .started = get_real(live, "since"),
         .allowed = batch->demand.allowed_gpus,
         .alone = batch->demand.kind == LEASE_AUTO && job->record.restarts >= RESTARTS_BEFORE_ALONE,
-        .floor = job->record.floor,
+        .min_gpu_mem = job->record.floor,
         /* Its course so far is unknown, so its peak may have lasted until now. */
         .spike = {.has_data = true, .high_until = clock_steady() - get_real(live, "since")},
     };
@@ -157,14 +157,14 @@ void run_adopt(struct daemon *daemon, struct job *job)
     keeper_engage(keeper, run);
     if (batch->kind == BATCH_RUN)
         keeper_await(keeper, batch);
-    if (run->tenant.lease.gpus && !batch->request.no_guard) {
+    if (run->active.lease.gpus && !batch->request.no_guard) {
         char *path = post_path(&daemon->home, keeper->name, POST_LEDGER);
         run->ledger = keeper->ledger = ledger_open(path);
         free(path);
     }
     if (batch->demand.kind == LEASE_AUTO)
         learning_join(daemon, batch);
-    json_t *names = run_claim_names(run, &run->tenant.lease);
+    json_t *names = run_claim_names(run, &run->active.lease);
     if (batch->demand.kind != LEASE_AUTO && keeper->this_boot)
         claims_hold(&run->claims, names);
     json_decref(names);
@@ -194,7 +194,7 @@ struct verdict {
 static bool larger_card_exists(const struct run *run, uint64_t need)
 {
     const struct machine *machine = &run->daemon->machine;
-    uint64_t own = machine->states[gpuset_next(run->tenant.lease.gpus, 0)].capacity;
+    uint64_t own = machine->states[gpuset_next(run->active.lease.gpus, 0)].capacity;
     gpuset_each (g, run->job->batch->demand.allowed_gpus)
         if (!machine_problem(machine, g) && machine->states[g].capacity >= MAX(need, own + GIB))
             return true;
@@ -231,7 +231,7 @@ static struct verdict judge(const struct run *run, const json_t *outcome)
         return (struct verdict){JOB_QUEUED, .restart = true};
     if (!get(outcome, "refused_need"))
         return (struct verdict){JOB_FAILED, get(outcome, "signal") ? REASON_SIGNAL : REASON_EXIT};
-    if (run->tenant.lease.kind == LEASE_AUTO && run->stop != STOP_CANCEL &&
+    if (run->active.lease.kind == LEASE_AUTO && run->stop != STOP_CANCEL &&
         larger_card_exists(run, get_int(outcome, "refused_need")))
         return (struct verdict){JOB_QUEUED, .restart = true};
     return (struct verdict){JOB_FAILED, REASON_GPU_MEMORY};
@@ -252,8 +252,8 @@ static void describe_end(json_t *attempt, const struct run *run, const json_t *o
         put_text(attempt, "message",
                  "its keeper was killed, or the machine went down, before it "
                  "could record an outcome");
-    if (run->tenant.lease.kind == LEASE_AUTO)
-        put_int(attempt, "gpu_mem", run->tenant.lease.bytes);
+    if (run->active.lease.kind == LEASE_AUTO)
+        put_int(attempt, "gpu_mem", run->active.lease.bytes);
     if (run->load_samples)
         put_int(attempt, "utilization", run->needs.load);
     put_text(attempt, "outcome",
@@ -269,15 +269,15 @@ void run_end(struct daemon *daemon, struct run *run, const json_t *outcome)
     struct verdict verdict = judge(run, outcome);
     bool leaving = !outcome || get_bool(outcome, "leaving");
     describe_end(job_last_attempt(record), run, outcome, &verdict);
-    run->tenant.ending = true;
+    run->active.ending = true;
     growth_conclude(run);
     pruning_report(daemon, run, get(outcome, "rungs"));
     learning_conclude(daemon, run, verdict.state, get_int(outcome, "gpu_mem_peak"));
     if (!run->ledger || ledger_was_charged(run->ledger))
-        monitor_await_memory(daemon, run->tenant.lease.gpus);
+        monitor_await_memory(daemon, run->active.lease.gpus);
 
     if (verdict.restart) {
-        uint64_t card = daemon->machine.states[gpuset_next(run->tenant.lease.gpus, 0)].capacity;
+        uint64_t card = daemon->machine.states[gpuset_next(run->active.lease.gpus, 0)].capacity;
         record->restarts++;
         if (get(outcome, "refused_need"))
             record->floor = MAX((uint64_t)get_int(outcome, "refused_need"), card + 1);
@@ -309,7 +309,7 @@ double idle_flag_seconds(const struct batch *batch)
 
 double run_idle_seconds(const struct run *run)
 {
-    if (!run->quiet_since || run->tenant.wanted)
+    if (!run->quiet_since || run->active.wanted)
         return 0;
     double seconds = clock_steady() - MAX(run->quiet_since, run->gpu_active_at);
     return seconds >= idle_flag_seconds(run->job->batch) ? seconds : 0;
@@ -319,7 +319,7 @@ void run_note_quiet(struct daemon *daemon, struct run *run, double seconds)
 {
     double limit = run->job->batch->request.idle_timeout;
     run->quiet_since = seconds > 0 ? clock_steady() - seconds : 0;
-    if (run->tenant.lease.gpus)
+    if (run->active.lease.gpus)
         monitor_want(daemon);
     if (limit > 0 && run_idle_seconds(run) >= limit)
         run_stop(daemon, run, STOP_IDLE);

@@ -10,7 +10,7 @@ struct run {
     struct job *job;
     struct keeper_link *keeper;
     struct link link;
-    struct tenant tenant;
+    struct active_lease active;
     char token[80];
     int port;
     struct held_claims claims; /* our copy: the keeper holds another, which outlives us */
@@ -39,7 +39,7 @@ struct run {
 };
 
 /* Takes over the claims by which the lease was staked. */
-void run_begin(struct job *job, struct keeper_link *keeper, const struct world *world,
+void run_begin(struct job *job, struct keeper_link *keeper, const struct machine_view *view,
                const struct lease *lease, struct held_claims claims);
 
 /* The names of the claims for a lease of this run; none if it runs inside another. */
@@ -80,7 +80,7 @@ struct run *run_find(struct daemon *daemon, const char *token);
 struct run *run_parent(struct daemon *daemon, const struct run *run);
 
 /* In orders.c. Resets the keeper's ledger, and builds its order. */
-json_t *order_create(struct daemon *daemon, struct run *run, const struct world *world,
+json_t *order_create(struct daemon *daemon, struct run *run, const struct machine_view *view,
                      const cpu_set_t *cpus, struct error *err);
 
 /* A port that is free now, and that no running job was given. 0 if there is none. */

@@ -48,14 +48,14 @@ static void resolve_scope(struct daemon *daemon, struct submission *submission)
     submission->gpus = machine_scope(&daemon->machine, scope);
     if (outer && submission->kind == BATCH_RUN) {
         /* A list that strays outside the lease is led back into it, as the guard would. */
-        gpuset leased = outer->tenant.lease.gpus;
+        gpuset leased = outer->active.lease.gpus;
         submission->parent = outer;
         if (submission->gpus & leased || !submission->gpus)
             submission->gpus &= leased;
         else
             submission->gpus = leased;
-        if (outer->tenant.lease.host_mem)
-            scope->host_mem = outer->tenant.lease.host_mem;
+        if (outer->active.lease.host_mem)
+            scope->host_mem = outer->active.lease.host_mem;
         put_text(submission->spec, "parent", outer->token);
     }
     put(submission->spec, "scope", scope_to_json(scope));
@@ -66,7 +66,7 @@ static const char *why_no_gpus(const struct daemon *daemon, const struct submiss
 {
     return daemon->machine.driver == DRIVER_ABSENT ? "no NVIDIA driver is installed"
            : !daemon->machine.present              ? "the NVIDIA driver shows no GPU"
-           : submission->parent && !submission->parent->tenant.lease.gpus
+           : submission->parent && !submission->parent->active.lease.gpus
                ? "the job that this runs inside has no GPU"
            : submission->scope.in_slurm && !submission->scope.visible_devices
                ? "this Slurm job was granted no GPU"
@@ -166,36 +166,24 @@ static int check_options(struct daemon *daemon, struct submission *submission, s
     return 0;
 }
 
-/* How many of its jobs an idle machine would run at once, found by letting the scheduler try. */
-static void add_parallelism(json_t *reply, const struct batch *batch, struct world *world)
+/* Says how many of the batch's jobs an idle machine would run at once. */
+static void add_parallelism(json_t *reply, const struct batch *batch,
+                            const struct machine_view *view)
 {
     enum { MOST = 4096 };
-    struct tenant *tenants = xcalloc(MOST, sizeof *tenants);
-    struct candidate candidate = {.demand = &batch->demand}, *candidates[] = {&candidate};
     int64_t limit = MIN(batch->record.size, MOST);
     if (batch->request.max_parallel)
         limit = MIN(limit, batch->request.max_parallel);
-    struct lease lease;
-    for (int g = 0; g < MAX_GPUS; g++)
-        if (world->cards[g].status == CARD_CLEARING)
-            world->cards[g].status = CARD_OPEN;
-    world_free(world);
-    world->tenants = NULL;
-    world->tenant_count = 0;
-    while ((int64_t)world->tenant_count < limit && sched_place(world, candidates, 1, 0, &lease)) {
-        struct tenant *tenant = &tenants[world->tenant_count];
-        *tenant = sched_admit(&candidate, &lease, 0);
-        APPEND(world->tenants, world->tenant_count) = tenant;
-    }
-    put_int(reply, "at_once", world->tenant_count);
+    struct capacity capacity = sched_capacity(view, &batch->demand, limit);
+    enum wait wait = capacity.limited_by;
+    put_int(reply, "at_once", capacity.jobs);
     put_text(reply, "limited_by",
-             candidate.wait == WAIT_CORES      ? "cores"
-             : candidate.wait == WAIT_HOST_MEM ? "host memory"
-             : candidate.wait == WAIT_NONE ? (limit == batch->record.size ? NULL : "--max-parallel")
+             wait == WAIT_CORES      ? "cores"
+             : wait == WAIT_HOST_MEM ? "host memory"
+             : wait == WAIT_NONE     ? (limit == batch->record.size ? NULL : "--max-parallel")
              : batch->demand.kind == LEASE_WHOLE ? "GPUs"
              : batch->demand.kind == LEASE_AUTO  ? "GPUs, until their sizes are learned"
                                                  : "GPU memory");
-    free(tenants);
 }
 
 static int attach_keeper(struct daemon *daemon, struct client *client,
@@ -236,11 +224,11 @@ static int admit(struct daemon *daemon, struct submission *submission, json_t *r
     const json_t *message = submission->message;
     struct batch *batch = xcalloc(1, sizeof *batch);
     struct trials *trials = NULL;
-    struct world world;
+    struct machine_view view;
     int result = -1;
-    world_build(daemon, submission->parent, &world);
+    world_build(daemon, submission->parent, &view);
     if (batch_read_spec(daemon, batch, submission->spec, err) < 0 ||
-        sched_check(&world, &batch->demand, err) < 0 ||
+        sched_check(&view, &batch->demand, err) < 0 ||
         !(trials = trials_create(get(message, "trials"), err)))
         goto out;
 
@@ -261,7 +249,7 @@ static int admit(struct daemon *daemon, struct submission *submission, json_t *r
     put_int(reply, "size", batch->record.size);
     put_text(reply, "lease", lease_kind_name(batch->demand.kind));
     if (get_bool(message, "dry_run")) {
-        add_parallelism(reply, batch, &world);
+        add_parallelism(reply, batch, &view);
     } else if (batch->record.size > 0) {
         store_batch(daemon, submission, batch, get(reply, "skipped"));
         put_text(reply, "id", job_id_format((struct job_id){batch->record.id}).text);
@@ -269,7 +257,7 @@ static int admit(struct daemon *daemon, struct submission *submission, json_t *r
     }
     result = 0;
 out:
-    world_free(&world);
+    world_free(&view);
     trials_destroy(trials);
     batch_destroy(batch);
     return result;

@@ -16,10 +16,10 @@ enum { PAGE = 250 };
 
 json_t *view_counts(const int64_t counts[JOB_STATE_COUNT])
 {
-    json_t *view = json_object();
+    json_t *json = json_object();
     for (int state = 0; state < JOB_STATE_COUNT; state++)
-        put_int(view, job_state_name(state), counts[state]);
-    return view;
+        put_int(json, job_state_name(state), counts[state]);
+    return json;
 }
 
 static void copy_members(json_t *to, const json_t *from, const char *const *keys)
@@ -28,7 +28,7 @@ static void copy_members(json_t *to, const json_t *from, const char *const *keys
         put(to, *keys, json_incref(get(from, *keys)));
 }
 
-static void add_live_figures(json_t *view, struct run *run)
+static void add_live_figures(json_t *json, struct run *run)
 {
     struct ledger_account accounts[LEDGER_MAX_GPUS];
     size_t count = run->ledger ? ledger_read(run->ledger, accounts) : 0;
@@ -38,13 +38,13 @@ static void add_live_figures(json_t *view, struct run *run)
         used = MAX(used, accounts[i].used);
         refusals += accounts[i].refusals;
     }
-    if (run->tenant.lease.bytes)
-        put_int(view, "gpu_mem", run->tenant.lease.bytes);
+    if (run->active.lease.bytes)
+        put_int(json, "gpu_mem", run->active.lease.bytes);
     if (run->ledger) {
-        put_int(view, "gpu_mem_peak", peak);
-        put_int(view, "refusals", refusals);
+        put_int(json, "gpu_mem_peak", peak);
+        put_int(json, "refusals", refusals);
     }
-    put_int(view, "gpu_mem_used", run->ledger && !run->escapes ? used : run->measured);
+    put_int(json, "gpu_mem_used", run->ledger && !run->escapes ? used : run->measured);
 }
 
 static json_t *view_attempt(const struct daemon *daemon, const struct job *job, size_t index)
@@ -53,17 +53,17 @@ static json_t *view_attempt(const struct daemon *daemon, const struct job *job, 
         "started",   "ended", "outcome", "exit_code",    "signal",      "message", "gpus",
         "gpu_uuids", "cpus",  "gpu_mem", "gpu_mem_peak", "utilization", NULL};
     const json_t *attempt = json_array_get(job->record.attempts, index);
-    json_t *view = json_object();
-    copy_members(view, attempt, keys);
-    put_int(view, "refusals", get_int(attempt, "refusals"));
-    put_int(view, "card_refusals", get_int(attempt, "card_refusals"));
-    put_bool(view, "escaped", get_bool(attempt, "escaped"));
-    put_owned_text(view, "log",
+    json_t *json = json_object();
+    copy_members(json, attempt, keys);
+    put_int(json, "refusals", get_int(attempt, "refusals"));
+    put_int(json, "card_refusals", get_int(attempt, "card_refusals"));
+    put_bool(json, "escaped", get_bool(attempt, "escaped"));
+    put_owned_text(json, "log",
                    job->batch->kind == BATCH_RUN ? NULL
                                                  : job_log(daemon, job->record.id, index + 1));
     if (job->run && attempt == job_last_attempt(&job->record))
-        add_live_figures(view, job->run);
-    return view;
+        add_live_figures(json, job->run);
+    return json;
 }
 
 static json_t *last_values(const json_t *summary)
@@ -83,48 +83,48 @@ json_t *view_job(struct daemon *daemon, struct job *job)
                                               "utilization", "log",     NULL};
     struct batch *batch = job->batch;
     const struct job_record *record = &job->record;
-    json_t *view = json_object(), *history = json_array();
+    json_t *json = json_object(), *history = json_array();
     for (size_t i = 0; i < json_array_size(record->attempts); i++)
         json_array_append_new(history, view_attempt(daemon, job, i));
     const json_t *latest = json_array_get(history, json_array_size(history) - 1);
     const json_t *current = STATE_BIT(record->state) & STATES_WAITING ? NULL : latest;
     const json_t *summary = get(job_last_attempt(record), "metrics");
 
-    put_text(view, "id", job_id_format(record->id).text);
-    put_text(view, "name", batch->request.name);
-    put_text(view, "state", job_state_name(record->state));
-    put_text(view, "reason", job_reason_name(record->reason));
-    copy_members(view, current, outcome_keys);
-    put_int(view, "attempts", json_array_size(history));
-    put_int(view, "restarts", record->restarts);
-    put(view, "command", batch_command(daemon, batch, record->id.number));
-    put(view, "params", batch_params(daemon, batch, record->id.number));
-    put(view, "metrics", last_values(summary));
-    put(view, "metric_stats", summary ? json_incref((json_t *)summary) : json_object());
-    put_text(view, "lease", lease_kind_name(batch->demand.kind));
-    put(view, "gpus", current ? json_incref(get(current, "gpus")) : json_array());
-    put(view, "gpu_uuids", current ? json_incref(get(current, "gpu_uuids")) : json_array());
-    copy_members(view, latest, latest_keys);
-    put_int(view, "gpu_mem_peak", get_int(latest, "gpu_mem_peak"));
-    put_int(view, "refusals", get_int(latest, "refusals"));
-    put_bool(view, "escaped", get_bool(latest, "escaped"));
+    put_text(json, "id", job_id_format(record->id).text);
+    put_text(json, "name", batch->request.name);
+    put_text(json, "state", job_state_name(record->state));
+    put_text(json, "reason", job_reason_name(record->reason));
+    copy_members(json, current, outcome_keys);
+    put_int(json, "attempts", json_array_size(history));
+    put_int(json, "restarts", record->restarts);
+    put(json, "command", batch_command(daemon, batch, record->id.number));
+    put(json, "params", batch_params(daemon, batch, record->id.number));
+    put(json, "metrics", last_values(summary));
+    put(json, "metric_stats", summary ? json_incref((json_t *)summary) : json_object());
+    put_text(json, "lease", lease_kind_name(batch->demand.kind));
+    put(json, "gpus", current ? json_incref(get(current, "gpus")) : json_array());
+    put(json, "gpu_uuids", current ? json_incref(get(current, "gpu_uuids")) : json_array());
+    copy_members(json, latest, latest_keys);
+    put_int(json, "gpu_mem_peak", get_int(latest, "gpu_mem_peak"));
+    put_int(json, "refusals", get_int(latest, "refusals"));
+    put_bool(json, "escaped", get_bool(latest, "escaped"));
     double idle = job->run ? run_idle_seconds(job->run) : 0;
-    put(view, "idle", idle > 0 ? json_number(idle) : NULL);
-    put_int(view, "priority", batch->request.priority);
-    put(view, "options", json_incref(get(batch_detail(daemon, batch)->spec, "options")));
-    put_text(view, "cwd", get_text(batch->detail->spec, "origin"));
-    put_owned_text(view, "folder", job_folder(daemon, record->id));
-    put_real(view, "submitted", batch->record.submitted);
-    put(view, "history", history);
-    return view;
+    put(json, "idle", idle > 0 ? json_number(idle) : NULL);
+    put_int(json, "priority", batch->request.priority);
+    put(json, "options", json_incref(get(batch_detail(daemon, batch)->spec, "options")));
+    put_text(json, "cwd", get_text(batch->detail->spec, "origin"));
+    put_owned_text(json, "folder", job_folder(daemon, record->id));
+    put_real(json, "submitted", batch->record.submitted);
+    put(json, "history", history);
+    return json;
 }
 
 static json_t *view_numbered(struct daemon *daemon, struct batch *batch, int64_t number)
 {
     struct job *job = job_open(daemon, batch, number);
-    json_t *view = view_job(daemon, job);
+    json_t *json = view_job(daemon, job);
     job_close(job);
-    return view;
+    return json;
 }
 
 enum job_state overall_state(const int64_t counts[JOB_STATE_COUNT])
@@ -140,21 +140,21 @@ enum job_state overall_state(const int64_t counts[JOB_STATE_COUNT])
 static json_t *view_batch(struct daemon *daemon, struct batch *batch)
 {
     const struct batch_detail *detail = batch_detail(daemon, batch);
-    json_t *view = json_object();
-    put_text(view, "id", job_id_format((struct job_id){batch->record.id}).text);
-    put_text(view, "name", batch->request.name);
-    put_text(view, "kind", batch_kind_name(batch->kind));
-    put_text(view, "state", job_state_name(overall_state(batch->counts)));
-    put_int(view, "size", batch->record.size);
-    put(view, "counts", view_counts(batch->counts));
-    put(view, "command", detail->trials ? trials_template(detail->trials) : json_array());
-    put_text(view, "lease", lease_kind_name(batch->demand.kind));
-    put(view, "options", json_incref(get(detail->spec, "options")));
-    put_text(view, "cwd", get_text(detail->spec, "origin"));
-    put_owned_text(view, "folder", job_folder(daemon, (struct job_id){batch->record.id}));
-    put_real(view, "submitted", batch->record.submitted);
-    put(view, "ended", batch->record.finished ? json_number(batch->record.finished) : NULL);
-    return view;
+    json_t *json = json_object();
+    put_text(json, "id", job_id_format((struct job_id){batch->record.id}).text);
+    put_text(json, "name", batch->request.name);
+    put_text(json, "kind", batch_kind_name(batch->kind));
+    put_text(json, "state", job_state_name(overall_state(batch->counts)));
+    put_int(json, "size", batch->record.size);
+    put(json, "counts", view_counts(batch->counts));
+    put(json, "command", detail->trials ? trials_template(detail->trials) : json_array());
+    put_text(json, "lease", lease_kind_name(batch->demand.kind));
+    put(json, "options", json_incref(get(detail->spec, "options")));
+    put_text(json, "cwd", get_text(detail->spec, "origin"));
+    put_owned_text(json, "folder", job_folder(daemon, (struct job_id){batch->record.id}));
+    put_real(json, "submitted", batch->record.submitted);
+    put(json, "ended", batch->record.finished ? json_number(batch->record.finished) : NULL);
+    return json;
 }
 
 /* {after, since}: a page of submissions, each a batch or, if it is a lone job, that job. */
@@ -206,58 +206,58 @@ static json_t *known(int64_t value, bool is_known)
 
 static json_t *view_tenants(struct daemon *daemon, int g, uint64_t *granted)
 {
-    json_t *tenants = json_array();
+    json_t *leases = json_array();
     list_each (run, &daemon->runs, struct run, link) {
-        const struct lease *lease = &run->tenant.lease;
+        const struct lease *lease = &run->active.lease;
         if (!gpuset_has(lease->gpus, g) || run->job->batch->parent)
             continue;
         uint64_t share =
             lease->kind == LEASE_WHOLE ? daemon->machine.states[g].capacity : lease->bytes;
-        json_t *tenant = json_object();
-        put_text(tenant, "id", job_id_format(run->job->record.id).text);
-        put_text(tenant, "lease", lease_kind_name(lease->kind));
-        put_int(tenant, "gpu_mem", share);
-        put_int(tenant, "gpu_mem_used", run->measured);
-        json_array_append_new(tenants, tenant);
+        json_t *active = json_object();
+        put_text(active, "id", job_id_format(run->job->record.id).text);
+        put_text(active, "lease", lease_kind_name(lease->kind));
+        put_int(active, "gpu_mem", share);
+        put_int(active, "gpu_mem_used", run->measured);
+        json_array_append_new(leases, active);
         *granted += share;
     }
-    return tenants;
+    return leases;
 }
 
-static json_t *view_gpu(struct daemon *daemon, const struct world *world, int g, gpuset scope)
+static json_t *view_gpu(struct daemon *daemon, const struct machine_view *view, int g, gpuset scope)
 {
     const struct gpu *gpu = &daemon->machine.gpus[g];
     const struct gpu_state *state = &daemon->machine.states[g];
     const char *problem = machine_problem(&daemon->machine, g);
     uint64_t granted = 0;
-    json_t *view = json_object();
-    put_int(view, "index", gpu->index);
-    put(view, "slice", known(gpu->slice, gpu->slice != UNKNOWN));
-    put_text(view, "label", gpu_label(gpu).text);
-    put_text(view, "uuid", gpu->uuid);
-    put_text(view, "name", gpu->name);
-    put_text(view, "state",
+    json_t *json = json_object();
+    put_int(json, "index", gpu->index);
+    put(json, "slice", known(gpu->slice, gpu->slice != UNKNOWN));
+    put_text(json, "label", gpu_label(gpu).text);
+    put_text(json, "uuid", gpu->uuid);
+    put_text(json, "name", gpu->name);
+    put_text(json, "state",
              problem                              ? "out-of-service"
              : gpuset_has(daemon->paused_gpus, g) ? "paused"
                                                   : "ok");
-    put_text(view, "problem", problem);
-    put_bool(view, "allowed", gpuset_has(scope, g));
-    put_bool(view, "exclusive", state->exclusive);
-    put(view, "jobs", view_tenants(daemon, g, &granted));
-    put(view, "memory_total", known(gpu->total, gpu->total));
-    put(view, "memory_capacity", known(state->capacity, state->capacity));
-    put(view, "memory_used", known(state->used, state->used != UNKNOWN));
-    put(view, "memory_granted", known(granted, state->capacity));
-    put(view, "memory_strangers",
-        known(MIN(world->cards[g].strangers + world->cards[g].claimed,
-                  MAX(state->capacity, world->cards[g].strangers)),
-              state->capacity || state->strangers.bytes));
-    put(view, "memory_free", known(sched_room(world, g), state->capacity));
-    put(view, "utilization", known(state->utilization, state->utilization != UNKNOWN));
-    put(view, "strangers", strangers_to_json(&state->strangers));
-    put(view, "claims", neighbours_to_json(daemon, g));
-    put(view, "near_cpus", json_cpuset(&gpu->rings[0]));
-    return view;
+    put_text(json, "problem", problem);
+    put_bool(json, "allowed", gpuset_has(scope, g));
+    put_bool(json, "exclusive", state->exclusive);
+    put(json, "jobs", view_tenants(daemon, g, &granted));
+    put(json, "memory_total", known(gpu->total, gpu->total));
+    put(json, "memory_capacity", known(state->capacity, state->capacity));
+    put(json, "memory_used", known(state->used, state->used != UNKNOWN));
+    put(json, "memory_granted", known(granted, state->capacity));
+    put(json, "memory_strangers",
+        known(MIN(view->states[g].foreign_bytes + view->states[g].claimed,
+                  MAX(state->capacity, view->states[g].foreign_bytes)),
+              state->capacity || state->foreign.bytes));
+    put(json, "memory_free", known(sched_room(view, g), state->capacity));
+    put(json, "utilization", known(state->utilization, state->utilization != UNKNOWN));
+    put(json, "strangers", foreign_usage_to_json(&state->foreign));
+    put(json, "claims", neighbours_to_json(daemon, g));
+    put(json, "near_cpus", json_cpuset(&gpu->near_cpus[0]));
+    return json;
 }
 
 int handle_gpus(struct daemon *daemon, struct client *client, const json_t *request, json_t *reply,
@@ -268,15 +268,15 @@ int handle_gpus(struct daemon *daemon, struct client *client, const json_t *requ
     if (!client_has_sample(daemon, client))
         return ANSWER_LATER;
     struct scope scope;
-    struct world world;
+    struct machine_view view;
     scope_from_json(&scope, get(request, "scope"));
-    world_build(daemon, NULL, &world);
+    world_build(daemon, NULL, &view);
     json_t *gpus = json_array(), *driver = json_object();
     gpuset allowed = machine_scope(machine, &scope);
     for (int index = 0; index < MAX_GPUS; index++)
         gpuset_each (g, machine->present)
             if (machine->gpus[g].index == index)
-                json_array_append_new(gpus, view_gpu(daemon, &world, g, allowed));
+                json_array_append_new(gpus, view_gpu(daemon, &view, g, allowed));
     bool working = machine->driver == DRIVER_WORKING;
     put_text(driver, "state",
              working                            ? "working"
@@ -287,7 +287,7 @@ int handle_gpus(struct daemon *daemon, struct client *client, const json_t *requ
     put(reply, "gpus", gpus);
     put(reply, "driver", driver);
     put_bool(reply, "paused", daemon->paused);
-    world_free(&world);
+    world_free(&view);
     scope_free(&scope);
     return 0;
 }

@@ -22,7 +22,7 @@ static void add_holders(struct buffer *out, struct daemon *daemon, const struct 
     struct buffer ids = {0};
     int count = 0;
     list_each (run, &daemon->runs, struct run, link) {
-        const struct lease *lease = &run->tenant.lease;
+        const struct lease *lease = &run->active.lease;
         if (!run->job->batch->parent == !batch->parent &&
             (gpus ? lease->gpus & gpus : CPU_COUNT(&lease->cores) || lease->host_mem) &&
             count++ < MOST_NAMED)
@@ -37,26 +37,26 @@ static void add_holders(struct buffer *out, struct daemon *daemon, const struct 
 
 static void add_strangers(struct buffer *out, const struct daemon *daemon, int g)
 {
-    const struct strangers *strangers = &daemon->machine.states[g].strangers;
+    const struct foreign_usage *foreign = &daemon->machine.states[g].foreign;
     uint64_t escaped = daemon->monitor->gpus[g].escaped;
-    if (escaped > strangers->bytes)
+    if (escaped > foreign->bytes)
         buffer_printf(out, "a job that has left its own GPU holds %s", format_size(escaped).text);
     else
-        strangers_describe(out, strangers);
+        foreign_usage_describe(out, foreign);
 }
 
 static void add_obstacle(struct buffer *out, struct daemon *daemon, const struct batch *batch,
-                         const struct world *world, int g, enum obstacle obstacle)
+                         const struct machine_view *view, int g, enum obstacle obstacle)
 {
     static const char *const texts[] = {
         [OBSTACLE_NONE] = "is free",
         [OBSTACLE_OUT_OF_SERVICE] = "is out of service: ",
         [OBSTACLE_UNSUITED] = "cannot hold it",
         [OBSTACLE_PAUSED] = "is paused",
-        [OBSTACLE_STRANGERS] = "is in use: ",
-        [OBSTACLE_CLEARING] = "is still freeing the last job's memory",
+        [OBSTACLE_FOREIGN] = "is in use: ",
+        [OBSTACLE_MEMORY_NOT_FREED] = "is still freeing the last job's memory",
         [OBSTACLE_CLAIMED] = "is promised to ",
-        [OBSTACLE_YIELDED] = "goes next to one who has waited longer: ",
+        [OBSTACLE_OTHER_DAEMON_NEXT] = "goes next to one who has waited longer: ",
         [OBSTACLE_TAKEN] = "runs ",
         [OBSTACLE_FULL] = "has ",
         [OBSTACLE_GROWING] = "has a job that waits for memory",
@@ -66,31 +66,31 @@ static void add_obstacle(struct buffer *out, struct daemon *daemon, const struct
         [OBSTACLE_HOST_SHM] = "has room, but the host is short of shared memory (/dev/shm)",
         [OBSTACLE_HOST_CPU] = "has room, but the host's cores are busy",
     };
-    buffer_printf(out, "GPU %s %s", gpu_label(&world->gpus[g]).text, texts[obstacle]);
+    buffer_printf(out, "GPU %s %s", gpu_label(&view->gpus[g]).text, texts[obstacle]);
     if (obstacle == OBSTACLE_OUT_OF_SERVICE && machine_problem(&daemon->machine, g))
         buffer_add_text(out, machine_problem(&daemon->machine, g));
     if (obstacle == OBSTACLE_FULL)
-        buffer_printf(out, "%s left beside ", format_size(sched_room(world, g)).text);
+        buffer_printf(out, "%s left beside ", format_size(sched_room(view, g)).text);
     if (obstacle == OBSTACLE_TAKEN || obstacle == OBSTACLE_FULL)
         add_holders(out, daemon, batch, gpuset_of(g));
-    if (obstacle == OBSTACLE_FULL && world->cards[g].claims > 0) {
+    if (obstacle == OBSTACLE_FULL && view->states[g].claims > 0) {
         buffer_add_text(out, ", and ");
         neighbours_describe(out, daemon, g, false);
     }
-    if (obstacle == OBSTACLE_CLAIMED || obstacle == OBSTACLE_YIELDED)
-        neighbours_describe(out, daemon, g, obstacle == OBSTACLE_YIELDED);
-    if (obstacle == OBSTACLE_FULL && world->cards[g].strangers >= STRANGER_ALLOWANCE) {
+    if (obstacle == OBSTACLE_CLAIMED || obstacle == OBSTACLE_OTHER_DAEMON_NEXT)
+        neighbours_describe(out, daemon, g, obstacle == OBSTACLE_OTHER_DAEMON_NEXT);
+    if (obstacle == OBSTACLE_FULL && view->states[g].foreign_bytes >= FOREIGN_ALLOWANCE) {
         buffer_add_text(out, ", and ");
-        obstacle = OBSTACLE_STRANGERS;
+        obstacle = OBSTACLE_FOREIGN;
     }
-    if (obstacle == OBSTACLE_STRANGERS)
+    if (obstacle == OBSTACLE_FOREIGN)
         add_strangers(out, daemon, g);
 }
 
 static void add_demand(struct buffer *out, const struct candidate *candidate)
 {
     const struct demand *demand = candidate->demand;
-    uint64_t guess = MAX(candidate->forecast.needs.bytes, candidate->floor);
+    uint64_t guess = MAX(candidate->forecast.needs.bytes, candidate->min_gpu_mem);
     if (demand->kind == LEASE_AUTO && !candidate->alone && candidate->forecast.known)
         buffer_printf(out, "about %s on a GPU", format_size(guess).text);
     else if (demand->fraction > 0)
@@ -108,23 +108,23 @@ static void add_demand(struct buffer *out, const struct candidate *candidate)
 static uint64_t explain_gpus(struct daemon *daemon, const struct job *job, struct buffer *out)
 {
     const struct batch *batch = job->batch;
-    struct world world;
+    struct machine_view view;
     uint64_t cause = HASH_SEED;
     const char *separator = ": ";
     bool passing = false;
-    world_build(daemon, batch->parent ? run_find(daemon, batch->parent) : NULL, &world);
+    world_build(daemon, batch->parent ? run_find(daemon, batch->parent) : NULL, &view);
     buffer_add_text(out, "waits for ");
     add_demand(out, &job->candidate);
     gpuset_each (g, batch->demand.allowed_gpus) {
-        enum obstacle obstacle = sched_obstacle(&world, &job->candidate, g, clock_steady());
+        enum obstacle obstacle = sched_obstacle(&view, &job->candidate, g, clock_steady());
         cause = hash_bytes(cause, &obstacle, sizeof obstacle);
-        passing |= obstacle == OBSTACLE_CLEARING &&
+        passing |= obstacle == OBSTACLE_MEMORY_NOT_FREED &&
                    daemon->monitor->answered < daemon->monitor->gpus[g].sample_needed;
         buffer_add_text(out, separator);
-        add_obstacle(out, daemon, batch, &world, g, obstacle);
+        add_obstacle(out, daemon, batch, &view, g, obstacle);
         separator = "; ";
     }
-    world_free(&world);
+    world_free(&view);
     return passing ? 0 : cause;
 }
 
@@ -148,9 +148,9 @@ static uint64_t explain_place(struct daemon *daemon, const struct job *job, stru
         buffer_printf(out, "waits for %s of RAM, held by ", format_size(demand->host_mem).text);
         add_holders(out, daemon, job->batch, 0);
         break;
-    case WAIT_TURN:
+    case WAIT_RESERVED:
         buffer_printf(out, "waits its turn: the room that it could use is kept for job %s",
-                      job_id_format(job_id_of_key(candidate->ahead)).text);
+                      job_id_format(job_id_of_key(candidate->reserved_for)).text);
         break;
     }
     return candidate->wait;
@@ -188,17 +188,17 @@ static uint64_t explain_queued(struct daemon *daemon, const struct job *job, str
 
 static void explain_running(struct daemon *daemon, const struct run *run, struct buffer *out)
 {
-    const struct tenant *tenant = &run->tenant;
-    buffer_printf(out, "is running on %s", tenant->lease.gpus ? "GPU " : "the CPU");
-    devices_format(out, daemon->machine.gpus, tenant->lease.gpus);
-    if (tenant->ending)
+    const struct active_lease *active = &run->active;
+    buffer_printf(out, "is running on %s", active->lease.gpus ? "GPU " : "the CPU");
+    devices_format(out, daemon->machine.gpus, active->lease.gpus);
+    if (active->ending)
         buffer_add_text(out, ", and is being ended");
     else if (run_idle_seconds(run) > 0)
         buffer_printf(out, ", but has shown no output, CPU or GPU activity for %s",
                       format_duration(run_idle_seconds(run)).text);
-    else if (tenant->wanted)
+    else if (active->wanted)
         buffer_printf(out, ", and waits there for room to grow to %s",
-                      format_size(tenant->wanted).text);
+                      format_size(active->wanted).text);
 }
 
 static void explain_failure(struct daemon *daemon, const struct job *job, struct buffer *out)

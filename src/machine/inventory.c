@@ -143,7 +143,7 @@ static void measure_closeness(struct inventory *list, const struct driver *drive
             if (NVML(driver, nvmlDeviceGetTopologyCommonAncestor, list->cards[a], list->cards[b],
                      &level))
                 level = NVML_TOPOLOGY_SYSTEM;
-            bool same_socket = CPU_EQUAL(&list->gpus[a].rings[0], &list->gpus[b].rings[0]);
+            bool same_socket = CPU_EQUAL(&list->gpus[a].near_cpus[0], &list->gpus[b].near_cpus[0]);
             list->gpus[a].closeness[list->gpus[b].index] +=
                 NVLINK_CLOSENESS * MIN(to_switch[a], to_switch[b]) + NVML_TOPOLOGY_SYSTEM -
                 MIN(level, NVML_TOPOLOGY_SYSTEM) + same_socket;

@@ -117,5 +117,5 @@ gpuset machine_scope(const struct machine *machine, const struct scope *scope)
 void machine_free(struct machine *machine)
 {
     for (int g = 0; g < machine->count; g++)
-        strangers_free(&machine->states[g].strangers);
+        foreign_usage_free(&machine->states[g].foreign);
 }

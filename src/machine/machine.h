@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "machine/strangers.h"
+#include "machine/foreign.h"
 #include "model/scope.h"
 
 enum driver_state { DRIVER_UNASKED, DRIVER_ABSENT, DRIVER_BROKEN, DRIVER_WORKING };
@@ -16,7 +16,7 @@ struct gpu_state {
     uint64_t capacity; /* 0 if unknown */
     int64_t used;      /* or UNKNOWN */
     int utilization;   /* or UNKNOWN */
-    struct strangers strangers;
+    struct foreign_usage foreign;
 };
 
 struct machine {

@@ -67,29 +67,29 @@ static hwloc_uint64_t latency(const struct hwloc_distances_s *latencies, const c
 /* Each ring is the nearest nodes that have CPUs outside the rings so far. */
 static void add_farther_rings(const struct hwloc_distances_s *latencies, struct gpu *gpu)
 {
-    cpu_set_t covered = gpu->rings[0];
-    for (int ring = 1; ring < MAX_RINGS; ring++) {
+    cpu_set_t covered = gpu->near_cpus[0];
+    for (int ring = 1; ring < CPU_DISTANCES; ring++) {
         hwloc_uint64_t nearest = UINT64_MAX;
         for (unsigned node = 0; node < latencies->nbobjs; node++) {
             cpu_set_t cpus = {0};
             add_cpus(&cpus, latencies->objs[node]->cpuset);
             cpus = cpuset_without(&cpus, &covered);
-            hwloc_uint64_t distance = latency(latencies, &gpu->rings[0], node);
+            hwloc_uint64_t distance = latency(latencies, &gpu->near_cpus[0], node);
             if (CPU_COUNT(&cpus) == 0 || distance > nearest)
                 continue;
             if (distance < nearest)
-                CPU_ZERO(&gpu->rings[ring]);
+                CPU_ZERO(&gpu->near_cpus[ring]);
             nearest = distance;
-            CPU_OR(&gpu->rings[ring], &gpu->rings[ring], &cpus);
+            CPU_OR(&gpu->near_cpus[ring], &gpu->near_cpus[ring], &cpus);
         }
-        CPU_OR(&covered, &covered, &gpu->rings[ring]);
+        CPU_OR(&covered, &covered, &gpu->near_cpus[ring]);
     }
 }
 
 void topology_place(const struct topology *topology, struct gpu *gpu, const cpu_set_t *driver_mask)
 {
-    memset(gpu->rings, 0, sizeof gpu->rings);
-    gpu->rings[0] = *driver_mask;
+    memset(gpu->near_cpus, 0, sizeof gpu->near_cpus);
+    gpu->near_cpus[0] = *driver_mask;
     if (!topology)
         return;
     hwloc_obj_t device = hwloc_get_pcidev_by_busidstring(topology->hwloc, gpu->bus);
@@ -97,9 +97,9 @@ void topology_place(const struct topology *topology, struct gpu *gpu, const cpu_
         hwloc_obj_t near = hwloc_get_non_io_ancestor_obj(topology->hwloc, device);
         hwloc_obj_t socket =
             hwloc_get_ancestor_obj_by_type(topology->hwloc, HWLOC_OBJ_PACKAGE, near);
-        CPU_ZERO(&gpu->rings[0]);
-        add_cpus(&gpu->rings[0], (socket ? socket : near)->cpuset);
+        CPU_ZERO(&gpu->near_cpus[0]);
+        add_cpus(&gpu->near_cpus[0], (socket ? socket : near)->cpuset);
     }
-    if (topology->latencies && CPU_COUNT(&gpu->rings[0]) > 0)
+    if (topology->latencies && CPU_COUNT(&gpu->near_cpus[0]) > 0)
         add_farther_rings(topology->latencies, gpu);
 }

@@ -19,8 +19,8 @@ json_t *gpu_to_json(const struct gpu *gpu)
     put_int(json, "minor", gpu->minor);
     put_int(json, "cuda_rank", gpu->cuda_rank);
     put_int(json, "total", gpu->total);
-    for (int r = 0; r < MAX_RINGS; r++)
-        json_array_append_new(rings, json_cpuset(&gpu->rings[r]));
+    for (int r = 0; r < CPU_DISTANCES; r++)
+        json_array_append_new(rings, json_cpuset(&gpu->near_cpus[r]));
     for (int index = 0; index < MAX_GPUS; index++)
         json_array_append_new(closeness, json_integer(gpu->closeness[index]));
     put(json, "rings", rings);
@@ -43,8 +43,8 @@ void gpu_from_json(struct gpu *gpu, const json_t *json)
     copy_text(gpu->card_uuid, sizeof gpu->card_uuid, get_text(json, "card_uuid"));
     copy_text(gpu->name, sizeof gpu->name, get_text(json, "name"));
     copy_text(gpu->bus, sizeof gpu->bus, get_text(json, "bus"));
-    for (int r = 0; r < MAX_RINGS; r++)
-        gpu->rings[r] = cpuset_parse(text_of(json_array_get(get(json, "rings"), r)));
+    for (int r = 0; r < CPU_DISTANCES; r++)
+        gpu->near_cpus[r] = cpuset_parse(text_of(json_array_get(get(json, "rings"), r)));
     for (int index = 0; index < MAX_GPUS; index++)
         gpu->closeness[index] = json_integer_value(json_array_get(get(json, "closeness"), index));
 }

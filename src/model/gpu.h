@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/units.h"
 
-enum { MAX_GPUS = 64, MAX_RINGS = 4, UUID_SIZE = 48, UNKNOWN = -1 };
+enum { MAX_GPUS = 64, CPU_DISTANCES = 4, UUID_SIZE = 48, UNKNOWN = -1 };
 
 /* GPUs by their position in an array of them. */
 typedef uint64_t gpuset;
@@ -47,7 +47,7 @@ struct gpu {
     uint64_t total; /* 0 if unknown */
 
     /* CPUs by distance: first its socket, then ever farther. Rings may be empty. */
-    cpu_set_t rings[MAX_RINGS];
+    cpu_set_t near_cpus[CPU_DISTANCES];
     /* How well it is joined to the card of each index; higher is better. */
     uint16_t closeness[MAX_GPUS];
 };

@@ -4,7 +4,7 @@
 #include "model/gpu.h"
 
 /* Strangers who hold less than this on a card, together, keep no job off it. */
-#define STRANGER_ALLOWANCE GIB
+#define FOREIGN_ALLOWANCE GIB
 
 enum lease_kind { LEASE_CPU, LEASE_WHOLE, LEASE_SHARE, LEASE_AUTO };
 

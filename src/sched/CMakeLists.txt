@@ -1,1 +1,2 @@
-berth_part(sched bind.c choose.c elastic.c family.c fit.c lengths.c place.c spike.c USES model)
+berth_part(sched bind.c capacity.c choose.c durations.c elastic.c fit.c place.c size_model.c spike.c
+           USES model)

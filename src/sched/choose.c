@@ -1,11 +1,11 @@
 #include "sched/choose.h"
 
 /* Empty before shared, idle before busy, and then the tightest fit. */
-static bool is_better(const struct card *cards, const struct tally *tallies,
+static bool is_better(const struct gpu_view *cards, const struct gpu_totals *tallies,
                       const struct candidate *candidate, int a, int b)
 {
-    if (!tallies[a].tenants != !tallies[b].tenants)
-        return !tallies[a].tenants;
+    if (!tallies[a].leases != !tallies[b].leases)
+        return !tallies[a].leases;
     bool a_busy = card_is_busy(&cards[a], &tallies[a]),
          b_busy = card_is_busy(&cards[b], &tallies[b]);
     if (a_busy != b_busy)
@@ -14,12 +14,12 @@ static bool is_better(const struct card *cards, const struct tally *tallies,
         return false;
     uint64_t a_room = card_room(&cards[a], &tallies[a]), b_room = card_room(&cards[b], &tallies[b]);
     /* Of empty cards, a job whose size is only a guess takes the largest. */
-    bool unsized = candidate->demand->kind == LEASE_AUTO && !tallies[a].tenants &&
+    bool unsized = candidate->demand->kind == LEASE_AUTO && !tallies[a].leases &&
                    (candidate->alone || !candidate->forecast.firm);
     return unsized ? a_room > b_room : a_room < b_room;
 }
 
-static gpuset choose_one(const struct card *cards, const struct tally *tallies,
+static gpuset choose_one(const struct gpu_view *cards, const struct gpu_totals *tallies,
                          const struct candidate *candidate, gpuset open)
 {
     int best = -1;
@@ -65,26 +65,26 @@ static gpuset choose_connected(const struct gpu *gpus, gpuset open, int count)
     return best;
 }
 
-gpuset choose_gpus(const struct world *world, const struct census *census,
+gpuset choose_gpus(const struct machine_view *view, const struct usage_totals *totals,
                    const struct candidate *candidate, gpuset open)
 {
     int count = candidate->demand->gpus;
     return count == 0   ? 0
-           : count == 1 ? choose_one(world->cards, census->tallies, candidate, open)
-                        : choose_connected(world->gpus, open, count);
+           : count == 1 ? choose_one(view->states, totals->tallies, candidate, open)
+                        : choose_connected(view->gpus, open, count);
 }
 
-cpu_set_t choose_cores(const struct world *world, const struct census *census,
+cpu_set_t choose_cores(const struct machine_view *view, const struct usage_totals *totals,
                        const struct demand *demand, gpuset gpus)
 {
-    cpu_set_t free_cores = cpuset_without(&demand->allowed_cpus, &census->cores), chosen;
+    cpu_set_t free_cores = cpuset_without(&demand->allowed_cpus, &totals->cores), chosen;
     CPU_ZERO(&chosen);
     int missing = demand->cores;
-    for (int ring = 0; ring <= MAX_RINGS && missing > 0; ring++)
+    for (int ring = 0; ring <= CPU_DISTANCES && missing > 0; ring++)
         cpuset_each (cpu, &free_cores) {
-            bool near = ring == MAX_RINGS;
+            bool near = ring == CPU_DISTANCES;
             gpuset_each (g, gpus)
-                near = near || CPU_ISSET(cpu, &world->gpus[g].rings[ring]);
+                near = near || CPU_ISSET(cpu, &view->gpus[g].near_cpus[ring]);
             if (!near || CPU_ISSET(cpu, &chosen))
                 continue;
             CPU_SET(cpu, &chosen);

@@ -4,9 +4,9 @@
 #include "sched/fit.h"
 
 /* `open` holds at least as many GPUs as the candidate asks for. */
-gpuset choose_gpus(const struct world *world, const struct census *census,
+gpuset choose_gpus(const struct machine_view *view, const struct usage_totals *totals,
                    const struct candidate *candidate, gpuset open);
 
 /* The free cores nearest to the GPUs. */
-cpu_set_t choose_cores(const struct world *world, const struct census *census,
+cpu_set_t choose_cores(const struct machine_view *view, const struct usage_totals *totals,
                        const struct demand *demand, gpuset gpus);

@@ -20,72 +20,75 @@ static double stagger(const struct forecast *forecast)
                               : half_ramp;
 }
 
-static void count_auto(struct census *census, struct tally *tally, const struct tenant *tenant,
-                       double now)
+static void count_auto(struct usage_totals *totals, struct gpu_totals *tally,
+                       const struct active_lease *active, double now)
 {
-    const struct needs *needs = &tenant->forecast.needs;
-    tally->growing |= tenant->wanted > tenant->lease.bytes && !tenant->ending;
-    tally->probing |= tenant->probing;
+    const struct needs *needs = &active->forecast.needs;
+    tally->growing |= active->wanted > active->lease.bytes && !active->ending;
+    tally->profiling |= active->profiling;
     tally->load += needs->load;
-    tally->spike = MAX(tally->spike, spike_reserve(tenant, tenant_age(tenant, now)));
-    tally->borrowed += spike_borrowed(tenant, tenant_age(tenant, now));
-    if (tenant_settled(tenant, now))
+    tally->spike = MAX(tally->spike, spike_reserve(active, active_lease_age(active, now)));
+    tally->borrowed += spike_borrowed(active, active_lease_age(active, now));
+    if (active_lease_settled(active, now))
         return;
-    tally->foreseen += minus(needs->bytes, tenant->lease.bytes);
-    tally->next_start = MAX(tally->next_start, tenant->started + stagger(&tenant->forecast));
-    census->due.cores += MAX(needs->cores - tenant->cores, 0);
-    census->due.rss += minus(needs->rss, tenant->rss);
+    tally->foreseen += minus(needs->bytes, active->lease.bytes);
+    tally->next_start = MAX(tally->next_start, active->started + stagger(&active->forecast));
+    totals->due.cores += MAX(needs->cores - active->cores, 0);
+    totals->due.rss += minus(needs->rss, active->rss);
 }
 
-void census_take(struct census *census, const struct world *world, double now)
+void usage_totals_compute(struct usage_totals *totals, const struct machine_view *view, double now)
 {
-    *census = (struct census){0};
-    for (size_t t = 0; t < world->tenant_count; t++) {
-        const struct tenant *tenant = world->tenants[t];
-        const struct lease *lease = &tenant->lease;
-        CPU_OR(&census->cores, &census->cores, &lease->cores);
-        census->host_mem += lease->host_mem;
+    *totals = (struct usage_totals){0};
+    for (size_t t = 0; t < view->lease_count; t++) {
+        const struct active_lease *active = view->leases[t];
+        const struct lease *lease = &active->lease;
+        CPU_OR(&totals->cores, &totals->cores, &lease->cores);
+        totals->host_mem += lease->host_mem;
         gpuset_each (g, lease->gpus) {
-            struct tally *tally = &census->tallies[g];
-            if (tally->tenants++ == 0)
+            struct gpu_totals *tally = &totals->tallies[g];
+            if (tally->leases++ == 0)
                 tally->oldest = t;
             tally->newest = t;
-            tally->taken |= lease->kind == LEASE_WHOLE || tenant->alone;
-            tally->granted += lease->kind == LEASE_WHOLE ? world->cards[g].capacity
-                                                         : MAX(lease->bytes, tenant->used);
+            tally->taken |= lease->kind == LEASE_WHOLE || active->alone;
+            tally->granted += lease->kind == LEASE_WHOLE ? view->states[g].capacity
+                                                         : MAX(lease->bytes, active->used);
             if (lease->kind == LEASE_AUTO)
-                count_auto(census, tally, tenant, now);
+                count_auto(totals, tally, active, now);
         }
     }
 }
 
-uint64_t card_room(const struct card *card, const struct tally *tally)
+uint64_t card_room(const struct gpu_view *card, const struct gpu_totals *tally)
 {
-    return minus(card->capacity, card->strangers + card->visitors + card->claimed + tally->granted);
+    return minus(card->capacity,
+                 card->foreign_bytes + card->peer_contexts + card->claimed + tally->granted);
 }
 
-uint64_t card_room_to_spare(const struct card *card, const struct tally *tally, uint64_t spike)
+uint64_t card_room_to_spare(const struct gpu_view *card, const struct gpu_totals *tally,
+                            uint64_t spike)
 {
-    uint64_t kept = minus(MAX(tally->spike, spike), tally->borrowed);
-    return minus(card_room(card, tally), tally->foreseen + kept);
+    uint64_t reservations = minus(MAX(tally->spike, spike), tally->borrowed);
+    return minus(card_room(card, tally), tally->foreseen + reservations);
 }
 
-static bool is_exclusive(const struct card *card, const struct demand *demand)
+static bool is_exclusive(const struct gpu_view *card, const struct demand *demand)
 {
     return card->exclusive && !(card->mps_server && demand->mps_client);
 }
 
-bool card_is_busy(const struct card *card, const struct tally *tally)
+bool card_is_busy(const struct gpu_view *card, const struct gpu_totals *tally)
 {
     return MAX(card->utilization, tally->load) >= BUSY_PERCENT;
 }
 
-static bool suits(const struct world *world, const struct demand *demand, uint64_t floor, int g)
+static bool suits(const struct machine_view *view, const struct demand *demand,
+                  uint64_t min_gpu_mem, int g)
 {
-    if (demand->gpus > 1 && world->gpus[g].slice != UNKNOWN)
+    if (demand->gpus > 1 && view->gpus[g].slice != UNKNOWN)
         return false; /* a CUDA process can use only one slice */
     return demand->kind == LEASE_WHOLE ||
-           world->cards[g].capacity >= MAX(MAX(demand->bytes, floor), 1);
+           view->states[g].capacity >= MAX(MAX(demand->bytes, min_gpu_mem), 1);
 }
 
 /* The size that a lease should have on this card, and the least that will do. */
@@ -93,7 +96,7 @@ struct want {
     uint64_t bytes, least;
 };
 
-static struct want want_fraction(const struct card *card, double fraction)
+static struct want want_fraction(const struct gpu_view *card, double fraction)
 {
     /*
      * A fraction is of the card less its small strangers, so that four quarters always fit. If
@@ -104,20 +107,22 @@ static struct want want_fraction(const struct card *card, double fraction)
     return (struct want){MAX(bytes, 1), MAX(bytes - MIN(small, bytes / 4), 1)};
 }
 
-static struct want want_auto(const struct card *card, const struct candidate *candidate, bool empty)
+static struct want want_auto(const struct gpu_view *card, const struct candidate *candidate,
+                             bool empty)
 {
     const struct forecast *forecast = &candidate->forecast;
     uint64_t ceiling = sched_ceiling(card);
-    uint64_t floor = MIN(MAX(candidate->floor, LEAST_AUTO_LEASE), ceiling);
+    uint64_t min_gpu_mem = MIN(MAX(candidate->min_gpu_mem, LEAST_AUTO_LEASE), ceiling);
     if (candidate->alone || !forecast->known)
-        return (struct want){ceiling, floor};
-    uint64_t bytes = MIN(MAX(forecast->needs.bytes, floor), ceiling);
+        return (struct want){ceiling, min_gpu_mem};
+    uint64_t bytes = MIN(MAX(forecast->needs.bytes, min_gpu_mem), ceiling);
     uint64_t padded = forecast->proven ? bytes : MAX(bytes, ceiling / UNPROVEN_JOBS_PER_CARD);
     /* A guess is no reason to leave a card without work. */
-    return (struct want){padded, !empty ? padded : forecast->firm ? bytes : floor};
+    return (struct want){padded, !empty ? padded : forecast->firm ? bytes : min_gpu_mem};
 }
 
-static struct want want_of(const struct card *card, const struct candidate *candidate, bool empty)
+static struct want want_of(const struct gpu_view *card, const struct candidate *candidate,
+                           bool empty)
 {
     const struct demand *demand = candidate->demand;
     if (demand->kind == LEASE_AUTO)
@@ -128,55 +133,57 @@ static struct want want_of(const struct card *card, const struct candidate *cand
 }
 
 /* Packing must not make a sweep slower, so these apply only where a job would join others. */
-static enum obstacle packing_obstacle(const struct world *world, const struct census *census,
+static enum obstacle packing_obstacle(const struct machine_view *view,
+                                      const struct usage_totals *totals,
                                       const struct candidate *candidate, int g, double now)
 {
-    const struct tally *tally = &census->tallies[g];
+    const struct gpu_totals *tally = &totals->tallies[g];
     const struct needs *needs = &candidate->forecast.needs;
-    const struct host *host = &world->host;
+    const struct host *host = &view->host;
     if (now < tally->next_start)
         return OBSTACLE_STARTING;
-    if (card_is_busy(&world->cards[g], tally))
+    if (card_is_busy(&view->states[g], tally))
         return OBSTACLE_BUSY;
     if (!host->known)
         return OBSTACLE_NONE;
-    if (host->mem_available < needs->rss + census->due.rss + host->mem_total / 20)
+    if (host->mem_available < needs->rss + totals->due.rss + host->mem_total / 20)
         return OBSTACLE_HOST_RAM;
     if (host->shm_free < host->shm_total / 5)
         return OBSTACLE_HOST_SHM;
-    if (needs->cores >= 0.25 && host->idle_cores < census->due.cores + needs->cores / 2)
+    if (needs->cores >= 0.25 && host->idle_cores < totals->due.cores + needs->cores / 2)
         return OBSTACLE_HOST_CPU;
     return OBSTACLE_NONE;
 }
 
-static enum obstacle lasting_obstacle(const struct world *world, const struct candidate *candidate,
-                                      int g)
+static enum obstacle lasting_obstacle(const struct machine_view *view,
+                                      const struct candidate *candidate, int g)
 {
-    const struct card *card = &world->cards[g];
-    if (card->status == CARD_OUT_OF_SERVICE)
+    const struct gpu_view *card = &view->states[g];
+    if (card->status == GPU_OUT_OF_SERVICE)
         return OBSTACLE_OUT_OF_SERVICE;
-    if (!suits(world, candidate->demand, candidate->floor, g))
+    if (!suits(view, candidate->demand, candidate->min_gpu_mem, g))
         return OBSTACLE_UNSUITED;
-    if (card->status == CARD_PAUSED)
+    if (card->status == GPU_PAUSED)
         return OBSTACLE_PAUSED;
     bool crowded =
         candidate->demand->kind == LEASE_WHOLE
-            ? card->strangers >= STRANGER_ALLOWANCE
-            : minus(card->capacity, card->strangers) < want_of(card, candidate, true).least;
-    if (card->status == CARD_CLEARING)
-        return OBSTACLE_CLEARING; /* what looks like a stranger may be the last job's memory */
-    return crowded || (is_exclusive(card, candidate->demand) && card->stranger_context)
-               ? OBSTACLE_STRANGERS
+            ? card->foreign_bytes >= FOREIGN_ALLOWANCE
+            : minus(card->capacity, card->foreign_bytes) < want_of(card, candidate, true).least;
+    if (card->status == GPU_CLEARING)
+        return OBSTACLE_MEMORY_NOT_FREED; /* what looks like a stranger may be the last job's memory
+                                           */
+    return crowded || (is_exclusive(card, candidate->demand) && card->foreign_context)
+               ? OBSTACLE_FOREIGN
                : OBSTACLE_NONE;
 }
 
-enum obstacle fit(const struct world *world, const struct census *census,
+enum obstacle fit(const struct machine_view *view, const struct usage_totals *totals,
                   const struct candidate *candidate, int g, double now, uint64_t *bytes)
 {
-    const struct card *card = &world->cards[g];
-    const struct tally *tally = &census->tallies[g];
+    const struct gpu_view *card = &view->states[g];
+    const struct gpu_totals *tally = &totals->tallies[g];
     enum lease_kind kind = candidate->demand->kind;
-    enum obstacle obstacle = lasting_obstacle(world, candidate, g);
+    enum obstacle obstacle = lasting_obstacle(view, candidate, g);
     if (obstacle != OBSTACLE_NONE)
         return obstacle;
 
@@ -184,76 +191,78 @@ enum obstacle fit(const struct world *world, const struct census *census,
     bool needs_all = kind == LEASE_WHOLE || exclusive ||
                      (kind == LEASE_AUTO && (candidate->alone || !candidate->forecast.known));
     if (card->claims > 0 && (kind == LEASE_WHOLE || exclusive ||
-                             minus(card->capacity, card->strangers + card->claimed) <
+                             minus(card->capacity, card->foreign_bytes + card->claimed) <
                                  want_of(card, candidate, true).least))
         return OBSTACLE_CLAIMED;
-    if (card->yielded)
-        return OBSTACLE_YIELDED;
-    if (tally->probing && kind != LEASE_WHOLE)
+    if (card->other_daemon_next)
+        return OBSTACLE_OTHER_DAEMON_NEXT;
+    if (tally->profiling && kind != LEASE_WHOLE)
         return OBSTACLE_STARTING;
-    if (tally->taken || (needs_all && tally->tenants > 0))
+    if (tally->taken || (needs_all && tally->leases > 0))
         return OBSTACLE_TAKEN;
     if (tally->growing)
         return OBSTACLE_GROWING;
-    struct want want = want_of(card, candidate, tally->tenants == 0);
+    struct want want = want_of(card, candidate, tally->leases == 0);
     const struct needs *needs = &candidate->forecast.needs;
-    uint64_t spike = kind == LEASE_AUTO && tally->tenants ? minus(needs->spike, want.least) : 0;
+    uint64_t spike = kind == LEASE_AUTO && tally->leases ? minus(needs->spike, want.least) : 0;
     uint64_t room = card_room_to_spare(card, tally, spike);
     *bytes = MAX(MIN(want.bytes, room), want.least);
     if (room < want.least)
         return OBSTACLE_FULL;
-    return kind == LEASE_AUTO && tally->tenants > 0
-               ? packing_obstacle(world, census, candidate, g, now)
+    return kind == LEASE_AUTO && tally->leases > 0
+               ? packing_obstacle(view, totals, candidate, g, now)
                : OBSTACLE_NONE;
 }
 
-enum obstacle sched_obstacle(const struct world *world, const struct candidate *candidate, int g,
-                             double now)
+enum obstacle sched_obstacle(const struct machine_view *view, const struct candidate *candidate,
+                             int g, double now)
 {
-    struct census census;
+    struct usage_totals totals;
     uint64_t bytes;
-    census_take(&census, world, now);
-    return fit(world, &census, candidate, g, now, &bytes);
+    usage_totals_compute(&totals, view, now);
+    return fit(view, &totals, candidate, g, now, &bytes);
 }
 
-gpuset sched_contested(const struct world *world, const struct candidate *candidate, double now)
+gpuset sched_contested(const struct machine_view *view, const struct candidate *candidate,
+                       double now)
 {
-    struct census census;
+    struct usage_totals totals;
     gpuset attainable = 0, contested = 0, fitting = 0;
-    census_take(&census, world, now);
+    usage_totals_compute(&totals, view, now);
     gpuset_each (g, candidate->demand->allowed_gpus) {
         uint64_t bytes;
-        enum obstacle obstacle = fit(world, &census, candidate, g, now, &bytes);
+        enum obstacle obstacle = fit(view, &totals, candidate, g, now, &bytes);
         if (obstacle_is_lasting(obstacle))
             continue;
         attainable |= gpuset_of(g);
         if (obstacle == OBSTACLE_NONE)
             fitting |= gpuset_of(g);
-        else if (obstacle == OBSTACLE_CLAIMED || obstacle == OBSTACLE_YIELDED)
+        else if (obstacle == OBSTACLE_CLAIMED || obstacle == OBSTACLE_OTHER_DAEMON_NEXT)
             contested |= gpuset_of(g);
     }
     return contested && gpuset_count(attainable) >= candidate->demand->gpus ? contested | fitting
                                                                             : 0;
 }
 
-uint64_t sched_room(const struct world *world, int g)
+uint64_t sched_room(const struct machine_view *view, int g)
 {
-    struct census census;
-    census_take(&census, world, 0);
-    return card_room(&world->cards[g], &census.tallies[g]);
+    struct usage_totals totals;
+    usage_totals_compute(&totals, view, 0);
+    return card_room(&view->states[g], &totals.tallies[g]);
 }
 
-static int check_gpus(const struct world *world, const struct demand *demand, struct error *err)
+static int check_gpus(const struct machine_view *view, const struct demand *demand,
+                      struct error *err)
 {
     int allowed = gpuset_count(demand->allowed_gpus), working = 0, suited = 0, slices = 0;
     uint64_t largest = 0;
     gpuset_each (g, demand->allowed_gpus) {
-        if (world->cards[g].status == CARD_OUT_OF_SERVICE)
+        if (view->states[g].status == GPU_OUT_OF_SERVICE)
             continue;
         working++;
-        suited += suits(world, demand, 0, g);
-        slices += world->gpus[g].slice != UNKNOWN;
-        largest = MAX(largest, world->cards[g].capacity);
+        suited += suits(view, demand, 0, g);
+        slices += view->gpus[g].slice != UNKNOWN;
+        largest = MAX(largest, view->states[g].capacity);
     }
     if (suited >= demand->gpus)
         return 0;
@@ -283,7 +292,7 @@ static int check_gpus(const struct world *world, const struct demand *demand, st
                   format_size(demand->bytes).text, format_size(largest).text);
 }
 
-int sched_check(const struct world *world, const struct demand *demand, struct error *err)
+int sched_check(const struct machine_view *view, const struct demand *demand, struct error *err)
 {
     if (demand->cores > demand->cpu_quota)
         return refuse(err, "the job needs %d cores, but may use only %d; lower --cpus",
@@ -291,5 +300,5 @@ int sched_check(const struct world *world, const struct demand *demand, struct e
     if (demand->host_mem > demand->host_mem_limit)
         return refuse(err, "the job needs %s of RAM, but may use only %s; lower --host-mem",
                       format_size(demand->host_mem).text, format_size(demand->host_mem_limit).text);
-    return demand->gpus > 0 ? check_gpus(world, demand, err) : 0;
+    return demand->gpus > 0 ? check_gpus(view, demand, err) : 0;
 }

@@ -4,12 +4,12 @@
 #include "sched/sched.h"
 
 /* What the tenants of one GPU add up to. */
-struct tally {
-    int tenants;
+struct gpu_totals {
+    int leases;
     size_t oldest, newest; /* among the world's */
     bool taken;            /* one of them has it alone */
     bool growing;          /* one of them waits for memory */
-    bool probing;
+    bool profiling;
 
     uint64_t granted;
     uint64_t foreseen; /* growth beyond the grants that forecasts promise */
@@ -20,14 +20,14 @@ struct tally {
         next_start; /* starts are staggered, so that one job's size shows before the next grows */
 };
 
-struct census {
-    struct tally tallies[MAX_GPUS];
+struct usage_totals {
+    struct gpu_totals tallies[MAX_GPUS];
     cpu_set_t cores;   /* reserved */
     uint64_t host_mem; /* reserved */
     struct needs due;  /* host resources that young auto jobs have yet to take */
 };
 
-void census_take(struct census *census, const struct world *world, double now);
+void usage_totals_compute(struct usage_totals *totals, const struct machine_view *view, double now);
 
 static inline uint64_t minus(uint64_t a, uint64_t b)
 {
@@ -36,16 +36,17 @@ static inline uint64_t minus(uint64_t a, uint64_t b)
 
 static inline bool obstacle_is_lasting(enum obstacle obstacle)
 {
-    return obstacle != OBSTACLE_NONE && obstacle <= OBSTACLE_STRANGERS;
+    return obstacle != OBSTACLE_NONE && obstacle <= OBSTACLE_FOREIGN;
 }
 
-uint64_t card_room(const struct card *card, const struct tally *tally);
+uint64_t card_room(const struct gpu_view *card, const struct gpu_totals *tally);
 
 /* That, less what its tenants are expected to take, for a job whose own spike adds `spike`. */
-uint64_t card_room_to_spare(const struct card *card, const struct tally *tally, uint64_t spike);
+uint64_t card_room_to_spare(const struct gpu_view *card, const struct gpu_totals *tally,
+                            uint64_t spike);
 
-bool card_is_busy(const struct card *card, const struct tally *tally);
+bool card_is_busy(const struct gpu_view *card, const struct gpu_totals *tally);
 
 /* Where there is no obstacle, `bytes` is what the lease would hold; on a full GPU, the least. */
-enum obstacle fit(const struct world *world, const struct census *census,
+enum obstacle fit(const struct machine_view *view, const struct usage_totals *totals,
                   const struct candidate *candidate, int g, double now, uint64_t *bytes);

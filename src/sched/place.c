@@ -4,7 +4,7 @@
  */
 #include "base/alloc.h"
 #include "sched/choose.h"
-#include "sched/lengths.h"
+#include "sched/durations.h"
 
 /* An auto job's size is only a guess, so it lets a few others by before it keeps room. */
 #define PASSES_BEFORE_AUTO_KEEPS 12
@@ -32,19 +32,19 @@
 /* A job that must end before a waiting one can start. */
 struct blocker {
     double age;
-    uint64_t lane;
+    uint64_t demand_group;
 };
 
-struct loan {
+struct backfill_limit {
     double longest;
     struct blocker blocker;
 };
 
 /* What waiting jobs keep from later ones, and for whom. */
-struct kept {
+struct reservations {
     gpuset gpus;
     gpuset lent; /* of those */
-    struct loan loans[MAX_GPUS];
+    struct backfill_limit backfill_limits[MAX_GPUS];
     cpu_set_t cpus;
     bool host_mem;
     uint64_t gpus_for, host_for;
@@ -59,23 +59,23 @@ struct prospects {
 };
 
 struct round {
-    const struct world *world;
+    const struct machine_view *view;
     double now;
-    struct census census;
-    struct kept kept;
+    struct usage_totals totals;
+    struct reservations reservations;
     gpuset kept_from_lower; /* kept only from jobs of a lower priority */
 };
 
 static gpuset borrowable(const struct round *round, const struct candidate *candidate, gpuset lent)
 {
     gpuset set = 0;
-    double length = lent ? expected_length(round->world, candidate->lane, round->now) : 0;
+    double length = lent ? expected_duration(round->view, candidate->demand_group, round->now) : 0;
     gpuset_each (g, lent) {
-        const struct loan *loan = &round->kept.loans[g];
+        const struct backfill_limit *backfill_limit = &round->reservations.backfill_limits[g];
         /* A job like the blocker would end after it, unless the blocker is far overdue. */
-        bool alike =
-            candidate->lane == loan->blocker.lane && length * MUCH_SHORTER > loan->blocker.age;
-        if (length <= loan->longest && !alike)
+        bool alike = candidate->demand_group == backfill_limit->blocker.demand_group &&
+                     length * MUCH_SHORTER > backfill_limit->blocker.age;
+        if (length <= backfill_limit->longest && !alike)
             set |= gpuset_of(g);
     }
     return set;
@@ -90,14 +90,14 @@ static void survey(const struct round *round, const struct candidate *candidate,
     gpuset_each (g, candidate->demand->allowed_gpus) {
         prospects->bytes[g] = 0;
         enum obstacle obstacle =
-            fit(round->world, &round->census, candidate, g, round->now, &prospects->bytes[g]);
+            fit(round->view, &round->totals, candidate, g, round->now, &prospects->bytes[g]);
         if (obstacle == OBSTACLE_NONE)
             prospects->fitting |= gpuset_of(g);
         if (!obstacle_is_lasting(obstacle))
             prospects->attainable |= gpuset_of(g);
     }
-    prospects->open = (prospects->fitting & ~round->kept.gpus) |
-                      borrowable(round, candidate, prospects->fitting & round->kept.lent);
+    prospects->open = (prospects->fitting & ~round->reservations.gpus) |
+                      borrowable(round, candidate, prospects->fitting & round->reservations.lent);
 }
 
 static void grant(const struct round *round, const struct candidate *candidate,
@@ -105,31 +105,31 @@ static void grant(const struct round *round, const struct candidate *candidate,
 {
     const struct demand *demand = candidate->demand;
     *lease = (struct lease){.kind = demand->kind, .host_mem = demand->host_mem};
-    lease->gpus = choose_gpus(round->world, &round->census, candidate, prospects->open);
+    lease->gpus = choose_gpus(round->view, &round->totals, candidate, prospects->open);
     gpuset_each (g, lease->gpus)
         lease->bytes = prospects->bytes[g];
-    lease->cores = choose_cores(round->world, &round->census, demand, lease->gpus);
+    lease->cores = choose_cores(round->view, &round->totals, demand, lease->gpus);
 }
 
 static enum wait wait_of(const struct round *round, struct candidate *candidate,
                          const struct prospects *prospects)
 {
     const struct demand *demand = candidate->demand;
-    cpu_set_t reserved = cpuset_and(&demand->allowed_cpus, &round->census.cores);
-    cpu_set_t kept = cpuset_and(&demand->allowed_cpus, &round->kept.cpus);
+    cpu_set_t reserved = cpuset_and(&demand->allowed_cpus, &round->totals.cores);
+    cpu_set_t reservations = cpuset_and(&demand->allowed_cpus, &round->reservations.cpus);
     if (gpuset_count(prospects->fitting) < demand->gpus)
         return WAIT_GPUS;
-    candidate->ahead = round->kept.gpus_for;
+    candidate->reserved_for = round->reservations.gpus_for;
     if (gpuset_count(prospects->open) < demand->gpus)
-        return WAIT_TURN;
+        return WAIT_RESERVED;
     if (demand->cores > 0 && CPU_COUNT(&reserved) + demand->cores > demand->cpu_quota)
         return WAIT_CORES;
-    if (demand->host_mem > 0 && round->census.host_mem + demand->host_mem > demand->host_mem_limit)
+    if (demand->host_mem > 0 && round->totals.host_mem + demand->host_mem > demand->host_mem_limit)
         return WAIT_HOST_MEM;
-    candidate->ahead = round->kept.host_for;
-    if ((demand->cores > 0 && CPU_COUNT(&kept) > 0) ||
-        (demand->host_mem > 0 && round->kept.host_mem))
-        return WAIT_TURN;
+    candidate->reserved_for = round->reservations.host_for;
+    if ((demand->cores > 0 && CPU_COUNT(&reservations) > 0) ||
+        (demand->host_mem > 0 && round->reservations.host_mem))
+        return WAIT_RESERVED;
     return WAIT_NONE;
 }
 
@@ -137,28 +137,28 @@ static enum wait wait_of(const struct round *round, struct candidate *candidate,
 static struct blocker blocker_on(const struct round *round, const struct prospects *prospects,
                                  int g)
 {
-    const struct tally *tally = &round->census.tallies[g];
+    const struct gpu_totals *tally = &round->totals.tallies[g];
     if (gpuset_has(prospects->fitting, g))
         return (struct blocker){.age = -1};
-    if (tally->tenants == 0)
+    if (tally->leases == 0)
         return (struct blocker){0};
-    uint64_t missing = minus(prospects->bytes[g], card_room(&round->world->cards[g], tally));
+    uint64_t missing = minus(prospects->bytes[g], card_room(&round->view->states[g], tally));
     uint64_t freed = 0;
     size_t t = missing > 0 ? tally->newest : tally->oldest;
     for (; t > tally->oldest; t--) {
-        const struct lease *lease = &round->world->tenants[t]->lease;
+        const struct lease *lease = &round->view->leases[t]->lease;
         if (gpuset_has(lease->gpus, g) && (freed += lease->bytes) >= missing)
             break;
     }
-    const struct tenant *tenant = round->world->tenants[t];
-    return (struct blocker){round->now - tenant->started, tenant->lane};
+    const struct active_lease *active = round->view->leases[t];
+    return (struct blocker){round->now - active->started, active->demand_group};
 }
 
 /* The GPUs that should be free soonest, and the oldest job in the way on those. */
 static gpuset nearest(const struct round *round, const struct candidate *candidate,
                       const struct prospects *prospects, struct blocker *oldest)
 {
-    gpuset open = prospects->attainable & ~round->kept.gpus, set = 0;
+    gpuset open = prospects->attainable & ~round->reservations.gpus, set = 0;
     struct blocker blockers[MAX_GPUS];
     gpuset_each (g, open)
         blockers[g] = blocker_on(round, prospects, g);
@@ -179,43 +179,43 @@ static gpuset nearest(const struct round *round, const struct candidate *candida
 static void keep_gpus(struct round *round, const struct candidate *candidate,
                       const struct prospects *prospects)
 {
-    struct kept *kept = &round->kept;
+    struct reservations *reservations = &round->reservations;
     struct blocker blocker;
     gpuset gpus = nearest(round, candidate, prospects, &blocker);
     double waited = round->now - candidate->since;
     bool young = blocker.age <= YOUNG_SECONDS;
-    if (gpus && !kept->gpus)
-        kept->gpus_for = candidate->seniority;
+    if (gpus && !reservations->gpus)
+        reservations->gpus_for = candidate->submit_order;
     if ((!young && waited < WAITS_PER_AGE * blocker.age) ||
         (candidate->demand->kind == LEASE_AUTO && candidate->passed < PASSES_BEFORE_AUTO_KEEPS)) {
         round->kept_from_lower |= gpus;
         return;
     }
-    kept->gpus |= gpus;
+    reservations->gpus |= gpus;
     if (young)
         return;
-    kept->lent |= gpus;
+    reservations->lent |= gpus;
     gpuset_each (g, gpus)
-        kept->loans[g] =
-            (struct loan){LENDING_WAITS_PER_AGE * blocker.age / waited * blocker.age, blocker};
+        reservations->backfill_limits[g] = (struct backfill_limit){
+            LENDING_WAITS_PER_AGE * blocker.age / waited * blocker.age, blocker};
 }
 
 static void keep_room(struct round *round, const struct candidate *candidate,
                       const struct prospects *prospects)
 {
     const struct demand *demand = candidate->demand;
-    struct kept *kept = &round->kept;
+    struct reservations *reservations = &round->reservations;
     if (gpuset_count(prospects->attainable) < demand->gpus)
         return; /* it waits for a stranger, and idle GPUs would not bring that nearer */
 
     keep_gpus(round, candidate, prospects);
     if (candidate->wait != WAIT_CORES && candidate->wait != WAIT_HOST_MEM)
         return;
-    if (!kept->host_for)
-        kept->host_for = candidate->seniority;
+    if (!reservations->host_for)
+        reservations->host_for = candidate->submit_order;
     if (demand->cores > 0)
-        CPU_OR(&kept->cpus, &kept->cpus, &demand->allowed_cpus);
-    kept->host_mem |= demand->host_mem > 0;
+        CPU_OR(&reservations->cpus, &reservations->cpus, &demand->allowed_cpus);
+    reservations->host_mem |= demand->host_mem > 0;
 }
 
 static int compare_candidates(const void *left, const void *right)
@@ -224,7 +224,7 @@ static int compare_candidates(const void *left, const void *right)
                            *b = *(struct candidate *const *)right;
     if (a->priority != b->priority)
         return a->priority > b->priority ? -1 : 1;
-    return (a->seniority > b->seniority) - (a->seniority < b->seniority);
+    return (a->submit_order > b->submit_order) - (a->submit_order < b->submit_order);
 }
 
 /* If it cannot, it keeps room from the candidates that come after it. */
@@ -249,7 +249,7 @@ static double yields_to(const struct round *round, struct candidate *candidate)
         candidate->yields_until = now + MIN(waited, MOST_YIELDED_SECONDS);
     }
     return MIN(candidate->yields_until - now,
-               expected_length(round->world, candidate->lane, now) / MUCH_SHORTER);
+               expected_duration(round->view, candidate->demand_group, now) / MUCH_SHORTER);
 }
 
 /* Given that the first can start: which does. `lease` is changed only if that is a later one. */
@@ -263,7 +263,7 @@ static size_t shortest_or_first(struct round *round, struct candidate **candidat
         struct prospects prospects;
         if (!can_start(round, candidates[i], &prospects))
             continue;
-        double length = expected_length(round->world, candidates[i]->lane, round->now);
+        double length = expected_duration(round->view, candidates[i]->demand_group, round->now);
         if (length < limit) {
             limit = length;
             chosen = i;
@@ -273,19 +273,19 @@ static size_t shortest_or_first(struct round *round, struct candidate **candidat
     return chosen;
 }
 
-struct candidate *sched_place(const struct world *world, struct candidate **candidates,
+struct candidate *sched_place(const struct machine_view *view, struct candidate **candidates,
                               size_t count, double now, struct lease *lease)
 {
     if (count == 0)
         return NULL;
-    struct round round = {.world = world, .now = now};
-    census_take(&round.census, world, now);
+    struct round round = {.view = view, .now = now};
+    usage_totals_compute(&round.totals, view, now);
     qsort(candidates, count, sizeof *candidates, compare_candidates);
 
     for (size_t i = 0; i < count; i++) {
         if (i > 0 && candidates[i]->priority < candidates[i - 1]->priority) {
-            round.kept.gpus |= round.kept_from_lower;
-            round.kept.lent = 0;
+            round.reservations.gpus |= round.kept_from_lower;
+            round.reservations.lent = 0;
         }
         struct prospects prospects;
         if (!can_start(&round, candidates[i], &prospects))
@@ -300,18 +300,19 @@ struct candidate *sched_place(const struct world *world, struct candidate **cand
     return NULL;
 }
 
-struct tenant sched_admit(const struct candidate *candidate, const struct lease *lease, double now)
+struct active_lease sched_admit(const struct candidate *candidate, const struct lease *lease,
+                                double now)
 {
     bool elastic = lease->kind == LEASE_AUTO;
-    return (struct tenant){
+    return (struct active_lease){
         .lease = *lease,
-        .seniority = candidate->seniority,
-        .lane = candidate->lane,
+        .submit_order = candidate->submit_order,
+        .demand_group = candidate->demand_group,
         .started = now,
         .allowed = candidate->demand->allowed_gpus,
         .alone = elastic && candidate->alone,
-        .floor = candidate->floor,
-        .probing = elastic && !candidate->alone && !candidate->forecast.known,
+        .min_gpu_mem = candidate->min_gpu_mem,
+        .profiling = elastic && !candidate->alone && !candidate->forecast.known,
         .forecast = candidate->forecast,
     };
 }

@@ -9,7 +9,7 @@
 #define SLACK ((int64_t)(192 * MIB))
 
 /* Other programs may hold less than this on an idle GPU, as they may beside a whole-GPU job. */
-#define STRANGERS_ON_IDLE ((int64_t)STRANGER_ALLOWANCE)
+#define STRANGERS_ON_IDLE ((int64_t)FOREIGN_ALLOWANCE)
 
 struct target {
     struct session *session;

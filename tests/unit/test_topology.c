@@ -31,9 +31,9 @@ static void load(const char *file, const char *const *buses, int count)
 
 static void assert_binding(gpuset lease, const char *allowed, int scope_gpus, const char *expected)
 {
-    struct world world = {.gpus = gpus};
+    struct machine_view view = {.gpus = gpus};
     struct demand demand = {.allowed_cpus = cpuset_parse(allowed)};
-    cpu_set_t bound = sched_bind(&world, &demand, &(struct lease){LEASE_WHOLE, lease}, scope_gpus);
+    cpu_set_t bound = sched_bind(&view, &demand, &(struct lease){LEASE_WHOLE, lease}, scope_gpus);
     char *text = cpuset_format(&bound);
     assert_string_equal(text, expected);
     free(text);

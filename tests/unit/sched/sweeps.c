@@ -42,7 +42,7 @@ struct virtual_machine *sweep_create(const struct sweep_shape *shape, enum lease
     for (size_t i = 0; i < shape->trials; i++) {
         struct virtual_job *job = &machine->jobs[i];
         job->demand = virtual_demand(machine, kind, 1, kind == LEASE_SHARE ? sizes[i] : 0);
-        job->lane = kind == LEASE_SHARE ? sizes[i] / MIB : 0;
+        job->demand_group = kind == LEASE_SHARE ? sizes[i] / MIB : 0;
         job->duration = shape->duration * pow(MAX(shape->unevenness, 1), draw_between(&seed, 0, 1));
         shape_trial(job, shape, sizes[i]);
 
@@ -51,7 +51,7 @@ struct virtual_machine *sweep_create(const struct sweep_shape *shape, enum lease
         put_owned_text(params, "rate", xasprintf("%d", draw_below(&seed, 3)));
         if (shape->follows_parameter) /* by name, so that no straight line leads to the size */
             put_owned_text(params, "model", xasprintf("m%d", (int)(sizes[i] / MIB)));
-        traits_from_params(&job->traits, params);
+        param_vector_from_json(&job->params, params);
         json_decref(params);
     }
     free(sizes);

@@ -89,7 +89,7 @@ static void a_fixed_share_is_never_restarted_and_the_waiter_gives_way(void **sta
 {
     struct virtual_machine *machine = growers(2, 10 * GIB, 20 * GIB);
     machine->jobs[1] = (struct virtual_job){virtual_demand(machine, LEASE_SHARE, 1, 10 * GIB),
-                                            .lane = 1, .duration = 1e5};
+                                            .demand_group = 1, .duration = 1e5};
     virtual_run(machine);
     assert_int_equal(machine->jobs[1].restarts, 0);
     assert_int_equal(machine->jobs[0].restarts, 1);
@@ -100,35 +100,40 @@ static void a_fixed_share_is_never_restarted_and_the_waiter_gives_way(void **sta
 static void a_waiter_moves_rather_than_wait_beside_an_idle_gpu(void **state)
 {
     struct virtual_machine *machine = virtual_create(2, 24 * GIB, 0);
-    struct tenant fixed = {.lease = {LEASE_SHARE, 0x1, 14 * GIB}, .seniority = 1};
-    struct tenant waiter = {.lease = {LEASE_AUTO, 0x1, 8 * GIB}, .seniority = 2, .allowed = 0x3};
-    struct world world = machine->world;
+    struct active_lease fixed = {.lease = {LEASE_SHARE, 0x1, 14 * GIB}, .submit_order = 1};
+    struct active_lease waiter = {
+        .lease = {LEASE_AUTO, 0x1, 8 * GIB}, .submit_order = 2, .allowed = 0x3};
+    struct machine_view view = machine->view;
     struct adjustment adjustment;
-    world.tenants = (struct tenant *[]){&fixed, &waiter};
-    world.tenant_count = 2;
-    tenant_observe(&waiter, &(struct usage){8 * GIB, 7 * GIB, 8 * GIB, 12 * GIB, 8 * GIB}, 100);
-    assert_false(sched_tend(&world, 150, &adjustment));
-    assert_true(sched_tend(&world, 200, &adjustment));
-    assert_true(adjustment.kind == ADJUST_RESTART && adjustment.tenant == &waiter);
+    view.leases = (struct active_lease *[]){&fixed, &waiter};
+    view.lease_count = 2;
+    active_lease_observe(
+        &waiter, &(struct ledger_reading){8 * GIB, 7 * GIB, 8 * GIB, 12 * GIB, 8 * GIB}, 100);
+    assert_false(sched_next_adjustment(&view, 150, &adjustment));
+    assert_true(sched_next_adjustment(&view, 200, &adjustment));
+    assert_true(adjustment.kind == ADJUST_RESTART && adjustment.active == &waiter);
     waiter.allowed = 0x1;
-    assert_false(sched_tend(&world, 200, &adjustment));
+    assert_false(sched_next_adjustment(&view, 200, &adjustment));
     virtual_destroy(machine);
 }
 
 static void a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_length(void **state)
 {
     struct virtual_machine *machine = virtual_create(1, 24 * GIB, 0);
-    struct tenant waiter = {.lease = {LEASE_AUTO, 0x1, 2 * GIB}, .seniority = 1};
-    struct tenant younger = {.lease = {LEASE_AUTO, 0x1, 8 * GIB}, .seniority = 2, .started = 40};
-    struct world world = machine->world;
+    struct active_lease waiter = {.lease = {LEASE_AUTO, 0x1, 2 * GIB}, .submit_order = 1};
+    struct active_lease younger = {
+        .lease = {LEASE_AUTO, 0x1, 8 * GIB}, .submit_order = 2, .started = 40};
+    struct machine_view view = machine->view;
     struct adjustment adjustment;
-    world.tenants = (struct tenant *[]){&waiter, &younger};
-    world.tenant_count = 2;
-    tenant_observe(&younger, &(struct usage){8 * GIB, 7 * GIB, 8 * GIB, 0, 8 * GIB}, 50);
-    tenant_observe(&waiter, &(struct usage){2 * GIB, GIB, 2 * GIB, 18 * GIB, 2 * GIB}, 100);
-    assert_false(sched_tend(&world, 150, &adjustment));
-    assert_true(sched_tend(&world, 161, &adjustment));
-    assert_true(adjustment.kind == ADJUST_RESTART && adjustment.tenant == &younger);
+    view.leases = (struct active_lease *[]){&waiter, &younger};
+    view.lease_count = 2;
+    active_lease_observe(&younger, &(struct ledger_reading){8 * GIB, 7 * GIB, 8 * GIB, 0, 8 * GIB},
+                         50);
+    active_lease_observe(&waiter,
+                         &(struct ledger_reading){2 * GIB, GIB, 2 * GIB, 18 * GIB, 2 * GIB}, 100);
+    assert_false(sched_next_adjustment(&view, 150, &adjustment));
+    assert_true(sched_next_adjustment(&view, 161, &adjustment));
+    assert_true(adjustment.kind == ADJUST_RESTART && adjustment.active == &younger);
     virtual_destroy(machine);
 }
 
@@ -181,7 +186,7 @@ static void a_job_that_is_restarted_for_a_returning_peak_keeps_room_for_it(void 
     struct virtual_machine *machine = spikers(0.2, 300);
     for (size_t i = 1; i < machine->job_count; i++)
         machine->jobs[i] = (struct virtual_job){virtual_demand(machine, LEASE_SHARE, 1, 13 * GIB),
-                                                .lane = 1, .duration = 10 * DAY};
+                                                .demand_group = 1, .duration = 10 * DAY};
     virtual_run(machine);
     assert_int_equal(restarts_in(machine), 1);
     assert_true(machine->jobs[0].end < 11 * DAY);
@@ -201,42 +206,42 @@ static void a_host_that_is_short_stops_packing_and_nothing_else(void **state)
 {
     static const struct host roomy = {true, 64 * GIB, 32 * GIB, 8 * GIB, 8 * GIB, 16};
     struct virtual_machine *machine = growers(2, GIB, 0);
-    struct world *world = &machine->world;
+    struct machine_view *view = &machine->view;
     struct candidate candidate = {
         &machine->jobs[0].demand,
         .forecast = {true, true, true, {GIB, .cores = 4, .rss = 8 * GIB}}};
-    struct tenant tenant = {.lease = {LEASE_SHARE, 0x1, GIB}};
-    world->tenants[world->tenant_count++] = &tenant;
-    world->host = roomy;
-    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_NONE);
-    world->host.idle_cores = 1;
-    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_HOST_CPU);
-    world->host.shm_free = GIB;
-    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_HOST_SHM);
-    world->host.mem_available = 9 * GIB;
-    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_HOST_RAM);
-    world->cards[0].utilization = 95;
-    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_BUSY);
-    world->tenant_count = 0;
-    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_NONE);
+    struct active_lease active = {.lease = {LEASE_SHARE, 0x1, GIB}};
+    view->leases[view->lease_count++] = &active;
+    view->host = roomy;
+    assert_int_equal(sched_obstacle(view, &candidate, 0, 0), OBSTACLE_NONE);
+    view->host.idle_cores = 1;
+    assert_int_equal(sched_obstacle(view, &candidate, 0, 0), OBSTACLE_HOST_CPU);
+    view->host.shm_free = GIB;
+    assert_int_equal(sched_obstacle(view, &candidate, 0, 0), OBSTACLE_HOST_SHM);
+    view->host.mem_available = 9 * GIB;
+    assert_int_equal(sched_obstacle(view, &candidate, 0, 0), OBSTACLE_HOST_RAM);
+    view->states[0].utilization = 95;
+    assert_int_equal(sched_obstacle(view, &candidate, 0, 0), OBSTACLE_BUSY);
+    view->lease_count = 0;
+    assert_int_equal(sched_obstacle(view, &candidate, 0, 0), OBSTACLE_NONE);
     virtual_destroy(machine);
 }
 
 static void what_a_starting_job_already_takes_of_the_host_counts_once(void **state)
 {
     struct virtual_machine *machine = growers(2, GIB, 0);
-    struct world *world = &machine->world;
+    struct machine_view *view = &machine->view;
     struct forecast forecast = {true, true, true, {GIB, .cores = 1, .rss = 8 * GIB}};
     struct candidate candidate = {&machine->jobs[0].demand, .forecast = forecast};
-    struct tenant starting = {.lease = {LEASE_AUTO, 0x1, GIB}, .forecast = forecast};
-    world->tenants[world->tenant_count++] = &starting;
-    world->host = (struct host){true, 20 * GIB, 12 * GIB, 8 * GIB, 8 * GIB, 1};
-    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_HOST_RAM);
+    struct active_lease starting = {.lease = {LEASE_AUTO, 0x1, GIB}, .forecast = forecast};
+    view->leases[view->lease_count++] = &starting;
+    view->host = (struct host){true, 20 * GIB, 12 * GIB, 8 * GIB, 8 * GIB, 1};
+    assert_int_equal(sched_obstacle(view, &candidate, 0, 0), OBSTACLE_HOST_RAM);
     starting.rss = 8 * GIB;
-    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_HOST_CPU);
+    assert_int_equal(sched_obstacle(view, &candidate, 0, 0), OBSTACLE_HOST_CPU);
     starting.cores = 1;
-    assert_int_equal(sched_obstacle(world, &candidate, 0, 0), OBSTACLE_NONE);
-    world->tenant_count = 0;
+    assert_int_equal(sched_obstacle(view, &candidate, 0, 0), OBSTACLE_NONE);
+    view->lease_count = 0;
     virtual_destroy(machine);
 }
 

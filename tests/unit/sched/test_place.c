@@ -10,7 +10,7 @@ static struct virtual_machine *machine_of(int gpus, size_t jobs, enum lease_kind
     for (size_t j = 0; j < jobs; j++) {
         machine->jobs[j].demand = virtual_demand(machine, kind, kind != LEASE_CPU, bytes);
         machine->jobs[j].duration = 10;
-        machine->jobs[j].lane = j;
+        machine->jobs[j].demand_group = j;
     }
     return machine;
 }
@@ -22,7 +22,7 @@ static int first_wave_on(struct virtual_machine *machine, gpuset gpus)
     virtual_run(machine);
     for (size_t j = 0; j < machine->job_count; j++) {
         const struct virtual_job *job = &machine->jobs[j];
-        count += job->finished && job->first_start == 0 && (job->tenant.lease.gpus & gpus || !gpus);
+        count += job->finished && job->first_start == 0 && (job->active.lease.gpus & gpus || !gpus);
     }
     virtual_destroy(machine);
     return count;
@@ -33,7 +33,7 @@ static void shares_pack_by_each_cards_size(void **state)
     assert_int_equal(first_wave_on(machine_of(1, 8, LEASE_SHARE, 5 * GIB), 0x1), 4);
     for (int g = 0; g < 2; g++) {
         struct virtual_machine *machine = machine_of(2, 12, LEASE_SHARE, 10 * GIB);
-        machine->world.cards[1].capacity += 56 * GIB;
+        machine->view.states[1].capacity += 56 * GIB;
         assert_int_equal(first_wave_on(machine, gpuset_of(g)), g ? 7 : 2);
     }
 }
@@ -43,7 +43,7 @@ static void equal_fractions_always_fill_an_idle_card(void **state)
     for (int parts = 2; parts <= 16; parts++)
         for (uint64_t display = 0; display < GIB; display += 300 * MIB) {
             struct virtual_machine *machine = machine_of(1, 20, LEASE_SHARE, 0);
-            machine->world.cards[0].strangers = display;
+            machine->view.states[0].foreign_bytes = display;
             for (size_t j = 0; j < machine->job_count; j++)
                 machine->jobs[j].demand.fraction = 1.0 / parts;
             assert_int_equal(first_wave_on(machine, 0x1), parts);
@@ -55,16 +55,16 @@ static void shares_spread_before_they_pack_and_then_fit_tightly(void **state)
     struct virtual_machine *machine = machine_of(2, 3, LEASE_SHARE, 4 * GIB);
     machine->jobs[1].demand.bytes = 18 * GIB;
     virtual_run(machine);
-    assert_int_equal(machine->jobs[0].tenant.lease.gpus, 0x1);
-    assert_int_equal(machine->jobs[1].tenant.lease.gpus, 0x2);
-    assert_int_equal(machine->jobs[2].tenant.lease.gpus, 0x2);
+    assert_int_equal(machine->jobs[0].active.lease.gpus, 0x1);
+    assert_int_equal(machine->jobs[1].active.lease.gpus, 0x2);
+    assert_int_equal(machine->jobs[2].active.lease.gpus, 0x2);
     virtual_destroy(machine);
 }
 
 static void a_job_that_waits_for_a_stranger_keeps_no_gpu_idle(void **state)
 {
     struct virtual_machine *machine = machine_of(4, 4, LEASE_WHOLE, 0);
-    machine->world.cards[0].strangers = 20 * GIB;
+    machine->view.states[0].foreign_bytes = 20 * GIB;
     machine->jobs[0].demand.gpus = 4;
     assert_int_equal(first_wave_on(machine, 0xe), 3);
 }
@@ -99,7 +99,7 @@ static void gpus_are_not_kept_idle_behind_a_job_that_has_run_for_days(void **sta
     for (size_t j = 1; j < machine->job_count; j++) {
         machine->jobs[j].arrival = 48 * HOUR;
         machine->jobs[j].duration = HOUR + j % 7 * 60;
-        machine->jobs[j].lane = j > 1 ? 2 : 1;
+        machine->jobs[j].demand_group = j > 1 ? 2 : 1;
     }
     machine->jobs[0].duration = 96 * HOUR;
     machine->jobs[1].demand.gpus = 4;
@@ -127,7 +127,7 @@ static void the_best_joined_set_is_chosen(void **state)
     machine->gpus[1].closeness[3] = machine->gpus[3].closeness[1] = 200;
     machine->jobs[1].demand.gpus = 2;
     virtual_run(machine);
-    assert_int_equal(machine->jobs[1].tenant.lease.gpus, 0xa);
+    assert_int_equal(machine->jobs[1].active.lease.gpus, 0xa);
     virtual_destroy(machine);
 }
 
@@ -148,7 +148,7 @@ static void cores_and_ram_limit_only_those_who_ask(void **state)
 static void an_exclusive_card_takes_one_lease(void **state)
 {
     struct virtual_machine *machine = machine_of(1, 3, LEASE_SHARE, GIB);
-    machine->world.cards[0].exclusive = true;
+    machine->view.states[0].exclusive = true;
     assert_int_equal(first_wave_on(machine, 0x1), 1);
 }
 

@@ -33,28 +33,28 @@ static double move_strangers(struct virtual_machine *machine)
     static const uint64_t sizes[] = {0, 0, 0, 300 * MIB, 4 * GIB, 20 * GIB};
     if (machine->now >= STRANGERS_UNTIL) {
         for (int g = 0; g < machine->gpu_count; g++)
-            machine->world.cards[g].strangers = 0;
+            machine->view.states[g].foreign_bytes = 0;
         return INFINITY;
     }
-    machine->world.cards[draw_below(&audit->seed, machine->gpu_count)].strangers =
+    machine->view.states[draw_below(&audit->seed, machine->gpu_count)].foreign_bytes =
         sizes[draw_below(&audit->seed, LENGTH(sizes))];
     return machine->now + draw_between(&audit->seed, 1, 40);
 }
 
 /* `strangers` counts only at a grant: one that comes later is not berth's doing. */
-static void check_card(struct virtual_machine *machine, int g, uint64_t strangers)
+static void check_card(struct virtual_machine *machine, int g, uint64_t foreign)
 {
     uint64_t granted = 0;
-    int tenants = 0, whole = 0;
+    int leases = 0, whole = 0;
     for (const struct virtual_job *job = machine->jobs; job < machine->jobs + JOBS; job++)
-        if (job->running && job->tenant.lease.gpus >> g & 1) {
-            tenants++;
+        if (job->running && job->active.lease.gpus >> g & 1) {
+            leases++;
             whole += job->demand.kind == LEASE_WHOLE;
-            granted += job->tenant.lease.bytes;
-            require(job->demand.kind != LEASE_AUTO || job->tenant.used <= job->tenant.lease.bytes);
+            granted += job->active.lease.bytes;
+            require(job->demand.kind != LEASE_AUTO || job->active.used <= job->active.lease.bytes);
         }
-    require(whole == 0 || (tenants == 1 && strangers < GIB));
-    require(granted + strangers <= machine->world.cards[g].capacity);
+    require(whole == 0 || (leases == 1 && foreign < GIB));
+    require(granted + foreign <= machine->view.states[g].capacity);
 }
 
 static void check_all_cards(struct virtual_machine *machine)
@@ -68,12 +68,12 @@ static void check_host(struct virtual_machine *machine, const struct virtual_job
     uint64_t ram = 0;
     for (const struct virtual_job *other = machine->jobs; other < machine->jobs + JOBS; other++) {
         cpu_set_t both;
-        CPU_AND(&both, &job->tenant.lease.cores, &other->tenant.lease.cores);
+        CPU_AND(&both, &job->active.lease.cores, &other->active.lease.cores);
         require(other == job || !other->running || CPU_COUNT(&both) == 0);
         ram += other->running ? other->demand.host_mem : 0;
     }
     require(ram <= job->demand.host_mem_limit);
-    require(CPU_COUNT(&job->tenant.lease.cores) == job->demand.cores);
+    require(CPU_COUNT(&job->active.lease.cores) == job->demand.cores);
 }
 
 /* Counts against the oldest waiting job of the highest priority, which nothing should hold back. */
@@ -85,7 +85,7 @@ static void check_fairness(struct virtual_machine *machine, const struct virtual
             (!first || other->priority > first->priority))
             first = other;
     if (first && first < job && first->priority >= job->priority &&
-        machine->now > STRANGERS_UNTIL && job->tenant.lease.gpus & first->demand.allowed_gpus &&
+        machine->now > STRANGERS_UNTIL && job->active.lease.gpus & first->demand.allowed_gpus &&
         first->demand.gpus > 0)
         require(++((struct audit *)machine->data)->passes[first - machine->jobs] <=
                 MOST_PASSES * (1 + first->restarts));
@@ -93,13 +93,13 @@ static void check_fairness(struct virtual_machine *machine, const struct virtual
 
 static void check_grant(struct virtual_machine *machine, const struct virtual_job *job)
 {
-    const struct lease *lease = &job->tenant.lease;
+    const struct lease *lease = &job->active.lease;
     require(__builtin_popcountll(lease->gpus) == job->demand.gpus);
     require((lease->gpus & ~job->demand.allowed_gpus) == 0);
     require(lease->bytes >= job->demand.bytes);
     for (int g = 0; g < machine->gpu_count; g++)
         if (lease->gpus >> g & 1)
-            check_card(machine, g, machine->world.cards[g].strangers);
+            check_card(machine, g, machine->view.states[g].foreign_bytes);
     check_host(machine, job);
     check_fairness(machine, job);
 }
@@ -136,14 +136,14 @@ static void nothing_is_booked_twice_and_nobody_starves(void **state)
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct audit audit = {seed, seed};
         struct virtual_machine *machine = virtual_create(1 + seed % 6, 24 * GIB, JOBS);
-        machine->world.cards[0].capacity += seed % 2 ? 56 * GIB : 0;
+        machine->view.states[0].capacity += seed % 2 ? 56 * GIB : 0;
         machine->data = &audit;
         machine->disturb = move_strangers;
         machine->granted = check_grant;
         machine->watch = check_all_cards;
         for (size_t j = 0; j < JOBS; j++) {
             invent_job(machine, &machine->jobs[j], &audit.seed);
-            machine->jobs[j].lane = j;
+            machine->jobs[j].demand_group = j;
             machine->jobs[j].arrival = (j ? machine->jobs[j - 1].arrival : 0) +
                                        draw_between(&audit.seed, 0, 24) / machine->gpu_count;
         }

@@ -14,25 +14,25 @@ struct virtual_machine *virtual_create(int gpu_count, uint64_t total, size_t job
 {
     struct virtual_machine *machine = xcalloc(1, sizeof *machine);
     machine->gpu_count = gpu_count;
-    machine->world.gpus = machine->gpus;
-    machine->world.lengths = &machine->lengths;
-    machine->world.tenants = xcalloc(job_count, sizeof *machine->world.tenants);
+    machine->view.gpus = machine->gpus;
+    machine->view.durations = &machine->durations;
+    machine->view.leases = xcalloc(job_count, sizeof *machine->view.leases);
     for (int g = 0; g < gpu_count; g++) {
         machine->gpus[g] = (struct gpu){.index = g, .slice = UNKNOWN, .total = total};
-        machine->world.cards[g].capacity = total - RESERVE;
+        machine->view.states[g].capacity = total - RESERVE;
     }
     machine->jobs = xcalloc(job_count, sizeof *machine->jobs);
     machine->present = xcalloc(job_count, sizeof *machine->present);
     machine->job_count = job_count;
-    machine->family = family_create();
+    machine->model = size_model_create();
     machine->place = sched_place;
     return machine;
 }
 
 void virtual_destroy(struct virtual_machine *machine)
 {
-    family_destroy(machine->family);
-    free(machine->world.tenants);
+    size_model_destroy(machine->model);
+    free(machine->view.leases);
     free(machine->present);
     free(machine->jobs);
     free(machine);
@@ -57,7 +57,7 @@ struct demand virtual_demand(const struct virtual_machine *machine, enum lease_k
 
 static struct virtual_job *running_job(const struct virtual_machine *machine, size_t t)
 {
-    return job_of(machine->world.tenants[t], tenant);
+    return job_of(machine->view.leases[t], active);
 }
 
 static bool is_auto(const struct virtual_job *job)
@@ -67,7 +67,7 @@ static bool is_auto(const struct virtual_job *job)
 
 static int gpu_of(const struct virtual_job *job)
 {
-    return gpuset_next(job->tenant.lease.gpus, 0);
+    return gpuset_next(job->active.lease.gpus, 0);
 }
 
 static bool has_step(const struct virtual_job *job)
@@ -77,17 +77,16 @@ static bool has_step(const struct virtual_job *job)
 
 static bool is_loading_gpu(const struct virtual_job *job)
 {
-    return job->tenant.allocated > 0 && !job->tenant.wanted;
+    return job->active.allocated > 0 && !job->active.wanted;
 }
 
 /* Jobs on one GPU share its time. */
 static double speed(const struct virtual_machine *machine, const struct virtual_job *job)
 {
-    if (job->tenant.wanted)
+    if (job->active.wanted)
         return 0;
     double load = 0;
-    for (size_t t = 0; job->load > 0 && is_loading_gpu(job) && t < machine->world.tenant_count;
-         t++) {
+    for (size_t t = 0; job->load > 0 && is_loading_gpu(job) && t < machine->view.lease_count; t++) {
         const struct virtual_job *other = running_job(machine, t);
         load += gpu_of(other) == gpu_of(job) && is_loading_gpu(other) ? other->load : 0;
     }
@@ -97,22 +96,23 @@ static double speed(const struct virtual_machine *machine, const struct virtual_
 static void learn(struct virtual_machine *machine, struct virtual_job *job, bool finished)
 {
     struct needs measured = {.load = job->load_samples ? job->load_sum / job->load_samples : 0};
-    struct evidence evidence = tenant_evidence(&job->tenant, &measured, machine->now);
-    evidence.traits = job->traits;
-    evidence.finished = finished;
-    family_observe(machine->family, &evidence);
+    struct measurement measurement =
+        active_lease_measurement(&job->active, &measured, machine->now);
+    measurement.params = job->params;
+    measurement.finished = finished;
+    size_model_observe(machine->model, &measurement);
 }
 
 static void leave(struct virtual_machine *machine, struct virtual_job *job)
 {
-    struct world *world = &machine->world;
+    struct machine_view *view = &machine->view;
     size_t t = 0;
-    while (world->tenants[t] != &job->tenant)
+    while (view->leases[t] != &job->active)
         t++;
-    memmove(&world->tenants[t], &world->tenants[t + 1],
-            (--world->tenant_count - t) * sizeof *world->tenants);
+    memmove(&view->leases[t], &view->leases[t + 1],
+            (--view->lease_count - t) * sizeof *view->leases);
     job->running = false;
-    lengths_observe(&machine->lengths, &job->tenant, machine->now);
+    durations_observe(&machine->durations, &job->active, machine->now);
 }
 
 static void finish(struct virtual_machine *machine, struct virtual_job *job)
@@ -132,60 +132,60 @@ static void finish(struct virtual_machine *machine, struct virtual_job *job)
 /* Plays the guard: makes the allocations that are due, as far as the lease allows. */
 static void allocate(struct virtual_machine *machine, struct virtual_job *job)
 {
-    struct tenant *tenant = &job->tenant;
-    uint64_t used = tenant->used, most = used, wanted = 0;
+    struct active_lease *active = &job->active;
+    uint64_t used = active->used, most = used, wanted = 0;
     while (!wanted && has_step(job) && job->steps[job->step].at <= job->work + INSTANT) {
-        if (is_auto(job) && job->steps[job->step].bytes > tenant->lease.bytes)
+        if (is_auto(job) && job->steps[job->step].bytes > active->lease.bytes)
             wanted = job->steps[job->step].bytes;
         else
             used = job->steps[job->step++].bytes;
         most = MAX(most, used);
     }
-    struct usage usage = {used, used > VIRTUAL_CONTEXT ? used - VIRTUAL_CONTEXT : 0,
-                          MAX(tenant->peak, most), wanted, most};
-    tenant_observe(tenant, &usage, machine->now);
+    struct ledger_reading usage = {used, used > VIRTUAL_CONTEXT ? used - VIRTUAL_CONTEXT : 0,
+                                   MAX(active->peak, most), wanted, most};
+    active_lease_observe(active, &usage, machine->now);
 }
 
 static void measure(struct virtual_machine *machine)
 {
     double load[MAX_GPUS] = {0};
-    int tenants[MAX_GPUS] = {0};
+    int leases[MAX_GPUS] = {0};
     gpuset starting = 0;
-    for (size_t t = 0; t < machine->world.tenant_count; t++) {
+    for (size_t t = 0; t < machine->view.lease_count; t++) {
         struct virtual_job *job = running_job(machine, t);
-        gpuset_each (g, job->tenant.lease.gpus) {
+        gpuset_each (g, job->active.lease.gpus) {
             load[g] += is_loading_gpu(job) ? job->load : 0;
-            tenants[g]++;
-            starting |= tenant_settled(&job->tenant, machine->now) ? 0 : gpuset_of(g);
+            leases[g]++;
+            starting |= active_lease_settled(&job->active, machine->now) ? 0 : gpuset_of(g);
         }
     }
     for (int g = 0; g < machine->gpu_count; g++)
-        machine->world.cards[g].utilization = MIN(load[g], 100);
-    for (size_t t = 0; t < machine->world.tenant_count; t++) {
+        machine->view.states[g].utilization = MIN(load[g], 100);
+    for (size_t t = 0; t < machine->view.lease_count; t++) {
         struct virtual_job *job = running_job(machine, t);
         if (!is_auto(job))
             continue;
         if (!gpuset_has(starting, gpu_of(job))) {
-            job->load_sum += MIN(load[gpu_of(job)], 100) / tenants[gpu_of(job)];
+            job->load_sum += MIN(load[gpu_of(job)], 100) / leases[gpu_of(job)];
             job->load_samples++;
         }
-        if (tenant_is_telling(&job->tenant, machine->now))
+        if (active_lease_has_measurement(&job->active, machine->now))
             learn(machine, job, false);
     }
-    for (size_t t = 0; t < machine->world.tenant_count; t++)
+    for (size_t t = 0; t < machine->view.lease_count; t++)
         if (is_auto(running_job(machine, t)))
-            machine->world.tenants[t]->forecast =
-                family_forecast(machine->family, &running_job(machine, t)->traits);
+            machine->view.leases[t]->forecast =
+                size_model_forecast(machine->model, &running_job(machine, t)->params);
 }
 
 static void tend(struct virtual_machine *machine)
 {
     struct adjustment adjustment;
-    while (sched_tend(&machine->world, machine->now, &adjustment)) {
-        struct virtual_job *job = job_of(adjustment.tenant, tenant);
+    while (sched_next_adjustment(&machine->view, machine->now, &adjustment)) {
+        struct virtual_job *job = job_of(adjustment.active, active);
         if (adjustment.kind == ADJUST_RESIZE) {
-            job->tenant.probing = false;
-            job->tenant.lease.bytes = MAX(adjustment.bytes, job->tenant.used);
+            job->active.profiling = false;
+            job->active.lease.bytes = MAX(adjustment.bytes, job->active.used);
             allocate(machine, job);
         } else if (adjustment.kind == ADJUST_REFUSE) {
             job->out_of_memory = true;
@@ -193,7 +193,7 @@ static void tend(struct virtual_machine *machine)
         } else {
             leave(machine, job);
             job->lost += job->work;
-            job->candidate.floor = MAX(job->candidate.floor, adjustment.bytes);
+            job->candidate.min_gpu_mem = MAX(job->candidate.min_gpu_mem, adjustment.bytes);
             job->candidate.alone = ++job->restarts >= RESTARTS_BEFORE_ALONE;
             job->candidate.passed = job->candidate.since = job->candidate.yields_until = 0;
         }
@@ -206,16 +206,17 @@ static size_t offer(struct virtual_machine *machine, struct candidate **candidat
     size_t count = 0;
     for (size_t i = 0; i < machine->present_count; i++) {
         struct virtual_job *job = machine->present[i];
-        uintptr_t ahead = job->running ? AUTO_LOOKAHEAD : (uintptr_t)map_get(&offered, job->lane);
+        uintptr_t ahead =
+            job->running ? AUTO_LOOKAHEAD : (uintptr_t)map_get(&offered, job->demand_group);
         if (ahead >= (is_auto(job) ? AUTO_LOOKAHEAD : 1))
             continue;
-        map_put(&offered, job->lane, (void *)(ahead + 1));
+        map_put(&offered, job->demand_group, (void *)(ahead + 1));
         job->candidate.demand = &job->demand;
-        job->candidate.lane = job->lane;
+        job->candidate.demand_group = job->demand_group;
         job->candidate.priority = job->priority;
-        job->candidate.seniority = job - machine->jobs + 1;
+        job->candidate.submit_order = job - machine->jobs + 1;
         if (is_auto(job))
-            job->candidate.forecast = family_forecast(machine->family, &job->traits);
+            job->candidate.forecast = size_model_forecast(machine->model, &job->params);
         candidates[count++] = &job->candidate;
     }
     map_free(&offered);
@@ -226,15 +227,15 @@ static void dispatch(struct virtual_machine *machine, struct candidate **candida
 {
     struct lease lease;
     struct candidate *chosen;
-    while ((chosen = machine->place(&machine->world, candidates, offer(machine, candidates),
+    while ((chosen = machine->place(&machine->view, candidates, offer(machine, candidates),
                                     machine->now, &lease))) {
         struct virtual_job *job = job_of(chosen, candidate);
-        job->tenant = sched_admit(chosen, &lease, machine->now);
+        job->active = sched_admit(chosen, &lease, machine->now);
         job->running = true;
         job->work = job->load_sum = job->load_samples = job->step = 0;
         if (job->restarts == 0)
             job->first_start = machine->now;
-        machine->world.tenants[machine->world.tenant_count++] = &job->tenant;
+        machine->view.leases[machine->view.lease_count++] = &job->active;
         if (machine->granted)
             machine->granted(machine, job);
         allocate(machine, job);
@@ -245,24 +246,24 @@ static void dispatch(struct virtual_machine *machine, struct candidate **candida
 static double next_job_event(const struct virtual_machine *machine)
 {
     double wait = INFINITY;
-    for (size_t t = 0; t < machine->world.tenant_count; t++) {
+    for (size_t t = 0; t < machine->view.lease_count; t++) {
         const struct virtual_job *job = running_job(machine, t);
         double goal = has_step(job) ? job->steps[job->step].at : job->duration;
-        if (!job->tenant.wanted)
+        if (!job->active.wanted)
             wait = MIN(wait, (goal - job->work) / speed(machine, job));
         if (is_auto(job))
-            wait = MIN(wait, MAX((machine->now - job->tenant.started) / 20, 0.04));
+            wait = MIN(wait, MAX((machine->now - job->active.started) / 20, 0.04));
     }
     return MAX(wait, 0);
 }
 
 static void pass_time(struct virtual_machine *machine, double until)
 {
-    for (size_t t = 0; t < machine->world.tenant_count; t++)
+    for (size_t t = 0; t < machine->view.lease_count; t++)
         running_job(machine, t)->work +=
             (until - machine->now) * speed(machine, running_job(machine, t));
     machine->now = until;
-    for (size_t t = machine->world.tenant_count; t-- > 0;) {
+    for (size_t t = machine->view.lease_count; t-- > 0;) {
         struct virtual_job *job = running_job(machine, t);
         job->work += until * 1e-15; /* or rounding could leave it for ever just short of its goal */
         allocate(machine, job);

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "sched/durations.h"
 #include "sched/elastic.h"
-#include "sched/lengths.h"
 
 enum { MAX_STEPS = 8 };
 
@@ -17,13 +17,13 @@ struct virtual_job {
     /* What it is. */
     struct demand demand;
     int priority;
-    int lane; /* jobs with the same demand share one, in which only the first are offered */
+    int demand_group; /* jobs with the same demand share one, in which only the first are offered */
     double arrival, duration, load;
     struct {
         double at; /* into its work */
         uint64_t bytes;
     } steps[MAX_STEPS];
-    struct traits traits;
+    struct param_vector params;
 
     /* What became of it. */
     double first_start, end, lost;
@@ -31,22 +31,22 @@ struct virtual_job {
     bool running, finished, out_of_memory;
 
     struct candidate candidate;
-    struct tenant tenant;
+    struct active_lease active;
     double work, load_sum, load_samples;
     int step;
 };
 
 struct virtual_machine {
     struct gpu gpus[MAX_GPUS];
-    struct world world;
+    struct machine_view view;
     int gpu_count;
     struct virtual_job *jobs; /* by arrival */
     size_t job_count;
     struct virtual_job **present; /* arrived and not finished, by arrival */
     size_t present_count;
     double now;
-    struct family *family;
-    struct lengths lengths;
+    struct size_model *model;
+    struct durations durations;
 
     /* Optional. `disturb` may change the cards, and returns when it next will; `watch` sees each
      * state in which the scheduler has nothing more to do; `granted` sees each new lease. */

@@ -5,7 +5,7 @@
 #include "draws.h"
 #include "virtual.h"
 
-enum lane { SHORT = 1, LONG, LARGE, OTHER };
+enum demand_group { SHORT = 1, LONG, LARGE, OTHER };
 
 /* Jobs of one whole GPU, to be added in the order of their arrival. */
 static struct virtual_machine *empty_machine(int gpus)
@@ -16,43 +16,44 @@ static struct virtual_machine *empty_machine(int gpus)
 }
 
 /* Returns the first. */
-static struct virtual_job *add(struct virtual_machine *machine, int count, enum lane lane,
-                               double arrival, double duration)
+static struct virtual_job *add(struct virtual_machine *machine, int count,
+                               enum demand_group demand_group, double arrival, double duration)
 {
     struct virtual_job *first = &machine->jobs[machine->job_count];
     while (count-- > 0)
         machine->jobs[machine->job_count++] = (struct virtual_job){
-            .demand =
-                virtual_demand(machine, LEASE_WHOLE, lane == LARGE ? machine->gpu_count : 1, 0),
-            .lane = lane,
+            .demand = virtual_demand(machine, LEASE_WHOLE,
+                                     demand_group == LARGE ? machine->gpu_count : 1, 0),
+            .demand_group = demand_group,
             .arrival = arrival,
             .duration = duration,
         };
     return first;
 }
 
-static void teach(struct virtual_machine *machine, uint64_t lane, int runs, double seconds)
+static void teach(struct virtual_machine *machine, uint64_t demand_group, int runs, double seconds)
 {
     while (runs-- > 0)
-        lengths_observe(&machine->lengths, &(struct tenant){.lane = lane}, seconds);
+        durations_observe(&machine->durations, &(struct active_lease){.demand_group = demand_group},
+                          seconds);
 }
 
 static void a_length_is_the_mean_of_recent_runs_and_a_first_guess(void **state)
 {
     struct virtual_machine *machine = empty_machine(1);
-    struct world *world = &machine->world;
-    assert_float_equal(expected_length(world, LONG, 0), HOUR, 1);
+    struct machine_view *view = &machine->view;
+    assert_float_equal(expected_duration(view, LONG, 0), HOUR, 1);
     teach(machine, LONG, 3, 5 * HOUR);
-    assert_float_equal(expected_length(world, LONG, 0), 4 * HOUR, 1);
+    assert_float_equal(expected_duration(view, LONG, 0), 4 * HOUR, 1);
 
-    world->tenants[world->tenant_count++] = &(struct tenant){.lane = LONG};
-    assert_float_equal(expected_length(world, LONG, 4 * HOUR), 5 * HOUR, 1);
-    assert_float_equal(expected_length(world, SHORT, 4 * HOUR), HOUR, 1);
-    assert_float_equal(expected_length(world, LONG + LANES_REMEMBERED, 0), HOUR, 1);
+    view->leases[view->lease_count++] = &(struct active_lease){.demand_group = LONG};
+    assert_float_equal(expected_duration(view, LONG, 4 * HOUR), 5 * HOUR, 1);
+    assert_float_equal(expected_duration(view, SHORT, 4 * HOUR), HOUR, 1);
+    assert_float_equal(expected_duration(view, LONG + GROUPS_REMEMBERED, 0), HOUR, 1);
 
     teach(machine, LONG, 1000, DAY);
     teach(machine, LONG, 500, HOUR);
-    assert_float_equal(expected_length(world, LONG, 0), HOUR, MINUTE);
+    assert_float_equal(expected_duration(view, LONG, 0), HOUR, MINUTE);
     virtual_destroy(machine);
 }
 
@@ -87,13 +88,13 @@ static void nobody_yields_to_a_lower_priority_or_to_a_job_of_hours(void **state)
 }
 
 /* On two GPUs, a job for both keeps one idle for days. How long does a late job wait? */
-static double wait_beside_a_kept_gpu(enum lane lane, double length, int priority)
+static double wait_beside_a_kept_gpu(enum demand_group demand_group, double length, int priority)
 {
     struct virtual_machine *machine = empty_machine(2);
-    teach(machine, lane, 50, length);
+    teach(machine, demand_group, 50, length);
     add(machine, 1, OTHER, 1, 30 * DAY);
     add(machine, 1, LARGE, 1, HOUR)->candidate.since = -50 * DAY; /* long enough to keep room */
-    struct virtual_job *job = add(machine, 1, lane, 12 * DAY, length);
+    struct virtual_job *job = add(machine, 1, demand_group, 12 * DAY, length);
     job->priority = priority;
     virtual_run(machine);
     double wait = job->first_start - job->arrival;

@@ -3,18 +3,18 @@
 
 #include "base/json.h"
 
-enum { MAX_TRAITS = 12, FAMILY_MEMORY = 128 };
+enum { PARAM_VECTOR_SIZE = 12, MEASUREMENTS_KEPT = 128 };
 
 /* A trial's parameters, in a form that is quick to compare. */
-struct traits {
+struct param_vector {
     size_t count;
-    struct trait {
+    struct param_value {
         uint64_t name, value;
         double number; /* NAN if the value is not one */
-    } items[MAX_TRAITS];
+    } items[PARAM_VECTOR_SIZE];
 };
 
-void traits_from_params(struct traits *traits, const json_t *params);
+void param_vector_from_json(struct param_vector *params, const json_t *json);
 
 /* What one run takes, or is expected to. A figure that nobody has measured is 0. */
 struct needs {
@@ -28,12 +28,13 @@ struct needs {
     double spike_seconds; /* from its first data to the end of that */
 };
 
-struct evidence {
+struct measurement {
     uint64_t key; /* later evidence with the same key replaces it; 0 for none */
     bool finished;
-    struct traits traits;
+    struct param_vector params;
     struct needs needs;
-    bool misled; /* the guard withheld nothing from it, because an attempt had failed on that */
+    bool saw_true_memory; /* the guard withheld nothing from it, because an attempt had failed on
+                             that */
 };
 
 struct forecast {
@@ -41,20 +42,21 @@ struct forecast {
     bool proven; /* some of it is from a run that finished; until then the duration is 0 */
     bool firm;   /* like runs that finished agree on the size */
     struct needs needs;
-    bool searches; /* some run has taken a large workspace only because the memory was free */
-    bool misled;   /* its runs work only if the guard withholds nothing */
+    bool optional_workspace; /* some run has taken a large workspace only because the memory was
+                                free */
+    bool needs_true_memory;  /* its runs work only if the guard withholds nothing */
 };
 
-struct family;
+struct size_model;
 
-struct family *family_create(void);
-void family_destroy(struct family *family);
+struct size_model *size_model_create(void);
+void size_model_destroy(struct size_model *model);
 
 /* Keeps the newest FAMILY_MEMORY pieces. */
-void family_observe(struct family *family, const struct evidence *evidence);
-void family_forget(struct family *family, uint64_t key);
+void size_model_observe(struct size_model *model, const struct measurement *measurement);
+void size_model_forget(struct size_model *model, uint64_t key);
 
 /* This is known of a run long before its size is. */
-void family_note_search(struct family *family);
+void size_model_note_optional_workspace(struct size_model *model);
 
-struct forecast family_forecast(struct family *family, const struct traits *traits);
+struct forecast size_model_forecast(struct size_model *model, const struct param_vector *params);

@@ -5,15 +5,15 @@
 
 #include "base/json.h"
 
-struct stranger {
+struct foreign_process {
     pid_t pid;
     int uid;       /* or UNKNOWN */
     char name[16]; /* empty unless it is surely alive and not ours */
     uint64_t bytes, peak;
 };
 
-struct strangers {
-    struct stranger *list; /* largest first */
+struct foreign_usage {
+    struct foreign_process *list; /* largest first */
     size_t count;
     uint64_t bytes;   /* to budget for: the peaks of the named ones, and all that is unexplained */
     uint64_t unnamed; /* the part of that with no living process known to be behind it */
@@ -26,10 +26,10 @@ struct strangers {
  * nothing, as happens where the driver's pids are those of another namespace. A listed process may
  * then be ours, even if some other process has that pid here.
  */
-void strangers_update(struct strangers *strangers, const json_t *sample, uint64_t unlisted,
-                      bool pids_in_doubt);
-void strangers_free(struct strangers *strangers);
+void foreign_usage_update(struct foreign_usage *foreign, const json_t *sample, uint64_t unlisted,
+                          bool pids_in_doubt);
+void foreign_usage_free(struct foreign_usage *foreign);
 
 /* Adds "python (pid 4242, alice) holds 20 GiB" and the like. */
-void strangers_describe(struct buffer *out, const struct strangers *strangers);
-json_t *strangers_to_json(const struct strangers *strangers);
+void foreign_usage_describe(struct buffer *out, const struct foreign_usage *foreign);
+json_t *foreign_usage_to_json(const struct foreign_usage *foreign);
