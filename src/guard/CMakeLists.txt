@@ -1,12 +1,11 @@
 add_library(berth_guard SHARED caches.c capture.c charge.c contexts.c dlsym.c driver.c
-            environment.c flush.c gpu.c graphs.c libraries.c memory.c numbering.c pools.c records.c
-            reports.c virtual.c visible.c workspace.c)
+            environment.c flush.c gpu.c graphs.c libraries.c memory.c numbering.c pools.c
+            real_dlsym.c records.c reports.c substitute.c virtual.c visible.c workspace.c)
 target_link_libraries(berth_guard PRIVATE pthread ${CMAKE_DL_LIBS})
 
 # It has its own copy of the ledger, which BERTH_SANITIZE leaves alone, and the two are optimised as
 # one: see ledger/hints.h.
-target_sources(berth_guard PRIVATE ../ledger/book.c ../ledger/ledger.c ../ledger/need.c
-               ../ledger/tab.c)
+target_sources(berth_guard PRIVATE ../ledger/book.c ../ledger/tab.c ../ledger/need.c)
 target_compile_options(berth_guard PRIVATE -fno-plt)
 include(CheckCSourceCompiles)
 set(CMAKE_REQUIRED_FLAGS -flto=auto)
@@ -18,7 +17,8 @@ endif()
 
 # A sanitizer calls dlsym() while it starts, before instrumented code can run. The
 # link-time optimiser cannot see the symbols of its assembly.
-set_source_files_properties(dlsym.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-lto")
+set_source_files_properties(dlsym.c real_dlsym.c
+                            PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-lto")
 
 # -Bsymbolic: the wrapper that a lookup is handed is the guard's, whatever else has that name.
 target_link_options(berth_guard PRIVATE -Wl,-Bsymbolic -Wl,-z,defs -Wl,-z,nodelete)

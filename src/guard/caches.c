@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "guard/capture.h"
-#include "guard/charge.h"
 
 /* The driver's word on a GPU's current pool is good until this moves on. */
 static _Atomic uint64_t era;
@@ -73,13 +72,13 @@ void pool_release(struct pool *pool, uint64_t bytes)
     pool->used -= bytes;
     if (--pool->references)
         return;
-    charge_adjust(pool->gpu, -(int64_t)pool->charged);
+    gpu_adjust_usage(pool->gpu, -(int64_t)pool->charged);
     free(pool);
 }
 
 static void recharge(struct gpu *gpu, uint64_t *charged, uint64_t reserved)
 {
-    charge_adjust(gpu, reserved - *charged);
+    gpu_adjust_usage(gpu, reserved - *charged);
     *charged = reserved;
 }
 

@@ -42,6 +42,3 @@ void caches_refresh(void);
  * capture it first waits for the GPU, as frees that are still queued would not count.
  */
 void caches_trim(struct gpu *gpu, const void *spared);
-
-/* graphs.c: announces an allocation in a graph. Returns false if that alone can never fit. */
-bool graph_admits(struct gpu *gpu, uint64_t size);

@@ -145,36 +145,3 @@ bool charge_would_fit(struct gpu *gpu, uint64_t bytes)
     settle(&charge, gpu->tab_count, false);
     return true;
 }
-
-void refund_begin(struct gpu *gpu)
-{
-    for (int i = 0; gpu && i < gpu->tab_count; i++)
-        tab_reserve(&gpu->tabs[i], COST_MEMORY, 0);
-}
-
-void refund_end(struct gpu *gpu, uint64_t bytes)
-{
-    for (int i = 0; gpu && i < gpu->tab_count; i++)
-        tab_settle(&gpu->tabs[i], 0, -(int64_t)bytes);
-}
-
-void refund_context(struct gpu *gpu)
-{
-    refund_begin(gpu);
-    for (int i = 0; gpu && i < gpu->tab_count; i++)
-        tab_settle_context(&gpu->tabs[i], 0, -1);
-}
-
-void charge_adjust(struct gpu *gpu, int64_t change)
-{
-    if (!change)
-        return;
-    refund_begin(gpu);
-    refund_end(gpu, -(uint64_t)change);
-}
-
-void charge_note_managed(struct gpu *gpu, int64_t change)
-{
-    for (int i = 0; gpu && change && i < gpu->tab_count; i++)
-        tab_note_managed(&gpu->tabs[i], change);
-}

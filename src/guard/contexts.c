@@ -13,7 +13,7 @@ static CUresult remember(const struct charge *charge, const CUcontext *context)
 {
     if (charge->gpu && charge->result == CUDA_SUCCESS &&
         !record_add(&(struct record){RECORD_CONTEXT, (uintptr_t)*context, charge->gpu->device}))
-        refund_context(charge->gpu);
+        gpu_refund_context(charge->gpu);
     return charge->result;
 }
 
@@ -43,7 +43,8 @@ CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *params, unsigned 
     return remember(&charge, context);
 }
 
-/* Closes a refund_begin() for a context that has ended, and frees the records of what it held. */
+/* Closes a gpu_begin_refund() for a context that has ended, and frees the records of what it held.
+ */
 static void refund_all(struct gpu *gpu, struct record *contents)
 {
     uint64_t bytes = 0, managed = 0;
@@ -52,9 +53,9 @@ static void refund_all(struct gpu *gpu, struct record *contents)
         managed += record->managed ? record->size : 0;
     }
     records_free(contents);
-    refund_context(gpu);
-    refund_end(gpu, bytes);
-    charge_note_managed(gpu, -(int64_t)managed);
+    gpu_refund_context(gpu);
+    gpu_end_refund(gpu, bytes);
+    gpu_note_managed(gpu, -(int64_t)managed);
     pools_forget_current();
     caches_refresh();
 }
@@ -66,7 +67,7 @@ static CUresult destroy(__typeof__(cuCtxDestroy) *real, CUcontext context)
         return real(context);
     struct gpu *gpu = gpu_if_charged(record->device);
     struct record *contents = records_take_all(context);
-    refund_begin(gpu);
+    gpu_begin_refund(gpu);
     CUresult result = real(context);
     if (result == CUDA_SUCCESS) {
         records_free(record);
@@ -74,7 +75,7 @@ static CUresult destroy(__typeof__(cuCtxDestroy) *real, CUcontext context)
     } else {
         record->next = contents;
         records_put_back(record);
-        refund_end(gpu, 0);
+        gpu_end_refund(gpu, 0);
     }
     return result;
 }
@@ -116,7 +117,7 @@ static CUresult let_go(__typeof__(cuDevicePrimaryCtxRelease) *real, CUdevice dev
     if (!gpu)
         return real(device);
     pthread_mutex_lock(&gpu->lock);
-    refund_begin(gpu);
+    gpu_begin_refund(gpu);
     CUresult result = real(device);
     unsigned flags;
     int active = true;
@@ -125,7 +126,7 @@ static CUresult let_go(__typeof__(cuDevicePrimaryCtxRelease) *real, CUdevice dev
         refund_all(gpu, records_take_all(gpu->primary));
         gpu->primary = NULL;
     } else {
-        refund_end(gpu, 0);
+        gpu_end_refund(gpu, 0);
     }
     pthread_mutex_unlock(&gpu->lock);
     return result;

@@ -4,8 +4,10 @@
  * sees a driver's name it calls nothing that one might intercept.
  */
 #include <dlfcn.h>
+#include <stddef.h>
 
-#include "guard/driver.h"
+#include "guard/real_dlsym.h"
+#include "guard/substitute.h"
 
 /* Small enough to come back in two registers. */
 struct route {
@@ -50,15 +52,6 @@ struct route route_dlsym(void *handle, const char *name, const void *caller);
 
 __asm__(".pushsection .text\n .p2align 4\n .globl dlsym\n .type dlsym, %function\n"
         "dlsym: .cfi_startproc\n" DLSYM_BODY ".cfi_endproc\n .size dlsym, . - dlsym\n .popsection");
-
-dlsym_function *real_dlsym(void)
-{
-    static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.17", "GLIBC_2.2.5"};
-    static dlsym_function *_Atomic found;
-    for (size_t i = 0; !found && i < sizeof versions / sizeof *versions; i++)
-        found = (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", versions[i]);
-    return found;
-}
 
 static bool may_be_drivers(const char *name)
 {

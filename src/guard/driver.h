@@ -126,12 +126,8 @@ static inline void *real_function(enum function_id id)
     return function ? function : find_real_function(id);
 }
 
-/* The C library's dlsym(). */
-typedef void *dlsym_function(void *handle, const char *name);
-dlsym_function *real_dlsym(void);
+/* Returns the driver's own definition, or NULL. It never loads the driver. */
+void *find_in_driver(const char *symbol);
 
-/*
- * The answer to dlsym(handle, name) from the code at `caller`: a wrapper, or NULL to leave the
- * lookup to the C library. `*hide` is set if that would only find the guard, with no driver behind.
- */
-void *substitute(void *handle, const char *name, const void *caller, bool *hide);
+/* Returns the definition that follows the guard's in the loader's order, or NULL. */
+void *find_next(const char *symbol);

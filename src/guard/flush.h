@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "guard/charge.h"
+#include "guard/gpu.h"
 
 /* Whether caches should be emptied before the job takes `bytes` more. */
 bool flush_is_due(struct gpu *gpu, uint64_t bytes);

@@ -230,3 +230,36 @@ enum ledger_mode apply_leases(const char *uuid, uint64_t *total, uint64_t *avail
         *available = elastic ? room : MIN(room, *available);
     return fixed ? LEDGER_FIXED : elastic ? LEDGER_ELASTIC : LEDGER_COUNT;
 }
+
+void gpu_begin_refund(struct gpu *gpu)
+{
+    for (int i = 0; gpu && i < gpu->tab_count; i++)
+        tab_reserve(&gpu->tabs[i], COST_MEMORY, 0);
+}
+
+void gpu_end_refund(struct gpu *gpu, uint64_t bytes)
+{
+    for (int i = 0; gpu && i < gpu->tab_count; i++)
+        tab_settle(&gpu->tabs[i], 0, -(int64_t)bytes);
+}
+
+void gpu_refund_context(struct gpu *gpu)
+{
+    gpu_begin_refund(gpu);
+    for (int i = 0; gpu && i < gpu->tab_count; i++)
+        tab_settle_context(&gpu->tabs[i], 0, -1);
+}
+
+void gpu_adjust_usage(struct gpu *gpu, int64_t change)
+{
+    if (!change)
+        return;
+    gpu_begin_refund(gpu);
+    gpu_end_refund(gpu, -(uint64_t)change);
+}
+
+void gpu_note_managed(struct gpu *gpu, int64_t change)
+{
+    for (int i = 0; gpu && change && i < gpu->tab_count; i++)
+        tab_note_managed(&gpu->tabs[i], change);
+}

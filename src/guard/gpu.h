@@ -31,6 +31,22 @@ struct gpu {
     _Atomic uint64_t largest_graph_node;
 };
 
+/* The forms in which frameworks take memory for their caches. */
+enum form { FORM_OTHER, FORM_BLOCK, FORM_PAGE };
+
+/* One driver call's request for memory. charge.h explains how it is used. */
+struct charge {
+    struct gpu *gpu; /* NULL to pass the call through */
+    uint64_t bytes;
+    enum cost cost;
+    const void *cache; /* the pool or graph memory that is growing, which must not be trimmed */
+    enum form form;
+    CUresult result;
+    uint32_t workspace; /* see workspace.h */
+    int attempts;
+    int unexplained; /* out-of-memory errors in a row from a card that has the room */
+};
+
 /* These return NULL where there is nothing to charge, and calls should pass through. */
 struct gpu *gpu_of(CUdevice device);
 struct gpu *gpu_if_charged(CUdevice device); /* opens no tab */
@@ -58,3 +74,17 @@ bool device_uuid(CUdevice device, char uuid[LEDGER_UUID_SIZE]);
 
 /* Turns the card's figures into the job's. Returns how: LEDGER_COUNT if they are unchanged. */
 enum ledger_mode apply_leases(const char *uuid, uint64_t *total, uint64_t *available);
+
+/*
+ * Go around a call that gives memory back, so that the owner does not reconcile the process while
+ * the card and the ledger differ. `gpu` may be NULL.
+ */
+void gpu_begin_refund(struct gpu *gpu);
+void gpu_end_refund(struct gpu *gpu, uint64_t bytes);
+void gpu_refund_context(struct gpu *gpu);
+
+/* Records a change that has already happened, whatever the limits. */
+void gpu_adjust_usage(struct gpu *gpu, int64_t change);
+
+/* Says that part of what is about to be charged, or has been refunded, is managed memory. */
+void gpu_note_managed(struct gpu *gpu, int64_t change);

@@ -2,6 +2,8 @@
  * Graph memory. The driver takes it when a graph is uploaded or launched, and only then says how
  * much. A process whose graphs allocate nothing launches them with no work from the guard.
  */
+#include "guard/graphs.h"
+
 #include "guard/caches.h"
 #include "guard/capture.h"
 #include "guard/charge.h"

@@ -33,7 +33,7 @@ static bool remember(const struct charge *charge, struct record record)
     record.workspace = charge->workspace;
     if (record_add(&record))
         return true;
-    charge_adjust(charge->gpu, -(int64_t)charge->bytes);
+    gpu_adjust_usage(charge->gpu, -(int64_t)charge->bytes);
     return false;
 }
 
@@ -42,7 +42,7 @@ static struct record *begin_free(enum record_kind kind, uint64_t key)
 {
     struct record *record = record_take(kind, key);
     if (record && !record->pool)
-        refund_begin(gpu_if_charged(record->device));
+        gpu_begin_refund(gpu_if_charged(record->device));
     return record;
 }
 
@@ -55,11 +55,11 @@ static CUresult end_free(struct record *record, CUresult result)
     if (freed && record->workspace)
         workspace_note_freed(gpu, record->workspace);
     if (!record->pool)
-        refund_end(gpu, freed ? record->size : 0);
+        gpu_end_refund(gpu, freed ? record->size : 0);
     else if (freed)
         pool_release(record->pool, record->size);
     if (freed && record->managed)
-        charge_note_managed(gpu, -(int64_t)record->size);
+        gpu_note_managed(gpu, -(int64_t)record->size);
     (freed ? records_free : records_put_back)(record);
     return result;
 }
@@ -80,13 +80,13 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags
     CUcontext context;
     struct charge charge = {current_gpu(&context), size};
     int64_t managed = size <= LARGEST_MANAGED ? size : 0;
-    charge_note_managed(charge.gpu, managed);
+    gpu_note_managed(charge.gpu, managed);
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAllocManaged)(address, size, flags);
     if (charge.result != CUDA_SUCCESS ||
         !remember(&charge, (struct record){RECORD_ADDRESS, *address, .context = context,
                                            .managed = managed > 0}))
-        charge_note_managed(charge.gpu, -managed);
+        gpu_note_managed(charge.gpu, -managed);
     return charge.result;
 }
 
@@ -99,7 +99,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, s
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAllocPitch_v2)(address, pitch, width, height, element_size);
     if (charge.result == CUDA_SUCCESS) {
-        charge_adjust(charge.gpu, in_pages(*pitch * height) - charge.bytes);
+        gpu_adjust_usage(charge.gpu, in_pages(*pitch * height) - charge.bytes);
         charge.bytes = in_pages(*pitch * height);
         remember(&charge, (struct record){RECORD_ADDRESS, *address, .context = context});
     }

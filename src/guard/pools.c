@@ -3,6 +3,7 @@
 #include "guard/capture.h"
 #include "guard/charge.h"
 #include "guard/flush.h"
+#include "guard/graphs.h"
 #include "guard/records.h"
 
 /* Pools grow by about this, so a trim gains nothing from one that has less idle. */
@@ -43,7 +44,7 @@ static bool charge_rest(struct pool *pool, uint64_t reserved)
         if (charge.result != CUDA_SUCCESS)
             return false;
     } else {
-        charge_adjust(pool->gpu, reserved - pool->charged);
+        gpu_adjust_usage(pool->gpu, reserved - pool->charged);
     }
     pool->charged = reserved;
     return true;
@@ -55,7 +56,7 @@ RARE static void undo(struct pool *pool, const struct request *request)
     REAL(cuStreamSynchronize)(stream_of(request));
     REAL(cuMemPoolTrimTo)(pool->handle, 0);
     uint64_t reserved = pool_reserved(pool);
-    charge_adjust(pool->gpu, reserved - pool->charged);
+    gpu_adjust_usage(pool->gpu, reserved - pool->charged);
     pool->charged = reserved;
     *request->address = 0;
 }

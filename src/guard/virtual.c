@@ -18,7 +18,7 @@ STRAIGHT CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     if (charge.result == CUDA_SUCCESS && charge.gpu &&
         !record_add(&(struct record){RECORD_PHYSICAL, *handle, charge.gpu->device, size,
                                      .workspace = charge.workspace}))
-        charge_adjust(charge.gpu, -(int64_t)size);
+        gpu_adjust_usage(charge.gpu, -(int64_t)size);
     return charge.result;
 }
 
@@ -49,7 +49,7 @@ static void drop(uint64_t physical, struct record **freed)
     struct record *record = record_take(RECORD_PHYSICAL, physical);
     if (!record)
         return;
-    refund_begin(gpu_if_charged(record->device));
+    gpu_begin_refund(gpu_if_charged(record->device));
     record->next = *freed;
     *freed = record;
 }
@@ -61,7 +61,7 @@ static void finish(struct record *freed, CUresult result)
         struct gpu *gpu = gpu_if_charged(record->device);
         if (result == CUDA_SUCCESS && record->workspace)
             workspace_note_freed(gpu, record->workspace);
-        refund_end(gpu, result == CUDA_SUCCESS ? record->size : 0);
+        gpu_end_refund(gpu, result == CUDA_SUCCESS ? record->size : 0);
         record->references = -1;
     }
     (result == CUDA_SUCCESS ? records_free : records_put_back)(freed);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "guard/charge.h"
+#include "guard/gpu.h"
 
 /* Turns the free memory that the job would see alone into what it is told. */
 uint64_t workspace_report(struct gpu *gpu, uint64_t available);

@@ -40,6 +40,39 @@ out:
     return ledger;
 }
 
+static void copy_terms(struct terms *to, const struct ledger_terms *from)
+{
+    to->mode = from->mode;
+    to->limit = from->limit;
+    to->ceiling = from->ceiling;
+    to->fraction = from->fraction;
+}
+
+void ledger_reset(struct ledger *ledger, const struct ledger_terms *terms, size_t count)
+{
+    struct book *book = ledger->book;
+    ledger->lease = ++book->lease;
+    book->touched = false;
+    memset(book->accounts, 0, sizeof book->accounts);
+    memset(&book->added, 0, sizeof book->added);
+
+    /* Entries still taken stay so: a process left over may yet write to its own. */
+    struct entry *end = entries_end(book);
+    while (end > book->entries && !end[-1].owner)
+        end--;
+    book->entry_count = end - book->entries;
+
+    copy_terms(&book->unnamed, &(struct ledger_terms){.mode = LEDGER_ESCAPED});
+    for (size_t i = 0; i < count; i++) {
+        struct terms named;
+        copy_terms(*terms[i].uuid ? &named : &book->unnamed, &terms[i]);
+        struct account *account = *terms[i].uuid ? account_open(book, terms[i].uuid, &named) : NULL;
+        if (account)
+            account->context_size = terms[i].context_size;
+    }
+    book->magic = BOOK_MAGIC;
+}
+
 struct ledger *ledger_create(const char *path)
 {
     /* A new file, as truncating an old one would crash any process that still has it mapped. */

@@ -14,8 +14,8 @@ set(nvml nvml_core.c nvml_device.c nvml_events.c nvml_topology.c nvml_usage.c
          $<TARGET_OBJECTS:berth_sim_world>)
 berth_sim_library(berth_sim_nvml libnvidia-ml.so.1 ${folder} ${nvml})
 berth_sim_library(berth_sim_cuda libcuda.so.1 ${folder}
-                  cuda_array.c cuda_context.c cuda_copy.c cuda_device.c cuda_graph.c cuda_host.c
-                  cuda_lookup.c cuda_memory.c cuda_pool.c cuda_stream.c cuda_virtual.c
+                  cuda_array.c cuda_block.c cuda_context.c cuda_copy.c cuda_device.c cuda_graph.c
+                  cuda_host.c cuda_lookup.c cuda_memory.c cuda_pool.c cuda_stream.c cuda_virtual.c
                   cuda_visible.c cuda_work.c $<TARGET_OBJECTS:berth_sim_world>)
 berth_sim_library(berth_sim_cuda_alias libcuda.so ${folder} cuda_alias.c)
 target_link_libraries(berth_sim_cuda_alias PRIVATE -Wl,--no-as-needed berth_sim_cuda)

@@ -38,6 +38,12 @@ struct CUstream_st {
     CUgraph capture;
 };
 
+struct CUevent_st {
+    CUcontext context;
+};
+
+enum { ALIGNMENT = 512 };
+
 /* A range of device addresses. */
 struct block {
     CUdeviceptr address;
@@ -59,28 +65,16 @@ void device_give(struct device *device, uint64_t bytes);
 /* Fills `visible` as CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER say. Returns how many. */
 int list_visible(struct unit *visible);
 
-/* cuda_context.c */
-CUcontext current_context(void);
-CUresult cuda_check_context(bool arguments_valid);
-
-/* cuda_memory.c */
+/* cuda_block.c */
 CUdeviceptr reserve_addresses(uint64_t size);
 struct block *block_add(struct block block);
 struct block *block_find(CUdeviceptr address);
 void block_remove(struct block *block);
 void release_blocks_of(CUcontext context);
 
-/*
- * cuda_pool.c: completes the frees that were queued on the stream, or on every stream of the
- * context for NULL, and gives back what pools then hold beyond their release thresholds.
- */
-void release_pools(CUcontext context, CUstream stream);
-
-/* cuda_work.c: waits for the context's work, and then does that. The lock must not be held. */
-CUresult synchronize(CUcontext context, CUstream stream);
-
-/* Lets one turn of the context's work pass, and says if more is left. Nor may it be held here. */
-CUresult poll_work(CUcontext context);
+/* cuda_context.c */
+CUcontext current_context(void);
+CUresult cuda_check_context(bool arguments_valid);
 
 /* cuda_stream.c: a default stream comes back bound to the current context. */
 CUstream resolve_stream(CUstream stream);
@@ -93,3 +87,9 @@ struct device *mapped_device(CUdeviceptr address);
 /* cuda_graph.c */
 CUresult graph_allocate(CUgraph graph, struct device *device, uint64_t size, CUdeviceptr *address);
 CUresult graph_free(CUgraph graph, CUdeviceptr address);
+
+/*
+ * cuda_pool.c: completes the frees that were queued on the stream, or on every stream of the
+ * context for NULL, and gives back what pools then hold beyond their release thresholds.
+ */
+void release_pools(CUcontext context, CUstream stream);

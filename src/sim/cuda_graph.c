@@ -70,6 +70,24 @@ CUresult cuGraphDestroy(CUgraph graph)
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
+{
+    CUDA_CALL(cuda_check_stream(stream, mode <= CU_STREAM_CAPTURE_MODE_RELAXED));
+    if (!stream || stream == CU_STREAM_LEGACY)
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    stream = resolve_stream(stream);
+    return stream->capture ? CUDA_ERROR_ILLEGAL_STATE : cuGraphCreate(&stream->capture, 0);
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
+{
+    CUDA_CALL(cuda_check_stream(stream, graph));
+    stream = resolve_stream(stream);
+    *graph = stream->capture;
+    stream->capture = NULL;
+    return *graph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+}
+
 CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                                 size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *params)
 {

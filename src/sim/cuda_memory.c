@@ -1,77 +1,10 @@
 /* Simulated device addresses, the plain kinds of allocation, and the bytes behind them. */
-#include <search.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "sim/cuda_core.h"
-
-enum { ALIGNMENT = 512 };
-
-static void *tree;
-static struct block *blocks;
-
-/* Addresses are never reused, and lie above any that the host could map. */
-CUdeviceptr reserve_addresses(uint64_t size)
-{
-    static CUdeviceptr next = UINT64_C(1) << 57;
-    CUdeviceptr address = ROUND_UP(next, size >= 2 * MIB ? 2 * MIB : ALIGNMENT);
-    next = address + size;
-    return address;
-}
-
-/* Ranges that overlap compare as equal. */
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct block *a = left, *b = right;
-    return (a->address >= b->address + b->size) - (b->address >= a->address + a->size);
-}
-
-struct block *block_add(struct block block)
-{
-    struct block *added = malloc(sizeof *added);
-    if (!added)
-        return NULL;
-    *added = block;
-    struct block **node = tsearch(added, &tree, compare_ranges);
-    if (!node || *node != added) {
-        free(added);
-        return NULL;
-    }
-    if ((added->next = blocks))
-        blocks->link = &added->next;
-    added->link = &blocks;
-    return blocks = added;
-}
-
-struct block *block_find(CUdeviceptr address)
-{
-    struct block **node = tfind(&(struct block){address, 1}, &tree, compare_ranges);
-    return node ? *node : NULL;
-}
-
-void block_remove(struct block *block)
-{
-    tdelete(block, &tree, compare_ranges);
-    if ((*block->link = block->next))
-        block->next->link = block->link;
-    if (block->release)
-        block->release(block);
-    if (block->bytes)
-        munmap(block->bytes, block->size);
-    free(block);
-}
-
-void release_blocks_of(CUcontext context)
-{
-    for (struct block *block = blocks, *next; block; block = next) {
-        next = block->next;
-        if (block->context == context)
-            block_remove(block);
-    }
-}
 
 static char *map_lazily(uint64_t size)
 {

@@ -3,10 +3,6 @@
 
 #include "sim/cuda_core.h"
 
-struct CUevent_st {
-    CUcontext context;
-};
-
 static bool is_default(CUstream stream)
 {
     return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
@@ -72,65 +68,6 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
     return CUDA_SUCCESS;
 }
 
-static CUresult context_to_wait_for(CUstream stream, CUcontext *context)
-{
-    CUDA_CALL(cuda_check_stream(stream, true));
-    stream = resolve_stream(stream);
-    *context = stream->context;
-    return stream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
-}
-
-/* The lock is not held while it waits. */
-CUresult cuStreamSynchronize(CUstream stream)
-{
-    CUcontext context = NULL;
-    CUresult problem = context_to_wait_for(stream, &context);
-    return problem ? problem : synchronize(context, stream ? stream : CU_STREAM_LEGACY);
-}
-
-CUresult cuStreamSynchronize_ptsz(CUstream stream)
-{
-    return cuStreamSynchronize(per_thread(stream));
-}
-
-CUresult cuStreamQuery(CUstream stream)
-{
-    CUcontext context = NULL;
-    CUresult problem = context_to_wait_for(stream, &context);
-    return problem ? problem : poll_work(context);
-}
-
-/* The driver would call it later, on a thread of its own. Here the caller waits, and calls it. */
-CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void *data), void *data)
-{
-    CUcontext context = NULL;
-    CUresult problem = function ? context_to_wait_for(stream, &context) : CUDA_ERROR_INVALID_VALUE;
-    if (problem)
-        return problem;
-    while (poll_work(context) == CUDA_ERROR_NOT_READY)
-        continue;
-    function(data);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
-{
-    CUDA_CALL(cuda_check_stream(stream, mode <= CU_STREAM_CAPTURE_MODE_RELAXED));
-    if (!stream || stream == CU_STREAM_LEGACY)
-        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    stream = resolve_stream(stream);
-    return stream->capture ? CUDA_ERROR_ILLEGAL_STATE : cuGraphCreate(&stream->capture, 0);
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
-{
-    CUDA_CALL(cuda_check_stream(stream, graph));
-    stream = resolve_stream(stream);
-    *graph = stream->capture;
-    stream->capture = NULL;
-    return *graph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
-}
-
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 {
     CUDA_CALL(cuda_check_stream(stream, status));
@@ -171,16 +108,6 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned int flags)
 {
     CUDA_CALL(cuda_check_stream(stream, flags <= 1));
     return event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
-}
-
-CUresult cuEventQuery(CUevent event)
-{
-    return event ? poll_work(event->context) : CUDA_ERROR_INVALID_HANDLE;
-}
-
-CUresult cuEventSynchronize(CUevent event)
-{
-    return event ? cuCtxSynchronize_v2(event->context) : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cuEventDestroy_v2(CUevent event)

@@ -110,7 +110,8 @@ static CUresult finish_work(CUcontext context, CUstream stream, int64_t end)
     return world.cards[context->device->unit.card].lost ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
 }
 
-CUresult synchronize(CUcontext context, CUstream stream)
+/* Waits for the context's work, and then completes queued frees. The lock must not be held. */
+static CUresult synchronize(CUcontext context, CUstream stream)
 {
     int64_t end = 0;
     for (int64_t turn_end; (turn_end = book_turn(context)); end = turn_end)
@@ -125,7 +126,7 @@ static bool has_work(CUcontext context)
 }
 
 /* Time passes only while the host waits, so a program that only polls would never see the end. */
-CUresult poll_work(CUcontext context)
+static CUresult poll_work(CUcontext context)
 {
     int64_t turn_end = book_turn(context);
     if (turn_end)
@@ -142,4 +143,55 @@ CUresult cuCtxSynchronize_v2(CUcontext context)
 CUresult cuCtxSynchronize(void)
 {
     return cuCtxSynchronize_v2(NULL);
+}
+
+static CUresult context_to_wait_for(CUstream stream, CUcontext *context)
+{
+    CUDA_CALL(cuda_check_stream(stream, true));
+    stream = resolve_stream(stream);
+    *context = stream->context;
+    return stream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+}
+
+/* The lock is not held while it waits. */
+CUresult cuStreamSynchronize(CUstream stream)
+{
+    CUcontext context = NULL;
+    CUresult problem = context_to_wait_for(stream, &context);
+    return problem ? problem : synchronize(context, stream ? stream : CU_STREAM_LEGACY);
+}
+
+CUresult cuStreamSynchronize_ptsz(CUstream stream)
+{
+    return cuStreamSynchronize(per_thread(stream));
+}
+
+CUresult cuStreamQuery(CUstream stream)
+{
+    CUcontext context = NULL;
+    CUresult problem = context_to_wait_for(stream, &context);
+    return problem ? problem : poll_work(context);
+}
+
+/* The driver would call it later, on a thread of its own. Here the caller waits, and calls it. */
+CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void *data), void *data)
+{
+    CUcontext context = NULL;
+    CUresult problem = function ? context_to_wait_for(stream, &context) : CUDA_ERROR_INVALID_VALUE;
+    if (problem)
+        return problem;
+    while (poll_work(context) == CUDA_ERROR_NOT_READY)
+        continue;
+    function(data);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+    return event ? poll_work(event->context) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+    return event ? cuCtxSynchronize_v2(event->context) : CUDA_ERROR_INVALID_HANDLE;
 }

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "guard/gpu.h"
+
+/* graphs.c: announces an allocation in a graph. Returns false if that alone can never fit. */
+bool graph_admits(struct gpu *gpu, uint64_t size);
