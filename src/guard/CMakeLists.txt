@@ -5,7 +5,8 @@ target_link_libraries(berth_guard PRIVATE pthread ${CMAKE_DL_LIBS})
 
 # It has its own copy of the ledger, which BERTH_SANITIZE leaves alone, and the two are optimised as
 # one: see ledger/hints.h.
-target_sources(berth_guard PRIVATE ../ledger/book.c ../ledger/tab.c ../ledger/need.c)
+target_sources(berth_guard PRIVATE ../ledger/ledger_file.c ../ledger/ledger_handle.c
+               ../ledger/need.c)
 target_compile_options(berth_guard PRIVATE -fno-plt)
 include(CheckCSourceCompiles)
 set(CMAKE_REQUIRED_FLAGS -flto=auto)

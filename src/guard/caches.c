@@ -5,20 +5,20 @@
 #include "guard/capture.h"
 
 /* The driver's word on a GPU's current pool is good until this moves on. */
-static _Atomic uint64_t era;
+static _Atomic uint64_t pool_generation;
 
 void pools_forget_current(void)
 {
-    era++;
+    pool_generation++;
 }
 
 CUmemoryPool pool_current(struct gpu *gpu)
 {
-    uint64_t now = era;
-    if (!gpu->current_pool || gpu->current_pool_era != now) {
+    uint64_t now = pool_generation;
+    if (!gpu->current_pool || gpu->current_pool_generation != now) {
         if (REAL(cuDeviceGetMemPool)(&gpu->current_pool, gpu->device) != CUDA_SUCCESS)
             gpu->current_pool = NULL;
-        gpu->current_pool_era = now;
+        gpu->current_pool_generation = now;
     }
     return gpu->current_pool;
 }
@@ -31,7 +31,7 @@ struct pool *pool_find(struct gpu *gpu, CUmemoryPool handle)
     return pool;
 }
 
-RARE struct pool *pool_add(struct gpu *gpu, CUmemoryPool handle)
+COLD struct pool *pool_add(struct gpu *gpu, CUmemoryPool handle)
 {
     struct pool *pool = malloc(sizeof *pool);
     if (!pool)
@@ -83,18 +83,18 @@ static void recharge(struct gpu *gpu, uint64_t *charged, uint64_t reserved)
 }
 
 /* Relaxed mode keeps these calls from spoiling a capture that is under way on some other stream. */
-static void update(struct gpu *gpu, bool trim, const void *spared)
+static void update(struct gpu *gpu, bool trim, const void *except)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     REAL(cuThreadExchangeStreamCaptureMode)(&mode);
     for (struct pool *pool = gpu->pools; pool; pool = pool->next) {
-        if (pool == spared || pool->charged <= pool->used)
+        if (pool == except || pool->charged <= pool->used)
             continue;
         if (trim)
             REAL(cuMemPoolTrimTo)(pool->handle, 0);
         recharge(gpu, &pool->charged, pool_reserved(pool));
     }
-    if (gpu->largest_graph_node && spared != GRAPH_CACHE) {
+    if (gpu->largest_graph_node && except != GRAPH_CACHE) {
         if (trim)
             REAL(cuDeviceGraphMemTrim)(gpu->device);
         recharge(gpu, &gpu->graph_charged, graphs_reserved(gpu));
@@ -117,12 +117,12 @@ void caches_refresh(void)
     }
 }
 
-static bool has_idle_pool(struct gpu *gpu, const void *spared)
+static bool has_idle_pool(struct gpu *gpu, const void *except)
 {
     bool found = false;
     pthread_mutex_lock(&gpu->lock);
     for (const struct pool *pool = gpu->pools; pool; pool = pool->next)
-        found |= pool != spared && pool->charged > pool->used;
+        found |= pool != except && pool->charged > pool->used;
     pthread_mutex_unlock(&gpu->lock);
     return found;
 }
@@ -138,14 +138,14 @@ static void await_queued_frees(struct gpu *gpu)
     }
 }
 
-RARE void caches_trim(struct gpu *gpu, const void *spared)
+COLD void caches_trim(struct gpu *gpu, const void *except)
 {
     if (!has_caches(gpu))
         return;
-    if (has_idle_pool(gpu, spared) && !any_stream_is_capturing())
+    if (has_idle_pool(gpu, except) && !any_stream_is_capturing())
         await_queued_frees(gpu);
     pthread_mutex_lock(&gpu->lock);
-    update(gpu, true, spared);
+    update(gpu, true, except);
     pthread_mutex_unlock(&gpu->lock);
 }
 

@@ -41,4 +41,4 @@ void caches_refresh(void);
  * Has the driver take back what is idle in every cache but `spared`, and refunds it. Outside a
  * capture it first waits for the GPU, as frees that are still queued would not count.
  */
-void caches_trim(struct gpu *gpu, const void *spared);
+void caches_trim(struct gpu *gpu, const void *except);

@@ -7,33 +7,33 @@
 /* More than the driver rounds any request up by. */
 #define ROUNDING_MARGIN (64 * MIB)
 
-static void settle(const struct charge *charge, int tab_count, bool taken)
+static void settle(const struct charge *charge, int handle_count, bool taken)
 {
-    for (int i = 0; i < tab_count; i++) {
-        struct tab *tab = &charge->gpu->tabs[i];
+    for (int i = 0; i < handle_count; i++) {
+        struct ledger_handle *handle = &charge->gpu->handles[i];
         if (charge->cost == COST_CONTEXT)
-            tab_settle_context(tab, charge->bytes, taken);
+            ledger_handle_settle_context(handle, charge->bytes, taken);
         else
-            tab_settle(tab, charge->bytes, taken ? charge->bytes : 0);
+            ledger_handle_settle(handle, charge->bytes, taken ? charge->bytes : 0);
         if (taken && charge->cost == COST_MEMORY)
-            tab_note_success(tab);
+            ledger_handle_note_success(handle);
     }
     if (taken && charge->cost == COST_CONTEXT)
         gpu_note_context(charge->gpu, charge->bytes);
 }
 
-RARE static void note_refusal(const struct charge *charge, bool by_card)
+COLD static void note_refusal(const struct charge *charge, bool by_driver)
 {
-    for (int i = 0; i < charge->gpu->tab_count; i++)
-        tab_note_refusal(&charge->gpu->tabs[i], charge->bytes, by_card);
+    for (int i = 0; i < charge->gpu->handle_count; i++)
+        ledger_handle_note_refusal(&charge->gpu->handles[i], charge->bytes, by_driver);
 }
 
 /* Reserves in every ledger or in none. `*objector` is the tab that did not grant it. */
-static enum verdict reserve_all(const struct charge *charge, struct tab **objector)
+static enum verdict reserve_all(const struct charge *charge, struct ledger_handle **refuser)
 {
-    for (int i = 0; i < charge->gpu->tab_count; i++) {
-        *objector = &charge->gpu->tabs[i];
-        enum verdict verdict = tab_reserve(*objector, charge->cost, charge->bytes);
+    for (int i = 0; i < charge->gpu->handle_count; i++) {
+        *refuser = &charge->gpu->handles[i];
+        enum verdict verdict = ledger_handle_reserve(*refuser, charge->cost, charge->bytes);
         if (verdict != GRANTED) {
             settle(charge, i, false);
             return verdict;
@@ -45,10 +45,10 @@ static enum verdict reserve_all(const struct charge *charge, struct tab **object
 static bool reserve(const struct charge *charge)
 {
     bool trimmed = false;
-    struct tab *objector;
-    for (enum verdict verdict; (verdict = reserve_all(charge, &objector)) != GRANTED;) {
+    struct ledger_handle *refuser;
+    for (enum verdict verdict; (verdict = reserve_all(charge, &refuser)) != GRANTED;) {
         if (verdict == MUST_WAIT) {
-            if (!tab_wait(objector, charge->bytes))
+            if (!ledger_handle_wait(refuser, charge->bytes))
                 return false;
         } else if (!trimmed) {
             caches_trim(charge->gpu, charge->cache);
@@ -61,7 +61,7 @@ static bool reserve(const struct charge *charge)
     return true;
 }
 
-static bool card_has_room(const struct charge *charge)
+static bool gpu_has_room(const struct charge *charge)
 {
     size_t available, total;
     return charge->cost == COST_MEMORY && current_gpu(&(CUcontext){NULL}) == charge->gpu &&
@@ -70,19 +70,19 @@ static bool card_has_room(const struct charge *charge)
 }
 
 /* After an out-of-memory error from the driver: whether to try again, having waited if need be. */
-RARE static bool outwait_card(struct charge *charge)
+COLD static bool wait_for_full_gpu(struct charge *charge)
 {
     if (charge->attempts == 1)
         note_refusal(charge, true);
-    for (int i = 0; i < charge->gpu->tab_count; i++) {
-        struct tab *tab = &charge->gpu->tabs[i];
-        if (tab_mode(tab) != LEDGER_ELASTIC)
+    for (int i = 0; i < charge->gpu->handle_count; i++) {
+        struct ledger_handle *handle = &charge->gpu->handles[i];
+        if (ledger_handle_mode(handle) != LEDGER_ELASTIC)
             continue;
         /* Room may just have come free. If not, the cause is one that waiting cannot cure. */
-        if (card_has_room(charge))
+        if (gpu_has_room(charge))
             return ++charge->unexplained < 2;
         charge->unexplained = 0;
-        return tab_stall(tab, charge->bytes);
+        return ledger_handle_stall(handle, charge->bytes);
     }
     return false;
 }
@@ -93,13 +93,13 @@ static bool is_elastic_growth(const struct charge *charge)
 }
 
 /* Returns false if the allocation is to be refused, so that its caller empties a cache. */
-RARE static bool begin_elastic(struct charge *charge)
+COLD static bool begin_elastic(struct charge *charge)
 {
     workspace_before(charge);
     return flush_before(charge);
 }
 
-RARE static void end_elastic(const struct charge *charge)
+COLD static void end_elastic(const struct charge *charge)
 {
     workspace_after(charge);
     flush_after(charge);
@@ -108,8 +108,8 @@ RARE static void end_elastic(const struct charge *charge)
 static bool attempt(struct charge *charge)
 {
     if (charge->attempts) {
-        settle(charge, charge->gpu->tab_count, charge->result == CUDA_SUCCESS);
-        if (charge->result != CUDA_ERROR_OUT_OF_MEMORY || !outwait_card(charge))
+        settle(charge, charge->gpu->handle_count, charge->result == CUDA_SUCCESS);
+        if (charge->result != CUDA_ERROR_OUT_OF_MEMORY || !wait_for_full_gpu(charge))
             return false;
     }
     bool allowed = charge->attempts++ || !is_elastic_growth(charge) || begin_elastic(charge);
@@ -131,9 +131,9 @@ bool charge_attempt(struct charge *charge)
 bool charge_fits_now(struct gpu *gpu, uint64_t bytes)
 {
     struct charge charge = {gpu, bytes};
-    if (reserve_all(&charge, &(struct tab *){NULL}) != GRANTED)
+    if (reserve_all(&charge, &(struct ledger_handle *){NULL}) != GRANTED)
         return false;
-    settle(&charge, gpu->tab_count, false);
+    settle(&charge, gpu->handle_count, false);
     return true;
 }
 
@@ -142,6 +142,6 @@ bool charge_would_fit(struct gpu *gpu, uint64_t bytes)
     struct charge charge = {gpu, bytes, .cache = GRAPH_CACHE};
     if (!reserve(&charge))
         return false;
-    settle(&charge, gpu->tab_count, false);
+    settle(&charge, gpu->handle_count, false);
     return true;
 }

@@ -9,7 +9,7 @@ static struct charge context_charge(struct gpu *gpu)
     return (struct charge){gpu, gpu ? gpu_context_size(gpu) : 0, COST_CONTEXT};
 }
 
-static CUresult remember(const struct charge *charge, const CUcontext *context)
+static CUresult add_record(const struct charge *charge, const CUcontext *context)
 {
     if (charge->gpu && charge->result == CUDA_SUCCESS &&
         !record_add(&(struct record){RECORD_CONTEXT, (uintptr_t)*context, charge->gpu->device}))
@@ -22,7 +22,7 @@ CUresult cuCtxCreate_v2(CUcontext *context, unsigned int flags, CUdevice device)
     struct charge charge = context_charge(gpu_of(device));
     while (charge_attempt(&charge))
         charge.result = REAL(cuCtxCreate_v2)(context, flags, device);
-    return remember(&charge, context);
+    return add_record(&charge, context);
 }
 
 CUresult cuCtxCreate_v3(CUcontext *context, CUexecAffinityParam *affinities, int count,
@@ -31,7 +31,7 @@ CUresult cuCtxCreate_v3(CUcontext *context, CUexecAffinityParam *affinities, int
     struct charge charge = context_charge(gpu_of(device));
     while (charge_attempt(&charge))
         charge.result = REAL(cuCtxCreate_v3)(context, affinities, count, flags, device);
-    return remember(&charge, context);
+    return add_record(&charge, context);
 }
 
 CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *params, unsigned int flags,
@@ -40,7 +40,7 @@ CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *params, unsigned 
     struct charge charge = context_charge(gpu_of(device));
     while (charge_attempt(&charge))
         charge.result = REAL(cuCtxCreate_v4)(context, params, flags, device);
-    return remember(&charge, context);
+    return add_record(&charge, context);
 }
 
 /* Closes a gpu_begin_refund() for a context that has ended, and frees the records of what it held.
@@ -111,7 +111,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 }
 
 /* Only the driver knows which release is the last, so ask it whether the context survived. */
-static CUresult let_go(__typeof__(cuDevicePrimaryCtxRelease) *real, CUdevice device)
+static CUresult release_primary(__typeof__(cuDevicePrimaryCtxRelease) *real, CUdevice device)
 {
     struct gpu *gpu = gpu_if_charged(device);
     if (!gpu)
@@ -134,20 +134,20 @@ static CUresult let_go(__typeof__(cuDevicePrimaryCtxRelease) *real, CUdevice dev
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device)
 {
-    return let_go(REAL(cuDevicePrimaryCtxRelease), device);
+    return release_primary(REAL(cuDevicePrimaryCtxRelease), device);
 }
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device)
 {
-    return let_go(REAL(cuDevicePrimaryCtxRelease_v2), device);
+    return release_primary(REAL(cuDevicePrimaryCtxRelease_v2), device);
 }
 
 CUresult cuDevicePrimaryCtxReset(CUdevice device)
 {
-    return let_go(REAL(cuDevicePrimaryCtxReset), device);
+    return release_primary(REAL(cuDevicePrimaryCtxReset), device);
 }
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device)
 {
-    return let_go(REAL(cuDevicePrimaryCtxReset_v2), device);
+    return release_primary(REAL(cuDevicePrimaryCtxReset_v2), device);
 }

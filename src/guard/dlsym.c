@@ -53,7 +53,7 @@ struct route route_dlsym(void *handle, const char *name, const void *caller);
 __asm__(".pushsection .text\n .p2align 4\n .globl dlsym\n .type dlsym, %function\n"
         "dlsym: .cfi_startproc\n" DLSYM_BODY ".cfi_endproc\n .size dlsym, . - dlsym\n .popsection");
 
-static bool may_be_drivers(const char *name)
+static bool may_be_driver_symbol(const char *name)
 {
     if (name[0] == 'c')
         return name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
@@ -72,7 +72,7 @@ __attribute__((used)) struct route route_dlsym(void *handle, const char *name, c
 {
     bool hide = false;
     void *wrapper = NULL;
-    if (handle != RTLD_NEXT && may_be_drivers(name))
+    if (handle != RTLD_NEXT && may_be_driver_symbol(name))
         wrapper = substitute(handle, name, caller, &hide);
     return (struct route){wrapper, hide ? find_nothing : real_dlsym()};
 }

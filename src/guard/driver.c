@@ -43,7 +43,7 @@ void *find_next(const char *symbol)
     return real_dlsym()(RTLD_NEXT, symbol);
 }
 
-RARE void *find_real_function(enum function_id id)
+COLD void *find_real_function(enum function_id id)
 {
     const char *symbol = symbols[id];
     void *own = find_in_driver(symbol), *next = find_next(symbol);

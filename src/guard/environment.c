@@ -25,7 +25,7 @@ __attribute__((constructor)) static void remember_variables(void)
         at_start[i] = getenv(names[i]);
 }
 
-const char *variable(enum variable which)
+const char *lease_variable(enum lease_variable which)
 {
     const char *value = getenv(names[which]);
     return value ? value : at_start[which];
@@ -38,7 +38,7 @@ double now(void)
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-void note(const char *format, ...)
+void print_warning(const char *format, ...)
 {
     char line[512] = "berth: ";
     size_t length = strlen(line);

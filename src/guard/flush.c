@@ -12,69 +12,70 @@
 #define PYTORCH_ALLOCATOR "libc10_cuda"
 
 /* Caches are emptied when use reaches the first mark, and then a step above the last. */
-#define FIRST_MARK GIB
-#define LEAST_STEP (512 * MIB)
+#define FIRST_THRESHOLD GIB
+#define MIN_STEP (512 * MIB)
 #define STEP_DIVISOR 4
 
 /*
  * A cache that is filled again at every step is in use, and emptying it only slows the job. So the
  * time spent on that is bounded, unless the job would have to wait.
  */
-#define FREE_SECONDS 2.0
-#define PART_OF_TIME 0.01
-#define LEAST_SECONDS_EACH 0.005
+#define BUDGET_SECONDS 2.0
+#define BUDGET_FRACTION 0.01
+#define MIN_FLUSH_SECONDS 0.005
 
 static _Atomic double first_flush;
 static _Atomic uint64_t spent_microseconds;
 
 static _Thread_local struct {
     bool recovering;
-    struct tab *refused_early; /* with the next two, until it asks again */
+    struct ledger_handle *refused_early; /* with the next two, until it asks again */
     uint64_t bytes;
     double since;
 } thread;
 
 static uint64_t step_above(uint64_t bytes)
 {
-    return MAX(bytes + MAX(bytes / STEP_DIVISOR, LEAST_STEP), FIRST_MARK);
+    return MAX(bytes + MAX(bytes / STEP_DIVISOR, MIN_STEP), FIRST_THRESHOLD);
 }
 
 /* The mark comes down with a lease that was cut after a spike. */
-static uint64_t mark(struct gpu *gpu, const struct outlook *outlook)
+static uint64_t flush_threshold(struct gpu *gpu, const struct need_status *status)
 {
-    if (gpu->flush_at / 2 > step_above(outlook->limit))
-        gpu->flush_at = step_above(outlook->limit);
-    return MAX(gpu->flush_at, FIRST_MARK);
+    if (gpu->flush_at / 2 > step_above(status->limit))
+        gpu->flush_at = step_above(status->limit);
+    return MAX(gpu->flush_at, FIRST_THRESHOLD);
 }
 
-static void raise_mark(struct gpu *gpu, uint64_t bytes)
+static void raise_threshold(struct gpu *gpu, uint64_t bytes)
 {
-    struct outlook outlook = need_outlook(gpu->elastic);
-    if (bytes <= outlook.ceiling)
-        gpu->flush_at = MAX(gpu->flush_at, step_above(outlook.used + bytes));
+    struct need_status status = need_get_status(gpu->elastic);
+    if (bytes <= status.ceiling)
+        gpu->flush_at = MAX(gpu->flush_at, step_above(status.used + bytes));
 }
 
 static void spend_since(double start)
 {
     atomic_compare_exchange_strong(&first_flush, &(double){0}, start);
-    spent_microseconds += (uint64_t)(MAX(now() - start, LEAST_SECONDS_EACH) * 1e6);
+    spent_microseconds += (uint64_t)(MAX(now() - start, MIN_FLUSH_SECONDS) * 1e6);
 }
 
-static bool has_time(void)
+static bool is_within_budget(void)
 {
-    return spent_microseconds / 1e6 <= FREE_SECONDS + PART_OF_TIME * (now() - first_flush);
+    return spent_microseconds / 1e6 <= BUDGET_SECONDS + BUDGET_FRACTION * (now() - first_flush);
 }
 
-enum urgency { NOT_DUE, AT_MARK, WOULD_WAIT };
+enum urgency { NOT_DUE, AT_THRESHOLD, WOULD_WAIT };
 
 static enum urgency urgency_of(struct gpu *gpu, uint64_t bytes)
 {
-    struct outlook outlook = need_outlook(gpu->elastic);
-    if (bytes > outlook.ceiling || outlook.used + bytes > outlook.ceiling)
+    struct need_status status = need_get_status(gpu->elastic);
+    if (bytes > status.ceiling || status.used + bytes > status.ceiling)
         return NOT_DUE; /* a real refusal does as much */
-    if (outlook.used + bytes > outlook.limit + outlook.advice.spare)
+    if (status.used + bytes > status.limit + status.advice.spare)
         return WOULD_WAIT;
-    return outlook.used + bytes > mark(gpu, &outlook) && has_time() ? AT_MARK : NOT_DUE;
+    return status.used + bytes > flush_threshold(gpu, &status) && is_within_budget() ? AT_THRESHOLD
+                                                                                     : NOT_DUE;
 }
 
 bool flush_is_due(struct gpu *gpu, uint64_t bytes)
@@ -106,12 +107,12 @@ static bool will_ask_again(const struct charge *charge, enum urgency urgency)
 
 static void end_early_refusal(bool retried)
 {
-    struct tab *tab = thread.refused_early;
+    struct ledger_handle *handle = thread.refused_early;
     thread.refused_early = NULL;
     spend_since(thread.since);
-    need_close_early_refusal(tab, retried);
+    need_close_early_refusal(handle, retried);
     if (!retried)
-        tab_await_end(tab);
+        ledger_handle_await_end(handle);
 }
 
 bool flush_before(const struct charge *charge)
@@ -119,15 +120,15 @@ bool flush_before(const struct charge *charge)
     struct gpu *gpu = charge->gpu;
     if (thread.refused_early) {
         end_early_refusal(charge->bytes == thread.bytes);
-        raise_mark(gpu, charge->bytes);
+        raise_threshold(gpu, charge->bytes);
     }
     enum urgency urgency = thread.recovering ? NOT_DUE : urgency_of(gpu, charge->bytes);
-    if (urgency == NOT_DUE || (urgency == AT_MARK && charge->workspace))
+    if (urgency == NOT_DUE || (urgency == AT_THRESHOLD && charge->workspace))
         return true;
 
     double start = now();
     caches_trim(gpu, charge->cache);
-    if (need_outlook(gpu->elastic).advice.may_refuse_early && will_ask_again(charge, urgency)) {
+    if (need_get_status(gpu->elastic).advice.may_refuse_early && will_ask_again(charge, urgency)) {
         need_open_early_refusal(gpu->elastic);
         thread.refused_early = gpu->elastic;
         thread.bytes = charge->bytes;
@@ -135,7 +136,7 @@ bool flush_before(const struct charge *charge)
         return false;
     }
     spend_since(start);
-    raise_mark(gpu, charge->bytes);
+    raise_threshold(gpu, charge->bytes);
     return true;
 }
 
@@ -161,8 +162,9 @@ void flush_note_report(void)
 {
     static atomic_bool explained;
     if (thread.refused_early && !atomic_exchange(&explained, true))
-        note("PyTorch may warn that an allocation failed. That is harmless: under --gpu-mem auto, "
-             "berth makes it empty its cache now and then");
+        print_warning(
+            "PyTorch may warn that an allocation failed. That is harmless: under --gpu-mem auto, "
+            "berth makes it empty its cache now and then");
 }
 
 void flush_note_giving_up(void)

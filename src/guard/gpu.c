@@ -42,7 +42,7 @@ __attribute__((constructor)) static void watch_forks(void)
 /* As late as can be, so that a program may name its ledger after it has started. */
 static void open_ledgers(void)
 {
-    const char *next = ledgers_opened ? NULL : variable(LEDGERS);
+    const char *next = ledgers_opened ? NULL : lease_variable(LEDGERS);
     if (!next || !*next)
         return;
     ledgers_opened = true;
@@ -55,8 +55,8 @@ static void open_ledgers(void)
         if (ledgers[ledger_count])
             ledger_count++;
         else
-            note("GPU memory is not metered: cannot use %s: %s", path,
-                 errno == EPROTO ? "it is not a ledger of this version" : strerror(errno));
+            print_warning("GPU memory is not metered: cannot use %s: %s", path,
+                          errno == EPROTO ? "it is not a ledger of this version" : strerror(errno));
     }
 }
 
@@ -78,7 +78,7 @@ bool device_uuid(CUdevice device, char uuid[LEDGER_UUID_SIZE])
     return true;
 }
 
-RARE static void open_gpu(struct gpu *gpu, CUdevice device)
+COLD static void open_gpu(struct gpu *gpu, CUdevice device)
 {
     char uuid[LEDGER_UUID_SIZE];
     size_t total;
@@ -91,14 +91,15 @@ RARE static void open_gpu(struct gpu *gpu, CUdevice device)
         gpu->device = device;
         gpu->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
         for (int i = 0; i < ledger_count; i++) {
-            if (tab_open(&gpu->tabs[gpu->tab_count], ledgers[i], uuid, total) == 0)
-                gpu->tab_count++;
+            if (ledger_handle_open(&gpu->handles[gpu->handle_count], ledgers[i], uuid, total) == 0)
+                gpu->handle_count++;
             else
-                note("GPU memory is not metered on %s: its ledger is full or out of date", uuid);
+                print_warning("GPU memory is not metered on %s: its ledger is full or out of date",
+                              uuid);
         }
-        for (int i = gpu->tab_count; i-- > 0;)
-            if (tab_mode(&gpu->tabs[i]) == LEDGER_ELASTIC)
-                gpu->elastic = &gpu->tabs[i];
+        for (int i = gpu->handle_count; i-- > 0;)
+            if (ledger_handle_mode(&gpu->handles[i]) == LEDGER_ELASTIC)
+                gpu->elastic = &gpu->handles[i];
         gpu->opened = true;
     }
     pthread_mutex_unlock(&opening);
@@ -106,7 +107,7 @@ RARE static void open_gpu(struct gpu *gpu, CUdevice device)
 
 static bool is_charged(const struct gpu *gpu)
 {
-    return gpu->opened && gpu->tab_count;
+    return gpu->opened && gpu->handle_count;
 }
 
 struct gpu *gpu_if_charged(CUdevice device)
@@ -130,7 +131,7 @@ static struct gpu *gpu_of_primary(CUcontext context)
     return NULL;
 }
 
-RARE static struct gpu *ask_current_gpu(void)
+COLD static struct gpu *ask_current_gpu(void)
 {
     CUdevice device;
     return REAL(cuCtxGetDevice)(&device) == CUDA_SUCCESS ? gpu_of(device) : NULL;
@@ -173,31 +174,32 @@ struct gpu *gpu_next(const struct gpu *gpu)
 
 bool gpu_is_limited(const struct gpu *gpu)
 {
-    for (int i = 0; i < gpu->tab_count; i++)
-        if (tab_mode(&gpu->tabs[i]) != LEDGER_COUNT && tab_mode(&gpu->tabs[i]) != LEDGER_ESCAPED)
+    for (int i = 0; i < gpu->handle_count; i++)
+        if (ledger_handle_mode(&gpu->handles[i]) != LEDGER_COUNT &&
+            ledger_handle_mode(&gpu->handles[i]) != LEDGER_ESCAPED)
             return true;
     return false;
 }
 
 uint64_t gpu_context_size(const struct gpu *gpu)
 {
-    const char *text = variable(CONTEXT_SIZE);
+    const char *text = lease_variable(CONTEXT_SIZE);
     if (text) {
         char *end;
         unsigned long mib = strtoul(text, &end, 10);
         if (end != text && !*end && mib < 1UL << 20)
             return mib * MIB;
-        note("ignoring BERTH_CONTEXT_SIZE=%.40s; give a number of MiB, such as 600", text);
+        print_warning("ignoring BERTH_CONTEXT_SIZE=%.40s; give a number of MiB, such as 600", text);
     }
-    for (int i = 0; i < gpu->tab_count; i++)
-        if (tab_context_size(&gpu->tabs[i]))
-            return tab_context_size(&gpu->tabs[i]);
+    for (int i = 0; i < gpu->handle_count; i++)
+        if (ledger_handle_context_size(&gpu->handles[i]))
+            return ledger_handle_context_size(&gpu->handles[i]);
     return DEFAULT_CONTEXT_SIZE;
 }
 
 void gpu_note_context(struct gpu *gpu, uint64_t size)
 {
-    if (size > DEFAULT_CONTEXT_SIZE && !variable(CONTEXT_SIZE))
+    if (size > DEFAULT_CONTEXT_SIZE && !lease_variable(CONTEXT_SIZE))
         gpu->estimate_until = now() + MEASURING_SECONDS;
 }
 
@@ -216,9 +218,9 @@ enum ledger_mode apply_leases(const char *uuid, uint64_t *total, uint64_t *avail
     pthread_mutex_unlock(&opening);
 
     bool fixed = false, elastic = false;
-    uint64_t card_total = *total, room = card_total;
+    uint64_t gpu_total = *total, room = gpu_total;
     for (int i = 0; i < ledger_count; i++) {
-        struct view view = ledger_view(ledgers[i], uuid, card_total);
+        struct ledger_view view = ledger_view(ledgers[i], uuid, gpu_total);
         fixed |= view.mode == LEDGER_FIXED;
         elastic |= view.mode == LEDGER_ELASTIC;
         *total = MIN(*total, view.total);
@@ -233,21 +235,21 @@ enum ledger_mode apply_leases(const char *uuid, uint64_t *total, uint64_t *avail
 
 void gpu_begin_refund(struct gpu *gpu)
 {
-    for (int i = 0; gpu && i < gpu->tab_count; i++)
-        tab_reserve(&gpu->tabs[i], COST_MEMORY, 0);
+    for (int i = 0; gpu && i < gpu->handle_count; i++)
+        ledger_handle_reserve(&gpu->handles[i], COST_MEMORY, 0);
 }
 
 void gpu_end_refund(struct gpu *gpu, uint64_t bytes)
 {
-    for (int i = 0; gpu && i < gpu->tab_count; i++)
-        tab_settle(&gpu->tabs[i], 0, -(int64_t)bytes);
+    for (int i = 0; gpu && i < gpu->handle_count; i++)
+        ledger_handle_settle(&gpu->handles[i], 0, -(int64_t)bytes);
 }
 
 void gpu_refund_context(struct gpu *gpu)
 {
     gpu_begin_refund(gpu);
-    for (int i = 0; gpu && i < gpu->tab_count; i++)
-        tab_settle_context(&gpu->tabs[i], 0, -1);
+    for (int i = 0; gpu && i < gpu->handle_count; i++)
+        ledger_handle_settle_context(&gpu->handles[i], 0, -1);
 }
 
 void gpu_adjust_usage(struct gpu *gpu, int64_t change)
@@ -260,6 +262,6 @@ void gpu_adjust_usage(struct gpu *gpu, int64_t change)
 
 void gpu_note_managed(struct gpu *gpu, int64_t change)
 {
-    for (int i = 0; gpu && change && i < gpu->tab_count; i++)
-        tab_note_managed(&gpu->tabs[i], change);
+    for (int i = 0; gpu && change && i < gpu->handle_count; i++)
+        ledger_handle_note_managed(&gpu->handles[i], change);
 }

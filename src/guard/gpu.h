@@ -15,9 +15,9 @@ enum { MAX_LEASES = 8 };
 struct gpu {
     atomic_bool opened;
     CUdevice device;
-    int tab_count;
-    struct tab tabs[MAX_LEASES];
-    struct tab *elastic;           /* the innermost that is, or NULL */
+    int handle_count;
+    struct ledger_handle handles[MAX_LEASES];
+    struct ledger_handle *elastic; /* the innermost that is, or NULL */
     _Atomic double estimate_until; /* see gpu_note_context() */
     _Atomic uint64_t flush_at;     /* see flush.c */
 
@@ -26,7 +26,7 @@ struct gpu {
     _Atomic(CUcontext) primary; /* while it is active and charged */
     struct pool *_Atomic pools;
     CUmemoryPool current_pool;
-    uint64_t current_pool_era; /* see pool_current() */
+    uint64_t current_pool_generation; /* see pool_current() */
     uint64_t graph_charged;
     _Atomic uint64_t largest_graph_node;
 };

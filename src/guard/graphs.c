@@ -8,7 +8,7 @@
 #include "guard/capture.h"
 #include "guard/charge.h"
 
-RARE bool graph_admits(struct gpu *gpu, uint64_t size)
+COLD bool graph_allocation_fits(struct gpu *gpu, uint64_t size)
 {
     if (!gpu)
         return true;
@@ -20,22 +20,23 @@ RARE bool graph_admits(struct gpu *gpu, uint64_t size)
     return fits;
 }
 
-static bool admits_node(const CUDA_MEM_ALLOC_NODE_PARAMS *params)
+static bool allocation_node_fits(const CUDA_MEM_ALLOC_NODE_PARAMS *params)
 {
     if (!params || params->poolProps.location.type != CU_MEM_LOCATION_TYPE_DEVICE)
         return true;
-    return graph_admits(gpu_of(params->poolProps.location.id), params->bytesize);
+    return graph_allocation_fits(gpu_of(params->poolProps.location.id), params->bytesize);
 }
 
-static bool admits_any_node(const CUgraphNodeParams *params)
+static bool node_fits(const CUgraphNodeParams *params)
 {
-    return !params || params->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC || admits_node(&params->alloc);
+    return !params || params->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
+           allocation_node_fits(&params->alloc);
 }
 
 CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                                 size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *params)
 {
-    if (!admits_node(params))
+    if (!allocation_node_fits(params))
         return CUDA_ERROR_OUT_OF_MEMORY;
     return REAL(cuGraphAddMemAllocNode)(node, graph, after, count, params);
 }
@@ -43,7 +44,7 @@ CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphN
 CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
                         CUgraphNodeParams *params)
 {
-    if (!admits_any_node(params))
+    if (!node_fits(params))
         return CUDA_ERROR_OUT_OF_MEMORY;
     return REAL(cuGraphAddNode)(node, graph, after, count, params);
 }
@@ -51,7 +52,7 @@ CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *aft
 CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                            const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *params)
 {
-    if (!admits_any_node(params))
+    if (!node_fits(params))
         return CUDA_ERROR_OUT_OF_MEMORY;
     return REAL(cuGraphAddNode_v2)(node, graph, after, edges, count, params);
 }
@@ -59,7 +60,7 @@ CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *
 CUresult cuGraphAddNode_v3(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                            const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *params)
 {
-    if (!admits_any_node(params))
+    if (!node_fits(params))
         return CUDA_ERROR_OUT_OF_MEMORY;
     return REAL(cuGraphAddNode_v3)(node, graph, after, edges, count, params);
 }
@@ -68,11 +69,11 @@ CUresult cuGraphAddNode_v3(CUgraphNode *node, CUgraph graph, const CUgraphNode *
  * Uploading runs nothing, so it can be used to learn the cost. Any growth is handed straight back,
  * and then taken again under a proper charge. Returns false if a lease, or the card, refuses it.
  */
-static bool provide(struct gpu *gpu, CUgraphExec exec, CUstream stream)
+static bool reserve_graph_memory(struct gpu *gpu, CUgraphExec exec, CUstream stream)
 {
     pthread_mutex_lock(&gpu->lock);
-    bool card_full = REAL(cuGraphUpload)(exec, stream) == CUDA_ERROR_OUT_OF_MEMORY;
-    uint64_t needed = graphs_reserved(gpu) + (card_full ? gpu->largest_graph_node : 0);
+    bool gpu_full = REAL(cuGraphUpload)(exec, stream) == CUDA_ERROR_OUT_OF_MEMORY;
+    uint64_t needed = graphs_reserved(gpu) + (gpu_full ? gpu->largest_graph_node : 0);
     struct charge charge = {gpu, needed - gpu->graph_charged, .cache = GRAPH_CACHE};
     if (needed > gpu->graph_charged) {
         REAL(cuDeviceGraphMemTrim)(gpu->device);
@@ -89,14 +90,14 @@ static bool provide(struct gpu *gpu, CUgraphExec exec, CUstream stream)
 static CUresult start_graph(__typeof__(cuGraphLaunch) *start, CUgraphExec exec, CUstream stream,
                             CUstream plain_stream)
 {
-    bool allocates = false, provided = true;
-    for (struct gpu *gpu = NULL; provided && (gpu = gpu_next(gpu));) {
+    bool allocates = false, reserved = true;
+    for (struct gpu *gpu = NULL; reserved && (gpu = gpu_next(gpu));) {
         if (!gpu->largest_graph_node || is_capturing(plain_stream))
             continue;
         allocates = true;
-        provided = !gpu_is_limited(gpu) || provide(gpu, exec, plain_stream);
+        reserved = !gpu_is_limited(gpu) || reserve_graph_memory(gpu, exec, plain_stream);
     }
-    CUresult result = provided ? start(exec, stream) : CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = reserved ? start(exec, stream) : CUDA_ERROR_OUT_OF_MEMORY;
     if (allocates)
         caches_refresh();
     return result;

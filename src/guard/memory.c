@@ -11,7 +11,7 @@ enum { USUAL_PITCH_ALIGNMENT = 512 };
 /* More than a process can map, so not worth a wait for the whole card. */
 #define LARGEST_MANAGED (UINT64_C(1) << 47)
 
-static uint64_t times(uint64_t a, uint64_t b)
+static uint64_t multiply_saturating(uint64_t a, uint64_t b)
 {
     uint64_t product;
     return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
@@ -24,7 +24,7 @@ static uint64_t in_pages(uint64_t size)
 }
 
 /* Call only after a success. What cannot be recorded could never be refunded, so it goes free. */
-static bool remember(const struct charge *charge, struct record record)
+static bool add_record(const struct charge *charge, struct record record)
 {
     if (!charge->gpu)
         return false;
@@ -64,14 +64,14 @@ static CUresult end_free(struct record *record, CUresult result)
     return result;
 }
 
-STRAIGHT CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
+FLATTEN CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
     CUcontext context;
     struct charge charge = {current_gpu(&context), in_pages(size), .form = FORM_BLOCK};
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAlloc_v2)(address, size);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, (struct record){RECORD_ADDRESS, *address, .context = context});
+        add_record(&charge, (struct record){RECORD_ADDRESS, *address, .context = context});
     return charge.result;
 }
 
@@ -84,8 +84,8 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAllocManaged)(address, size, flags);
     if (charge.result != CUDA_SUCCESS ||
-        !remember(&charge, (struct record){RECORD_ADDRESS, *address, .context = context,
-                                           .managed = managed > 0}))
+        !add_record(&charge, (struct record){RECORD_ADDRESS, *address, .context = context,
+                                             .managed = managed > 0}))
         gpu_note_managed(charge.gpu, -managed);
     return charge.result;
 }
@@ -94,14 +94,15 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, s
                             unsigned int element_size)
 {
     CUcontext context;
-    struct charge charge = {current_gpu(&context),
-                            in_pages(times(roundup(width, USUAL_PITCH_ALIGNMENT), height))};
+    struct charge charge = {
+        current_gpu(&context),
+        in_pages(multiply_saturating(roundup(width, USUAL_PITCH_ALIGNMENT), height))};
     while (charge_attempt(&charge))
         charge.result = REAL(cuMemAllocPitch_v2)(address, pitch, width, height, element_size);
     if (charge.result == CUDA_SUCCESS) {
         gpu_adjust_usage(charge.gpu, in_pages(*pitch * height) - charge.bytes);
         charge.bytes = in_pages(*pitch * height);
-        remember(&charge, (struct record){RECORD_ADDRESS, *address, .context = context});
+        add_record(&charge, (struct record){RECORD_ADDRESS, *address, .context = context});
     }
     return charge.result;
 }
@@ -150,9 +151,11 @@ static uint64_t array_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels
     bool layers = shape->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
     uint64_t elements = 0;
     for (unsigned level = 0; level < MIN(MAX(levels, 1), 32); level++)
-        elements += times(times(MAX(shape->Width >> level, 1), MAX(shape->Height >> level, 1)),
-                          MAX(shape->Depth >> (layers ? 0 : level), 1));
-    return in_pages(times(elements, (uint64_t)shape->NumChannels * channel_size(shape->Format)));
+        elements += multiply_saturating(
+            multiply_saturating(MAX(shape->Width >> level, 1), MAX(shape->Height >> level, 1)),
+            MAX(shape->Depth >> (layers ? 0 : level), 1));
+    return in_pages(
+        multiply_saturating(elements, (uint64_t)shape->NumChannels * channel_size(shape->Format)));
 }
 
 CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)
@@ -166,7 +169,7 @@ CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)
     while (charge_attempt(&charge))
         charge.result = REAL(cuArrayCreate_v2)(array, shape);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, (struct record){RECORD_ARRAY, (uintptr_t)*array, .context = context});
+        add_record(&charge, (struct record){RECORD_ARRAY, (uintptr_t)*array, .context = context});
     return charge.result;
 }
 
@@ -177,7 +180,7 @@ CUresult cuArray3DCreate_v2(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape
     while (charge_attempt(&charge))
         charge.result = REAL(cuArray3DCreate_v2)(array, shape);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, (struct record){RECORD_ARRAY, (uintptr_t)*array, .context = context});
+        add_record(&charge, (struct record){RECORD_ARRAY, (uintptr_t)*array, .context = context});
     return charge.result;
 }
 
@@ -189,7 +192,7 @@ CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESC
     while (charge_attempt(&charge))
         charge.result = REAL(cuMipmappedArrayCreate)(array, shape, levels);
     if (charge.result == CUDA_SUCCESS)
-        remember(&charge, (struct record){RECORD_ARRAY, (uintptr_t)*array, .context = context});
+        add_record(&charge, (struct record){RECORD_ARRAY, (uintptr_t)*array, .context = context});
     return charge.result;
 }
 

@@ -50,7 +50,7 @@ static bool charge_rest(struct pool *pool, uint64_t reserved)
     return true;
 }
 
-RARE static void undo(struct pool *pool, const struct request *request)
+COLD static void undo(struct pool *pool, const struct request *request)
 {
     REAL(cuMemFreeAsync)(*request->address, stream_of(request));
     REAL(cuStreamSynchronize)(stream_of(request));
@@ -61,7 +61,7 @@ RARE static void undo(struct pool *pool, const struct request *request)
     *request->address = 0;
 }
 
-RARE static bool is_worth_trimming_for(struct gpu *gpu, uint64_t growth)
+COLD static bool is_worth_trimming_for(struct gpu *gpu, uint64_t growth)
 {
     return flush_is_due(gpu, growth) || !charge_fits_now(gpu, growth);
 }
@@ -81,13 +81,13 @@ static CUresult try_allocating(struct pool *pool, const struct request *request,
 {
     uint64_t idle = idle_in(pool), least_growth = request->size > idle ? request->size - idle : 0;
     struct charge charge = {pool->gpu, least_growth, .cache = pool};
-    bool card_refused = false;
+    bool driver_refused = false;
     while (charge_attempt(&charge)) {
         charge.result = ask_driver(request);
-        card_refused = charge.result == CUDA_ERROR_OUT_OF_MEMORY;
+        driver_refused = charge.result == CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (charge.result != CUDA_SUCCESS) {
-        *should_trim &= card_refused && gpu_is_limited(pool->gpu);
+        *should_trim &= driver_refused && gpu_is_limited(pool->gpu);
         return charge.result;
     }
     pool->charged += least_growth;
@@ -121,7 +121,8 @@ static CUresult allocate(struct gpu *gpu, const struct request *request)
     if (!gpu || !request->size)
         return ask_driver(request);
     if (is_capturing(stream_of(request)))
-        return graph_admits(gpu, request->size) ? ask_driver(request) : CUDA_ERROR_OUT_OF_MEMORY;
+        return graph_allocation_fits(gpu, request->size) ? ask_driver(request)
+                                                         : CUDA_ERROR_OUT_OF_MEMORY;
 
     pthread_mutex_lock(&gpu->lock);
     CUmemoryPool handle = request->names_pool ? request->pool : pool_current(gpu);
@@ -133,7 +134,7 @@ static CUresult allocate(struct gpu *gpu, const struct request *request)
     return result;
 }
 
-STRAIGHT static CUresult allocate_from_current(struct request request)
+FLATTEN static CUresult allocate_from_current(struct request request)
 {
     return allocate(gpu_of_stream(request.stream), &request);
 }

@@ -38,7 +38,7 @@ static size_t link_all(struct record *list)
 }
 
 /* If there is no memory for more buckets, chains just get longer. */
-RARE static void grow(void)
+COLD static void grow(void)
 {
     struct record **old = table.buckets;
     size_t old_count = bucket_count();

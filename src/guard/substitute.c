@@ -21,7 +21,7 @@ static const struct function {
 } functions[] = {WRAPPED_FUNCTIONS(WRAPPED_ROW){NULL}};
 
 /* Handing a wrapper to code that the wrapper calls would make a loop. */
-static bool is_behind_guard(const struct function *function, const void *caller)
+static bool is_called_by_wrapper(const struct function *function, const void *caller)
 {
     return same_library(caller, find_next(function->symbol)) ||
            same_library(caller, find_in_driver(function->symbol));
@@ -37,7 +37,7 @@ void *substitute(void *handle, const char *name, const void *caller, bool *hide)
 
     void *found = real_dlsym()(handle, name), *own = find_in_driver(function->symbol);
     *hide = found == function->wrapper && !own && !find_next(function->symbol);
-    if (!found || found != own || is_behind_guard(function, caller))
+    if (!found || found != own || is_called_by_wrapper(function, caller))
         return NULL;
     dlerror();
     return function->wrapper;
@@ -62,7 +62,7 @@ static bool is_known_abi(const char *name, const void *found, int version, cuuin
     void *known = NULL;
     REAL(cuGetProcAddress_v2)(name, &known, KNOWN_VERSION, flags, NULL);
     if (known != found)
-        note("%s of CUDA version %d is too new to meter; update berth", name, version);
+        print_warning("%s of CUDA version %d is too new to meter; update berth", name, version);
     return known == found;
 }
 
@@ -72,7 +72,7 @@ static void wrap_answer(const char *name, void **answer, int version, cuuint64_t
     const struct function *function = name && *answer ? match_request(name, version, flags) : NULL;
     if (!function || *answer == function->wrapper || !is_known_abi(name, *answer, version, flags))
         return;
-    if (!is_behind_guard(function, caller)) {
+    if (!is_called_by_wrapper(function, caller)) {
         /* The driver's answer need not be the function that it exports. */
         void *next = find_next(function->symbol);
         void *real = next && next != find_in_driver(function->symbol) ? next : *answer;

@@ -7,8 +7,8 @@
 #include "guard/records.h"
 #include "guard/workspace.h"
 
-STRAIGHT CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
-                              const CUmemAllocationProp *properties, unsigned long long flags)
+FLATTEN CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                             const CUmemAllocationProp *properties, unsigned long long flags)
 {
     bool on_device = properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
     struct charge charge = {on_device ? gpu_of(properties->location.id) : NULL, size,

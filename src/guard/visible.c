@@ -69,7 +69,7 @@ static bool are_same(const struct device_list *one, const struct device_list *ot
 static bool is_within(const struct device_list *asked, const struct device_list *lease)
 {
     struct device_list uuids;
-    parse(variable(LEASED_UUIDS), &uuids);
+    parse(lease_variable(LEASED_UUIDS), &uuids);
     for (int i = 0; i < asked->count; i++)
         if (!contains(lease, &asked->names[i]) && !contains(&uuids, &asked->names[i]))
             return false;
@@ -132,10 +132,10 @@ static bool decide(const struct device_list *lease, struct device_choice *choice
 bool device_choice_is_overridden(struct device_choice *choice)
 {
     struct device_list lease;
-    if (!variable(LEASED_DEVICES))
+    if (!lease_variable(LEASED_DEVICES))
         return false;
     if (!started) {
-        parse(variable(LEASED_DEVICES), &lease);
+        parse(lease_variable(LEASED_DEVICES), &lease);
         return decide(&lease, choice);
     }
     parse_asked(&choice->asked);
@@ -152,9 +152,9 @@ static void join(const struct device_list *list, char *text)
         text = stpcpy(i ? stpcpy(text, ",") : text, list->names[i].text);
 }
 
-static void confine(void)
+static void confine_to_lease(void)
 {
-    const char *leased = variable(LEASED_DEVICES), *set = getenv(VISIBLE);
+    const char *leased = lease_variable(LEASED_DEVICES), *set = getenv(VISIBLE);
     if (!leased)
         return;
     struct device_list lease;
@@ -168,9 +168,9 @@ static void confine(void)
         char value[sizeof at_start.given];
         join(&at_start.given, value);
         if (set)
-            note(VISIBLE "=%.100s is outside this job's GPUs; using '%s'", set, value);
+            print_warning(VISIBLE "=%.100s is outside this job's GPUs; using '%s'", set, value);
         else
-            note(VISIBLE " was unset; using this job's GPUs, '%s'", value);
+            print_warning(VISIBLE " was unset; using this job's GPUs, '%s'", value);
         setenv(VISIBLE, value, true);
     }
     started = true;
@@ -179,6 +179,6 @@ static void confine(void)
 CUresult cuInit(unsigned int flags)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, confine);
+    pthread_once(&once, confine_to_lease);
     return REAL(cuInit)(flags);
 }

@@ -9,16 +9,16 @@
  * A program that holds less than this has only started CUDA. It is told the truth, as some fix
  * their limit or place their model by their first reading.
  */
-#define REAL_DATA (32 * MIB)
+#define MIN_ALLOCATED (32 * MIB)
 
 /* The driver rounds blocks up to this. */
 #define PAGE (2 * MIB)
 
 /* A block that is kept for longer is need. */
-#define LONGEST_SECONDS 10.0
+#define MAX_OPTIONAL_SECONDS 10.0
 
 /* Programs take a part of what is free, and some fail on a part of nothing. */
-#define LEAST_SHOWN (64 * MIB)
+#define MIN_SHOWN (64 * MIB)
 
 /* One that keeps looking for this long, and takes nothing, is waiting for room. */
 #define POLLING_SECONDS 3.0
@@ -52,13 +52,13 @@ uint64_t workspace_report(struct gpu *gpu, uint64_t available)
 {
     if (!gpu || !gpu->elastic)
         return available;
-    struct outlook outlook = need_outlook(gpu->elastic);
-    if (!outlook.advice.may_refuse_early || tab_allocated(gpu->elastic) < REAL_DATA)
+    struct need_status status = need_get_status(gpu->elastic);
+    if (!status.advice.may_refuse_early || ledger_handle_allocated(gpu->elastic) < MIN_ALLOCATED)
         return available;
 
-    bool understates = outlook.advice.may_understate && !note_polling();
-    uint64_t size = MAX(MAX(outlook.limit, outlook.advice.shown_size), outlook.used + LEAST_SHOWN);
-    uint64_t shown = understates ? MIN(available, (size - outlook.used) / PAGE * PAGE) : available;
+    bool understates = status.advice.may_understate && !note_polling();
+    uint64_t size = MAX(MAX(status.limit, status.advice.shown_size), status.used + MIN_SHOWN);
+    uint64_t shown = understates ? MIN(available, (size - status.used) / PAGE * PAGE) : available;
     if (shown < available)
         need_note_understated(gpu->elastic);
     /* After a refusal, a program looks only to word its message. */
@@ -69,37 +69,37 @@ uint64_t workspace_report(struct gpu *gpu, uint64_t available)
 
 static bool is_overdue(void)
 {
-    return now() - newest_since > LONGEST_SECONDS;
+    return now() - newest_since > MAX_OPTIONAL_SECONDS;
 }
 
 void workspace_before(struct charge *charge)
 {
-    struct tab *tab = charge->gpu->elastic;
+    struct ledger_handle *handle = charge->gpu->elastic;
     readings = 0;
     if (newest_id && is_overdue())
-        need_close_block(tab, atomic_exchange(&newest_id, 0), false);
+        need_close_block(handle, atomic_exchange(&newest_id, 0), false);
     if (report.gpu != charge->gpu)
         return;
     /* A block may be up to a page larger than what was asked for. */
     if (charge->bytes > report.left + PAGE) {
-        need_close_block(tab, report.id, false);
+        need_close_block(handle, report.id, false);
         report.gpu = NULL;
     } else if (report.id) {
-        need_resize_block(tab, report.id, report.taken + charge->bytes);
+        need_resize_block(handle, report.id, report.taken + charge->bytes);
         charge->workspace = report.id;
     } else {
-        charge->workspace = need_open_block(tab, charge->bytes, !report.understated);
+        charge->workspace = need_open_block(handle, charge->bytes, !report.understated);
     }
 }
 
 void workspace_after(const struct charge *charge)
 {
-    struct tab *tab = charge->gpu->elastic;
+    struct ledger_handle *handle = charge->gpu->elastic;
     if (!charge->workspace)
         return;
     if (charge->result != CUDA_SUCCESS) {
         /* The report still stands for the smaller request that may follow. */
-        need_close_block(tab, charge->workspace, false);
+        need_close_block(handle, charge->workspace, false);
         report.left += report.taken;
         report.id = report.taken = 0;
         return;
@@ -107,7 +107,7 @@ void workspace_after(const struct charge *charge)
     report.id = charge->workspace;
     report.taken += charge->bytes;
     report.left -= MIN(charge->bytes, report.left);
-    need_resize_block(tab, report.id, report.taken);
+    need_resize_block(handle, report.id, report.taken);
     newest_since = now();
     newest_id = report.id;
     if (charge->form != FORM_PAGE)

@@ -1,1 +1,1 @@
-berth_part(ledger book.c ledger.c need.c tab.c)
+berth_part(ledger ledger.c ledger_file.c ledger_handle.c need.c)

@@ -5,5 +5,5 @@
 #pragma once
 
 /* Takes in all that it calls, but for what is RARE. */
-#define STRAIGHT __attribute__((flatten))
-#define RARE __attribute__((cold, noinline))
+#define FLATTEN __attribute__((flatten))
+#define COLD __attribute__((cold, noinline))

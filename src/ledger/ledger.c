@@ -3,31 +3,32 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "ledger/book.h"
+#include "ledger/ledger_file.h"
 
 bool ledger_was_charged(const struct ledger *ledger)
 {
-    return ledger->book->touched;
+    return ledger->file->charged;
 }
 
 /* Managed memory lets an elastic job pass its ceiling, and the excess is then on the host. */
-static uint64_t on_card(struct book *book, const struct account *account)
+static uint64_t used_on_gpu(struct ledger_file *file, const struct account *account)
 {
-    uint32_t tag = account_tag(book, account);
-    uint64_t used = book_used(book, tag);
+    uint32_t tag = account_tag(file, account);
+    uint64_t used = ledger_file_used(file, tag);
     if (account->terms.mode != LEDGER_ELASTIC)
         return used;
-    return MAX(MIN(used, account->terms.ceiling), less_or_zero(used, book_managed(book, tag)));
+    return MAX(MIN(used, account->terms.ceiling),
+               less_or_zero(used, ledger_file_managed(file, tag)));
 }
 
-static void read_account(struct book *book, const struct account *account,
+static void read_account(struct ledger_file *file, const struct account *account,
                          struct ledger_account *out)
 {
-    uint32_t mode = account->terms.mode, tag = account_tag(book, account);
+    uint32_t mode = account->terms.mode, tag = account_tag(file, account);
     *out = (struct ledger_account){
         .mode = mode <= LEDGER_ESCAPED ? mode : LEDGER_ESCAPED,
         .limit = account->terms.limit,
-        .used = on_card(book, account),
+        .used = used_on_gpu(file, account),
         .peak = account->peak,
         .context_size = account->context_size,
         .refusals = account->refusals,
@@ -35,12 +36,12 @@ static void read_account(struct book *book, const struct account *account,
         .refused_size = account->refused_size,
         .refused_used = account->refused_used,
     };
-    out->unrecovered = out->refusals > book->added.recovered[account - book->accounts];
+    out->unrecovered = out->refusals > file->extension.recovered[account - file->accounts];
     memcpy(out->uuid, account->uuid, LEDGER_UUID_SIZE - 1);
 
     uint64_t waiting = 0, ceiling = account->terms.ceiling;
     bool stalled = false;
-    for (struct entry *entry = book->entries; entry < entries_end(book); entry++) {
+    for (struct entry *entry = file->entries; entry < entries_end(file); entry++) {
         if (!has_tag(entry, tag))
             continue;
         out->allocated += entry->allocated;
@@ -48,7 +49,7 @@ static void read_account(struct book *book, const struct account *account,
         waiting += entry->waiting;
         stalled |= entry->stalled > 0;
     }
-    out->managed = MIN(book_managed(book, tag), out->allocated);
+    out->managed = MIN(ledger_file_managed(file, tag), out->allocated);
 
     /* Waiters that fit one by one but not together would not all have succeeded alone either. */
     if (waiting)
@@ -62,18 +63,18 @@ size_t ledger_read(struct ledger *ledger, struct ledger_account accounts[LEDGER_
     size_t count = 0;
     entries_reap(ledger);
     for (int i = 0; i < LEDGER_MAX_GPUS; i++)
-        if (ledger->book->accounts[i].ready)
-            read_account(ledger->book, &ledger->book->accounts[i], &accounts[count++]);
+        if (ledger->file->accounts[i].ready)
+            read_account(ledger->file, &ledger->file->accounts[i], &accounts[count++]);
     return count;
 }
 
 uint64_t ledger_resize(struct ledger *ledger, const char *uuid, uint64_t limit)
 {
-    struct book *book = ledger->book;
-    struct account *account = account_find(book, uuid);
+    struct ledger_file *file = ledger->file;
+    struct account *account = account_find(file, uuid);
     if (!account)
         return 0;
-    if (on_card(book, account) > limit)
+    if (used_on_gpu(file, account) > limit)
         entries_reap(ledger);
 
     /*
@@ -81,67 +82,68 @@ uint64_t ledger_resize(struct ledger *ledger, const char *uuid, uint64_t limit)
      * second sees the other, so either the job backs out or its bytes are in the sum.
      */
     account->terms.limit = limit;
-    uint64_t used = on_card(book, account);
+    uint64_t used = used_on_gpu(file, account);
     if (used > limit)
         account->terms.limit = limit = used;
-    book_wake(book);
+    ledger_file_wake(file);
     return limit;
 }
 
 void ledger_set_ceiling(struct ledger *ledger, const char *uuid, uint64_t ceiling)
 {
-    struct account *account = account_find(ledger->book, uuid);
+    struct account *account = account_find(ledger->file, uuid);
     if (!account)
         return;
     account->terms.ceiling = ceiling;
-    book_wake(ledger->book);
+    ledger_file_wake(ledger->file);
 }
 
 void ledger_end_waits(struct ledger *ledger)
 {
-    ledger->book->added.ending = true;
-    book_wake(ledger->book);
+    ledger->file->extension.ending = true;
+    ledger_file_wake(ledger->file);
 }
 
 void ledger_begin_reconcile(struct ledger *ledger)
 {
     entries_reap(ledger);
-    for (struct entry *entry = ledger->book->entries; entry < entries_end(ledger->book); entry++)
-        entry->marked = entry->activity;
+    for (struct entry *entry = ledger->file->entries; entry < entries_end(ledger->file); entry++)
+        entry->saved_activity = entry->activity;
 }
 
-static bool is_still(const struct entry *entry)
+static bool is_unchanged(const struct entry *entry)
 {
     uint64_t activity = entry->activity;
-    return activity == entry->marked && activity % CALL_DONE == 0;
+    return activity == entry->saved_activity && activity % CALL_DONE == 0;
 }
 
-static void reconcile_entry(struct book *book, struct account *account, struct entry *entry,
+static void reconcile_entry(struct ledger_file *file, struct account *account, struct entry *entry,
                             uint64_t measured)
 {
     uint64_t overhead = entry->overhead, allocated = entry->allocated;
     uint32_t contexts = entry->contexts;
 
     /* Nobody can tell how much of a process's managed memory the driver has counted. */
-    if (!is_still(entry) || entry->managed_mib || measured <= allocated || measured == UINT64_MAX ||
+    if (!is_unchanged(entry) || entry->managed_mib || measured <= allocated ||
+        measured == UINT64_MAX ||
         !atomic_compare_exchange_strong(&entry->overhead, &overhead, measured - allocated))
         return;
 
     uint64_t each = contexts ? (measured - allocated) / contexts : 0;
     if (each && (!account->context_size || each < account->context_size))
         account->context_size = each;
-    account_raise_peaks(book, account, book_used(book, account_tag(book, account)));
+    account_raise_peaks(file, account, ledger_file_used(file, account_tag(file, account)));
     if (measured - allocated < overhead)
-        book_wake(book);
+        ledger_file_wake(file);
 }
 
 int ledger_reconcile(struct ledger *ledger, const char *uuid, pid_t pid, uint64_t measured)
 {
-    struct book *book = ledger->book;
-    struct account *account = account_find(book, uuid);
-    for (struct entry *entry = book->entries; entry < entries_end(book); entry++) {
-        if (account && has_tag(entry, account_tag(book, account)) && entry->pid == pid) {
-            reconcile_entry(book, account, entry, measured);
+    struct ledger_file *file = ledger->file;
+    struct account *account = account_find(file, uuid);
+    for (struct entry *entry = file->entries; entry < entries_end(file); entry++) {
+        if (account && has_tag(entry, account_tag(file, account)) && entry->pid == pid) {
+            reconcile_entry(file, account, entry, measured);
             return 0;
         }
     }
@@ -151,29 +153,29 @@ int ledger_reconcile(struct ledger *ledger, const char *uuid, pid_t pid, uint64_
 
 int ledger_reconcile_all(struct ledger *ledger, const char *uuid, uint64_t measured)
 {
-    struct book *book = ledger->book;
-    struct account *account = account_find(book, uuid);
-    uint32_t tag = account ? account_tag(book, account) : 0, contexts = 0;
+    struct ledger_file *file = ledger->file;
+    struct account *account = account_find(file, uuid);
+    uint32_t tag = account ? account_tag(file, account) : 0, contexts = 0;
     uint64_t allocated = 0;
-    bool still = true;
-    for (struct entry *entry = book->entries; tag && entry < entries_end(book); entry++) {
+    bool unchanged = true;
+    for (struct entry *entry = file->entries; tag && entry < entries_end(file); entry++) {
         if (!has_tag(entry, tag))
             continue;
         allocated += entry->allocated;
         contexts += entry->contexts;
-        still &= is_still(entry) && !entry->managed_mib;
+        unchanged &= is_unchanged(entry) && !entry->managed_mib;
     }
-    if (!still || !contexts || measured <= allocated) {
+    if (!unchanged || !contexts || measured <= allocated) {
         errno = EAGAIN;
         return -1;
     }
-    for (struct entry *entry = book->entries; entry < entries_end(book); entry++) {
+    for (struct entry *entry = file->entries; entry < entries_end(file); entry++) {
         uint64_t overhead = entry->overhead;
         uint64_t part = (measured - allocated) / contexts * entry->contexts;
-        if (has_tag(entry, tag) && is_still(entry))
+        if (has_tag(entry, tag) && is_unchanged(entry))
             atomic_compare_exchange_strong(&entry->overhead, &overhead, part);
     }
-    account_raise_peaks(book, account, book_used(book, tag));
-    book_wake(book);
+    account_raise_peaks(file, account, ledger_file_used(file, tag));
+    ledger_file_wake(file);
     return 0;
 }

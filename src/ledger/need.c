@@ -2,11 +2,11 @@
 
 #include <sys/param.h>
 
-#include "ledger/book.h"
+#include "ledger/ledger_file.h"
 
 void need_advise(struct ledger *ledger, const struct need_advice *advice)
 {
-    struct need_record *need = &ledger->book->added.need;
+    struct need_record *need = &ledger->file->extension.need;
     need->spare = advice->spare;
     need->shown_size = advice->shown_size;
     need->may_refuse_early = advice->may_refuse_early;
@@ -15,7 +15,7 @@ void need_advise(struct ledger *ledger, const struct need_advice *advice)
 
 struct need_reading need_read(struct ledger *ledger, const struct ledger_account *account)
 {
-    struct need_record *need = &ledger->book->added.need;
+    struct need_record *need = &ledger->file->extension.need;
     if (!need->tracked)
         return (struct need_reading){account->peak, account->peak, account->peak};
     uint64_t recent = atomic_exchange(&need->recent_peak, 0);
@@ -31,29 +31,30 @@ struct need_reading need_read(struct ledger *ledger, const struct ledger_account
 
 bool need_has_misled(const struct ledger *ledger)
 {
-    return ledger->book->added.need.misled;
+    return ledger->file->extension.need.misled;
 }
 
 bool need_may_have_misled(const struct ledger *ledger)
 {
-    const struct need_record *need = &ledger->book->added.need;
+    const struct need_record *need = &ledger->file->extension.need;
     return need->understated || need->early_refusals || need->misled;
 }
 
 /* A process that has outlived its lease must leave the next one's figures alone. */
-static struct need_record *need_of(const struct tab *tab)
+static struct need_record *need_record_of(const struct ledger_handle *handle)
 {
     static struct need_record discarded;
-    return tab_mode(tab) == LEDGER_ELASTIC ? &tab->book->added.need : &discarded;
+    return ledger_handle_mode(handle) == LEDGER_ELASTIC ? &handle->file->extension.need
+                                                        : &discarded;
 }
 
-struct outlook need_outlook(const struct tab *tab)
+struct need_status need_get_status(const struct ledger_handle *handle)
 {
-    const struct need_record *need = need_of(tab);
-    const struct terms *terms = &tab->account->terms;
-    bool ending = tab->book->added.ending;
-    return (struct outlook){
-        book_used(tab->book, tab->tag),
+    const struct need_record *need = need_record_of(handle);
+    const struct terms *terms = &handle->account->terms;
+    bool ending = handle->file->extension.ending;
+    return (struct need_status){
+        ledger_file_used(handle->file, handle->tag),
         terms->limit,
         terms->ceiling,
         {ending ? 0 : need->spare, need->may_refuse_early && !ending,
@@ -61,20 +62,20 @@ struct outlook need_outlook(const struct tab *tab)
     };
 }
 
-void need_note_understated(struct tab *tab)
+void need_note_understated(struct ledger_handle *handle)
 {
-    need_of(tab)->understated = true;
+    need_record_of(handle)->understated = true;
 }
 
-void need_open_early_refusal(struct tab *tab)
+void need_open_early_refusal(struct ledger_handle *handle)
 {
-    need_of(tab)->early_refusals++;
+    need_record_of(handle)->early_refusals++;
 }
 
-void need_close_early_refusal(struct tab *tab, bool retried)
+void need_close_early_refusal(struct ledger_handle *handle, bool retried)
 {
-    need_of(tab)->misled |= !retried;
-    need_of(tab)->early_refusals--;
+    need_record_of(handle)->misled |= !retried;
+    need_record_of(handle)->early_refusals--;
 }
 
 static void close_block(struct need_record *need, bool optional)
@@ -88,9 +89,9 @@ static void close_block(struct need_record *need, bool optional)
     need->block_is_awaited = false;
 }
 
-uint32_t need_open_block(struct tab *tab, uint64_t size, bool saw_true_free)
+uint32_t need_open_block(struct ledger_handle *handle, uint64_t size, bool saw_true_free)
 {
-    struct need_record *need = need_of(tab);
+    struct need_record *need = need_record_of(handle);
     uint32_t id = ++need->block_id;
     close_block(need, false);
     need->block_size = size;
@@ -99,18 +100,18 @@ uint32_t need_open_block(struct tab *tab, uint64_t size, bool saw_true_free)
     return id;
 }
 
-void need_resize_block(struct tab *tab, uint32_t id, uint64_t size)
+void need_resize_block(struct ledger_handle *handle, uint32_t id, uint64_t size)
 {
-    struct need_record *need = need_of(tab);
+    struct need_record *need = need_record_of(handle);
     if (id != need->block_id)
         return;
     need->block_size = size;
     need->block_is_awaited = false;
 }
 
-void need_close_block(struct tab *tab, uint32_t id, bool optional)
+void need_close_block(struct ledger_handle *handle, uint32_t id, bool optional)
 {
-    struct need_record *need = need_of(tab);
+    struct need_record *need = need_record_of(handle);
     if (id && atomic_compare_exchange_strong(&need->block_id, &id, id + 1))
         close_block(need, optional);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "ledger/tab.h"
+#include "ledger/ledger_handle.h"
 
 struct need_advice {
     uint64_t spare;        /* what the lease could grow by at once */
@@ -38,28 +38,28 @@ bool need_may_have_misled(const struct ledger *ledger);
 
 /* The job's side, for an elastic tab. */
 
-struct outlook {
+struct need_status {
     uint64_t used, limit, ceiling;
     struct need_advice advice; /* nothing is allowed to a job that is ending */
 };
 
-struct outlook need_outlook(const struct tab *tab);
+struct need_status need_get_status(const struct ledger_handle *handle);
 
-void need_note_understated(struct tab *tab);
+void need_note_understated(struct ledger_handle *handle);
 
 /* An early refusal stays open until the caller asks again, or until it is clear that it will not.
  */
-void need_open_early_refusal(struct tab *tab);
-void need_close_early_refusal(struct tab *tab, bool retried);
+void need_open_early_refusal(struct ledger_handle *handle);
+void need_close_early_refusal(struct ledger_handle *handle, bool retried);
 
 /*
  * Announces a block that may prove optional, ahead of its reservation, and returns an id for it
  * that is never 0. An earlier one is then need. Calls with the id of such a one do nothing.
  * `saw_true_free` says that the block was sized by a report that had not been lowered.
  */
-uint32_t need_open_block(struct tab *tab, uint64_t size, bool saw_true_free);
+uint32_t need_open_block(struct ledger_handle *handle, uint64_t size, bool saw_true_free);
 
 /* Once the driver has answered, and whenever the block's size changes. */
-void need_resize_block(struct tab *tab, uint32_t id, uint64_t size);
+void need_resize_block(struct ledger_handle *handle, uint32_t id, uint64_t size);
 
-void need_close_block(struct tab *tab, uint32_t id, bool optional);
+void need_close_block(struct ledger_handle *handle, uint32_t id, bool optional);

@@ -10,7 +10,7 @@
 #include "selftest/job/protocol.h"
 
 #define AMPLE_ROOM ((int64_t)GIB)
-#define LEAST_ROOM ((int64_t)(384 * MIB))
+#define MIN_ROOM ((int64_t)(384 * MIB))
 
 const struct check driver_checks[] = {
     {"driver", check_driver},
@@ -33,7 +33,7 @@ const struct check driver_checks[] = {
     {NULL},
 };
 
-int target_admits(struct target *target, bool keep_job, struct error *note)
+int target_prepare(struct target *target, bool keep_job, struct error *note)
 {
     struct reading now;
     bool running = keep_job && target->opened;
@@ -45,7 +45,7 @@ int target_admits(struct target *target, bool keep_job, struct error *note)
     if ((running ? session_read(target->session, target->label, &now, note)
                  : target_clear(target, &now, note)) < 0)
         return FAILED;
-    if (now.claimed || (!running && now.strangers >= STRANGERS_ON_IDLE)) {
+    if (now.claimed || (!running && now.foreign >= IDLE_FOREIGN_LIMIT)) {
         target_stop(target);
         return skip(note, NOT_IDLE);
     }
@@ -64,12 +64,12 @@ static int64_t context_estimate(void)
 }
 
 /* As much room again must be free beyond the share, so that a refusal is not the card's. */
-static void choose_share(struct profile *profile, int64_t free_on_card)
+static void choose_share(struct profile *profile, int64_t free_on_gpu)
 {
     int64_t estimate = context_estimate();
     int64_t context = roundup(MAX(profile->context, estimate), SELFTEST_BLOCK);
-    profile->room = MIN((free_on_card - context) / 2 / SELFTEST_BLOCK * SELFTEST_BLOCK, AMPLE_ROOM);
-    profile->share = profile->room < LEAST_ROOM ? 0 : context + profile->room;
+    profile->room = MIN((free_on_gpu - context) / 2 / SELFTEST_BLOCK * SELFTEST_BLOCK, AMPLE_ROOM);
+    profile->share = profile->room < MIN_ROOM ? 0 : context + profile->room;
 }
 
 /* Fails only if the job is lost. An error of the driver's is noted under the check's name. */
@@ -112,10 +112,10 @@ int check_driver(struct target *target, const struct check *check, struct error 
 
     /* What came with the context and stays after it, such as an MPS server, is no part of it. */
     struct reading after;
-    int back = target_clear(target, &after, note);
-    if (back < 0)
+    int released = target_clear(target, &after, note);
+    if (released < 0)
         return FAILED;
-    if (back)
+    if (released)
         profile.context = MAX(profile.context - MAX(after.used - target->idle.used, 0), 0);
     choose_share(&profile, get_int(target->gpu, "memory_free"));
     profile.known = true;

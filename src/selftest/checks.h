@@ -34,7 +34,7 @@ extern const struct check driver_checks[];
  * Passes if a check may begin: there is time, the card is large enough, and it is still idle.
  * Unless the check can go on with the job that is running, the card is cleared first.
  */
-int target_admits(struct target *target, bool keep_job, struct error *note);
+int target_prepare(struct target *target, bool keep_job, struct error *note);
 
 /* checks.c: what the driver does with no guard. */
 int check_driver(struct target *target, const struct check *check, struct error *note);

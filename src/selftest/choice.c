@@ -6,10 +6,10 @@
 #include "selftest/target.h"
 
 /* Less than any context takes, and more than a display server does on a card with no screen. */
-#define TRIFLE ((int64_t)(64 * MIB))
+#define NEGLIGIBLE_MEMORY ((int64_t)(64 * MIB))
 
-#define LEAST_FREE ((int64_t)GIB)
-enum { BUSY_PERCENT = 50, MOST_NAMED = 4 };
+#define MIN_FREE ((int64_t)GIB)
+enum { BUSY_PERCENT = 50, MAX_NAMED = 4 };
 
 #define IN_USE "other programs use it"
 
@@ -39,14 +39,14 @@ static const char *reason_to_spare(struct berth *client, const json_t *gpu)
         return "it is paused";
     if (json_array_size(get(gpu, "jobs")) > 0)
         return "it runs your jobs";
-    if (reading.claimed || reading.strangers >= STRANGERS_ON_IDLE ||
-        (reading.strangers >= TRIFLE && get_int(gpu, "utilization") >= BUSY_PERCENT))
+    if (reading.claimed || reading.foreign >= IDLE_FOREIGN_LIMIT ||
+        (reading.foreign >= NEGLIGIBLE_MEMORY && get_int(gpu, "utilization") >= BUSY_PERCENT))
         return IN_USE;
     if (get_bool(gpu, "exclusive") && !would_start(client, gpu))
         return IN_USE;
     if (!get(gpu, "memory_capacity"))
         return "it does not report its memory";
-    return get_int(gpu, "memory_free") < LEAST_FREE ? "it is too small" : NULL;
+    return get_int(gpu, "memory_free") < MIN_FREE ? "it is too small" : NULL;
 }
 
 /*
@@ -61,7 +61,7 @@ static void spare_shared(json_t *gpus)
         if (!get(gpu, "spared") && (!least || reading_of(gpu).listed < reading_of(least).listed))
             least = gpu;
     json_array_foreach (gpus, i, gpu)
-        if (!get(gpu, "spared") && gpu != least && reading_of(gpu).listed >= TRIFLE)
+        if (!get(gpu, "spared") && gpu != least && reading_of(gpu).listed >= NEGLIGIBLE_MEMORY)
             put_text(gpu, "spared", IN_USE);
 }
 
@@ -69,12 +69,12 @@ static int explain_none(const json_t *gpus, struct error *err)
 {
     struct buffer reasons = {0};
     size_t count = json_array_size(gpus);
-    for (size_t i = 0; i < count && i < MOST_NAMED; i++)
+    for (size_t i = 0; i < count && i < MAX_NAMED; i++)
         buffer_printf(&reasons, "%sGPU %s: %s", i ? ", " : "",
                       get_text(json_array_get(gpus, i), "label"),
                       get_text(json_array_get(gpus, i), "spared"));
-    if (count > MOST_NAMED)
-        buffer_printf(&reasons, ", and %zu more", count - MOST_NAMED);
+    if (count > MAX_NAMED)
+        buffer_printf(&reasons, ", and %zu more", count - MAX_NAMED);
     fail(err, "no GPU can be tested (%s); see 'berth doctor', or try again when one is idle",
          buffer_text(&reasons));
     buffer_free(&reasons);

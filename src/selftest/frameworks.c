@@ -59,10 +59,10 @@ void frameworks_start(struct framework frameworks[FRAMEWORK_COUNT], struct targe
     static const char *const names[FRAMEWORK_COUNT][2] = {
         {"torch", "PyTorch"}, {"jax", "JAX"}, {"cupy", "CuPy"}};
     struct error note = {0};
-    int admitted = target_admits(target, false, &note);
+    int prepared = target_prepare(target, false, &note);
     for (int i = 0; i < FRAMEWORK_COUNT; i++) {
         struct framework *framework = &frameworks[i];
-        *framework = (struct framework){names[i][0], names[i][1], target, .result = admitted, note};
+        *framework = (struct framework){names[i][0], names[i][1], target, .result = prepared, note};
         if (framework->result == PASSED)
             framework->result =
                 submit(framework, share_option(share_for(target)).text, share_for(target));
@@ -83,7 +83,7 @@ static int judge(struct framework *framework, const json_t *answer)
         return skip(note, "%s %s needs more than %s, which is all that this GPU can spare", title,
                     version, share.text);
     if (get(answer, "error")) {
-        framework->in_doubt = true;
+        framework->needs_confirmation = true;
         fail(note, "%s", get_text(answer, "error"));
         redact(note);
         return FAILED;
@@ -116,7 +116,7 @@ void framework_finish(struct framework *framework)
                      framework->title);
         } else {
             framework->result = FAILED;
-            framework->in_doubt = true;
+            framework->needs_confirmation = true;
             /* The cure is chosen once the doubt is settled. */
             *strchrnul(framework->note.text, ';') = '\0';
         }
@@ -127,11 +127,11 @@ void framework_finish(struct framework *framework)
 
 void framework_confirm(struct framework *framework)
 {
-    if (!framework->in_doubt)
+    if (!framework->needs_confirmation)
         return;
     struct error cause = framework->note, *note = &framework->note;
     const char *title = framework->title;
-    if ((framework->result = target_admits(framework->target, false, note)) != PASSED &&
+    if ((framework->result = target_prepare(framework->target, false, note)) != PASSED &&
         !session_is_late(framework->target->session))
         return;
     json_t *answer = NULL;

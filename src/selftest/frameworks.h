@@ -12,7 +12,7 @@ struct framework {
     struct test_job job;
     int result; /* with the note, if there is no job */
     struct error note;
-    bool in_doubt; /* it failed, but may fail without berth too */
+    bool needs_confirmation; /* it failed, but may fail without berth too */
 };
 
 /* Queues a job for each on the target, and returns without waiting for any. */

@@ -11,12 +11,12 @@
 #include "selftest/job/protocol.h"
 #include "selftest/redact.h"
 
-enum { LOOK_MILLISECONDS = 100 };
+enum { POLL_MILLISECONDS = 100 };
 
 /* A real context takes up to a second to destroy. */
-#define LEAVING_SECONDS 2.0
+#define EXIT_SECONDS 2.0
 
-static int blame_daemon(struct error *err)
+static int fail_redacted(struct error *err)
 {
     redact(err);
     return -1;
@@ -42,14 +42,14 @@ int test_job_submit(struct test_job *job, struct session *session, const char *d
     json_decref(list);
     strings_free(&options);
     free(path);
-    return *job->id.text ? 0 : blame_daemon(err);
+    return *job->id.text ? 0 : fail_redacted(err);
 }
 
 json_t *test_job_view(struct test_job *job, struct error *err)
 {
     json_t *view = client_show(job->session->client, job->id.text, err);
     if (!view)
-        blame_daemon(err);
+        fail_redacted(err);
     return view;
 }
 
@@ -65,7 +65,7 @@ static bool await_end(struct test_job *job, double seconds)
 
 json_t *test_job_outcome(struct test_job *job, struct error *err)
 {
-    if (await_end(job, job->session->patience))
+    if (await_end(job, job->session->step_timeout))
         return test_job_view(job, err);
     fail(err, "the job did not end; look in dmesg for a fault of the driver");
     return NULL;
@@ -80,10 +80,10 @@ static int explain_end(const json_t *view, struct error *err)
         return fail(err, "the job exited %" PRId64 " before it answered; " CURE_REPORT,
                     get_int(view, "exit_code"));
     fail(err, "the job could not be run (%s); run 'berth doctor'", get_text(view, "message"));
-    return blame_daemon(err);
+    return fail_redacted(err);
 }
 
-static int explain_silence(const char *what, double seconds, struct error *err)
+static int explain_timeout(const char *what, double seconds, struct error *err)
 {
     return fail(err, "the job did not %s in %s; if the machine is only slow, " CURE_TIME, what,
                 format_duration(seconds).text);
@@ -106,7 +106,7 @@ int test_job_accept(struct test_job *job, double seconds, struct error *err)
         if (!view)
             return -1;
         enum job_state state = job_state_named(get_text(view, "state"));
-        poll(&(struct pollfd){job->listener, POLLIN}, 1, LOOK_MILLISECONDS);
+        poll(&(struct pollfd){job->listener, POLLIN}, 1, POLL_MILLISECONDS);
         channel_open(&job->channel, socket_accept(job->listener, 0));
         bool gone = job->channel.fd < 0 && job_state_is_final(state) && explain_end(view, err) < 0;
         json_decref(view);
@@ -115,7 +115,7 @@ int test_job_accept(struct test_job *job, double seconds, struct error *err)
         if (state == JOB_QUEUED && is_claimed(job))
             return fail(err, "another job has taken the GPU");
         if (clock_steady() >= until)
-            return explain_silence("start", seconds, err);
+            return explain_timeout("start", seconds, err);
     }
 }
 
@@ -123,7 +123,7 @@ json_t *test_job_receive(struct test_job *job, double seconds, struct error *err
 {
     json_t *answer = channel_receive(&job->channel, session_until(job->session, seconds), NULL);
     if (!answer && errno == ETIMEDOUT) {
-        explain_silence("answer", seconds, err);
+        explain_timeout("answer", seconds, err);
     } else if (!answer) {
         json_t *view = test_job_outcome(job, err);
         if (view)
@@ -136,7 +136,7 @@ json_t *test_job_receive(struct test_job *job, double seconds, struct error *err
 json_t *test_job_ask(struct test_job *job, json_t *request, struct error *err)
 {
     channel_send(&job->channel, request); /* if the job has gone, the answer will be missing */
-    return test_job_receive(job, job->session->patience, err);
+    return test_job_receive(job, job->session->step_timeout, err);
 }
 
 void test_job_quote(struct test_job *job, struct error *failure)
@@ -161,11 +161,11 @@ void test_job_end(struct test_job *job)
     bool connected = job->channel.fd >= 0;
     channel_close(&job->channel);
     close_fd(&job->listener);
-    if (*job->id.text && !await_end(job, connected ? LEAVING_SECONDS : 0)) {
+    if (*job->id.text && !await_end(job, connected ? EXIT_SECONDS : 0)) {
         struct error err;
         json_decref(client_control(job->session->client, "cancel", (char *[]){job->id.text, NULL},
                                    false, &err));
-        await_end(job, job->session->patience);
+        await_end(job, job->session->step_timeout);
     }
     *job = (struct test_job){0};
 }

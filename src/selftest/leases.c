@@ -22,9 +22,9 @@ static int take_all(struct target *target, int64_t bytes, struct error *note)
 /* The first job of its kind is leased the whole card, until its use has settled. */
 static int await_trim(struct target *target, int64_t most, int64_t *lease, struct error *note)
 {
-    double until = session_until(target->session, target->session->patience);
+    double until = session_until(target->session, target->session->step_timeout);
     do {
-        if (target_figure(target, "gpu_mem", lease, note) < 0)
+        if (target_job_number(target, "gpu_mem", lease, note) < 0)
             return -1;
     } while (*lease > most && pause_before(until));
     if (*lease > most)
@@ -44,12 +44,13 @@ int check_auto(struct target *target, const struct check *check, struct error *n
         return fail(note, "an auto job sees %s of a card of %s; " CURE_FIXED,
                     format_size(get_int(target->opened, "total")).text,
                     format_size(profile->total).text);
-    if (take_all(target, first, note) < 0 || target_figure(target, "gpu_mem_peak", &seen, note) < 0)
+    if (take_all(target, first, note) < 0 ||
+        target_job_number(target, "gpu_mem_peak", &seen, note) < 0)
         return FAILED;
     if (seen < first)
         return fail(note, "berth did not see the memory that an auto job took; " CURE_WHOLE);
     if (await_trim(target, profile->share, &before, note) < 0 || take_all(target, more, note) < 0 ||
-        target_figure(target, "gpu_mem", &after, note) < 0)
+        target_job_number(target, "gpu_mem", &after, note) < 0)
         return FAILED;
     if (after <= before || after < first + more)
         return fail(note, "an auto job holds %s, but its lease is %s; " CURE_FIXED,
@@ -85,11 +86,11 @@ int check_kill(struct target *target, const struct check *check, struct error *n
     json_decref(view);
 
     struct reading now;
-    int back = target_clear(target, &now, note);
+    int released = target_clear(target, &now, note);
     struct label waited = format_duration(ceil((clock_steady() - killed) * 10) / 10);
-    if (back < 0)
+    if (released < 0)
         return FAILED;
-    if (!back) {
+    if (!released) {
         int64_t kept = MAX(now.used - target->idle.used, 0);
         target->idle.used = now.used; /* so that no later check waits for it again */
         return fail(note,

@@ -21,13 +21,13 @@
 enum { CALLER_FD = 3 };
 
 /* Parts of the whole time. */
-#define FOR_ONE_STEP 0.33
-#define FOR_CHECKS 0.87
-#define FOR_CHILD 0.93
-#define FOR_CLEANING 0.05
+#define STEP_FRACTION 0.33
+#define CHECKS_FRACTION 0.87
+#define CHILD_FRACTION 0.93
+#define CLEANUP_FRACTION 0.05
 
 /* Even a test that was given no time must have enough to end its jobs. */
-#define LEAST_CLEANING_SECONDS 3.0
+#define MIN_CLEANUP_SECONDS 3.0
 
 /* `problem` is why the promises could not be tried, or NULL. */
 static void conclude(struct session *session, const char *problem)
@@ -35,7 +35,7 @@ static void conclude(struct session *session, const char *problem)
     json_t *message = json_object();
     put_text(message, "problem", problem);
     put_bool(message, "complete", true);
-    session_tell(session, message);
+    session_send(session, message);
 }
 
 static _Noreturn void run_checks(struct session *session)
@@ -79,15 +79,15 @@ int main(int argc, char **argv)
         return 2;
     }
     struct error err;
-    struct session session = {.deadline = started + FOR_CHECKS * seconds,
-                              .patience = FOR_ONE_STEP * seconds};
+    struct session session = {.deadline = started + CHECKS_FRACTION * seconds,
+                              .step_timeout = STEP_FRACTION * seconds};
     channel_open(&session.caller, CALLER_FD);
     if (session_open(&session, &err) < 0) {
         redact(&err);
         conclude(&session, err.text);
-    } else if (supervise(&session, started + FOR_CHILD * seconds, &err) < 0) {
+    } else if (supervise(&session, started + CHILD_FRACTION * seconds, &err) < 0) {
         conclude(&session, err.text);
     }
-    session_close(&session, clock_steady() + MAX(FOR_CLEANING * seconds, LEAST_CLEANING_SECONDS));
+    session_close(&session, clock_steady() + MAX(CLEANUP_FRACTION * seconds, MIN_CLEANUP_SECONDS));
     return 0;
 }

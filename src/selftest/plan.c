@@ -14,11 +14,11 @@ struct plan {
     struct session *session;
     struct target targets[MAX_GPUS];
     int count;
-    bool tried;            /* some promise passed or failed */
-    struct error obstacle; /* why the first check was skipped */
+    bool tried;              /* some promise passed or failed */
+    struct error first_skip; /* why the first check was skipped */
 };
 
-static void tell_machine(struct session *session, const json_t *machine)
+static void send_machine(struct session *session, const json_t *machine)
 {
     json_t *message = json_object(), *gpus = json_array();
     for (size_t i = 0; i < json_array_size(get(machine, "gpus")); i++) {
@@ -34,10 +34,10 @@ static void tell_machine(struct session *session, const json_t *machine)
     }
     put(message, "driver", json_incref(get(get(machine, "driver"), "version")));
     put(message, "gpus", gpus);
-    session_tell(session, message);
+    session_send(session, message);
 }
 
-static void tell_result(struct plan *plan, const struct target *target, const char *name,
+static void send_result(struct plan *plan, const struct target *target, const char *name,
                         int result, const struct error *note)
 {
     json_t *message = json_object();
@@ -48,16 +48,16 @@ static void tell_result(struct plan *plan, const struct target *target, const ch
              : result == FAILED ? "failed"
                                 : "skipped");
     put_text(message, "text", note->text);
-    session_tell(plan->session, message);
+    session_send(plan->session, message);
     plan->tried |= result == FAILED || (result == PASSED && !streq(name, driver_checks[0].name));
-    if (result == SKIPPED && !*plan->obstacle.text)
-        plan->obstacle = *note;
+    if (result == SKIPPED && !*plan->first_skip.text)
+        plan->first_skip = *note;
 }
 
 /* A failure says nothing of berth if the time ran out, or if others changed what the card holds. */
 static int run_check(struct target *target, const struct check *check, struct error *note)
 {
-    int result = target_admits(target, check->flags & SAME_JOB, note);
+    int result = target_prepare(target, check->flags & SAME_JOB, note);
     if (result != PASSED || (result = check->run(target, check, note)) != FAILED)
         return result;
     if (session_is_late(target->session))
@@ -73,7 +73,7 @@ static bool is_ready(struct plan *plan, struct target *target)
 {
     struct error note;
     int result = run_check(target, &driver_checks[0], &note);
-    tell_result(plan, target, driver_checks[0].name, result, &note);
+    send_result(plan, target, driver_checks[0].name, result, &note);
     return result == PASSED;
 }
 
@@ -83,7 +83,7 @@ static void check_promises(struct plan *plan, struct target *target, unsigned fl
     for (const struct check *check = driver_checks + 1; check->name; check++) {
         struct error note;
         if ((check->flags & flags) == flags)
-            tell_result(plan, target, check->name, run_check(target, check, &note), &note);
+            send_result(plan, target, check->name, run_check(target, check, &note), &note);
     }
     target_stop(target);
 }
@@ -122,17 +122,17 @@ static void check_all(struct plan *plan)
         framework_finish(&frameworks[i]);
     for (struct framework *each = frameworks; each < frameworks + FRAMEWORK_COUNT; each++) {
         framework_confirm(each);
-        tell_result(plan, first, each->name, each->result, &each->note);
+        send_result(plan, first, each->name, each->result, &each->note);
     }
 }
 
 int plan_run(struct session *session, struct error *err)
 {
     struct plan *plan = xcalloc(1, sizeof *plan);
-    json_t *machine = client_gpus(session->users, err), *gpu;
-    int result = machine ? choose_gpus(session->users, machine, err) : -1;
+    json_t *machine = client_gpus(session->user_client, err), *gpu;
+    int result = machine ? choose_gpus(session->user_client, machine, err) : -1;
     if (machine)
-        tell_machine(session, machine);
+        send_machine(session, machine);
     if (result < 0) {
         if (!machine || get(get(machine, "driver"), "problem"))
             redact(err);
@@ -147,7 +147,7 @@ int plan_run(struct session *session, struct error *err)
                 (struct target){session, gpu, get_text(gpu, "label"), reading_of(gpu)};
     check_all(plan);
     if (!plan->tried)
-        result = fail(err, "no promise could be tried: %s", plan->obstacle.text);
+        result = fail(err, "no promise could be tried: %s", plan->first_skip.text);
     for (int t = 0; t < plan->count; t++)
         json_decref(plan->targets[t].profile.unsupported);
 out:

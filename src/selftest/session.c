@@ -13,9 +13,9 @@ enum { PAUSE_MILLISECONDS = 25 };
 
 int session_open(struct session *session, struct error *err)
 {
-    if (!(session->users = client_create(err)))
+    if (!(session->user_client = client_create(err)))
         return -1;
-    const struct home *home = &session->users->home;
+    const struct home *home = &session->user_client->home;
     char *root = xasprintf("%s/selftest-XXXXXX", home->runtime);
     int result = -1;
     if (!mkdtemp(root)) {
@@ -70,7 +70,7 @@ void session_close(struct session *session, double deadline)
         remove_tree(client->home.runtime, NULL);
     }
     client_destroy(client);
-    client_destroy(session->users);
+    client_destroy(session->user_client);
     channel_close(&session->caller);
 }
 
@@ -105,7 +105,7 @@ int session_read(struct session *session, const char *device, struct reading *re
     return result;
 }
 
-void session_tell(struct session *session, json_t *message)
+void session_send(struct session *session, json_t *message)
 {
     channel_send(&session->caller, message);
 }

@@ -12,18 +12,18 @@
 
 /* One GPU at one moment, as our daemon sees it. */
 struct reading {
-    int64_t used;      /* by NVML's count */
-    int64_t strangers; /* what berth puts down to other programs */
-    int64_t listed;    /* what NVML lists under their pids */
-    bool claimed;      /* another daemon, which may be the user's, has promised some of it */
+    int64_t used;    /* by NVML's count */
+    int64_t foreign; /* what berth puts down to other programs */
+    int64_t listed;  /* what NVML lists under their pids */
+    bool claimed;    /* another daemon, which may be the user's, has promised some of it */
 };
 
 struct session {
-    struct berth *users;  /* the user's own daemon, which is only asked about the machine */
-    struct berth *client; /* ours */
+    struct berth *user_client; /* the user's own daemon, which is only asked about the machine */
+    struct berth *client;      /* ours */
     struct channel caller;
-    double deadline; /* for the checks; some time is kept back for cleaning up */
-    double patience; /* the seconds after which a step counts as hung */
+    double deadline;     /* for the checks; some time is kept back for cleaning up */
+    double step_timeout; /* the seconds after which a step counts as hung */
     int jobs_made;
 };
 
@@ -41,7 +41,7 @@ int session_read(struct session *session, const char *device, struct reading *re
                  struct error *err);
 
 /* Takes over the message: a check, or members of the report. */
-void session_tell(struct session *session, json_t *message);
+void session_send(struct session *session, json_t *message);
 
 /* The steady time at which to give up a wait of this length. */
 double session_until(const struct session *session, double seconds);

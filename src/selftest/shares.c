@@ -22,7 +22,7 @@ static int count(struct target *target, struct counts *counts, struct error *err
 {
     if (target_growth(target, &counts->card, err) < 0)
         return -1;
-    return target_figure(target, "gpu_mem_used", &counts->charged, err);
+    return target_job_number(target, "gpu_mem_used", &counts->charged, err);
 }
 
 /* Starts the job, unless an earlier check has left it running. */
@@ -84,7 +84,7 @@ int check_sizes(struct target *target, const struct check *check, struct error *
 
     struct label charged = format_size(counts.charged), card = format_size(counts.card);
     int64_t context = target->profile.context;
-    if (llabs(counts.card - context - held) > SLACK)
+    if (llabs(counts.card - context - held) > MEMORY_TOLERANCE)
         return fail(note, "NVML counts %s for a context of %s and %s of data; " CURE_WHOLE,
                     card.text, format_size(context).text, format_size(held).text);
     if (llabs(gap) > CONTEXT_TOLERANCE)
@@ -115,8 +115,8 @@ int check_pids(struct target *target, const struct check *check, struct error *n
     do {
         if (session_read(target->session, target->label, &now, note) < 0)
             return FAILED;
-        twice = now.strangers - target->idle.strangers - MAX(target->uncharged, 0);
-    } while (twice > SLACK && pause_before(until));
+        twice = now.foreign - target->idle.foreign - MAX(target->uncharged, 0);
+    } while (twice > MEMORY_TOLERANCE && pause_before(until));
     if (target_free(target, note) < 0)
         return FAILED;
 
@@ -124,7 +124,7 @@ int check_pids(struct target *target, const struct check *check, struct error *n
     const char *how = streq(pids, "ours")      ? "NVML lists a job under its own process id"
                       : streq(pids, "foreign") ? "NVML lists a job under another process id"
                                                : "NVML does not list a job's processes";
-    if (twice > SLACK)
+    if (twice > MEMORY_TOLERANCE)
         return fail(note,
                     "%s, and %s of it is counted twice, so fewer jobs will fit; in a container, "
                     "try Docker's --pid=host, and " CURE_REPORT,
@@ -143,7 +143,7 @@ static int fill(struct target *target, const struct check *check, int64_t *held,
         target_growth(target, &card, note) < 0 || target_free(target, note) < 0)
         return -1;
     *held = taken.bytes;
-    if (!taken.refused || card > profile->share + MAX(target->uncharged, 0) + SLACK)
+    if (!taken.refused || card > profile->share + MAX(target->uncharged, 0) + MEMORY_TOLERANCE)
         return fail(note, "%s took %s in a share of %s; %s", check->subject,
                     format_size(MAX(card, taken.bytes + profile->context)).text, share.text,
                     getenv("LD_PRELOAD") ? "try without LD_PRELOAD, or else " CURE_WHOLE

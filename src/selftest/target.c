@@ -7,9 +7,9 @@
 #include "base/files.h"
 #include "base/text.h"
 
-static bool is_back(const struct reading *now, const struct reading *idle)
+static bool memory_is_released(const struct reading *now, const struct reading *idle)
 {
-    return now->used - now->listed <= idle->used - idle->listed + SLACK / 2;
+    return now->used - now->listed <= idle->used - idle->listed + MEMORY_TOLERANCE / 2;
 }
 
 void target_stop(struct target *target)
@@ -22,12 +22,12 @@ void target_stop(struct target *target)
 int target_clear(struct target *target, struct reading *now, struct error *err)
 {
     target_stop(target);
-    double until = session_until(target->session, target->session->patience / 2);
+    double until = session_until(target->session, target->session->step_timeout / 2);
     do {
         if (session_read(target->session, target->label, now, err) < 0)
             return -1;
-    } while (!is_back(now, &target->idle) && !now->claimed && pause_before(until));
-    return is_back(now, &target->idle);
+    } while (!memory_is_released(now, &target->idle) && !now->claimed && pause_before(until));
+    return memory_is_released(now, &target->idle);
 }
 
 bool target_was_disturbed(struct target *target)
@@ -35,7 +35,7 @@ bool target_was_disturbed(struct target *target)
     struct reading now;
     target_stop(target);
     return session_read(target->session, target->label, &now, &(struct error){0}) == 0 &&
-           (now.claimed || llabs(now.listed - target->idle.listed) > SLACK / 2);
+           (now.claimed || llabs(now.listed - target->idle.listed) > MEMORY_TOLERANCE / 2);
 }
 
 /* Turns an answer that has an "error" into a failure. */
@@ -54,7 +54,7 @@ int target_open(struct target *target, struct error *err)
 {
     json_decref(target->opened);
     target->opened = NULL;
-    if (test_job_accept(&target->job, target->session->patience, err) < 0)
+    if (test_job_accept(&target->job, target->session->step_timeout, err) < 0)
         return -1;
     if (!(target->opened = ask(target, message_create("open"), err)))
         return -1;
@@ -91,7 +91,7 @@ int target_growth(struct target *target, int64_t *growth, struct error *err)
     return 0;
 }
 
-int target_figure(struct target *target, const char *member, int64_t *value, struct error *err)
+int target_job_number(struct target *target, const char *member, int64_t *value, struct error *err)
 {
     json_t *view = test_job_view(&target->job, err);
     if (!view)

@@ -6,10 +6,10 @@
 
 /* What two counts of the same memory may differ by: rounding, page tables and a restless desktop.
  */
-#define SLACK ((int64_t)(192 * MIB))
+#define MEMORY_TOLERANCE ((int64_t)(192 * MIB))
 
 /* Other programs may hold less than this on an idle GPU, as they may beside a whole-GPU job. */
-#define STRANGERS_ON_IDLE ((int64_t)FOREIGN_ALLOWANCE)
+#define IDLE_FOREIGN_LIMIT ((int64_t)FOREIGN_ALLOWANCE)
 
 struct target {
     struct session *session;
@@ -53,7 +53,7 @@ struct label share_option(int64_t bytes);
 int target_growth(struct target *target, int64_t *growth, struct error *err);
 
 /* A member of the job's view that is a number. */
-int target_figure(struct target *target, const char *member, int64_t *value, struct error *err);
+int target_job_number(struct target *target, const char *member, int64_t *value, struct error *err);
 
 struct taken {
     int64_t bytes;

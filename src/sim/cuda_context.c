@@ -21,27 +21,27 @@ CUresult cuda_check_context(bool arguments_valid)
     return !problem && !(context && context->active) ? CUDA_ERROR_INVALID_CONTEXT : problem;
 }
 
-static bool mode_admits(const struct device *device)
+static bool mode_allows_context(const struct device *device)
 {
     static struct holder holders[MAX_HOLDINGS];
-    world_refresh();
-    int mode = world.cards[device->unit.card].mode;
+    sim_state_refresh();
+    int mode = sim_state.cards[device->unit.card].mode;
     if (mode != NVML_COMPUTEMODE_EXCLUSIVE_PROCESS)
         return mode != NVML_COMPUTEMODE_PROHIBITED;
-    if (world.cards[device->unit.card].mps)
+    if (sim_state.cards[device->unit.card].mps)
         return device->mps_client; /* the server is the one process */
-    return device->context_count || (!unit_stranger(&world, device->unit) &&
+    return device->context_count || (!unit_foreign_process(&sim_state, device->unit) &&
                                      !unit_holders(device->unit, HOLDING_PLAIN, holders));
 }
 
 static CUresult activate(CUcontext context)
 {
     struct device *device = context->device;
-    if (!mode_admits(device))
+    if (!mode_allows_context(device))
         return CUDA_ERROR_DEVICE_UNAVAILABLE;
-    CUresult result = device_take(device, world.context_size);
+    CUresult result = device_allocate(device, sim_state.context_size);
     if (result == CUDA_SUCCESS) {
-        *context = (struct CUctx_st){device, .active = true, .size = world.context_size};
+        *context = (struct CUctx_st){device, .active = true, .size = sim_state.context_size};
         device->context_count++;
     }
     return result;
@@ -52,7 +52,7 @@ static void deactivate(CUcontext context)
     if (!context->active)
         return;
     release_blocks_of(context);
-    device_give(context->device, context->size);
+    device_free(context->device, context->size);
     context->device->context_count--;
     context->active = false;
 }

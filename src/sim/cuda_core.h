@@ -2,13 +2,13 @@
 #pragma once
 
 #include "driver/cuda.h"
-#include "sim/world.h"
+#include "sim/sim_state.h"
 
 #define ROUND_UP(size, step) (((size) + (step)-1) / (step) * (step))
 
 /* Opens a call: takes the lock, and returns the error if the driver cannot answer. */
 #define CUDA_CALL(check)                                                                           \
-    WORLD_LOCKED();                                                                                \
+    SIM_STATE_LOCKED();                                                                            \
     CUresult problem = (check);                                                                    \
     if (problem)                                                                                   \
     return problem
@@ -59,8 +59,8 @@ struct block {
 extern struct device devices[];
 CUresult cuda_check(bool arguments_valid);
 CUresult cuda_check_device(CUdevice device, bool arguments_valid);
-CUresult device_take(struct device *device, uint64_t bytes);
-void device_give(struct device *device, uint64_t bytes);
+CUresult device_allocate(struct device *device, uint64_t bytes);
+void device_free(struct device *device, uint64_t bytes);
 
 /* Fills `visible` as CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER say. Returns how many. */
 int list_visible(struct unit *visible);

@@ -31,16 +31,17 @@ static bool finds_mps(void)
 
 static CUresult start(void)
 {
-    if (!world_open())
+    if (!sim_state_open())
         return CUDA_ERROR_NO_DEVICE;
-    if (world.init_error == NVML_ERROR_LIB_RM_VERSION_MISMATCH)
+    if (sim_state.init_error == NVML_ERROR_LIB_RM_VERSION_MISMATCH)
         return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
     struct unit visible[MAX_CARDS];
-    device_count = world.init_error ? 0 : list_visible(visible);
+    device_count = sim_state.init_error ? 0 : list_visible(visible);
     for (int i = 0; i < device_count; i++)
-        devices[i] = (struct device){.unit = visible[i],
-                                     .mps_client = world.cards[visible[i].card].mps && finds_mps(),
-                                     .primary.device = &devices[i]};
+        devices[i] =
+            (struct device){.unit = visible[i],
+                            .mps_client = sim_state.cards[visible[i].card].mps && finds_mps(),
+                            .primary.device = &devices[i]};
     pthread_atfork(NULL, NULL, disable_in_child);
     return device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
@@ -67,10 +68,10 @@ CUresult cuda_check_device(CUdevice device, bool arguments_valid)
     return !problem && (device < 0 || device >= device_count) ? CUDA_ERROR_INVALID_DEVICE : problem;
 }
 
-CUresult device_take(struct device *device, uint64_t bytes)
+CUresult device_allocate(struct device *device, uint64_t bytes)
 {
-    world_refresh();
-    if (world.cards[device->unit.card].lost)
+    sim_state_refresh();
+    if (sim_state.cards[device->unit.card].lost)
         return CUDA_ERROR_UNKNOWN;
     enum holding_kind kind = device->mps_client ? HOLDING_MPS_CLIENT : HOLDING_PLAIN;
     if (!device->holding && !(device->holding = holding_open(device->unit, kind)))
@@ -78,7 +79,7 @@ CUresult device_take(struct device *device, uint64_t bytes)
     return holding_grow(device->holding, bytes) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-void device_give(struct device *device, uint64_t bytes)
+void device_free(struct device *device, uint64_t bytes)
 {
     if (bytes)
         holding_shrink(device->holding, bytes);
@@ -101,14 +102,14 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal)
 CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 {
     CUDA_CALL(cuda_check_device(device, name && length > 0));
-    unit_name(&world, devices[device].unit, name, length);
+    unit_name(&sim_state, devices[device].unit, name, length);
     return CUDA_SUCCESS;
 }
 
 static CUuuid binary_uuid(struct unit unit)
 {
     CUuuid binary;
-    struct uuid uuid = unit_uuid(&world, unit);
+    struct uuid uuid = unit_uuid(&sim_state, unit);
     const char *next = uuid.text + strlen("GPU");
     for (size_t i = 0; i < sizeof binary.bytes; i++, next += 2) {
         next += *next == '-';
@@ -134,7 +135,7 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
 CUresult cuDeviceGetPCIBusId(char *bus_id, int length, CUdevice device)
 {
     CUDA_CALL(cuda_check_device(device, bus_id && length > 0));
-    struct bus_id bus = world.cards[devices[device].unit.card].bus;
+    struct bus_id bus = sim_state.cards[devices[device].unit.card].bus;
     snprintf(bus_id, length, "%04X:%02X:%02X.0", bus.domain, bus.bus, bus.device);
     return CUDA_SUCCESS;
 }
@@ -142,7 +143,7 @@ CUresult cuDeviceGetPCIBusId(char *bus_id, int length, CUdevice device)
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
     CUDA_CALL(cuda_check_device(device, value && attribute > 0));
-    const struct card *card = &world.cards[devices[device].unit.card];
+    const struct card *card = &sim_state.cards[devices[device].unit.card];
     const int values[] = {
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
         [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = 1024,
@@ -169,8 +170,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         [CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID] = card->bus.device,
         [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = true,
         [CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID] = card->bus.domain,
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = world.capability_major,
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = world.capability_minor,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = sim_state.capability_major,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = sim_state.capability_minor,
         [CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = true,
         [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = true,
         [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = true,
@@ -183,6 +184,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 CUresult cuDeviceTotalMem_v2(size_t *total, CUdevice device)
 {
     CUDA_CALL(cuda_check_device(device, total));
-    *total = unit_total(&world, devices[device].unit);
+    *total = unit_total(&sim_state, devices[device].unit);
     return CUDA_SUCCESS;
 }

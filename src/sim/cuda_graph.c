@@ -24,7 +24,7 @@ CUresult graph_allocate(CUgraph graph, struct device *device, uint64_t size, CUd
 {
     if (!device || (graph->device && graph->device != device))
         return CUDA_ERROR_NOT_SUPPORTED;
-    CUgraphNode node = size <= unit_total(&world, device->unit) ? malloc(sizeof *node) : NULL;
+    CUgraphNode node = size <= unit_total(&sim_state, device->unit) ? malloc(sizeof *node) : NULL;
     if (!node)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *address = reserve_addresses(size);
@@ -158,7 +158,7 @@ CUresult cuGraphUpload(CUgraphExec exec, CUstream stream)
     uint64_t needed = device ? device->graph_used - freed_on_launch(graph) + graph->peak : 0;
     if (!device || needed <= device->graph_reserved)
         return CUDA_SUCCESS;
-    CUresult result = device_take(device, needed - device->graph_reserved);
+    CUresult result = device_allocate(device, needed - device->graph_reserved);
     if (result == CUDA_SUCCESS)
         device->graph_reserved = needed;
     return result;
@@ -197,7 +197,7 @@ CUresult cuGraphLaunch_ptsz(CUgraphExec exec, CUstream stream)
 CUresult cuDeviceGraphMemTrim(CUdevice device)
 {
     CUDA_CALL(cuda_check_device(device, true));
-    device_give(&devices[device], devices[device].graph_reserved - devices[device].graph_used);
+    device_free(&devices[device], devices[device].graph_reserved - devices[device].graph_used);
     devices[device].graph_reserved = devices[device].graph_used;
     return CUDA_SUCCESS;
 }

@@ -21,7 +21,7 @@ static uint64_t cost_of(uint64_t size)
 
 static void release_to_device(struct block *block)
 {
-    device_give(block->source, cost_of(block->size));
+    device_free(block->source, cost_of(block->size));
 }
 
 static void release_managed(struct block *block)
@@ -29,7 +29,7 @@ static void release_managed(struct block *block)
     holding_shrink(block->source, block->size);
 }
 
-static CUresult hand_over(CUdeviceptr *address, struct block block)
+static CUresult add_allocation(CUdeviceptr *address, struct block block)
 {
     if (!block_add(block)) {
         block.release(&block);
@@ -43,10 +43,11 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
     CUDA_CALL(cuda_check_context(address && size));
     CUcontext context = current_context();
-    CUresult result = device_take(context->device, cost_of(size));
+    CUresult result = device_allocate(context->device, cost_of(size));
     return result ? result
-                  : hand_over(address, (struct block){reserve_addresses(size), size, NULL, context,
-                                                      context->device, release_to_device});
+                  : add_allocation(address,
+                                   (struct block){reserve_addresses(size), size, NULL, context,
+                                                  context->device, release_to_device});
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags)
@@ -60,8 +61,8 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags
     if (!bytes)
         return CUDA_ERROR_OUT_OF_MEMORY;
     holding_grow(device->managed, size);
-    return hand_over(address, (struct block){(uintptr_t)bytes, size, bytes, context,
-                                             device->managed, release_managed});
+    return add_allocation(address, (struct block){(uintptr_t)bytes, size, bytes, context,
+                                                  device->managed, release_managed});
 }
 
 CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
@@ -89,11 +90,11 @@ CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
 {
     CUDA_CALL(cuda_check_context(true));
     struct unit unit = current_context()->device->unit;
-    world_refresh();
+    sim_state_refresh();
     if (available)
         *available = unit_free(unit);
     if (total)
-        *total = unit_total(&world, unit);
+        *total = unit_total(&sim_state, unit);
     return CUDA_SUCCESS;
 }
 

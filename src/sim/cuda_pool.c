@@ -73,7 +73,7 @@ static void trim(CUmemoryPool pool, uint64_t keep)
         return;
     uint64_t kept = ROUND_UP(MAX(keep, outstanding(pool)), STEP);
     if (pool->device)
-        device_give(pool->device, pool->reserved - kept);
+        device_free(pool->device, pool->reserved - kept);
     pool->reserved = kept;
 }
 
@@ -228,7 +228,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool
     if (size > INT64_MAX || (pool->max_size && needed > pool->max_size))
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (pool->device && needed > pool->reserved) {
-        CUresult result = device_take(pool->device, needed - pool->reserved);
+        CUresult result = device_allocate(pool->device, needed - pool->reserved);
         if (result)
             return result;
     }

@@ -24,7 +24,7 @@ static void drop(struct physical *physical)
     if (--physical->references)
         return;
     if (physical->device)
-        device_give(physical->device, physical->size);
+        device_free(physical->device, physical->size);
     free(physical);
 }
 
@@ -50,7 +50,7 @@ static CUresult create(CUmemGenericAllocationHandle *handle, struct device *devi
     struct physical *physical = malloc(sizeof *physical);
     if (!physical)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult result = device ? device_take(device, size) : CUDA_SUCCESS;
+    CUresult result = device ? device_allocate(device, size) : CUDA_SUCCESS;
     if (result) {
         free(physical);
         return result;

@@ -9,7 +9,7 @@
 /* A card with MIG on stands for its first slice. */
 static struct unit first_unit(int card)
 {
-    return (struct unit){card, world.cards[card].slice_count ? 0 : WHOLE};
+    return (struct unit){card, sim_state.cards[card].slice_count ? 0 : WHOLE};
 }
 
 static bool starts_with(const char *text, const char *start)
@@ -21,10 +21,10 @@ static bool starts_with(const char *text, const char *start)
 static int list_cards(int cards[MAX_CARDS])
 {
     const char *order = getenv("CUDA_DEVICE_ORDER");
-    int first = order && strcmp(order, "PCI_BUS_ID") == 0 ? 0 : world.fastest, count = 0;
-    for (int i = 0; i < world.card_count; i++) {
+    int first = order && strcmp(order, "PCI_BUS_ID") == 0 ? 0 : sim_state.fastest, count = 0;
+    for (int i = 0; i < sim_state.card_count; i++) {
         int index = i == 0 ? first : i - (i <= first);
-        const struct card *card = &world.cards[index];
+        const struct card *card = &sim_state.cards[index];
         if (!card->hidden && !card->denied && !card->lost)
             cards[count++] = index;
     }
@@ -33,10 +33,10 @@ static int list_cards(int cards[MAX_CARDS])
 
 static bool has_name(struct unit unit, const char *name)
 {
-    if (starts_with(unit_uuid(&world, unit).text, name))
+    if (starts_with(unit_uuid(&sim_state, unit).text, name))
         return true;
     char old_form[80];
-    snprintf(old_form, sizeof old_form, "MIG-%s/%u/0", world.cards[unit.card].uuid.text,
+    snprintf(old_form, sizeof old_form, "MIG-%s/%u/0", sim_state.cards[unit.card].uuid.text,
              unit_gpu_instance(unit));
     return unit.slice != WHOLE && strcmp(old_form, name) == 0;
 }
@@ -45,7 +45,7 @@ static bool find_by_name(const int *cards, int count, const char *name, struct u
 {
     int matches = 0;
     for (int i = 0; i < count; i++) {
-        int slices = world.cards[cards[i]].slice_count;
+        int slices = sim_state.cards[cards[i]].slice_count;
         for (struct unit unit = {cards[i], WHOLE}; unit.slice < slices; unit.slice++) {
             if (has_name(unit, name)) {
                 *found = unit.slice == WHOLE ? first_unit(unit.card) : unit;

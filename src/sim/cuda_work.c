@@ -9,7 +9,7 @@
 
 #include "sim/cuda_core.h"
 
-#define TURN (4 * MILLISECOND)
+#define QUANTUM (4 * MILLISECOND)
 #define MAX_OVERSLEEP (50 * MILLISECOND)
 
 struct CUfunc_st {
@@ -89,48 +89,48 @@ CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int g
 }
 
 /* Returns when the turn ends, or 0 if no work is left. */
-static int64_t book_turn(CUcontext context)
+static int64_t schedule_quantum(CUcontext context)
 {
-    WORLD_LOCKED();
-    int64_t length = MIN(context->work_left, TURN), earliest = monotonic_now() - MAX_OVERSLEEP;
+    SIM_STATE_LOCKED();
+    int64_t length = MIN(context->work_left, QUANTUM), earliest = monotonic_now() - MAX_OVERSLEEP;
     if (length <= 0)
         return 0;
     context->work_left -= length;
     earliest = MAX(earliest, context->work_start);
-    return context->work_start = unit_book(context->device->unit, earliest, length);
+    return context->work_start = unit_schedule(context->device->unit, earliest, length);
 }
 
 static CUresult finish_work(CUcontext context, CUstream stream, int64_t end)
 {
-    WORLD_LOCKED();
+    SIM_STATE_LOCKED();
     if (end)
         context->oversleep = monotonic_now() - end;
     release_pools(context, stream);
-    world_refresh();
-    return world.cards[context->device->unit.card].lost ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+    sim_state_refresh();
+    return sim_state.cards[context->device->unit.card].lost ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
 }
 
 /* Waits for the context's work, and then completes queued frees. The lock must not be held. */
 static CUresult synchronize(CUcontext context, CUstream stream)
 {
     int64_t end = 0;
-    for (int64_t turn_end; (turn_end = book_turn(context)); end = turn_end)
-        sleep_until(turn_end);
+    for (int64_t quantum_end; (quantum_end = schedule_quantum(context)); end = quantum_end)
+        sleep_until(quantum_end);
     return finish_work(context, stream, end);
 }
 
 static bool has_work(CUcontext context)
 {
-    WORLD_LOCKED();
+    SIM_STATE_LOCKED();
     return context->work_left > 0;
 }
 
 /* Time passes only while the host waits, so a program that only polls would never see the end. */
 static CUresult poll_work(CUcontext context)
 {
-    int64_t turn_end = book_turn(context);
-    if (turn_end)
-        sleep_until(turn_end);
+    int64_t quantum_end = schedule_quantum(context);
+    if (quantum_end)
+        sleep_until(quantum_end);
     return has_work(context) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 

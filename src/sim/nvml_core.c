@@ -11,16 +11,16 @@ static int users;
 int berth_sim_check(const char *spec, char *message, size_t size)
 {
     static struct spec scratch;
-    WORLD_LOCKED();
+    SIM_STATE_LOCKED();
     return spec_parse(&scratch, spec, message, size);
 }
 
 static bool driver_hangs(void)
 {
-    WORLD_LOCKED();
-    if (world.card_count)
-        world_refresh();
-    return world.hang;
+    SIM_STATE_LOCKED();
+    if (sim_state.card_count)
+        sim_state_refresh();
+    return sim_state.hang;
 }
 
 void nvml_await_driver(void)
@@ -45,7 +45,7 @@ nvmlReturn_t nvml_check_device(nvmlDevice_t device, enum query query, bool argum
         return NVML_ERROR_GPU_IS_LOST;
     if (device->unit.slice >= nvml_card(device)->slice_count)
         return NVML_ERROR_INVALID_ARGUMENT;
-    return world.unsupported & query ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+    return sim_state.unsupported & query ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
 }
 
 nvmlDevice_t nvml_handle(struct unit unit)
@@ -57,7 +57,7 @@ nvmlDevice_t nvml_handle(struct unit unit)
 
 const struct card *nvml_card(nvmlDevice_t device)
 {
-    return &world.cards[device->unit.card];
+    return &sim_state.cards[device->unit.card];
 }
 
 bool nvml_is_sliced(nvmlDevice_t device)
@@ -82,17 +82,17 @@ nvmlReturn_t nvml_copy_text(char *to, unsigned length, const char *text)
     return NVML_SUCCESS;
 }
 
-static bool open_world(void)
+static bool open_sim_state(void)
 {
-    WORLD_LOCKED();
-    return world_open();
+    SIM_STATE_LOCKED();
+    return sim_state_open();
 }
 
 nvmlReturn_t nvmlInit_v2(void)
 {
-    if (!open_world())
+    if (!open_sim_state())
         return NVML_ERROR_DRIVER_NOT_LOADED;
-    NVML_CALL(world.init_error);
+    NVML_CALL(sim_state.init_error);
     users++;
     return NVML_SUCCESS;
 }

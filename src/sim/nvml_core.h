@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/nvml.h"
-#include "sim/world.h"
+#include "sim/sim_state.h"
 
 struct nvmlDevice_st {
     struct unit unit;
@@ -11,7 +11,7 @@ struct nvmlDevice_st {
 /* Opens a call: takes the lock, and returns the error if the library cannot answer. */
 #define NVML_CALL(check)                                                                           \
     nvml_await_driver();                                                                           \
-    WORLD_LOCKED();                                                                                \
+    SIM_STATE_LOCKED();                                                                            \
     nvmlReturn_t problem = (check);                                                                \
     if (problem)                                                                                   \
     return problem

@@ -9,15 +9,15 @@ static unsigned visible_before(int card)
 {
     unsigned count = 0;
     while (card--)
-        count += !world.cards[card].hidden;
+        count += !sim_state.cards[card].hidden;
     return count;
 }
 
 static nvmlReturn_t open_unit(struct unit unit, nvmlDevice_t *device)
 {
-    if (world.cards[unit.card].denied)
+    if (sim_state.cards[unit.card].denied)
         return NVML_ERROR_NO_PERMISSION;
-    if (world.cards[unit.card].lost)
+    if (sim_state.cards[unit.card].lost)
         return NVML_ERROR_GPU_IS_LOST;
     *device = nvml_handle(unit);
     return NVML_SUCCESS;
@@ -26,7 +26,7 @@ static nvmlReturn_t open_unit(struct unit unit, nvmlDevice_t *device)
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *count)
 {
     NVML_CALL(nvml_check(count));
-    *count = visible_before(world.card_count);
+    *count = visible_before(sim_state.card_count);
     return NVML_SUCCESS;
 }
 SAME_AS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
@@ -34,8 +34,8 @@ SAME_AS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *device)
 {
     NVML_CALL(nvml_check(device));
-    for (int i = 0; i < world.card_count; i++)
-        if (!world.cards[i].hidden && visible_before(i) == index)
+    for (int i = 0; i < sim_state.card_count; i++)
+        if (!sim_state.cards[i].hidden && visible_before(i) == index)
             return open_unit((struct unit){i, WHOLE}, device);
     return NVML_ERROR_INVALID_ARGUMENT;
 }
@@ -44,12 +44,14 @@ SAME_AS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
 {
     NVML_CALL(nvml_check(uuid && device));
-    for (int i = 0; i < world.card_count; i++)
-        if (world.cards[i].lost && !world.cards[i].hidden)
+    for (int i = 0; i < sim_state.card_count; i++)
+        if (sim_state.cards[i].lost && !sim_state.cards[i].hidden)
             return NVML_ERROR_GPU_IS_LOST; /* the real search also trips over any lost card */
-    for (int i = 0; i < world.card_count; i++)
-        for (struct unit unit = {i, WHOLE}; unit.slice < world.cards[i].slice_count; unit.slice++)
-            if (!world.cards[i].hidden && strcasecmp(unit_uuid(&world, unit).text, uuid) == 0)
+    for (int i = 0; i < sim_state.card_count; i++)
+        for (struct unit unit = {i, WHOLE}; unit.slice < sim_state.cards[i].slice_count;
+             unit.slice++)
+            if (!sim_state.cards[i].hidden &&
+                strcasecmp(unit_uuid(&sim_state, unit).text, uuid) == 0)
                 return open_unit(unit, device);
     return NVML_ERROR_NOT_FOUND;
 }
@@ -57,9 +59,9 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvmlDevice_t *device)
 {
     NVML_CALL(nvml_check(bus_id && device));
-    for (int i = 0; i < world.card_count; i++) {
-        nvmlPciInfo_t pci = nvml_pci_info(world.cards[i].bus);
-        if (!world.cards[i].hidden &&
+    for (int i = 0; i < sim_state.card_count; i++) {
+        nvmlPciInfo_t pci = nvml_pci_info(sim_state.cards[i].bus);
+        if (!sim_state.cards[i].hidden &&
             (strcasecmp(bus_id, pci.busId) == 0 || strcasecmp(bus_id, pci.busIdLegacy) == 0))
             return open_unit((struct unit){i, WHOLE}, device);
     }
@@ -77,14 +79,14 @@ nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned int *index)
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length)
 {
     NVML_CALL(nvml_check_device(device, 0, uuid));
-    return nvml_copy_text(uuid, length, unit_uuid(&world, device->unit).text);
+    return nvml_copy_text(uuid, length, unit_uuid(&sim_state, device->unit).text);
 }
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned int length)
 {
     NVML_CALL(nvml_check_device(device, 0, name));
     char text[NVML_DEVICE_NAME_V2_BUFFER_SIZE];
-    unit_name(&world, device->unit, text, sizeof text);
+    unit_name(&sim_state, device->unit, text, sizeof text);
     return nvml_copy_text(name, length, text);
 }
 
@@ -105,8 +107,8 @@ nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)
 {
     NVML_CALL(nvml_check_device(device, 0, major && minor));
-    *major = world.capability_major;
-    *minor = world.capability_minor;
+    *major = sim_state.capability_major;
+    *minor = sim_state.capability_minor;
     return NVML_SUCCESS;
 }
 

@@ -53,10 +53,10 @@ static int occurrences(const struct xid *list, int count, struct xid xid)
 static nvmlReturn_t next_event(nvmlEventSet_t set, nvmlEventData_t *event)
 {
     NVML_CALL(nvml_check(set && event));
-    for (int i = 0; i < world.xid_count && set->delivered_count < MAX_XIDS; i++) {
-        struct xid xid = world.xids[i];
+    for (int i = 0; i < sim_state.xid_count && set->delivered_count < MAX_XIDS; i++) {
+        struct xid xid = sim_state.xids[i];
         if (!set->watched[xid.card] || occurrences(set->delivered, set->delivered_count, xid) >=
-                                           occurrences(world.xids, world.xid_count, xid))
+                                           occurrences(sim_state.xids, sim_state.xid_count, xid))
             continue;
         set->delivered[set->delivered_count++] = xid;
         *event = (nvmlEventData_t){nvml_handle((struct unit){xid.card, WHOLE}),

@@ -76,7 +76,7 @@ nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned i
     NVML_CALL(check_link(device, link, pci));
     int far_end = nvml_card(device)->links[link];
     struct bus_id switch_bus = {.domain = 0x51b1, .bus = 1 + link % 6};
-    *pci = nvml_pci_info(far_end == SWITCH ? switch_bus : world.cards[far_end].bus);
+    *pci = nvml_pci_info(far_end == SWITCH ? switch_bus : sim_state.cards[far_end].bus);
     return NVML_SUCCESS;
 }
 

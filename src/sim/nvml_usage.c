@@ -8,7 +8,7 @@
 #include "sim/nvml_core.h"
 
 /* Linux hands out no pid above 2^22, so these name no process. */
-enum { FIRST_STRANGER_PID = 5000000, FIRST_MPS_SERVER_PID = 5500000, HOST_PID_OFFSET = 6000000 };
+enum { FIRST_FOREIGN_PID = 5000000, FIRST_MPS_SERVER_PID = 5500000, HOST_PID_OFFSET = 6000000 };
 
 #ifdef WIDE_PROCESS_ITEMS
 /* Driver 535.54 had longer items, and is known by exporting this call but not a later one. */
@@ -41,7 +41,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
     NVML_CALL(nvml_check_device(device, QUERY_MEMORY, memory));
     if (nvml_is_sliced(device))
         return NVML_ERROR_NO_PERMISSION;
-    memory->total = unit_total(&world, device->unit);
+    memory->total = unit_total(&sim_state, device->unit);
     memory->free = reported_free(device);
     memory->used = memory->total - memory->free;
     return NVML_SUCCESS;
@@ -54,7 +54,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
         return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     if (nvml_is_sliced(device))
         return NVML_ERROR_NO_PERMISSION;
-    memory->total = unit_total(&world, device->unit);
+    memory->total = unit_total(&sim_state, device->unit);
     memory->reserved = unit_reserve(device->unit);
     memory->free = reported_free(device);
     memory->used = memory->total - memory->reserved - memory->free;
@@ -94,14 +94,15 @@ enum { MAX_LISTED = MAX_HOLDINGS + 2 };
 static size_t gather(struct unit unit, enum holding_kind kind, struct holder holders[MAX_LISTED])
 {
     size_t count = unit_holders(unit, kind, holders);
-    for (size_t i = 0; world.pids == PIDS_HOST && i < count; i++)
+    for (size_t i = 0; sim_state.pids == PIDS_HOST && i < count; i++)
         holders[i].pid += HOST_PID_OFFSET;
-    uint64_t stranger = unit_stranger(&world, unit), server = unit_mps_server(&world, unit);
-    if (kind == HOLDING_PLAIN && stranger)
-        holders[count++] = (struct holder){FIRST_STRANGER_PID + unit.card, stranger};
+    uint64_t foreign_process = unit_foreign_process(&sim_state, unit),
+             server = unit_mps_server(&sim_state, unit);
+    if (kind == HOLDING_PLAIN && foreign_process)
+        holders[count++] = (struct holder){FIRST_FOREIGN_PID + unit.card, foreign_process};
     if (kind == HOLDING_PLAIN && server)
         holders[count++] = (struct holder){FIRST_MPS_SERVER_PID, server};
-    for (size_t i = 0; world.pids == PIDS_ONE && i < count; i++)
+    for (size_t i = 0; sim_state.pids == PIDS_ONE && i < count; i++)
         holders[i].pid = 1;
     return count;
 }

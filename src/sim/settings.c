@@ -32,10 +32,10 @@ static bool set_mig(struct spec *spec, struct card *card, const char **value)
     return card->slice_count > 0;
 }
 
-static bool set_stranger(struct spec *spec, struct card *card, const char **value)
+static bool set_foreign_process(struct spec *spec, struct card *card, const char **value)
 {
-    return scan_word(value, ":") && scan_size(value, &card->stranger) &&
-           card->stranger <= card->total;
+    return scan_word(value, ":") && scan_size(value, &card->foreign_process) &&
+           card->foreign_process <= card->total;
 }
 
 static bool set_mode(struct spec *spec, struct card *card, const char **value)
@@ -234,7 +234,7 @@ static bool set_context(struct spec *spec, struct card *card, const char **value
 
 const struct setting settings[] = {
     {"mig", true, set_mig, "mig=0:10G+10G, with up to 7 slices that fit the card"},
-    {"stranger", true, set_stranger, "stranger=0:20G, with a size that fits the card"},
+    {"stranger", true, set_foreign_process, "stranger=0:20G, with a size that fits the card"},
     {"mode", true, set_mode, "mode=0:exclusive or mode=0:prohibited"},
     {"mps", true, set_mps, "mps=0"},
     {"numa", true, set_numa, "numa=0:20G, with a size that fits the card"},

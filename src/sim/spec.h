@@ -45,7 +45,7 @@ struct card {
     struct uuid uuid;
     struct bus_id bus;
     uint64_t total;
-    uint64_t stranger;
+    uint64_t foreign_process;
     int64_t linger; /* nanoseconds */
     int mode;       /* as NVML numbers compute modes */
     bool lost, denied, hidden;
@@ -97,7 +97,7 @@ void unit_name(const struct spec *spec, struct unit unit, char *name, size_t siz
 
 /* Slices have no reserve of their own, and a sliced card's stranger is on its first slice. */
 uint64_t unit_reserve(struct unit unit);
-uint64_t unit_stranger(const struct spec *spec, struct unit unit);
+uint64_t unit_foreign_process(const struct spec *spec, struct unit unit);
 uint64_t unit_mps_server(const struct spec *spec, struct unit unit);
 
 /* Ids start above 0 and differ from slice numbers, as they do on real cards. */

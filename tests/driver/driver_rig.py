@@ -71,12 +71,14 @@ class Ledger:
     def account(self):
         return self.accounts()[0]
 
-    def await_ring(self):
-        bell = os.open(f"{self.path}.bell", os.O_RDWR | os.O_NONBLOCK)
+    def await_growth_request(self):
+        grow_fifo = os.open(f"{self.path}.bell", os.O_RDWR | os.O_NONBLOCK)
         try:
-            assert select.select([bell], [], [], PATIENCE)[0], "the bell never rang"
+            assert select.select([grow_fifo], [], [], PATIENCE)[0], (
+                "the guard never asked for growth"
+            )
         finally:
-            os.close(bell)
+            os.close(grow_fifo)
 
 
 class Job:

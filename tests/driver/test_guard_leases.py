@@ -19,7 +19,7 @@ from driver_rig import (
 CEILING = CARD - RESERVE
 
 
-def test_processes_share_one_lease_and_the_killed_are_refunded(machine):
+def test_processes_share_one_lease_and_killed_ones_are_refunded(machine):
     ledger = machine.lease("fixed", 8 * GIB)
     first, second = machine.job(ledger).use(), machine.job(ledger).use()
     assert first.alloc(6 * GIB)
@@ -76,7 +76,7 @@ def test_processes_stopped_or_killed_mid_call_hold_up_nobody(machine):
         assert survivor.info()[0] == 8 * GIB - CONTEXT
 
 
-def test_a_crowd_that_starts_together_gets_exactly_the_share(machine):
+def test_processes_that_start_together_get_exactly_the_share(machine):
     machine.spec = "24G,context=1M"
     ledger = machine.lease("fixed", 300 * MIB + 100 * 64 * MIB)
     steps = ["info", "say=ready", f"await={machine.folder}/go", "try=64M", "await=/nonexistent"]
@@ -161,12 +161,12 @@ def test_an_elastic_job_sees_the_card_as_if_alone(machine):
     assert ledger.account.wanted == 0
 
 
-def test_an_elastic_job_waits_and_rings_until_it_is_given_room(machine):
+def test_an_elastic_job_waits_and_asks_until_it_is_given_room(machine):
     ledger = machine.lease("elastic", 100 * MIB)
     job = machine.job(ledger)
     job.cuInit(0)
     assert start_waiting(ledger, job, "cuCtxCreate_v2", OUT, 0, 0) == CONTEXT
-    ledger.await_ring()  # nobody was listening to the first
+    ledger.await_growth_request()  # the first request had no reader
     ledger.tool("resize", UUIDS[0], "1G")
     assert job.receive()[0] == 0
 
@@ -191,7 +191,7 @@ def test_signals_reach_a_waiting_job(machine):
 
 
 @pytest.mark.parametrize("cure", ["room", "ceiling"])
-def test_an_elastic_job_waits_out_a_stranger(machine, cure):
+def test_an_elastic_job_waits_out_a_foreign_process(machine, cure):
     ledger = machine.lease("elastic", 10 * GIB)
     job = machine.job(ledger).use()
     machine.faults("stranger=0:20G")

@@ -1,4 +1,4 @@
-"""The guard as a guest in other people's programs: the faults that other interposers have had."""
+"""The guard loads without disturbing programs. These are faults that other interposers have had."""
 
 import re
 import shutil

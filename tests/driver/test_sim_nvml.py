@@ -115,7 +115,7 @@ def test_slices_hold_their_own_memory(machine):
     assert machine.run("puppet", "uuid", CUDA_VISIBLE_DEVICES=old_name).lines == [large["uuid"]]
 
 
-def test_strangers_come_and_go_in_a_running_process(machine):
+def test_foreign_processes_come_and_go_in_a_running_process(machine):
     machine.spec = "24G,stranger=0:20G"
     ((pid, size),) = machine.survey()[0]["processes"]
     assert pid > 2**22

@@ -53,7 +53,7 @@ def test_a_program_that_only_polls_sees_its_work_end(job, query):
     job.cuEventRecord(event, stream)
     job.cuStreamWaitEvent(0, event, 0)
     answers = [job.result(query, stream if query == "cuStreamQuery" else event) for _ in range(6)]
-    assert answers == [NOT_READY] * 4 + [0] * 2  # a turn of 4 ms for each
+    assert answers == [NOT_READY] * 4 + [0] * 2  # each query lets 4 ms of work pass
 
 
 def test_a_host_function_runs_after_the_work_before_it(job):

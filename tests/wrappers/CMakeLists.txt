@@ -4,7 +4,7 @@ set(folder ${CMAKE_CURRENT_BINARY_DIR})
 
 function(berth_wrapper target name file wrapped)
   berth_sim_library(${target}_inner inner-${file} ${folder}/${name} $<TARGET_OBJECTS:${wrapped}>
-                    $<TARGET_OBJECTS:berth_sim_world>)
+                    $<TARGET_OBJECTS:berth_sim_state>)
   berth_sim_library(${target} ${file} ${folder}/${name} ${ARGN})
   target_link_libraries(${target} PRIVATE -Wl,--no-as-needed ${target}_inner)
   set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
@@ -15,7 +15,7 @@ berth_wrapper(broken_nvml broken libnvidia-ml.so.1 berth_sim_nvml broken_nvml.c 
 berth_wrapper(checkpoint_cuda checkpoint libcuda.so.1 berth_sim_cuda checkpoint_cuda.c)
 
 berth_sim_library(old_cuda libcuda.so.1 ${folder}/old $<TARGET_OBJECTS:berth_sim_cuda>
-                  $<TARGET_OBJECTS:berth_sim_world>)
+                  $<TARGET_OBJECTS:berth_sim_state>)
 target_link_options(old_cuda PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/old_cuda.map)
 
 add_library(bypass MODULE bypass.c fault.c)

@@ -100,7 +100,7 @@ static int free_all(struct state *state, struct error *err)
 {
     int result = 0;
     for (struct holding *each = state->holdings; state->count > 0; state->count--, each++)
-        if (each->kind->give(&each->route, state->device, &each->block, err) < 0)
+        if (each->kind->release(&each->route, state->device, &each->block, err) < 0)
             result = -1;
     free(state->holdings);
     state->holdings = NULL;

@@ -32,7 +32,7 @@ static int take_managed(struct cuda *cuda, CUdevice device, struct block *block,
     return CUDA(cuda, err, cuMemAllocManaged, &block->address, SELFTEST_BLOCK, ATTACH_GLOBAL);
 }
 
-static int give_plain(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
+static int release_plain(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
 {
     (void)device;
     return CUDA(cuda, err, cuMemFree, block->address);
@@ -46,7 +46,7 @@ static int take_array(struct cuda *cuda, CUdevice device, struct block *block, s
     return CUDA(cuda, err, cuArrayCreate, &block->array, &shape);
 }
 
-static int give_array(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
+static int release_array(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
 {
     (void)device;
     return CUDA(cuda, err, cuArrayDestroy, block->array);
@@ -58,7 +58,8 @@ static int take_pooled(struct cuda *cuda, CUdevice device, struct block *block, 
     return CUDA(cuda, err, cuMemAllocAsync, &block->address, SELFTEST_BLOCK, NULL);
 }
 
-static int give_pooled(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
+static int release_pooled(struct cuda *cuda, CUdevice device, struct block *block,
+                          struct error *err)
 {
     (void)device;
     if (CUDA(cuda, err, cuMemFreeAsync, block->address, NULL) < 0)
@@ -82,7 +83,8 @@ static int take_virtual(struct cuda *cuda, CUdevice device, struct block *block,
     return result;
 }
 
-static int give_virtual(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
+static int release_virtual(struct cuda *cuda, CUdevice device, struct block *block,
+                           struct error *err)
 {
     (void)device;
     if (CUDA(cuda, err, cuMemUnmap, block->address, SELFTEST_BLOCK) < 0)
@@ -123,7 +125,8 @@ static int take_in_graph(struct cuda *cuda, CUdevice device, struct block *block
     return result;
 }
 
-static int give_in_graph(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
+static int release_in_graph(struct cuda *cuda, CUdevice device, struct block *block,
+                            struct error *err)
 {
     if (CUDA(cuda, err, cuMemFree, block->address) < 0 ||
         CUDA(cuda, err, cuGraphExecDestroy, block->graph) < 0)
@@ -134,10 +137,10 @@ static int give_in_graph(struct cuda *cuda, CUdevice device, struct block *block
 const struct kind *kind_named(const char *name)
 {
     static const struct kind kinds[] = {
-        {"plain", take_plain, give_plain},        {"pitched", take_pitched, give_plain},
-        {"managed", take_managed, give_plain},    {"arrays", take_array, give_array},
-        {"pools", take_pooled, give_pooled},      {"virtual", take_virtual, give_virtual},
-        {"graphs", take_in_graph, give_in_graph},
+        {"plain", take_plain, release_plain},        {"pitched", take_pitched, release_plain},
+        {"managed", take_managed, release_plain},    {"arrays", take_array, release_array},
+        {"pools", take_pooled, release_pooled},      {"virtual", take_virtual, release_virtual},
+        {"graphs", take_in_graph, release_in_graph},
     };
     for (size_t i = 0; i < LENGTH(kinds); i++)
         if (streq(kinds[i].name, name))

@@ -13,7 +13,7 @@ struct block {
 struct kind {
     const char *name;
     int (*take)(struct cuda *cuda, CUdevice device, struct block *block, struct error *err);
-    int (*give)(struct cuda *cuda, CUdevice device, struct block *block, struct error *err);
+    int (*release)(struct cuda *cuda, CUdevice device, struct block *block, struct error *err);
 };
 
 /* "plain", "pitched", "managed", "arrays", "pools", "virtual" or "graphs"; NULL for any other. */

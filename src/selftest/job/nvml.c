@@ -6,7 +6,7 @@
 
 #include "driver/nvml.h"
 
-enum { MOST_PROCESSES = 256 };
+enum { MAX_PROCESSES = 256 };
 
 #define FIND(library, name) ((__typeof__(name) *)dlsym(library, #name))
 #define NVML(library, name, ...)                                                                   \
@@ -15,8 +15,8 @@ enum { MOST_PROCESSES = 256 };
 /* "ours" if NVML lists this process by its pid, "foreign" if only by another, else "unlisted". */
 static const char *how_listed(void *library, nvmlDevice_t device)
 {
-    nvmlProcessInfo_t processes[MOST_PROCESSES];
-    unsigned count = MOST_PROCESSES;
+    nvmlProcessInfo_t processes[MAX_PROCESSES];
+    unsigned count = MAX_PROCESSES;
     if (!NVML(library, nvmlDeviceGetComputeRunningProcesses_v2, device, &count, processes))
         count = 0;
     for (unsigned i = 0; i < count; i++)

@@ -10,24 +10,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ledger/book.h"
-#include "ledger/tab.h"
+#include "ledger/ledger_file.h"
+#include "ledger/ledger_handle.h"
 
 #define GPU "GPU-0a0a0a0a-0000-0000-0000-000000000000"
 #define OTHER_GPU "GPU-1b1b1b1b-0000-0000-0000-000000000000"
 
-enum { CARD = 1000 };
+enum { GPU_TOTAL = 1000 };
 
-static char folder[64], path[80], bell_path[96];
+static char folder[64], path[80], grow_fifo_path[96];
 static struct ledger *owner, *job;
-static struct tab tab;
+static struct ledger_handle handle;
 
 static int set_up(void **state)
 {
     snprintf(folder, sizeof folder, "/tmp/berth-ledger-XXXXXX");
     assert_non_null(mkdtemp(folder));
     snprintf(path, sizeof path, "%s/ledger", folder);
-    snprintf(bell_path, sizeof bell_path, "%s" LEDGER_GROW_FIFO_SUFFIX, path);
+    snprintf(grow_fifo_path, sizeof grow_fifo_path, "%s" LEDGER_GROW_FIFO_SUFFIX, path);
     assert_non_null(owner = ledger_create(path));
     job = NULL;
     return 0;
@@ -38,36 +38,36 @@ static int tear_down(void **state)
     ledger_close(owner);
     ledger_close(job);
     unlink(path);
-    unlink(bell_path);
+    unlink(grow_fifo_path);
     return rmdir(folder);
 }
 
 static void lease(enum ledger_mode mode, uint64_t limit)
 {
-    ledger_reset(owner, &(struct ledger_terms){GPU, mode, limit, .ceiling = CARD}, 1);
+    ledger_reset(owner, &(struct ledger_terms){GPU, mode, limit, .ceiling = GPU_TOTAL}, 1);
     ledger_close(job);
     assert_non_null(job = ledger_open(path));
-    assert_int_equal(tab_open(&tab, job, GPU, CARD), 0);
+    assert_int_equal(ledger_handle_open(&handle, job, GPU, GPU_TOTAL), 0);
 }
 
-static enum verdict take(struct tab *from, uint64_t bytes)
+static enum verdict take(struct ledger_handle *from, uint64_t bytes)
 {
-    enum verdict verdict = tab_reserve(from, COST_MEMORY, bytes);
+    enum verdict verdict = ledger_handle_reserve(from, COST_MEMORY, bytes);
     if (verdict == GRANTED)
-        tab_settle(from, bytes, bytes);
+        ledger_handle_settle(from, bytes, bytes);
     return verdict;
 }
 
-static void give(struct tab *from, int64_t bytes)
+static void give(struct ledger_handle *from, int64_t bytes)
 {
-    tab_reserve(from, COST_MEMORY, 0);
-    tab_settle(from, 0, -bytes);
+    ledger_handle_reserve(from, COST_MEMORY, 0);
+    ledger_handle_settle(from, 0, -bytes);
 }
 
 static void make_context(uint64_t bytes)
 {
-    assert_int_equal(tab_reserve(&tab, COST_CONTEXT, bytes), GRANTED);
-    tab_settle_context(&tab, bytes, 1);
+    assert_int_equal(ledger_handle_reserve(&handle, COST_CONTEXT, bytes), GRANTED);
+    ledger_handle_settle_context(&handle, bytes, 1);
 }
 
 static struct ledger_account account(void)
@@ -83,8 +83,9 @@ static pid_t start_holder(uint64_t bytes)
     int status;
     pid_t child = fork();
     if (child == 0) {
-        struct tab own;
-        if (tab_open(&own, job, GPU, CARD) == 0 && tab_reserve(&own, COST_MEMORY, bytes) == GRANTED)
+        struct ledger_handle own;
+        if (ledger_handle_open(&own, job, GPU, GPU_TOTAL) == 0 &&
+            ledger_handle_reserve(&own, COST_MEMORY, bytes) == GRANTED)
             raise(SIGSTOP);
         _exit(1);
     }
@@ -103,10 +104,10 @@ static void a_fixed_share_holds_to_the_byte(void **state)
 {
     lease(LEDGER_FIXED, 100);
     make_context(10);
-    assert_int_equal(take(&tab, 91), REFUSED);
-    assert_int_equal(take(&tab, UINT64_MAX), REFUSED);
-    assert_int_equal(take(&tab, 90), GRANTED);
-    give(&tab, 50);
+    assert_int_equal(take(&handle, 91), REFUSED);
+    assert_int_equal(take(&handle, UINT64_MAX), REFUSED);
+    assert_int_equal(take(&handle, 90), GRANTED);
+    give(&handle, 50);
     assert_int_equal(account().used, 50);
     assert_int_equal(account().allocated, 40);
     assert_int_equal(account().peak, 100);
@@ -115,9 +116,9 @@ static void a_fixed_share_holds_to_the_byte(void **state)
 static void a_failed_call_leaves_no_trace(void **state)
 {
     lease(LEDGER_COUNT, 100);
-    assert_int_equal(tab_reserve(&tab, COST_MEMORY, 5000), GRANTED);
-    assert_int_equal(take(&tab, 200), GRANTED);
-    tab_settle(&tab, 5000, 0);
+    assert_int_equal(ledger_handle_reserve(&handle, COST_MEMORY, 5000), GRANTED);
+    assert_int_equal(take(&handle, 200), GRANTED);
+    ledger_handle_settle(&handle, 5000, 0);
     assert_int_equal(account().used, 200);
     assert_int_equal(account().peak, 200);
 }
@@ -128,11 +129,11 @@ static void a_context_that_ends_refunds_nothing_of_one_being_made(void **state)
         lease(LEDGER_FIXED, 500);
         make_context(40);
         make_context(40);
-        assert_int_equal(tab_reserve(&tab, COST_CONTEXT, 100), GRANTED);
-        tab_reserve(&tab, COST_CONTEXT, 0);
-        tab_settle_context(&tab, 0, -1);
+        assert_int_equal(ledger_handle_reserve(&handle, COST_CONTEXT, 100), GRANTED);
+        ledger_handle_reserve(&handle, COST_CONTEXT, 0);
+        ledger_handle_settle_context(&handle, 0, -1);
         assert_int_equal(account().used, 140);
-        tab_settle_context(&tab, 100, made);
+        ledger_handle_settle_context(&handle, 100, made);
         assert_int_equal(account().used, made ? 140 : 40);
     }
 }
@@ -140,11 +141,11 @@ static void a_context_that_ends_refunds_nothing_of_one_being_made(void **state)
 static void unnamed_gpus_get_the_default_terms(void **state)
 {
     struct ledger_account accounts[LEDGER_MAX_GPUS];
-    struct tab other;
+    struct ledger_handle other;
     lease(LEDGER_FIXED, 100);
-    assert_int_equal(ledger_view(job, OTHER_GPU, CARD).total, CARD);
+    assert_int_equal(ledger_view(job, OTHER_GPU, GPU_TOTAL).total, GPU_TOTAL);
     assert_int_equal(ledger_read(owner, accounts), 1);
-    assert_int_equal(tab_open(&other, job, OTHER_GPU, CARD), 0);
+    assert_int_equal(ledger_handle_open(&other, job, OTHER_GPU, GPU_TOTAL), 0);
     assert_int_equal(take(&other, 700), GRANTED);
     assert_int_equal(ledger_read(owner, accounts), 2);
     assert_string_equal(accounts[1].uuid, OTHER_GPU);
@@ -152,31 +153,31 @@ static void unnamed_gpus_get_the_default_terms(void **state)
     assert_int_equal(accounts[1].used, 700);
 }
 
-static void the_killed_are_refunded_before_any_refusal(void **state)
+static void killed_processes_are_refunded_before_any_refusal(void **state)
 {
     lease(LEDGER_FIXED, 100);
     pid_t child = start_holder(80);
-    assert_int_equal(take(&tab, 30), REFUSED);
-    assert_int_equal(ledger_view(job, GPU, CARD).free, 20);
+    assert_int_equal(take(&handle, 30), REFUSED);
+    assert_int_equal(ledger_view(job, GPU, GPU_TOTAL).free, 20);
     kill_holder(child);
-    assert_int_equal(take(&tab, 30), GRANTED);
+    assert_int_equal(take(&handle, 30), GRANTED);
     assert_int_equal(account().used, 30);
 }
 
-static void the_dead_do_not_raise_the_peak(void **state)
+static void dead_processes_do_not_raise_the_peak(void **state)
 {
     lease(LEDGER_FIXED, 100);
     kill_holder(start_holder(40));
-    assert_int_equal(take(&tab, 50), GRANTED);
+    assert_int_equal(take(&handle, 50), GRANTED);
     assert_int_equal(account().peak, 50);
 }
 
-static void a_leftover_cannot_skew_the_next_lease(void **state)
+static void a_leftover_process_cannot_skew_the_next_lease(void **state)
 {
     lease(LEDGER_FIXED, 100);
     assert_true(ledger_was_charged(owner));
-    assert_int_equal(take(&tab, 60), GRANTED);
-    struct tab leftover = tab;
+    assert_int_equal(take(&handle, 60), GRANTED);
+    struct ledger_handle leftover = handle;
     struct ledger *old = job;
     job = NULL;
     ledger_reset(owner, NULL, 0);
@@ -184,9 +185,9 @@ static void a_leftover_cannot_skew_the_next_lease(void **state)
 
     lease(LEDGER_FIXED, 100);
     assert_int_equal(take(&leftover, 500), GRANTED);
-    tab_note_refusal(&leftover, 1, true);
+    ledger_handle_note_refusal(&leftover, 1, true);
     give(&leftover, 60);
-    assert_int_equal(take(&tab, 100), GRANTED);
+    assert_int_equal(take(&handle, 100), GRANTED);
     assert_int_equal(account().used, 100);
     assert_int_equal(account().peak, 100);
     assert_int_equal(account().refusals, 0);
@@ -196,8 +197,8 @@ static void a_leftover_cannot_skew_the_next_lease(void **state)
 static void *wait_for_room(void *bytes)
 {
     enum verdict verdict;
-    while ((verdict = take(&tab, (uintptr_t)bytes)) == MUST_WAIT)
-        tab_wait(&tab, (uintptr_t)bytes);
+    while ((verdict = take(&handle, (uintptr_t)bytes)) == MUST_WAIT)
+        ledger_handle_wait(&handle, (uintptr_t)bytes);
     return (void *)(uintptr_t)verdict;
 }
 
@@ -205,12 +206,12 @@ static void *wait_for_room(void *bytes)
 static pthread_t start_waiter(uintptr_t bytes)
 {
     pthread_t thread;
-    assert_int_equal(mkfifo(bell_path, 0600), 0);
-    int bell = open(bell_path, O_RDWR);
+    assert_int_equal(mkfifo(grow_fifo_path, 0600), 0);
+    int grow_fifo = open(grow_fifo_path, O_RDWR);
     assert_int_equal(pthread_create(&thread, NULL, wait_for_room, (void *)bytes), 0);
-    assert_int_equal(read(bell, (char[1]){0}, 1), 1);
-    close(bell);
-    unlink(bell_path);
+    assert_int_equal(read(grow_fifo, (char[1]){0}, 1), 1);
+    close(grow_fifo);
+    unlink(grow_fifo_path);
     return thread;
 }
 
@@ -224,7 +225,7 @@ static enum verdict verdict_of(pthread_t waiter)
 static void a_wait_ends_with_room_a_refund_or_a_lower_ceiling(void **state)
 {
     lease(LEDGER_ELASTIC, 100);
-    assert_int_equal(take(&tab, CARD + 1), REFUSED);
+    assert_int_equal(take(&handle, GPU_TOTAL + 1), REFUSED);
     pthread_t waiter = start_waiter(300);
     assert_int_equal(account().wanted, 300);
     assert_int_equal(ledger_resize(owner, GPU, 400), 400);
@@ -232,7 +233,7 @@ static void a_wait_ends_with_room_a_refund_or_a_lower_ceiling(void **state)
 
     waiter = start_waiter(200);
     assert_int_equal(account().wanted, 500);
-    give(&tab, 100);
+    give(&handle, 100);
     assert_int_equal(verdict_of(waiter), GRANTED);
 
     waiter = start_waiter(200);
@@ -248,7 +249,7 @@ static _Atomic uint64_t granted_bytes;
 static void *take_bytes(void *unused)
 {
     while (racing)
-        granted_bytes += take(&tab, 1) == GRANTED;
+        granted_bytes += take(&handle, 1) == GRANTED;
     return unused;
 }
 
@@ -275,29 +276,29 @@ static void reconciling_replaces_the_estimate(void **state)
 {
     lease(LEDGER_FIXED, 500);
     make_context(40);
-    take(&tab, 100);
+    take(&handle, 100);
     ledger_begin_reconcile(owner);
     assert_int_equal(ledger_reconcile(owner, GPU, getpid(), 160), 0);
     assert_int_equal(account().used, 160);
-    assert_int_equal(tab_context_size(&tab), 60);
+    assert_int_equal(ledger_handle_context_size(&handle), 60);
     assert_int_equal(ledger_reconcile(owner, GPU, getppid(), 160), -1);
     assert_int_equal(ledger_reconcile(owner, OTHER_GPU, getpid(), 160), -1);
 
-    tab_reserve(&tab, COST_CONTEXT, 0);
-    tab_settle_context(&tab, 0, -1);
+    ledger_handle_reserve(&handle, COST_CONTEXT, 0);
+    ledger_handle_settle_context(&handle, 0, -1);
     assert_int_equal(account().used, 100);
 }
 
-static void reconciling_skips_a_process_in_motion(void **state)
+static void reconciling_skips_a_process_that_allocates(void **state)
 {
     lease(LEDGER_FIXED, 500);
     make_context(40);
     ledger_begin_reconcile(owner);
-    take(&tab, 100);
+    take(&handle, 100);
     assert_int_equal(ledger_reconcile(owner, GPU, getpid(), 400), 0);
     assert_int_equal(account().used, 140);
 
-    tab_reserve(&tab, COST_MEMORY, 10);
+    ledger_handle_reserve(&handle, COST_MEMORY, 10);
     ledger_begin_reconcile(owner);
     assert_int_equal(ledger_reconcile(owner, GPU, getpid(), 400), 0);
     assert_int_equal(account().used, 150);
@@ -305,20 +306,20 @@ static void reconciling_skips_a_process_in_motion(void **state)
 
 static void other_versions_are_refused(void **state)
 {
-    owner->book->magic++;
+    owner->file->magic++;
     assert_null(ledger_open(path));
     assert_int_equal(errno, EPROTO);
     assert_null(ledger_open("/dev/null"));
     assert_int_equal(errno, EPROTO);
 }
 
-static void the_owner_survives_scribbling(void **state)
+static void the_owner_survives_a_corrupt_file(void **state)
 {
     struct ledger_account accounts[LEDGER_MAX_GPUS];
     unsigned seed = 1;
     for (int round = 0; round < 10; round++) {
-        for (size_t i = 0; i < sizeof(struct book); i++)
-            ((unsigned char *)owner->book)[i] = rand_r(&seed);
+        for (size_t i = 0; i < sizeof(struct ledger_file); i++)
+            ((unsigned char *)owner->file)[i] = rand_r(&seed);
         for (size_t i = 0, count = ledger_read(owner, accounts); i < count; i++) {
             assert_true(strlen(accounts[i].uuid) < LEDGER_UUID_SIZE);
             assert_true(accounts[i].mode <= LEDGER_ESCAPED);
@@ -327,8 +328,8 @@ static void the_owner_survives_scribbling(void **state)
         ledger_reconcile(owner, GPU, getpid(), 1);
         ledger_resize(owner, GPU, 1);
         lease(LEDGER_FIXED, 100);
-        assert_int_equal(take(&tab, 100), GRANTED);
-        assert_int_equal(take(&tab, 1), REFUSED);
+        assert_int_equal(take(&handle, 100), GRANTED);
+        assert_int_equal(take(&handle, 1), REFUSED);
     }
 }
 
@@ -341,15 +342,15 @@ int main(void)
         TEST(a_failed_call_leaves_no_trace),
         TEST(a_context_that_ends_refunds_nothing_of_one_being_made),
         TEST(unnamed_gpus_get_the_default_terms),
-        TEST(the_killed_are_refunded_before_any_refusal),
-        TEST(the_dead_do_not_raise_the_peak),
-        TEST(a_leftover_cannot_skew_the_next_lease),
+        TEST(killed_processes_are_refunded_before_any_refusal),
+        TEST(dead_processes_do_not_raise_the_peak),
+        TEST(a_leftover_process_cannot_skew_the_next_lease),
         TEST(a_wait_ends_with_room_a_refund_or_a_lower_ceiling),
         TEST(shrinking_never_goes_below_use_in_a_race),
         TEST(reconciling_replaces_the_estimate),
-        TEST(reconciling_skips_a_process_in_motion),
+        TEST(reconciling_skips_a_process_that_allocates),
         TEST(other_versions_are_refused),
-        TEST(the_owner_survives_scribbling),
+        TEST(the_owner_survives_a_corrupt_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

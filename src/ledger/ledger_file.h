@@ -16,7 +16,8 @@
 #include "ledger/hints.h"
 #include "ledger/ledger.h"
 
-#define BOOK_MAGIC UINT64_C(0x6265727468000001) /* "berth", and the version of this layout */
+#define LEDGER_FILE_MAGIC UINT64_C(0x6265727468000001) /* "berth", and the version of this layout  \
+                                                        */
 
 enum { MAX_ENTRIES = 2032 };
 
@@ -34,7 +35,7 @@ struct entry {
     _Atomic uint64_t overhead; /* contexts, and whatever else only the driver sees */
     _Atomic uint64_t waiting;  /* the size of the allocations that wait */
     _Atomic uint64_t activity;
-    _Atomic uint64_t marked; /* `activity` at the last ledger_begin_reconcile() */
+    _Atomic uint64_t saved_activity; /* `activity` at the last ledger_begin_reconcile() */
     _Atomic uint32_t contexts;
     _Atomic uint32_t stalled; /* how many of those waiting were refused by the card itself */
     _Atomic pid_t pid;
@@ -75,49 +76,49 @@ struct need_record {
     _Atomic uint32_t understated, early_refusals, misled;
 };
 
-struct additions {
+struct extension {
     _Atomic uint32_t ending;
     _Atomic uint64_t recovered[LEDGER_MAX_GPUS]; /* each account's refusals that were got over */
     struct need_record need;
 };
 
-struct book {
+struct ledger_file {
     _Atomic uint64_t magic;
-    _Atomic uint32_t lease; /* counts resets */
-    _Atomic uint32_t touched;
-    _Atomic uint32_t last_ticket;
+    _Atomic uint32_t generation; /* counts resets */
+    _Atomic uint32_t charged;
+    _Atomic uint32_t last_lock_id;
     _Atomic uint32_t entry_count; /* those beyond are free */
     _Atomic uint32_t wakeups;     /* the futex that waiting allocations sleep on */
     _Atomic uint32_t has_sleepers;
-    struct terms unnamed;
+    struct terms default_terms;
     struct account accounts[LEDGER_MAX_GPUS];
     struct entry entries[MAX_ENTRIES];
     union {
-        struct additions added;
+        struct extension extension;
         char spare_room[1024];
     };
 };
 
-_Static_assert(sizeof(struct book) == 140352, "released programs accept no other size");
+_Static_assert(sizeof(struct ledger_file) == 140352, "released programs accept no other size");
 
 struct ledger {
-    struct book *book;
-    uint32_t lease; /* at opening: a job's process charges no later one */
+    struct ledger_file *file;
+    uint32_t generation; /* at opening: a job's process charges no later one */
     dev_t device;
     ino_t inode;
     char path[];
 };
 
-static inline struct entry *entries_end(struct book *book)
+static inline struct entry *entries_end(struct ledger_file *file)
 {
-    uint32_t count = book->entry_count;
-    return book->entries + (count < MAX_ENTRIES ? count : MAX_ENTRIES);
+    uint32_t count = file->entry_count;
+    return file->entries + (count < MAX_ENTRIES ? count : MAX_ENTRIES);
 }
 
 /* Names an account in one lease, so that entries left from an earlier lease match none. */
-static inline uint32_t account_tag(const struct book *book, const struct account *account)
+static inline uint32_t account_tag(const struct ledger_file *file, const struct account *account)
 {
-    return book->lease << 8 | (uint32_t)(account - book->accounts + 1);
+    return file->generation << 8 | (uint32_t)(account - file->accounts + 1);
 }
 
 static inline bool has_tag(const struct entry *entry, uint32_t tag)
@@ -125,19 +126,19 @@ static inline bool has_tag(const struct entry *entry, uint32_t tag)
     return (uint32_t)entry->owner == tag;
 }
 
-static inline uint64_t book_used(struct book *book, uint32_t tag)
+static inline uint64_t ledger_file_used(struct ledger_file *file, uint32_t tag)
 {
     uint64_t used = 0;
-    for (struct entry *entry = book->entries; entry < entries_end(book); entry++)
+    for (struct entry *entry = file->entries; entry < entries_end(file); entry++)
         if (has_tag(entry, tag))
             used += entry->allocated + entry->overhead;
     return used;
 }
 
-static inline uint64_t book_managed(struct book *book, uint32_t tag)
+static inline uint64_t ledger_file_managed(struct ledger_file *file, uint32_t tag)
 {
     uint64_t mib = 0;
-    for (struct entry *entry = book->entries; entry < entries_end(book); entry++)
+    for (struct entry *entry = file->entries; entry < entries_end(file); entry++)
         if (has_tag(entry, tag))
             mib += entry->managed_mib;
     return mib << 20;
@@ -156,13 +157,13 @@ static inline void raise_to(_Atomic uint64_t *value, uint64_t least)
 }
 
 /* Records that the account's processes hold `used` together. */
-void account_raise_peaks(struct book *book, struct account *account, uint64_t used);
+void account_raise_peaks(struct ledger_file *file, struct account *account, uint64_t used);
 
 /* CUDA knows a GPU by 16 bytes alone, so "GPU-" and "MIG-" do not tell UUIDs apart. */
-struct account *account_find(struct book *book, const char *uuid);
+struct account *account_find(struct ledger_file *file, const char *uuid);
 
 /* Finds the account, or opens one on these terms. Returns NULL if there is no room. */
-struct account *account_open(struct book *book, const char *uuid, const struct terms *terms);
+struct account *account_open(struct ledger_file *file, const char *uuid, const struct terms *terms);
 
 /* Returns a free entry, cleared and tagged, that lasts until this process ends or execs. */
 struct entry *entry_claim(struct ledger *ledger, uint32_t tag);
@@ -170,6 +171,7 @@ struct entry *entry_claim(struct ledger *ledger, uint32_t tag);
 /* Frees the entries of processes that have ended. */
 void entries_reap(struct ledger *ledger);
 
-/* Sleeps until book_wake(), unless `wakeups` has moved on from `seen`, or a signal or the time. */
-void book_sleep(struct book *book, uint32_t seen, int milliseconds);
-void book_wake(struct book *book);
+/* Sleeps until ledger_file_wake(), unless `wakeups` has moved on from `seen`, or a signal or the
+ * time. */
+void ledger_file_sleep(struct ledger_file *file, uint32_t seen, int milliseconds);
+void ledger_file_wake(struct ledger_file *file);

@@ -2,7 +2,7 @@
  * The shared state is a mapped file that is valid when all zeros, and that no process locks for
  * longer than a system call takes, so a stopped or killed one holds up nobody.
  */
-#include "sim/world.h"
+#include "sim/sim_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,30 +34,30 @@ struct holding {
     _Atomic uint32_t kind;
 };
 
-struct timetable {
-    _Atomic int64_t booked_until;
+struct timeline {
+    _Atomic int64_t busy_until;
     _Atomic uint64_t ticks[TICKS_KEPT]; /* a tick's number, above its busy nanoseconds */
 };
 
-static struct state {
-    _Atomic uint32_t last_ticket;
+static struct shared_file {
+    _Atomic uint32_t last_lock_id;
     _Atomic uint32_t holding_count;
     struct holding holdings[MAX_HOLDINGS];
-    struct timetable timetables[MAX_UNITS];
-} * state;
+    struct timeline timelines[MAX_UNITS];
+} * shared;
 
-struct spec world;
+struct spec sim_state;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static char *base_spec;
 static char state_path[PATH_MAX], faults_path[PATH_MAX];
 
-int world_lock(void)
+int sim_state_lock(void)
 {
     return pthread_mutex_lock(&lock);
 }
 
-void world_unlock(const int *unused)
+void sim_state_unlock(const int *unused)
 {
     (void)unused;
     pthread_mutex_unlock(&lock);
@@ -80,36 +80,36 @@ __attribute__((constructor)) static void read_environment(void)
     snprintf(faults_path, sizeof faults_path, "%s/faults", folder);
 }
 
-static bool complain(const char *what, const char *why)
+static bool print_error(const char *what, const char *why)
 {
     fprintf(stderr, "berth: simulated driver: %s: %s\n", what, why);
     return false;
 }
 
-bool world_open(void)
+bool sim_state_open(void)
 {
     char message[400];
-    if (!state) {
+    if (!shared) {
         if (!base_spec)
-            return complain("no machine", "set BERTH_SIMULATE and BERTH_SIM_DIR");
-        if (spec_parse(&world, base_spec, message, sizeof message) < 0)
-            return complain("BERTH_SIMULATE", message);
+            return print_error("no machine", "set BERTH_SIMULATE and BERTH_SIM_DIR");
+        if (spec_parse(&sim_state, base_spec, message, sizeof message) < 0)
+            return print_error("BERTH_SIMULATE", message);
         int fd = open(state_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
         if (fd < 0)
-            return complain(state_path, strerror(errno));
+            return print_error(state_path, strerror(errno));
         void *mapped = MAP_FAILED;
-        if (ftruncate(fd, sizeof *state) == 0)
-            mapped = mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        if (ftruncate(fd, sizeof *shared) == 0)
+            mapped = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         close(fd);
         if (mapped == MAP_FAILED)
-            return complain(state_path, strerror(errno));
-        state = mapped;
+            return print_error(state_path, strerror(errno));
+        shared = mapped;
     }
-    world_refresh();
+    sim_state_refresh();
     return true;
 }
 
-void world_refresh(void)
+void sim_state_refresh(void)
 {
     static char applied[MAX_FAULTS_SIZE], faults[MAX_FAULTS_SIZE];
     ssize_t length = 0;
@@ -127,9 +127,9 @@ void world_refresh(void)
     if (asprintf(&text, "%s,%s", base_spec, faults) < 0)
         return;
     memcpy(applied, faults, length + 1);
-    if (spec_parse(&world, text, message, sizeof message) < 0) {
-        complain(faults_path, message);
-        spec_parse(&world, base_spec, message, sizeof message);
+    if (spec_parse(&sim_state, text, message, sizeof message) < 0) {
+        print_error(faults_path, message);
+        spec_parse(&sim_state, base_spec, message, sizeof message);
     }
     free(text);
 }
@@ -168,34 +168,34 @@ static bool is_on(uint64_t owner, struct unit unit)
  * A process lives as long as the byte at its ticket is locked. Only a mapping keeps the lock, so
  * exit and exec drop it, a forked child does not share it, and closing descriptors does no harm.
  */
-static uint32_t take_ticket(void)
+static uint32_t take_lock(void)
 {
-    uint32_t ticket = ++state->last_ticket;
-    struct flock byte = {.l_type = F_WRLCK, .l_start = ticket, .l_len = 1};
+    uint32_t lock_id = ++shared->last_lock_id;
+    struct flock byte = {.l_type = F_WRLCK, .l_start = lock_id, .l_len = 1};
     int fd = open(state_path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return 0;
     void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED || madvise(page, 1, MADV_DONTFORK) || fcntl(fd, F_OFD_SETLK, &byte))
-        ticket = 0;
+        lock_id = 0;
     close(fd);
-    return ticket;
+    return lock_id;
 }
 
 /* Notes the processes that have ended, and frees their holdings once those have lingered. */
 static void reap(void)
 {
-    int fd = state->holding_count ? open(state_path, O_RDONLY | O_CLOEXEC) : -1;
+    int fd = shared->holding_count ? open(state_path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return;
     int64_t now = monotonic_now();
-    for (uint32_t i = 0; i < state->holding_count; i++) {
-        struct holding *holding = &state->holdings[i];
+    for (uint32_t i = 0; i < shared->holding_count; i++) {
+        struct holding *holding = &shared->holdings[i];
         uint64_t owner = holding->owner;
         struct flock byte = {.l_type = F_RDLCK, .l_start = owner >> 32, .l_len = 1};
         if (!owner || fcntl(fd, F_OFD_GETLK, &byte) < 0 || byte.l_type != F_UNLCK)
             continue;
-        int64_t linger = (uint32_t)owner ? world.cards[holding_unit(owner).card].linger : 0;
+        int64_t linger = (uint32_t)owner ? sim_state.cards[holding_unit(owner).card].linger : 0;
         if (linger && holding->owner == owner)
             atomic_compare_exchange_strong(&holding->found_dead, &(int64_t){0}, now);
         if (!linger || now >= holding->found_dead + linger)
@@ -206,19 +206,19 @@ static void reap(void)
 
 struct holding *holding_open(struct unit unit, enum holding_kind kind)
 {
-    uint64_t ticket = (uint64_t)take_ticket() << 32;
+    uint64_t lock_id = (uint64_t)take_lock() << 32;
     reap();
-    for (uint32_t i = 0; ticket && i < MAX_HOLDINGS; i++) {
-        struct holding *holding = &state->holdings[i];
-        if (!atomic_compare_exchange_strong(&holding->owner, &(uint64_t){0}, ticket))
+    for (uint32_t i = 0; lock_id && i < MAX_HOLDINGS; i++) {
+        struct holding *holding = &shared->holdings[i];
+        if (!atomic_compare_exchange_strong(&holding->owner, &(uint64_t){0}, lock_id))
             continue;
-        for (uint32_t count = state->holding_count; count <= i;)
-            atomic_compare_exchange_weak(&state->holding_count, &count, i + 1);
+        for (uint32_t count = shared->holding_count; count <= i;)
+            atomic_compare_exchange_weak(&shared->holding_count, &count, i + 1);
         holding->bytes = 0;
         holding->found_dead = 0;
         holding->pid = getpid();
         holding->kind = kind;
-        holding->owner = ticket | (unit_number(unit) + 1);
+        holding->owner = lock_id | (unit_number(unit) + 1);
         return holding;
     }
     return NULL;
@@ -227,8 +227,8 @@ struct holding *holding_open(struct unit unit, enum holding_kind kind)
 static uint64_t held_on(struct unit unit, bool managed)
 {
     uint64_t bytes = 0;
-    for (uint32_t i = 0; i < state->holding_count; i++) {
-        const struct holding *holding = &state->holdings[i];
+    for (uint32_t i = 0; i < shared->holding_count; i++) {
+        const struct holding *holding = &shared->holdings[i];
         if (is_on(holding->owner, unit) && (holding->kind == HOLDING_MANAGED) == managed)
             bytes += holding->bytes;
     }
@@ -238,8 +238,9 @@ static uint64_t held_on(struct unit unit, bool managed)
 /* Negative while racing allocations overshoot, or if a stranger has grown over what is held. */
 static int64_t room_on(struct unit unit)
 {
-    return unit_total(&world, unit) - unit_reserve(unit) - unit_stranger(&world, unit) -
-           unit_mps_server(&world, unit) - held_on(unit, false);
+    return unit_total(&sim_state, unit) - unit_reserve(unit) -
+           unit_foreign_process(&sim_state, unit) - unit_mps_server(&sim_state, unit) -
+           held_on(unit, false);
 }
 
 static bool has_room(struct unit unit, uint64_t bytes)
@@ -275,8 +276,8 @@ size_t unit_holders(struct unit unit, enum holding_kind kind, struct holder hold
 {
     size_t count = 0;
     reap();
-    for (uint32_t i = 0; i < state->holding_count; i++) {
-        struct holding *holding = &state->holdings[i];
+    for (uint32_t i = 0; i < shared->holding_count; i++) {
+        struct holding *holding = &shared->holdings[i];
         if (is_on(holding->owner, unit) && holding->kind == kind && holding->bytes &&
             !holding->found_dead)
             holders[count++] = (struct holder){holding->pid, holding->bytes};
@@ -291,35 +292,35 @@ uint64_t unit_free(struct unit unit)
     return MAX(room, 0);
 }
 
-static void mark_busy(struct timetable *timetable, uint64_t tick, uint64_t length)
+static void mark_busy(struct timeline *timeline, uint64_t tick, uint64_t length)
 {
-    _Atomic uint64_t *cell = &timetable->ticks[tick % TICKS_KEPT];
+    _Atomic uint64_t *cell = &timeline->ticks[tick % TICKS_KEPT];
     uint64_t old = *cell, base;
     do
         base = old >> TICK_BITS == tick ? old : tick << TICK_BITS;
     while (!atomic_compare_exchange_weak(cell, &old, base + length));
 }
 
-int64_t unit_book(struct unit unit, int64_t earliest, int64_t length)
+int64_t unit_schedule(struct unit unit, int64_t earliest, int64_t length)
 {
-    struct timetable *timetable = &state->timetables[unit_number(unit)];
-    int64_t booked = timetable->booked_until, start;
+    struct timeline *timeline = &shared->timelines[unit_number(unit)];
+    int64_t busy_until = timeline->busy_until, start;
     do /* A booking far ahead is from before a reboot. */
-        start = booked > monotonic_now() + 10 * SECOND ? earliest : MAX(booked, earliest);
-    while (!atomic_compare_exchange_weak(&timetable->booked_until, &booked, start + length));
+        start = busy_until > monotonic_now() + 10 * SECOND ? earliest : MAX(busy_until, earliest);
+    while (!atomic_compare_exchange_weak(&timeline->busy_until, &busy_until, start + length));
 
     int64_t end = start + length;
     for (int64_t tick = start / TICK; tick * TICK < end; tick++)
-        mark_busy(timetable, tick, MIN(end, (tick + 1) * TICK) - MAX(start, tick * TICK));
+        mark_busy(timeline, tick, MIN(end, (tick + 1) * TICK) - MAX(start, tick * TICK));
     return end;
 }
 
 unsigned unit_utilization(struct unit unit)
 {
-    const struct timetable *timetable = &state->timetables[unit_number(unit)];
+    const struct timeline *timeline = &shared->timelines[unit_number(unit)];
     uint64_t present = monotonic_now() / TICK, busy = 0, span = (uint64_t)TICKS_SAMPLED * TICK;
     for (uint64_t tick = present - TICKS_SAMPLED; tick < present; tick++) {
-        uint64_t cell = timetable->ticks[tick % TICKS_KEPT];
+        uint64_t cell = timeline->ticks[tick % TICKS_KEPT];
         if (cell >> TICK_BITS == tick)
             busy += cell - (tick << TICK_BITS);
     }

@@ -1,6 +1,6 @@
 /*
  * What the simulated processes share: the spec with its faults file, the memory that each holds,
- * and the GPUs' time. Callers hold the library's lock, which WORLD_LOCKED() takes.
+ * and the GPUs' time. Callers hold the library's lock, which SIM_STATE_LOCKED() takes.
  */
 #pragma once
 
@@ -16,19 +16,20 @@
 #define SAME_AS(name, target) __typeof__(name)(name) __attribute__((alias(#target)))
 
 /* Holds the library's lock, which is recursive, to the end of the block. */
-#define WORLD_LOCKED() __attribute__((cleanup(world_unlock), unused)) int locked = world_lock()
+#define SIM_STATE_LOCKED()                                                                         \
+    __attribute__((cleanup(sim_state_unlock), unused)) int locked = sim_state_lock()
 
-int world_lock(void);
-void world_unlock(const int *unused);
+int sim_state_lock(void);
+void sim_state_unlock(const int *unused);
 
-/* As of the last world_refresh(). */
-extern struct spec world;
+/* As of the last sim_state_refresh(). */
+extern struct spec sim_state;
 
 /* Maps the shared state and reads the spec. Says why on stderr if it cannot. */
-bool world_open(void);
+bool sim_state_open(void);
 
 /* Takes in any change to the faults file. */
-void world_refresh(void);
+void sim_state_refresh(void);
 
 int64_t monotonic_now(void);
 void sleep_until(int64_t time);
@@ -61,7 +62,7 @@ size_t unit_holders(struct unit unit, enum holding_kind kind, struct holder hold
 uint64_t unit_free(struct unit unit);
 
 /* Books the unit's next `length` nanoseconds that are free after `earliest`. Returns their end. */
-int64_t unit_book(struct unit unit, int64_t earliest, int64_t length);
+int64_t unit_schedule(struct unit unit, int64_t earliest, int64_t length);
 
 /* The percentage of the last tenth of a second that was booked. */
 unsigned unit_utilization(struct unit unit);

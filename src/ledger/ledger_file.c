@@ -1,5 +1,5 @@
 /* A ledger's file: mapping it, handing out its accounts and entries, and sleeping on it. */
-#include "ledger/book.h"
+#include "ledger/ledger_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,23 +17,23 @@
 static struct ledger *map_file(const char *path, int fd)
 {
     struct ledger *ledger = NULL;
-    struct stat file;
+    struct stat status;
     if (fd < 0)
         return NULL;
-    if (fstat(fd, &file) < 0)
+    if (fstat(fd, &status) < 0)
         goto out;
-    if (file.st_size != sizeof(struct book)) {
+    if (status.st_size != sizeof(struct ledger_file)) {
         errno = EPROTO;
         goto out;
     }
-    void *book = mmap(NULL, sizeof(struct book), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (book == MAP_FAILED)
+    void *file = mmap(NULL, sizeof(struct ledger_file), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (file == MAP_FAILED)
         goto out;
     if (!(ledger = malloc(sizeof *ledger + strlen(path) + 1))) {
-        munmap(book, sizeof(struct book));
+        munmap(file, sizeof(struct ledger_file));
         goto out;
     }
-    *ledger = (struct ledger){.book = book, .device = file.st_dev, .inode = file.st_ino};
+    *ledger = (struct ledger){.file = file, .device = status.st_dev, .inode = status.st_ino};
     memcpy(ledger->path, path, strlen(path) + 1);
 out:
     close(fd);
@@ -50,27 +50,27 @@ static void copy_terms(struct terms *to, const struct ledger_terms *from)
 
 void ledger_reset(struct ledger *ledger, const struct ledger_terms *terms, size_t count)
 {
-    struct book *book = ledger->book;
-    ledger->lease = ++book->lease;
-    book->touched = false;
-    memset(book->accounts, 0, sizeof book->accounts);
-    memset(&book->added, 0, sizeof book->added);
+    struct ledger_file *file = ledger->file;
+    ledger->generation = ++file->generation;
+    file->charged = false;
+    memset(file->accounts, 0, sizeof file->accounts);
+    memset(&file->extension, 0, sizeof file->extension);
 
     /* Entries still taken stay so: a process left over may yet write to its own. */
-    struct entry *end = entries_end(book);
-    while (end > book->entries && !end[-1].owner)
+    struct entry *end = entries_end(file);
+    while (end > file->entries && !end[-1].owner)
         end--;
-    book->entry_count = end - book->entries;
+    file->entry_count = end - file->entries;
 
-    copy_terms(&book->unnamed, &(struct ledger_terms){.mode = LEDGER_ESCAPED});
+    copy_terms(&file->default_terms, &(struct ledger_terms){.mode = LEDGER_ESCAPED});
     for (size_t i = 0; i < count; i++) {
         struct terms named;
-        copy_terms(*terms[i].uuid ? &named : &book->unnamed, &terms[i]);
-        struct account *account = *terms[i].uuid ? account_open(book, terms[i].uuid, &named) : NULL;
+        copy_terms(*terms[i].uuid ? &named : &file->default_terms, &terms[i]);
+        struct account *account = *terms[i].uuid ? account_open(file, terms[i].uuid, &named) : NULL;
         if (account)
             account->context_size = terms[i].context_size;
     }
-    book->magic = BOOK_MAGIC;
+    file->magic = LEDGER_FILE_MAGIC;
 }
 
 struct ledger *ledger_create(const char *path)
@@ -83,7 +83,7 @@ struct ledger *ledger_create(const char *path)
         return NULL;
 
     /* With its blocks taken now, a full disk is an error here and not a SIGBUS in a job. */
-    int problem = posix_fallocate(fd, 0, sizeof(struct book));
+    int problem = posix_fallocate(fd, 0, sizeof(struct ledger_file));
     if (problem) {
         close(fd);
         unlink(path);
@@ -101,12 +101,12 @@ struct ledger *ledger_open(const char *path)
     struct ledger *ledger = map_file(path, open(path, O_RDWR | O_CLOEXEC));
     if (!ledger)
         return NULL;
-    if (ledger->book->magic != BOOK_MAGIC) {
+    if (ledger->file->magic != LEDGER_FILE_MAGIC) {
         ledger_close(ledger);
         errno = EPROTO;
         return NULL;
     }
-    ledger->lease = ledger->book->lease;
+    ledger->generation = ledger->file->generation;
     return ledger;
 }
 
@@ -115,17 +115,17 @@ void ledger_close(struct ledger *ledger)
     if (!ledger)
         return;
     int saved = errno;
-    munmap(ledger->book, sizeof(struct book));
+    munmap(ledger->file, sizeof(struct ledger_file));
     free(ledger);
     errno = saved;
 }
 
-void account_raise_peaks(struct book *book, struct account *account, uint64_t used)
+void account_raise_peaks(struct ledger_file *file, struct account *account, uint64_t used)
 {
     raise_to(&account->peak, used);
     if (account->terms.mode != LEDGER_ELASTIC)
         return;
-    struct need_record *need = &book->added.need;
+    struct need_record *need = &file->extension.need;
     uint64_t block = need->block_size;
     if (block)
         raise_to(&need->peak_with_block, used);
@@ -142,20 +142,20 @@ static uint64_t uuid_key(const char *uuid)
     return hash | UINT64_C(1) << 63;
 }
 
-struct account *account_find(struct book *book, const char *uuid)
+struct account *account_find(struct ledger_file *file, const char *uuid)
 {
     uint64_t key = uuid_key(uuid);
     for (int i = 0; i < LEDGER_MAX_GPUS; i++)
-        if (book->accounts[i].key == key && book->accounts[i].ready)
-            return &book->accounts[i];
+        if (file->accounts[i].key == key && file->accounts[i].ready)
+            return &file->accounts[i];
     return NULL;
 }
 
-struct account *account_open(struct book *book, const char *uuid, const struct terms *terms)
+struct account *account_open(struct ledger_file *file, const char *uuid, const struct terms *terms)
 {
     uint64_t key = uuid_key(uuid);
     for (int i = 0; i < LEDGER_MAX_GPUS; i++) {
-        struct account *account = &book->accounts[i];
+        struct account *account = &file->accounts[i];
         uint64_t found = 0;
         if (!atomic_compare_exchange_strong(&account->key, &found, key) && found != key)
             continue;
@@ -177,10 +177,10 @@ struct account *account_open(struct book *book, const char *uuid, const struct t
  */
 static int reopen(const struct ledger *ledger)
 {
-    struct stat file;
+    struct stat status;
     int fd = open(ledger->path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 ||
-        (fstat(fd, &file) == 0 && file.st_dev == ledger->device && file.st_ino == ledger->inode))
+    if (fd < 0 || (fstat(fd, &status) == 0 && status.st_dev == ledger->device &&
+                   status.st_ino == ledger->inode))
         return fd;
     close(fd);
     return -1;
@@ -190,45 +190,45 @@ static int reopen(const struct ledger *ledger)
  * The lock belongs to an open file that only a mapping keeps open. So exit, exec and SIGKILL all
  * drop it, a forked child does not share it, and no close() in the program can lose it.
  */
-static uint32_t take_ticket(struct ledger *ledger)
+static uint32_t take_lock(struct ledger *ledger)
 {
     int fd = reopen(ledger);
     if (fd < 0)
         return 0;
-    uint32_t ticket = ++ledger->book->last_ticket;
-    struct flock byte = {.l_type = F_WRLCK, .l_start = ticket, .l_len = 1};
+    uint32_t lock_id = ++ledger->file->last_lock_id;
+    struct flock byte = {.l_type = F_WRLCK, .l_start = lock_id, .l_len = 1};
     void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED || madvise(page, 1, MADV_DONTFORK) || fcntl(fd, F_OFD_SETLK, &byte))
-        ticket = 0;
+        lock_id = 0;
     close(fd);
-    return ticket;
+    return lock_id;
 }
 
 struct entry *entry_claim(struct ledger *ledger, uint32_t tag)
 {
-    struct book *book = ledger->book;
-    uint64_t ticket = (uint64_t)take_ticket(ledger) << 32;
-    for (uint32_t i = 0; ticket && i < MAX_ENTRIES; i++) {
-        struct entry *entry = &book->entries[i];
-        if (entry->owner || !atomic_compare_exchange_strong(&entry->owner, &(uint64_t){0}, ticket))
+    struct ledger_file *file = ledger->file;
+    uint64_t lock_id = (uint64_t)take_lock(ledger) << 32;
+    for (uint32_t i = 0; lock_id && i < MAX_ENTRIES; i++) {
+        struct entry *entry = &file->entries[i];
+        if (entry->owner || !atomic_compare_exchange_strong(&entry->owner, &(uint64_t){0}, lock_id))
             continue;
-        for (uint32_t count = book->entry_count; count <= i;)
-            atomic_compare_exchange_weak(&book->entry_count, &count, i + 1);
-        entry->allocated = entry->overhead = entry->waiting = entry->marked = 0;
+        for (uint32_t count = file->entry_count; count <= i;)
+            atomic_compare_exchange_weak(&file->entry_count, &count, i + 1);
+        entry->allocated = entry->overhead = entry->waiting = entry->saved_activity = 0;
         entry->contexts = entry->stalled = entry->managed_mib = 0;
         entry->activity = CALL_DONE;
         entry->pid = getpid();
-        entry->owner = ticket | tag;
+        entry->owner = lock_id | tag;
         return entry;
     }
     return NULL;
 }
 
-RARE void entries_reap(struct ledger *ledger)
+COLD void entries_reap(struct ledger *ledger)
 {
     int fd = -1;
     bool freed = false;
-    for (struct entry *entry = ledger->book->entries; entry < entries_end(ledger->book); entry++) {
+    for (struct entry *entry = ledger->file->entries; entry < entries_end(ledger->file); entry++) {
         uint64_t owner = entry->owner;
         if (!owner)
             continue;
@@ -242,20 +242,20 @@ RARE void entries_reap(struct ledger *ledger)
     if (fd >= 0)
         close(fd);
     if (freed)
-        book_wake(ledger->book);
+        ledger_file_wake(ledger->file);
 }
 
-void book_sleep(struct book *book, uint32_t seen, int milliseconds)
+void ledger_file_sleep(struct ledger_file *file, uint32_t seen, int milliseconds)
 {
     struct timespec timeout = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
-    syscall(SYS_futex, &book->wakeups, FUTEX_WAIT, seen, &timeout);
+    syscall(SYS_futex, &file->wakeups, FUTEX_WAIT, seen, &timeout);
 }
 
 /* A flag and not a count, which a sleeper that is killed would leave wrong for ever. */
-void book_wake(struct book *book)
+void ledger_file_wake(struct ledger_file *file)
 {
-    if (!book->has_sleepers || !atomic_exchange(&book->has_sleepers, false))
+    if (!file->has_sleepers || !atomic_exchange(&file->has_sleepers, false))
         return;
-    book->wakeups++;
-    syscall(SYS_futex, &book->wakeups, FUTEX_WAKE, INT_MAX);
+    file->wakeups++;
+    syscall(SYS_futex, &file->wakeups, FUTEX_WAKE, INT_MAX);
 }
