@@ -38,6 +38,7 @@ berth_find_library(ev ev.h libev-dev)
 berth_find_library(hwloc hwloc.h libhwloc-dev)
 berth_find_library(ncursesw curses.h libncurses-dev)
 berth_find_library(tinfo curses.h libncurses-dev)
+berth_find_library(utf8proc utf8proc.h libutf8proc-dev)
 
 if(BERTH_TESTS)
   enable_testing()

@@ -7,6 +7,7 @@ berth_part(cli arguments.c commands.c foreground.c help.c logout.c output.c prog
            dask/python.c dask/sweep.c doctor/selftest.c
            remote/answer.c remote/call.c remote/hosts.c remote/ssh.c report/report.c
            USES client keeper selftest)
+target_link_libraries(berth_cli PRIVATE dep::utf8proc_static)
 
 add_executable(berth main.c)
 target_link_libraries(berth PRIVATE berth_cli dep::jansson_static dep::csv_static)

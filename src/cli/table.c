@@ -3,24 +3,19 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/output.h"
 
-/* wcwidth() would need a locale, which costs every command time and is often missing over ssh. */
+/*
+ * wcwidth() would need a locale, which slows every command and is often missing over ssh. Codes of
+ * one byte skip the look-up. They include invalid bytes, for which a terminal draws one symbol.
+ */
 static size_t character_width(uint32_t code)
 {
-    static const struct {
-        uint32_t first, last, width;
-    } ranges[] = {{0x300, 0x36f, 0},    {0x1100, 0x115f, 2}, {0x200b, 0x200f, 0},
-                  {0x2e80, 0xa4cf, 2},  {0xac00, 0xd7a3, 2}, {0xf900, 0xfaff, 2},
-                  {0xfe00, 0xfe0f, 0},  {0xff00, 0xff60, 2}, {0x1f300, 0x1faff, 2},
-                  {0x20000, 0x3fffd, 2}};
-    for (size_t i = 0; code >= ranges[0].first && i < LENGTH(ranges); i++)
-        if (code >= ranges[i].first && code <= ranges[i].last)
-            return ranges[i].width;
-    return 1;
+    return code <= UINT8_MAX ? 1 : utf8proc_charwidth(code);
 }
 
 /* Returns the length of the start of `text` that fits in `most` columns, and that start's width. */

@@ -72,6 +72,15 @@ def test_run_keeps_125_to_127_for_itself(berth, words, code):
     assert berth.jobs() == []
 
 
+def test_columns_line_up_whatever_the_script(berth):
+    widths = {b"ok": 2, "\u2705": 2, "\u0e07\u0e39": 1, "\u65e5\u672c\u8a9e": 6, b"\xff": 4}
+    for name in widths:
+        berth.submit("--hold", "--name", name, "--", "true")
+    rows = berth("ls").stdout.splitlines()[1:]
+    gaps = [len(re.search(r"( +)true$", row)[1]) for row in rows]
+    assert gaps == [8 - width for width in widths.values()]
+
+
 def test_text_arrives_byte_for_byte_and_is_inert_when_shown(berth):
     nasty = b"caf\xc3\xa9 \xff\xfe '\"$x `y` \x1b[2J \xf4\x8f\xba\x80 \\udc80\n"
     script = 'printf "%s|%s" "$1" "$V" >out'

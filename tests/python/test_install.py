@@ -78,7 +78,8 @@ def test_the_wheel_needs_only_an_old_glibc_and_carries_its_notices(wheel, tmp_pa
     names = {path.name for path in files}
     assert {"py.typed", "berth.h", "berth.pc", "berth.1", "_berth", "libberth-guard.so"} <= names
     notices = {path.name for path in files if path.parent.name == "licenses"}
-    assert notices == {"LICENSE", "hwloc", "jansson", "libcsv", "libev", "ncurses", "sqlite3"}
+    linked = {"hwloc", "jansson", "libcsv", "libev", "ncurses", "sqlite3", "utf8proc"}
+    assert notices == {"LICENSE", *linked}
 
     binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
     dynamic = run("readelf", "--dynamic", *binaries)
@@ -105,4 +106,4 @@ def test_a_source_install_names_each_package_that_it_lacks(folder):
     nothing = f"--config-settings=cmake.define.BERTH_BUNDLE={folder}"
     with pytest.raises(AssertionError) as failure:
         install(folder, REPO, nothing)
-    assert {"libjansson-dev", "libhwloc-dev"} <= set(str(failure.value).split())
+    assert {"libjansson-dev", "libhwloc-dev", "libutf8proc-dev"} <= set(str(failure.value).split())
