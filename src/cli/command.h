@@ -27,8 +27,8 @@ struct invocation {
     json_t *flags;   /* the command's own, by name: a string, or true for a switch */
     json_t *options; /* those of a job or a sweep, as "name=value" and "name" */
     struct strings arguments;
-    char **words;              /* the user's own command, or NULL */
-    struct shipment *shipment; /* what came with it from another machine, or NULL */
+    char **words;          /* the user's own command, or NULL */
+    struct upload *upload; /* what came with it from another machine, or NULL */
 };
 
 enum takes {

@@ -7,11 +7,3 @@ const struct command *const commands[] = {
     &command_rm,     &command_gpus,   &command_doctor, &command_pause,   &command_resume,
     &command_daemon, &command_cap,    &command_remote, &command_worker,  NULL,
 };
-
-const struct flag global_flags[] = {
-    {"simulate", "GPUS", "use simulated GPUs, such as 4x24G (or BERTH_SIMULATE)"},
-    {"remote", "HOST", "run the command on that machine, through ssh (or BERTH_REMOTE)"},
-    {"help", NULL, "show this", 'h'},
-    {"version", NULL, "show berth's version"},
-    {NULL},
-};

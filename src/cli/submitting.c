@@ -42,7 +42,7 @@ json_t *submit_work(struct invocation *invocation, struct submission submission,
 {
     submission.options = invocation->options;
     submission.command = invocation->words;
-    submission.shipment = invocation->shipment;
+    submission.upload = invocation->upload;
     submission.dry_run = has_flag(invocation, "dry-run");
     json_t *answer = client_submit(invocation->client, &submission, err);
     if (!answer)

@@ -36,7 +36,7 @@ static int sort_option(struct draft *draft, const char *option, struct error *er
 {
     const char *value;
     if (streq(option, "snapshot") && !draft->submission->foreground) {
-        draft->wants_snapshot = !draft->submission->shipment;
+        draft->wants_snapshot = !draft->submission->upload;
         return 0;
     }
     if (!draft->submission->params)
@@ -76,8 +76,8 @@ static void draft_close(struct draft *draft, bool queued)
 static json_t *describe(const struct draft *draft, struct error *err)
 {
     const struct submission *submission = draft->submission;
-    if (submission->shipment)
-        return json_incref(submission->shipment->trials);
+    if (submission->upload)
+        return json_incref(submission->upload->trials);
     if (submission->from)
         return trials_describe_lines(submission->from, err);
     if (!submission->command || !submission->command[0]) {
@@ -139,7 +139,7 @@ static int add_setting(struct draft *draft, const struct home *home, struct erro
     if (!context)
         return -1;
     put_text(draft->message, "origin",
-             submission->shipment ? submission->shipment->origin : get_text(context, "cwd"));
+             submission->upload ? submission->upload->origin : get_text(context, "cwd"));
     /* `berth run` starts its own job, so its variables never reach the store. */
     put(draft->message, "context", submission->foreground ? NULL : json_incref(context));
     json_decref(context);
@@ -175,7 +175,7 @@ static void mention_seed(json_t *reply, const struct draft *draft, const struct 
 static void mention_snapshot(json_t *reply, const struct draft *draft)
 {
     const struct submission *submission = draft->submission;
-    snapshot_explain(submission->shipment ? &submission->shipment->snapshot : &draft->snapshot,
+    snapshot_explain(submission->upload ? &submission->upload->snapshot : &draft->snapshot,
                      get(reply, "id"), get(reply, "notices"));
     for (char *const *word = submission->command; draft->wants_snapshot && word && *word; word++) {
         const char *rest = path_below(*word, draft->snapshot.top);
@@ -203,13 +203,13 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     reply = client_call(client, json_incref(draft.message), err);
     /* A daemon that failed to answer may have stored the work, which then needs its snapshot. */
     queued = reply ? get(reply, "id") != NULL : !err->refused;
-    if (submission->shipment)
-        submission->shipment->queued = queued;
+    if (submission->upload)
+        submission->upload->queued = queued;
     if (!reply)
         goto out;
     put(reply, "trials", json_incref(description));
     mention_seed(reply, &draft, trials);
-    if (draft.wants_snapshot || submission->shipment)
+    if (draft.wants_snapshot || submission->upload)
         mention_snapshot(reply, &draft);
 out:
     trials_destroy(trials);

@@ -12,7 +12,7 @@
 extern const struct request_option sweep_option_table[], queue_option_table[];
 
 /* What another machine sends with a submission. The process works in the snapshot already. */
-struct shipment {
+struct upload {
     struct snapshot snapshot;
     json_t *trials;     /* the description, made where the files that it names are */
     const char *origin; /* the folder's name in history */
@@ -28,7 +28,7 @@ struct submission {
     bool foreground, dry_run;
     bool restartable; /* in the foreground: it can be ended and begun again, as auto requires */
     pid_t holder;     /* in the foreground: a running process that will use the lease, unguarded */
-    struct shipment *shipment; /* or NULL */
+    struct upload *upload; /* or NULL */
 };
 
 /* Reads the parameters and files into a description of the trials, as client_submit() does. */

@@ -86,7 +86,7 @@ static int make_trials(struct dask_sweep *sweep, const struct invocation *invoca
         .options = invocation->options,
         .command = invocation->words,
         .params = invocation->arguments.items,
-        .shipment = invocation->shipment,
+        .upload = invocation->upload,
     };
     json_t *description = submission_describe(&submission, err);
     sweep->trials = description ? trials_create(description, err) : NULL;

@@ -106,25 +106,25 @@ static int run_in_snapshot(struct invocation *invocation, const json_t *call, st
     size_t label_length = strcspn(parcel.data, "\n");
     json_t *label = json_read(parcel.data, label_length, err);
     buffer_drop_front(&parcel, MIN(label_length + 1, parcel.length));
-    struct shipment shipment = {
+    struct upload upload = {
         .snapshot = {.within = xstrdup(get_text(label, "within")), .archive = parcel},
         .trials = get(label, "trials"),
         .origin = get_text(label, "origin"),
     };
-    json_to_strings(get(label, "left_out"), &shipment.snapshot.left_out);
+    json_to_strings(get(label, "left_out"), &upload.snapshot.left_out);
     int code = -1;
-    if (label && find_project(call, &shipment.snapshot, err) == 0 &&
-        snapshot_place(&shipment.snapshot, &invocation->client->home, err) == 0 &&
-        enter(&shipment.snapshot, err) == 0) {
+    if (label && find_project(call, &upload.snapshot, err) == 0 &&
+        snapshot_place(&upload.snapshot, &invocation->client->home, err) == 0 &&
+        enter(&upload.snapshot, err) == 0) {
         if (get_bool(call, "lifeline"))
             hold_lifeline();
-        invocation->shipment = &shipment;
+        invocation->upload = &upload;
         code = invocation->command->run(invocation, err);
-        invocation->shipment = NULL;
+        invocation->upload = NULL;
     }
     /* `cap` submits nothing, but its command's files are in the snapshot all the same. */
-    snapshot_close(&shipment.snapshot,
-                   shipment.queued || (code >= 0 && invocation->command == &command_cap));
+    snapshot_close(&upload.snapshot,
+                   upload.queued || (code >= 0 && invocation->command == &command_cap));
     json_decref(label);
     return code;
 }

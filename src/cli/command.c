@@ -1,0 +1,80 @@
+/* Helpers that commands call. They must not refer to the table of commands. */
+#include "cli/command.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+const struct flag global_flags[] = {
+    {"simulate", "GPUS", "use simulated GPUs, such as 4x24G (or BERTH_SIMULATE)"},
+    {"remote", "HOST", "run the command on that machine, through ssh (or BERTH_REMOTE)"},
+    {"help", NULL, "show this", 'h'},
+    {"version", NULL, "show berth's version"},
+    {NULL},
+};
+
+static void add_flags(struct flag **all, size_t *count, const struct flag *flags)
+{
+    for (; flags && flags->name; flags++)
+        APPEND(*all, *count) = *flags;
+}
+
+static void add_options(struct flag **all, size_t *count, const struct request_option *options)
+{
+    for (; options->name; options++)
+        APPEND(*all, *count) =
+            (struct flag){options->name, options->value, options->help, .passed_on = true};
+}
+
+struct flag *command_flags(const struct command *command)
+{
+    struct flag *all = NULL;
+    size_t count = 0;
+    if (command) {
+        add_flags(&all, &count, command->flags);
+        if (command->takes & TAKES_SWEEP)
+            add_options(&all, &count, sweep_option_table);
+        if (command->takes & TAKES_QUEUE)
+            add_options(&all, &count, queue_option_table);
+        if (command->takes & TAKES_REQUEST)
+            add_options(&all, &count, request_options);
+    }
+    add_flags(&all, &count, global_flags);
+    APPEND(all, count) = (struct flag){0};
+    return all;
+}
+
+void invocation_free(struct invocation *invocation)
+{
+    client_destroy(invocation->client);
+    json_decref(invocation->flags);
+    json_decref(invocation->options);
+    strings_free(&invocation->arguments);
+}
+
+bool has_option(const struct invocation *invocation, const char *option)
+{
+    for (size_t i = 0; i < json_array_size(invocation->options); i++)
+        if (streq(text_of(json_array_get(invocation->options, i)), option))
+            return true;
+    return false;
+}
+
+int flag_integer(const struct invocation *invocation, const char *name, int64_t least,
+                 int64_t *value, struct error *err)
+{
+    if (!has_flag(invocation, name))
+        return 0;
+    char *what = xasprintf("--%s", name);
+    int result =
+        parse_integer(what, get_text(invocation->flags, name), least, INT32_MAX, value, err);
+    free(what);
+    return result;
+}
+
+int check_ids_or_all(const struct invocation *invocation, struct error *err)
+{
+    if (has_flag(invocation, "all") != (invocation->arguments.count > 0))
+        return 0;
+    return refuse(err, "give either ids or --all; the form is: berth %s %s",
+                  invocation->command->name, invocation->command->usage);
+}
