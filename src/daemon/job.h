@@ -3,7 +3,6 @@
 
 #include "daemon/batch.h"
 
-#define STATE_BIT(state) (1U << (state))
 #define STATES_WAITING (STATE_BIT(JOB_HELD) | STATE_BIT(JOB_QUEUED))
 
 struct job {

@@ -6,10 +6,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-static const char *const state_names[] = {"held",   "queued",    "running", "done",
-                                          "failed", "cancelled", "pruned"};
-static const char *const reason_names[] = {
-    NULL, "exit", "signal", "gpu-memory", "timeout", "interrupted", "dependency", "launch", "lost"};
 static const char *const stop_names[] = {NULL,      "cancel", "timeout", "interrupt",
                                          "restart", "prune",  "idle"};
 
@@ -44,29 +40,14 @@ struct label job_id_format(struct job_id id)
     return label;
 }
 
-const char *job_state_name(enum job_state state)
-{
-    return state_names[state];
-}
-
-const char *job_reason_name(enum job_reason reason)
-{
-    return reason_names[reason];
-}
-
 const char *stop_name(enum stop stop)
 {
     return stop_names[stop];
 }
 
-enum job_state job_state_named(const char *name)
-{
-    return name_position(state_names, LENGTH(state_names), name);
-}
-
 enum job_reason job_reason_named(const char *name)
 {
-    return name_position(reason_names, LENGTH(reason_names), name);
+    return name_position(job_reason_names.names, job_reason_names.count, name);
 }
 
 enum stop stop_named(const char *name)

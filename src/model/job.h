@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/units.h"
+#include "model/state.h"
 
 /* "17" is {17, 0}: a lone job, or a whole batch. "17.3" is {17, 3}. */
 struct job_id {
@@ -23,30 +24,6 @@ static inline struct job_id job_id_of_key(uint64_t key)
     return (struct job_id){key >> 28, key & ((1 << 28) - 1)};
 }
 
-enum job_state {
-    JOB_HELD,
-    JOB_QUEUED,
-    JOB_RUNNING,
-    JOB_DONE,
-    JOB_FAILED,
-    JOB_CANCELLED,
-    JOB_PRUNED,
-    JOB_STATE_COUNT
-};
-
-enum job_reason {
-    REASON_NONE,
-    REASON_EXIT,
-    REASON_SIGNAL,
-    REASON_GPU_MEMORY,
-    REASON_TIMEOUT,
-    REASON_INTERRUPTED,
-    REASON_DEPENDENCY,
-    REASON_LAUNCH,
-    REASON_LOST,
-    REASON_COUNT
-};
-
 /* Why berth ends an attempt that has not ended by itself. */
 enum stop {
     STOP_NONE,
@@ -58,16 +35,7 @@ enum stop {
     STOP_IDLE
 };
 
-static inline bool job_state_is_final(enum job_state state)
-{
-    return state > JOB_RUNNING;
-}
-
-/* REASON_NONE and STOP_NONE have the name NULL. An unknown name is the first value. */
-const char *job_state_name(enum job_state state);
-const char *job_reason_name(enum job_reason reason);
 const char *stop_name(enum stop stop);
-enum job_state job_state_named(const char *name);
 enum job_reason job_reason_named(const char *name);
 enum stop stop_named(const char *name);
 
