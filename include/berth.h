@@ -41,6 +41,11 @@ enum berth_ranking {
     BERTH_RANK_LAST = 2     /* by a job's last value, not its best */
 };
 
+/* Flags for berth_remove() and berth_remove_older_than(). */
+enum berth_removal {
+    BERTH_REMOVE_FOLDERS = 1 /* delete each job's own folder (BERTH_JOB_DIR) too */
+};
+
 const char *berth_version(void);
 
 /* Reads BERTH_HOME and BERTH_SIMULATE. The first call that needs the daemon starts it. */
@@ -50,6 +55,13 @@ void berth_close(struct berth *client);
 /* Queues a command, to run with the caller's variables, folder, GPUs and CPUs as they are now. */
 int berth_submit(struct berth *client, const char *const *options, const char *const *command,
                  struct berth_id *id, struct berth_error *error);
+
+/*
+ * Queues a batch with one job for each line of a file, as `berth submit --from` does. Each line is
+ * a shell command. The path "-" means standard input.
+ */
+int berth_submit_file(struct berth *client, const char *const *options, const char *path,
+                      struct berth_id *id, struct berth_error *error);
 
 /* Queues a trial for each combination of `params`, such as "lr=0.1,0.01". With "skip-done" and
  * nothing left to run, the id is empty. */
@@ -66,12 +78,44 @@ int berth_hold(struct berth *client, const char *id, struct berth_error *error);
 int berth_release(struct berth *client, const char *id, struct berth_error *error);
 int berth_retry(struct berth *client, const char *id, int only_failed, struct berth_error *error);
 
+/*
+ * Forgets a job or a whole batch, and deletes its logs, as `berth rm` does. Waiting jobs are
+ * cancelled first. It refuses if any of the jobs is running.
+ */
+int berth_remove(struct berth *client, const char *id, int flags, struct berth_error *error);
+
+/*
+ * Removes each job and batch that finished longer ago than `age`, a duration such as "30d". Returns
+ * how many it removed, where a batch counts as one.
+ */
+int berth_remove_older_than(struct berth *client, const char *age, int flags,
+                            struct berth_error *error);
+
+/*
+ * Starts no more jobs on the GPUs in `devices`, a list of indices or UUIDs such as "2,3". NULL
+ * pauses the whole queue. Running jobs continue, and the pause survives a restart of the daemon.
+ */
+int berth_pause(struct berth *client, const char *devices, struct berth_error *error);
+
+/*
+ * Ends the pause of the GPUs in `devices`, and returns them to service after a hardware fault. NULL
+ * resumes the queue and every GPU. Returns 1 if the whole queue is still paused, and otherwise 0.
+ */
+int berth_resume(struct berth *client, const char *devices, struct berth_error *error);
+
 /* An array of the jobs that `id` names or, for NULL, of every job. "log" is a job's output file. */
 char *berth_jobs(struct berth *client, const char *id, struct berth_error *error);
 
 /* The jobs that `id` names, best first by `metric`. Those with no value for it come last. */
 char *berth_results(struct berth *client, const char *id, const char *metric, int ranking,
                     struct berth_error *error);
+
+/*
+ * Returns the page that `berth report` writes, as self-contained HTML in UTF-8. The jobs are ranked
+ * as berth_results() ranks them.
+ */
+char *berth_report(struct berth *client, const char *id, const char *metric, int ranking,
+                   struct berth_error *error);
 
 char *berth_why(struct berth *client, const char *id, struct berth_error *error);
 char *berth_gpus(struct berth *client, struct berth_error *error);

@@ -1,11 +1,11 @@
 """Run functions and commands on the GPUs you have.
 
-Executor maps functions over leased workers, Client queues commands and sweeps, and acquire() books
-GPUs for a process that is already running.
+Executor runs functions in workers that hold leases. Client queues commands and sweeps. acquire()
+books GPUs for a process that is already running.
 """
 
 from ._booking import Booking, acquire
-from ._client import Client, Gpu, Job
+from ._client import Client, DryRun, Gpu, Job
 from ._errors import BrokenPool, Error, Refused, RemoteTraceback, WorkerDied
 from ._executor import Executor
 from ._progress import progress
@@ -14,6 +14,7 @@ __all__ = [
     "Booking",
     "BrokenPool",
     "Client",
+    "DryRun",
     "Error",
     "Executor",
     "Gpu",
@@ -25,6 +26,6 @@ __all__ = [
     "progress",
 ]
 
-# Tracebacks and help() then give the names that users write.
+# This makes tracebacks and help() show the public names, such as berth.Client.
 for _name in __all__:
     globals()[_name].__module__ = __name__

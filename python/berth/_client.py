@@ -1,32 +1,38 @@
-"""The queue, from Python."""
+"""Client, which queues commands and sweeps and reads their jobs."""
 
 from __future__ import annotations
 
 import dataclasses
+import logging
 import math
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from . import _native
 from ._errors import Refused
-from ._native import Word, call, encode, report, words
-from ._options import JobOptions, SweepOptions, spell
+from ._grid import make_grid
+from ._native import Word, call, call_json, encode, encode_json, json_text
+from ._option_types import JobOptions, SweepOptions
+from ._options import Devices, Duration, spell_duration, spell_for, spell_value
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 State = Literal["held", "queued", "running", "done", "failed", "cancelled", "pruned"]
+Params = Mapping[str, object] | Iterable[Word]
 
-# Python sees Ctrl-C only between calls into C, so a wait is made in slices.
+log = logging.getLogger("berth")
+
+# Python sees Ctrl-C only between calls into C, so each call waits this many seconds at most.
 _WAIT_SLICE = 0.25
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """A job as `berth show --json` gave it. Sizes are bytes, and times are seconds since 1970."""
+    """A job as `berth show --json` gives it. Sizes are bytes, and times are seconds since 1970."""
 
     id: str
     name: str | None
@@ -53,7 +59,7 @@ class Job:
 
 @dataclasses.dataclass(frozen=True)
 class Gpu:
-    """A GPU as `berth gpus --json` gave it. Sizes are bytes, and None is unknown."""
+    """A GPU as `berth gpus --json` gives it. Sizes are bytes, and None means unknown."""
 
     index: int
     slice: int | None
@@ -71,6 +77,22 @@ class Gpu:
     utilization: int | None
 
 
+@dataclasses.dataclass(frozen=True)
+class DryRun:
+    """What a submission would queue.
+
+    There would be `size` jobs, and an idle machine would run `at_once` of them together.
+    `limited_by` names what limits that number. `commands` and `params` describe each of the first
+    10,000 jobs.
+    """
+
+    size: int
+    at_once: int
+    limited_by: str | None
+    commands: list[list[str]]
+    params: list[dict[str, str]]
+
+
 _View = TypeVar("_View", Job, Gpu)
 
 
@@ -79,47 +101,193 @@ def _typed(kind: type[_View], view: dict[str, Any]) -> _View:
 
 
 def _job(view: dict[str, Any]) -> Job:
-    # JSON has no NaN or infinity, so those come as null.
+    # JSON has no NaN or infinity, so they arrive as null.
     metrics = {
         name: math.nan if value is None else value for name, value in view["metrics"].items()
     }
     return _typed(Job, view | {"metrics": metrics})
 
 
-def _command(command: Iterable[Word]) -> object:
+def _command(command: Iterable[Word]) -> list[str]:
     if isinstance(command, str | bytes):
         raise TypeError("a command is a list of words, such as ['python', 'train.py']")
-    return words(command)
+    return list(map(json_text, command))
+
+
+def _params(params: Params) -> dict[str, object]:
+    if isinstance(params, Mapping):
+        return {"grid": make_grid(params)}
+    words = list(params)
+    if isinstance(params, str | bytes) or not all(
+        isinstance(word, str | bytes | os.PathLike) for word in words
+    ):
+        raise TypeError(
+            "parameters are a dict, such as {'lr': [0.1, 0.01]}, "
+            "or a list of words, such as ['lr=0.1,0.01']"
+        )
+    return {"params": list(map(json_text, words))}
+
+
+def _submit(
+    work: Mapping[str, object], options: list[str], cwd: Word | None, dry_run: bool
+) -> str | DryRun:
+    request = {
+        **work,
+        "options": list(map(json_text, options)),
+        "cwd": None if cwd is None else json_text(cwd),
+        "dry_run": bool(dry_run),
+    }
+    answer = call_json("private_submit", encode_json(request))
+    for notice in answer["notices"]:
+        log.info("%s", notice)
+    if not dry_run:
+        return answer.get("id") or ""
+    return DryRun(
+        size=answer["size"],
+        at_once=answer.get("at_once", 0),
+        limited_by=answer.get("limited_by"),
+        commands=[job["command"] for job in answer["jobs"]],
+        params=[job["params"] for job in answer["jobs"]],
+    )
+
+
+def _ranking(min: str | None, max: str | None, last: bool) -> tuple[bytes | None, int]:
+    if min and max:
+        raise Refused("min and max each rank the trials; give only one")
+    metric = min or max
+    flags = _native.RANK_HIGHEST * bool(max) | _native.RANK_LAST * bool(last)
+    return encode(metric) if metric else None, flags
+
+
+def _devices(devices: Devices | None) -> bytes | None:
+    return None if devices is None else encode(spell_value(devices))
 
 
 class Client:
     """Queues commands and reads their jobs. A batch's id works wherever a job's does.
 
-    Like the `berth` command, each call takes the process's variables and folder as they are then,
-    and starts the daemon if need be. Any thread or forked child may use the same client.
+    Like the `berth` command, each call takes the process's current environment and folder, and
+    starts the daemon if none is running. Threads and forked children may share a client.
     """
 
-    def submit(self, command: Iterable[Word], **options: Unpack[JobOptions]) -> str:
-        """Queue a command, and return its id."""
-        id = _native.Id()
-        call("submit", words(spell(options, JobOptions)), _command(command), id)
-        return os.fsdecode(id.text)
+    @overload
+    def submit(
+        self,
+        command: Iterable[Word],
+        *,
+        cwd: Word | None = None,
+        dry_run: Literal[False] = False,
+        **options: Unpack[JobOptions],
+    ) -> str: ...
+    @overload
+    def submit(
+        self,
+        command: Iterable[Word],
+        *,
+        cwd: Word | None = None,
+        dry_run: Literal[True],
+        **options: Unpack[JobOptions],
+    ) -> DryRun: ...
+    def submit(
+        self,
+        command: Iterable[Word],
+        *,
+        cwd: Word | None = None,
+        dry_run: bool = False,
+        **options: Unpack[JobOptions],
+    ) -> str | DryRun:
+        """Queue a command, and return its id.
 
-    def sweep(
-        self, params: Sequence[Word], command: Iterable[Word], **options: Unpack[SweepOptions]
-    ) -> str:
-        """Queue a trial for each combination of parameters, such as `["lr=0.1,0.01", "n=2,4"]`.
+        The options are those of `berth submit`, with underscores for dashes. A duration may be
+        text such as "2h", a number of seconds, or a timedelta.
 
-        Returns the batch's id, which is empty if `skip_done` left nothing to run.
+        The job runs in `cwd`, or by default in this process's folder. With `dry_run`, nothing is
+        queued, and the result is a DryRun.
         """
-        if isinstance(params, str | bytes | Mapping):
-            raise TypeError("parameters are a list of words, such as ['lr=0.1,0.01']")
-        id = _native.Id()
-        call("sweep", words(spell(options, SweepOptions)), words(params), _command(command), id)
-        return os.fsdecode(id.text)
+        return _submit({"command": _command(command)}, spell_for("submit", options), cwd, dry_run)
+
+    @overload
+    def submit_file(
+        self,
+        path: Word,
+        *,
+        cwd: Word | None = None,
+        dry_run: Literal[False] = False,
+        **options: Unpack[JobOptions],
+    ) -> str: ...
+    @overload
+    def submit_file(
+        self,
+        path: Word,
+        *,
+        cwd: Word | None = None,
+        dry_run: Literal[True],
+        **options: Unpack[JobOptions],
+    ) -> DryRun: ...
+    def submit_file(
+        self,
+        path: Word,
+        *,
+        cwd: Word | None = None,
+        dry_run: bool = False,
+        **options: Unpack[JobOptions],
+    ) -> str | DryRun:
+        """Queue each line of a file as a shell command, and return the batch's id.
+
+        This is `berth submit --from`. A relative `path` starts from this process's folder, not from
+        `cwd`. The other arguments are those of submit().
+        """
+        return _submit({"from": json_text(path)}, spell_for("submit", options), cwd, dry_run)
+
+    @overload
+    def sweep(
+        self,
+        params: Params,
+        command: Iterable[Word],
+        *,
+        cwd: Word | None = None,
+        dry_run: Literal[False] = False,
+        **options: Unpack[SweepOptions],
+    ) -> str: ...
+    @overload
+    def sweep(
+        self,
+        params: Params,
+        command: Iterable[Word],
+        *,
+        cwd: Word | None = None,
+        dry_run: Literal[True],
+        **options: Unpack[SweepOptions],
+    ) -> DryRun: ...
+    def sweep(
+        self,
+        params: Params,
+        command: Iterable[Word],
+        *,
+        cwd: Word | None = None,
+        dry_run: bool = False,
+        **options: Unpack[SweepOptions],
+    ) -> str | DryRun:
+        """Queue a trial for each combination of parameters, and return the batch's id.
+
+        `params` is a dict such as `{"lr": [0.1, 0.01], "seed": range(3)}`. Its values are data:
+
+        - Text and paths are never split or read as formulas. Only `{berth.dir}` and `{berth.id}`
+          in them are filled in.
+        - A single value goes to every trial, and None leaves the parameter out of a trial.
+        - `{"amp": [False, True]}` is a switch, which adds nothing or `--amp`.
+        - A list or dict inside the list is one value, and is passed as JSON.
+
+        `params` may instead list the command line's words, such as `["lr=loguniform:1e-5:1e-2"]`.
+
+        The options are those of `berth sweep`, with `pass_` for `--pass`. See submit() for the
+        other arguments. The id is empty if `skip_done` left nothing to run.
+        """
+        work = {**_params(params), "command": _command(command)}
+        return _submit(work, spell_for("sweep", options), cwd, dry_run)
 
     def wait(self, id: str, timeout: float | None = None) -> bool:
-        """Wait for the end, and return whether no job failed or was cancelled."""
+        """Wait until the jobs finish. Return True unless one of them failed or was cancelled."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
             left = max(deadline - time.monotonic(), 0)
@@ -130,7 +298,7 @@ class Client:
                 raise TimeoutError(f"{id} has not finished after {timeout} s")
 
     def cancel(self, id: str) -> None:
-        """Ask for the end. A running job may take its grace period, so wait() if that matters."""
+        """Cancel jobs, and return at once. A running job may take its grace period to end."""
         call("cancel", encode(id))
 
     def hold(self, id: str) -> None:
@@ -145,19 +313,44 @@ class Client:
         """Queue finished jobs again."""
         call("retry", encode(id), only_failed)
 
+    def remove(self, id: str, *, folders: bool = False) -> None:
+        """Forget a job or a whole batch, and delete its logs, as `berth rm` does.
+
+        Waiting jobs are cancelled first, and running jobs are refused. With `folders`, each job's
+        own folder (BERTH_JOB_DIR) is deleted too.
+        """
+        call("remove", encode(id), _native.REMOVE_FOLDERS * bool(folders))
+
+    def remove_older_than(self, age: Duration, *, folders: bool = False) -> int:
+        """Remove the jobs and batches that finished longer ago than `age`, and return how many.
+
+        `age` is text such as "30d", a number of seconds, or a timedelta.
+        """
+        flags = _native.REMOVE_FOLDERS * bool(folders)
+        return call("remove_older_than", encode(spell_duration(age)), flags)
+
+    def pause(self, devices: Devices | None = None) -> None:
+        """Start no more jobs on these GPUs, or by default anywhere. Running jobs continue."""
+        call("pause", _devices(devices))
+
+    def resume(self, devices: Devices | None = None) -> None:
+        """Start jobs again on these GPUs, or by default everywhere."""
+        if call("resume", _devices(devices)):
+            log.warning("the whole queue is still paused; resume() with no GPU starts it again")
+
     def jobs(self, id: str | None = None) -> list[Job]:
-        """The jobs that an id names, or every job."""
-        return [_job(view) for view in report("jobs", None if id is None else encode(id))]
+        """Return the jobs that an id names, or by default every job."""
+        return [_job(view) for view in call_json("jobs", None if id is None else encode(id))]
 
     def job(self, id: str) -> Job:
-        """One job. For a batch, use jobs()."""
+        """Return one job. For a batch, use jobs()."""
         first, *others = self.jobs(id)
         if others:
             raise Refused(f"{id} is a batch; name one of its jobs, such as {first.id}")
         return first
 
     def logs(self, id: str) -> str:
-        """The output so far of one job's latest attempt. It is empty until the job starts."""
+        """Return the output of one job's latest attempt. It is empty until the job starts."""
         job = self.job(id)
         if job.attempts and not job.log:
             raise Refused(f"job {id} wrote to its caller's terminal, so it has no log")
@@ -169,18 +362,53 @@ class Client:
     def results(
         self, id: str, *, min: str | None = None, max: str | None = None, last: bool = False
     ) -> list[Job]:
-        """A batch's jobs, ranked by the best value of a metric in each, or by its last."""
-        if min and max:
-            raise Refused("min and max each rank the trials; give only one")
-        metric = min or max
-        ranking = _native.RANK_HIGHEST * bool(max) | _native.RANK_LAST * last
-        views = report("results", encode(id), encode(metric) if metric else None, ranking)
-        return [_job(view) for view in views]
+        """Return a batch's jobs, ranked by each one's best value of a metric, or by its last."""
+        return [_job(view) for view in call_json("results", encode(id), *_ranking(min, max, last))]
+
+    @overload
+    def report(
+        self,
+        id: str,
+        path: None = None,
+        *,
+        min: str | None = None,
+        max: str | None = None,
+        last: bool = False,
+    ) -> str: ...
+    @overload
+    def report(
+        self,
+        id: str,
+        path: Word,
+        *,
+        min: str | None = None,
+        max: str | None = None,
+        last: bool = False,
+    ) -> None: ...
+    def report(
+        self,
+        id: str,
+        path: Word | None = None,
+        *,
+        min: str | None = None,
+        max: str | None = None,
+        last: bool = False,
+    ) -> str | None:
+        """Write the HTML page of `berth report` to `path`. With no path, return the page.
+
+        The jobs are ranked as in results(). Only its owner can read a file that this creates.
+        """
+        page = _native.take_text(call("report", encode(id), *_ranking(min, max, last)))
+        if path is None:
+            return page
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(page.encode())
+        return None
 
     def why(self, id: str) -> str:
-        """Why a job waits, or how it ended."""
-        return str(report("why", encode(id))["why"])
+        """Say why a job waits, or how it ended."""
+        return str(call_json("why", encode(id))["why"])
 
     def gpus(self) -> list[Gpu]:
-        """This machine's GPUs."""
-        return [_typed(Gpu, view) for view in report("gpus")]
+        """Return this machine's GPUs."""
+        return [_typed(Gpu, view) for view in call_json("gpus")]

@@ -1,10 +1,10 @@
-"""What berth raises."""
+"""The exceptions that berth raises."""
 
 from concurrent.futures.process import BrokenProcessPool
 
 
 class Error(Exception):
-    """berth could not do what was asked. The message gives the cause, then the cure."""
+    """berth could not do what was asked. The message gives the cause, and then the remedy."""
 
 
 class Refused(Error, ValueError):
@@ -16,8 +16,11 @@ class WorkerDied(Error):
 
 
 class BrokenPool(Error, BrokenProcessPool):
-    """An executor cannot start workers, as when its initializer fails, and takes no more tasks."""
+    """An executor cannot start workers, so it takes no more tasks.
+
+    One cause is an initializer that fails.
+    """
 
 
 class RemoteTraceback(Exception):
-    """The `__cause__` of a task's exception, which shows where in the worker it was raised."""
+    """Shows where in the worker a task's exception was raised. It is that one's `__cause__`."""

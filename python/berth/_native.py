@@ -1,11 +1,10 @@
-"""libberth, through ctypes, which releases the GIL for the length of each call."""
+"""Calls libberth through ctypes, which releases the GIL during each call."""
 
 import ctypes
 import functools
 import json
 import os
 import shutil
-from collections.abc import Iterable
 from ctypes import POINTER, c_char, c_char_p, c_double, c_int, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,10 @@ from ._errors import Error, Refused
 
 LIBRARY = "lib/libberth.so.0"
 
-# The enums of berth.h.
+# These mirror the enums of berth.h.
 SUCCEEDED, FAILED, UNFINISHED = range(3)
 RANK_HIGHEST, RANK_LAST = 1, 2
+REMOVE_FOLDERS = 1
 
 Word = str | bytes | os.PathLike[str]
 
@@ -25,29 +25,30 @@ class Failure(ctypes.Structure):
     _fields_ = (("refused", c_int), ("message", c_char * 1024))
 
 
-class Id(ctypes.Structure):
-    _fields_ = (("text", c_char * 32),)
-
-
 class Reading(ctypes.Structure):
     _fields_ = (("allocated", c_uint64), ("refusals", c_uint64))
 
 
-_WORDS, _FAILURE = POINTER(c_char_p), POINTER(Failure)
+_FAILURE = POINTER(Failure)
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "open": (c_void_p, _FAILURE),
     "close": (None, c_void_p),
-    "submit": (c_int, c_void_p, _WORDS, _WORDS, POINTER(Id), _FAILURE),
-    "sweep": (c_int, c_void_p, _WORDS, _WORDS, _WORDS, POINTER(Id), _FAILURE),
     "wait": (c_int, c_void_p, c_char_p, c_double, _FAILURE),
     "cancel": (c_int, c_void_p, c_char_p, _FAILURE),
     "hold": (c_int, c_void_p, c_char_p, _FAILURE),
     "release": (c_int, c_void_p, c_char_p, _FAILURE),
     "retry": (c_int, c_void_p, c_char_p, c_int, _FAILURE),
+    "remove": (c_int, c_void_p, c_char_p, c_int, _FAILURE),
+    "remove_older_than": (c_int, c_void_p, c_char_p, c_int, _FAILURE),
+    "pause": (c_int, c_void_p, c_char_p, _FAILURE),
+    "resume": (c_int, c_void_p, c_char_p, _FAILURE),
     "jobs": (c_void_p, c_void_p, c_char_p, _FAILURE),
     "results": (c_void_p, c_void_p, c_char_p, c_char_p, c_int, _FAILURE),
+    "report": (c_void_p, c_void_p, c_char_p, c_char_p, c_int, _FAILURE),
     "why": (c_void_p, c_void_p, c_char_p, _FAILURE),
     "gpus": (c_void_p, c_void_p, _FAILURE),
+    "private_options": (c_void_p,),
+    "private_submit": (c_void_p, c_void_p, c_char_p, _FAILURE),
     "private_cap": (c_void_p, c_double),
     "private_ledger": (c_void_p,),
     "private_read": (None, c_void_p, POINTER(Reading)),
@@ -57,12 +58,12 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 @functools.cache
 def prefix() -> Path:
-    """The installation that holds this package or, for a checkout, the one on the PATH."""
+    """Find the installation that holds this package. A checkout uses the one on the PATH."""
     places = list(Path(__file__).absolute().parents)
     if program := shutil.which("berth"):
         places.append(Path(program).resolve().parents[1])
     for place in places:
-        # On Debian /lib is /usr/lib, so / would pass for the installation that is in /usr.
+        # On Debian /lib is /usr/lib, so / would be mistaken for the installation in /usr.
         if place != place.parent and (place / LIBRARY).exists():
             return place
     raise Error(f"cannot find {LIBRARY} above {__file__} or beside `berth`; reinstall berth-gpu")
@@ -87,9 +88,14 @@ def encode(word: Word) -> bytes:
     return data
 
 
-def words(items: Iterable[Word]) -> "ctypes.Array[c_char_p]":
-    encoded = [*map(encode, items), None]
-    return (c_char_p * len(encoded))(*encoded)
+def json_text(word: Word) -> str:
+    """Return a string that encode_json() delivers as the word's bytes, in any locale."""
+    return encode(word).decode(errors="surrogateescape")
+
+
+def encode_json(value: object) -> bytes:
+    r"""Write JSON for libberth, in which a byte that is not valid UTF-8 is `\udcXX`."""
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
 
 
 def take_text(address: int) -> str:
@@ -116,5 +122,6 @@ def call(name: str, *arguments: object) -> int:
         library().berth_close(client)
 
 
-def report(name: str, *arguments: object) -> Any:
+def call_json(name: str, *arguments: object) -> Any:
+    """Make a call that returns JSON, and parse it."""
     return json.loads(take_text(call(name, *arguments)))

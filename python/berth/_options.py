@@ -1,17 +1,29 @@
-"""Keyword arguments as the command line's options. libberth alone reads their values."""
+"""Turns keyword arguments into the command line's options. Only libberth parses their values."""
 
-from collections.abc import Mapping, Sequence
+import functools
+import json
+import keyword
+import numbers
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
-from typing import TypedDict
+from typing import Any, Literal, TypedDict
+
+from . import _native
+
+Command = Literal["submit", "sweep"]
+Duration = float | str | timedelta
+Devices = int | str | Sequence[int | str]
 
 
 class LeaseOptions(TypedDict, total=False):
-    """What to reserve. Each is the option of `berth run` with that name."""
+    """The resources to reserve. Each key is the option of `berth run` with that name."""
 
     gpus: int | float | Fraction | str | None
     gpu_mem: str | None
-    devices: int | str | Sequence[int | str] | None
+    devices: Devices | None
     peers: bool
     cpus: int | None
     host_mem: str | None
@@ -19,56 +31,69 @@ class LeaseOptions(TypedDict, total=False):
     no_guard: bool
     name: str | None
     priority: int | None
-    grace: float | str | None
+    grace: Duration | None
     env: Mapping[str, str] | None
 
 
-class JobOptions(LeaseOptions, total=False):
-    """The options of `berth submit`."""
-
-    after: str | Sequence[str] | None
-    timeout: float | str | None
-    retries: int | None
-    hold: bool
-    step: str | None
-    snapshot: bool
-
-
-class SweepOptions(JobOptions, total=False):
-    """The options of `berth sweep`."""
-
-    max_parallel: int | None
-    max_trials: int | None
-    sample_seed: int | None
-    pass_: str | None
-    skip_done: bool
-    stop_early: str | None
+@functools.cache
+def option_table(command: Command) -> dict[str, str | None]:
+    """Map each keyword of a command to its placeholder in the help, or to None for a switch."""
+    tables = json.loads(_native.take_text(_native.library().berth_private_options()))
+    keywords = {name: name.replace("-", "_") for name in tables[command]}
+    return {
+        key + "_" * keyword.iskeyword(key): tables[command][name] for name, key in keywords.items()
+    }
 
 
-_IN_SECONDS = ("timeout", "grace")
+def unwrap_scalar(value: Any) -> Any:
+    """Turn a NumPy boolean, or an array or tensor with no dimensions, into a Python value.
+
+    NumPy's numbers stay as they are, because float32(0.1) would become 0.10000000149011612.
+    """
+    if getattr(value, "ndim", None) == 0 and not isinstance(value, numbers.Number):
+        return value.item()
+    return value
 
 
-def _spell(name: str, value: object) -> str:
-    if isinstance(value, Sequence) and not isinstance(value, str):
-        return ",".join(map(str, value))
-    if not isinstance(value, int | float):
-        return str(value)
-    digits = format(Decimal(str(value)), "f")  # never with an exponent
-    return digits + "s" if name in _IN_SECONDS else digits
+def spell_value(value: object) -> str:
+    """Write a value as it is typed on the command line. A list has commas between its items."""
+    value = unwrap_scalar(value)
+    if isinstance(value, str | bytes | os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, Iterable):
+        return ",".join(map(spell_value, value))
+    if isinstance(value, numbers.Real) and not isinstance(value, bool | Fraction):
+        return format(Decimal(str(value)), "f")  # libberth reads no exponent.
+    return str(value)
 
 
-def spell(options: Mapping[str, object], allowed: type) -> list[str]:
-    """Turn `gpu_mem="8G", hold=True` into `gpu-mem=8G` and `hold`."""
-    known = allowed.__optional_keys__  # type: ignore[attr-defined]
+def spell_duration(value: object) -> str:
+    """Write a duration with its unit. A number means seconds."""
+    value = value.total_seconds() if isinstance(value, timedelta) else unwrap_scalar(value)
+    return spell_value(value) + "s" * isinstance(value, numbers.Real)
+
+
+def _spell(options: Mapping[str, object], known: Collection[str]) -> list[str]:
     spelled = []
-    for key, value in options.items():
+    for key, given in options.items():
         if key not in known:
             raise TypeError(f"unknown option {key!r}; the options are {', '.join(sorted(known))}")
-        name = key.rstrip("_").replace("_", "-")
+        name, value = key.rstrip("_").replace("_", "-"), unwrap_scalar(given)
         if value is True:
             spelled.append(name)
         elif isinstance(value, Mapping):
             spelled += (f"{name}={variable}={text}" for variable, text in value.items())
         elif value is not None and value is not False:
-            spelled.append(f"{name}={_spell(name, value)}")
+            is_duration = option_table("sweep")[key] == "TIME"
+            spelled.append(f"{name}={(spell_duration if is_duration else spell_value)(value)}")
     return spelled
+
+
+def spell(options: Mapping[str, object], allowed: type) -> list[str]:
+    """Turn `gpu_mem="8G", hold=True` into `gpu-mem=8G` and `hold`. `allowed` is a TypedDict."""
+    return _spell(options, allowed.__optional_keys__)  # type: ignore[attr-defined]
+
+
+def spell_for(command: Command, options: Mapping[str, object]) -> list[str]:
+    """Spell options as spell() does, and allow every one that libberth lists for the command."""
+    return _spell(options, option_table(command))

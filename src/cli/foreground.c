@@ -20,14 +20,14 @@ static int revive(void *data)
     const struct foreground *foreground = data;
     struct error err;
     json_t *job = client_show(foreground->client, foreground->id, &err);
-    bool waiting = job && !job_state_is_final(job_state_named(get_text(job, "state")));
+    bool waiting = job && !view_is_final(job);
     if (!waiting)
         say("%s", job ? "the job was cancelled" : err.text);
     json_decref(job);
     return waiting ? 0 : -1;
 }
 
-static int keep(struct berth *client, const struct post *post, const char *id, struct error *err)
+static int keep(struct berth *client, const struct post *post, const char *id)
 {
     struct foreground foreground = {client, id};
     struct keeper_setup setup = {
@@ -36,7 +36,7 @@ static int keep(struct berth *client, const struct post *post, const char *id, s
         .revive = revive,
         .data = &foreground,
         .foreground = true,
-        .context = context_capture(&client->home, false, err),
+        .context = context_capture(&client->home, NULL),
         .tell = tell,
     };
     channel_close(&client->channel);
@@ -60,7 +60,7 @@ int run_in_foreground(struct invocation *invocation, struct submission submissio
     if (code > 0)
         say("%s", err->text);
     if (get(answer, "id"))
-        code = keep(client, &post, get_text(answer, "id"), err);
+        code = keep(client, &post, get_text(answer, "id"));
     else
         post_remove(&client->home, post.name);
     post_close(&post);

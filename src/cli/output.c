@@ -9,10 +9,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "model/job.h"
 
 static void write_line(FILE *stream, const char *prefix, const char *format, va_list args)
 {
@@ -103,41 +101,6 @@ int save_file(const char *path, const struct buffer *bytes, struct error *err)
     return result;
 }
 
-char *describe_command(const json_t *words)
-{
-    struct buffer out = {0};
-    for (size_t i = 0; i < json_array_size(words); i++) {
-        buffer_add(&out, " ", i > 0);
-        text_add_quoted(&out, text_of(json_array_get(words, i)));
-    }
-    return buffer_take(&out);
-}
-
-char *describe_counts(const json_t *counts)
-{
-    static const enum job_state order[] = {JOB_DONE,    JOB_FAILED, JOB_PRUNED, JOB_CANCELLED,
-                                           JOB_RUNNING, JOB_QUEUED, JOB_HELD};
-    struct buffer out = {0};
-    for (size_t i = 0; i < LENGTH(order); i++) {
-        const char *name = job_state_name(order[i]);
-        if (get_int(counts, name))
-            buffer_printf(&out, "%s%" PRId64 " %s", out.length ? ", " : "", get_int(counts, name),
-                          name);
-    }
-    return buffer_take(&out);
-}
-
-char *describe_gpus(const json_t *job)
-{
-    struct buffer out = {0};
-    const json_t *gpus = get(job, "gpus");
-    for (size_t i = 0; i < json_array_size(gpus); i++)
-        buffer_printf(&out, "%s%d", i ? "," : "", (int)json_integer_value(json_array_get(gpus, i)));
-    if (!out.length)
-        buffer_add_text(&out, "-");
-    return buffer_take(&out);
-}
-
 char *describe_others(const json_t *gpu)
 {
     struct buffer out = {0};
@@ -155,62 +118,4 @@ char *describe_others(const json_t *gpu)
                       get_text(stranger, "user"), describe_size(get(stranger, "memory"), "").text);
     }
     return buffer_take(&out);
-}
-
-char *describe_pairs(const json_t *object)
-{
-    struct buffer out = {0};
-    const char *name;
-    json_t *value;
-    json_object_foreach ((json_t *)object, name, value) {
-        buffer_printf(&out, "%s%s=", out.length ? " " : "", name);
-        if (json_is_string(value))
-            text_add_quoted(&out, text_of(value));
-        else
-            buffer_add_text(&out, describe_number(value).text);
-    }
-    return buffer_take(&out);
-}
-
-struct label describe_state(const json_t *job)
-{
-    struct label label;
-    const char *state = get_text(job, "state"), *reason = get_text(job, "reason");
-    if (streq(reason, "exit") || streq(reason, "signal"))
-        snprintf(label.text, sizeof label.text, "%s (%s %d)", state, reason,
-                 (int)get_int(job, *reason == 'e' ? "exit_code" : "signal"));
-    else if (*reason || get_bool(job, "escaped") || get(job, "idle"))
-        snprintf(label.text, sizeof label.text, "%s (%s)", state,
-                 *reason            ? reason
-                 : get(job, "idle") ? "idle"
-                                    : "escaped");
-    else
-        copy_text(label.text, sizeof label.text, state);
-    return label;
-}
-
-struct label describe_time(const json_t *job)
-{
-    if (!get(job, "started"))
-        return (struct label){"-"};
-    return format_duration((get(job, "ended") ? get_real(job, "ended") : clock_wall()) -
-                           get_real(job, "started"));
-}
-
-struct label describe_size(const json_t *bytes, const char *otherwise)
-{
-    struct label label = format_size(json_integer_value(bytes));
-    if (json_integer_value(bytes) == 0)
-        copy_text(label.text, sizeof label.text, otherwise);
-    return label;
-}
-
-struct label describe_number(const json_t *number)
-{
-    struct label label = {"nan"};
-    double value = json_number_value(number);
-    bool whole = value > -1e15 && value < 1e15 && value == (double)(int64_t)value;
-    if (json_is_number(number))
-        snprintf(label.text, sizeof label.text, whole ? "%.0f" : "%.6g", value);
-    return label;
 }

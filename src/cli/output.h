@@ -1,8 +1,7 @@
 /* Writing for people and for programs. Whatever came from a user or a job is made inert here. */
 #pragma once
 
-#include "base/json.h"
-#include "base/units.h"
+#include "client/describe.h"
 
 /* "berth: ..." on standard error. */
 void say(const char *format, ...) PRINTF(1, 2);
@@ -25,23 +24,5 @@ void terminal_assume(int output_columns, int error_columns);
  */
 int save_file(const char *path, const struct buffer *bytes, struct error *err);
 
-/* Pieces of a job's view, as text that the caller frees. */
-char *describe_command(const json_t *words);
-char *describe_counts(const json_t *counts);
-char *describe_gpus(const json_t *job);
-char *describe_pairs(const json_t *object);
-
 /* Who else holds a GPU: other daemons' jobs, then strangers. */
 char *describe_others(const json_t *gpu);
-
-/* "failed (exit 3)" and the like. */
-struct label describe_state(const json_t *job);
-
-/* How long it has run, or "-". */
-struct label describe_time(const json_t *job);
-
-/* A size that may be null or 0, for which it gives `otherwise`. */
-struct label describe_size(const json_t *bytes, const char *otherwise);
-
-/* Null is "nan". */
-struct label describe_number(const json_t *number);

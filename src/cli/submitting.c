@@ -7,35 +7,29 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/output.h"
-#include "sweep/trials.h"
+
+/* `count` is NULL unless the output is JSON. A failed write ends the listing. */
+static int print_planned(json_t *job, void *count, struct error *err)
+{
+    char *line = describe_command(get(job, "command"));
+    if (count)
+        print_element(job, count, err);
+    else
+        puts(line);
+    free(line);
+    return ferror(stdout) ? -1 : 0;
+}
 
 static void print_dry_run(const json_t *answer, bool as_json)
 {
-    struct trials *trials = trials_create(get(answer, "trials"), NULL);
     int64_t size = get_int(answer, "size");
     size_t printed = 0;
-    for (int64_t position = 0; position < size && !ferror(stdout); position++) {
-        struct strings words = {0};
-        int64_t index = trials_index_at(get(answer, "skipped"), position);
-        trials_command(trials, index, "{berth.id}", "{berth.dir}", &words);
-        json_t *job = json_object();
-        put(job, "command", json_from_strings(words.items));
-        put(job, "params", trials_params(trials, index));
-        char *line = describe_command(get(job, "command"));
-        if (as_json)
-            print_element(job, &printed, NULL);
-        else
-            puts(line);
-        free(line);
-        json_decref(job);
-        strings_free(&words);
-    }
+    submission_each_planned(answer, print_planned, as_json ? &printed : NULL, NULL);
     if (as_json)
         print_array_end(printed);
     say("%" PRId64 " job%s would run, %" PRId64 " at once%s%s; nothing was queued", size,
         plural(size), get_int(answer, "at_once"), get(answer, "limited_by") ? ", limited by " : "",
         get_text(answer, "limited_by"));
-    trials_destroy(trials);
 }
 
 json_t *submit_work(struct invocation *invocation, struct submission submission, struct error *err)

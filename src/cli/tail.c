@@ -35,7 +35,7 @@ int copy_log(struct berth *client, const json_t *job, int attempt, bool follow, 
     for (off_t offset = 0; result == 0;) {
         /* The view comes first: an attempt that had ended by then has written all that it will. */
         const json_t *entry = json_array_get(get(view, "history"), current - 1);
-        bool final = job_state_is_final(job_state_named(get_text(view, "state")));
+        bool final = view_is_final(view);
         if (entry)
             result = copy_new_bytes(get_text(entry, "log"), &offset, fd, err);
         if (!follow || (attempt && get(entry, "ended")) ||

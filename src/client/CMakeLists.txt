@@ -1,7 +1,8 @@
-berth_part(client connection.c queries.c results.c setting.c snapshot.c snapshot_survey.c starter.c
-           submission.c USES model sweep)
+berth_part(client connection.c context.c control.c describe.c queries.c report/report.c results.c
+           snapshot.c snapshot_scan.c starter.c submission.c USES model sweep)
+add_subdirectory(report)
 
-add_library(libberth SHARED api.c fraction.c worker.c)
+add_library(libberth SHARED api.c binding.c fraction.c worker.c)
 target_link_libraries(libberth PRIVATE berth_client berth_ledger dep::jansson dep::csv)
 set_target_properties(libberth PROPERTIES OUTPUT_NAME berth SOVERSION 0
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)

@@ -3,11 +3,12 @@
 
 #include "base/text.h"
 #include "berth.h"
-#include "client/results.h"
+#include "client/binding.h"
+#include "client/report/report.h"
 #include "client/submission.h"
 
 /* Returns -1, for the caller to pass on. */
-static int publish(const struct error *err, struct berth_error *error)
+static int export_error(const struct error *err, struct berth_error *error)
 {
     if (error) {
         error->refused = err->refused;
@@ -19,13 +20,13 @@ static int publish(const struct error *err, struct berth_error *error)
 /* Both take over the answer, which is NULL after a failure. */
 static int status_of(json_t *answer, const struct error *err, struct berth_error *error)
 {
-    int result = answer ? 0 : publish(err, error);
+    int result = answer ? 0 : export_error(err, error);
     json_decref(answer);
     return result;
 }
 
-static char *report_of(json_t *answer, const char *member, const struct error *err,
-                       struct berth_error *error)
+static char *json_of(json_t *answer, const char *member, const struct error *err,
+                     struct berth_error *error)
 {
     char *text = answer ? json_to_text(member ? get(answer, member) : answer) : NULL;
     status_of(answer, err, error);
@@ -42,7 +43,7 @@ struct berth *berth_open(struct berth_error *error)
     struct error err;
     struct berth *client = client_create(&err);
     if (!client)
-        publish(&err, error);
+        export_error(&err, error);
     return client;
 }
 
@@ -51,12 +52,12 @@ void berth_close(struct berth *client)
     client_destroy(client);
 }
 
-static int submit(struct berth *client, const char *const *options, const char *const *params,
-                  const char *const *command, struct berth_id *id, struct berth_error *error)
+static int submit(struct berth *client, const char *const *options, struct submission submission,
+                  struct berth_id *id, struct berth_error *error)
 {
     struct error err;
     json_t *list = json_from_strings((char *const *)options);
-    struct submission submission = {list, (char *const *)command, (char *const *)params};
+    submission.options = list;
     json_t *answer = client_submit(client, &submission, &err);
     if (id)
         copy_text(id->text, sizeof id->text, get_text(answer, "id"));
@@ -67,14 +68,28 @@ static int submit(struct berth *client, const char *const *options, const char *
 int berth_submit(struct berth *client, const char *const *options, const char *const *command,
                  struct berth_id *id, struct berth_error *error)
 {
-    return submit(client, options, NULL, command, id, error);
+    return submit(client, options, (struct submission){.command = (char *const *)command}, id,
+                  error);
+}
+
+int berth_submit_file(struct berth *client, const char *const *options, const char *path,
+                      struct berth_id *id, struct berth_error *error)
+{
+    return submit(client, options, (struct submission){.from = path}, id, error);
 }
 
 int berth_sweep(struct berth *client, const char *const *options, const char *const *params,
                 const char *const *command, struct berth_id *id, struct berth_error *error)
 {
-    return submit(client, options, params ? params : (const char *const[]){NULL}, command, id,
-                  error);
+    struct submission submission = {.command = (char *const *)command,
+                                    .params = params ? (char *const *)params : (char *[]){NULL}};
+    return submit(client, options, submission, id, error);
+}
+
+char *berth_private_submit(struct berth *client, const char *request, struct berth_error *error)
+{
+    struct error err;
+    return json_of(binding_submit(client, request, &err), NULL, &err, error);
 }
 
 int berth_wait(struct berth *client, const char *id, double timeout_seconds,
@@ -117,6 +132,48 @@ int berth_retry(struct berth *client, const char *id, int only_failed, struct be
     return control(client, "retry", id, only_failed, error);
 }
 
+/* A flag from a later release might ask to keep something, so it must not be ignored. */
+static int check_removal_flags(int flags, struct error *err)
+{
+    if (flags & ~BERTH_REMOVE_FOLDERS)
+        return refuse(err, "unknown flags %#x; give 0 or BERTH_REMOVE_FOLDERS", flags);
+    return 0;
+}
+
+int berth_remove(struct berth *client, const char *id, int flags, struct berth_error *error)
+{
+    struct error err;
+    char *const ids[] = {id ? (char *)id : "", NULL};
+    if (check_removal_flags(flags, &err) < 0 ||
+        client_remove(client, ids, flags & BERTH_REMOVE_FOLDERS, &err) < 0)
+        return export_error(&err, error);
+    return 0;
+}
+
+int berth_remove_older_than(struct berth *client, const char *age, int flags,
+                            struct berth_error *error)
+{
+    struct error err;
+    int count = check_removal_flags(flags, &err);
+    if (count == 0)
+        count =
+            client_remove_older_than(client, age ? age : "", flags & BERTH_REMOVE_FOLDERS, &err);
+    return count < 0 ? export_error(&err, error) : count;
+}
+
+int berth_pause(struct berth *client, const char *devices, struct berth_error *error)
+{
+    struct error err;
+    return client_set_paused(client, true, devices, &err) < 0 ? export_error(&err, error) : 0;
+}
+
+int berth_resume(struct berth *client, const char *devices, struct berth_error *error)
+{
+    struct error err;
+    int queue_paused = client_set_paused(client, false, devices, &err);
+    return queue_paused < 0 ? export_error(&err, error) : queue_paused;
+}
+
 static int add_view(json_t *view, void *out, struct error *err)
 {
     (void)err;
@@ -131,7 +188,7 @@ char *berth_jobs(struct berth *client, const char *id, struct berth_error *error
     struct buffer out = {0};
     if ((id ? client_each_job(client, id, add_view, &out, &err)
             : client_every_job(client, 0, add_view, &out, &err)) < 0) {
-        publish(&err, error);
+        export_error(&err, error);
         buffer_free(&out);
         return NULL;
     }
@@ -139,26 +196,42 @@ char *berth_jobs(struct berth *client, const char *id, struct berth_error *error
     return buffer_take(&out);
 }
 
+static struct ranking ranking_of(const char *metric, int flags)
+{
+    return (struct ranking){metric, flags & BERTH_RANK_HIGHEST, flags & BERTH_RANK_LAST};
+}
+
 char *berth_results(struct berth *client, const char *id, const char *metric, int ranking,
                     struct berth_error *error)
 {
     struct error err;
     struct results results;
-    struct ranking order = {metric, ranking & BERTH_RANK_HIGHEST, ranking & BERTH_RANK_LAST};
-    bool loaded = results_load(&results, client, id, order, &err) == 0;
-    char *report = report_of(loaded ? json_incref(results.jobs) : NULL, NULL, &err, error);
+    bool loaded = results_load(&results, client, id, ranking_of(metric, ranking), &err) == 0;
+    char *text = json_of(loaded ? json_incref(results.jobs) : NULL, NULL, &err, error);
     results_free(&results);
-    return report;
+    return text;
+}
+
+char *berth_report(struct berth *client, const char *id, const char *metric, int ranking,
+                   struct berth_error *error)
+{
+    struct error err;
+    struct buffer page = {0};
+    if (client_report(client, id, ranking_of(metric, ranking), &page, &err) == 0)
+        return buffer_take(&page);
+    export_error(&err, error);
+    buffer_free(&page);
+    return NULL;
 }
 
 char *berth_why(struct berth *client, const char *id, struct berth_error *error)
 {
     struct error err;
-    return report_of(client_why(client, id, &err), NULL, &err, error);
+    return json_of(client_why(client, id, &err), NULL, &err, error);
 }
 
 char *berth_gpus(struct berth *client, struct berth_error *error)
 {
     struct error err;
-    return report_of(client_gpus(client, &err), "gpus", &err, error);
+    return json_of(client_gpus(client, &err), "gpus", &err, error);
 }

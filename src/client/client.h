@@ -3,6 +3,7 @@
 
 #include "base/channel.h"
 #include "model/home.h"
+#include "model/job.h"
 #include "model/scope.h"
 
 struct berth {
@@ -32,7 +33,7 @@ json_t *client_call(struct berth *client, json_t *request, struct error *err);
 void scope_capture(struct scope *scope);
 
 /* This process's variables and setting, for a job. A queued job leaves behind any lease of ours. */
-json_t *context_capture(const struct home *home, bool queued, struct error *err);
+json_t *context_capture(const struct home *home, const char *queued_in);
 
 /* A visitor returns -1 to fail the walk. */
 typedef int job_visitor(json_t *view, void *data, struct error *err);
@@ -54,6 +55,11 @@ static inline bool view_is_batch(const json_t *view)
     return get(view, "counts") != NULL;
 }
 
+static inline bool view_is_final(const json_t *view)
+{
+    return job_state_is_final(job_state_named(get_text(view, "state")));
+}
+
 /* The job that an id names or, for a whole batch, the batch. */
 json_t *client_show(struct berth *client, const char *id, struct error *err);
 json_t *client_why(struct berth *client, const char *id, struct error *err);
@@ -65,6 +71,19 @@ json_t *client_gpus(struct berth *client, struct error *err);
  */
 json_t *client_control(struct berth *client, const char *action, char *const *ids, bool only_failed,
                        struct error *err);
+
+/* Forgets jobs and batches, and deletes their logs. If any id is refused, none is removed. */
+int client_remove(struct berth *client, char *const *ids, bool with_folders, struct error *err);
+
+/* `age` is a duration such as "30d". Returns the number of submissions that it removed. */
+int client_remove_older_than(struct berth *client, const char *age, bool with_folders,
+                             struct error *err);
+
+/*
+ * Pauses or resumes the GPUs in a list such as "2,3", or the whole queue if `devices` is NULL.
+ * Returns 1 if the whole queue is paused afterwards, and 0 if it is not.
+ */
+int client_set_paused(struct berth *client, bool paused, const char *devices, struct error *err);
 
 /* Waits for a job or batch, for `seconds` (INFINITY) at most. Answers {"finished", "counts"}. */
 json_t *client_wait(struct berth *client, const char *id, bool unless_held, double seconds,

@@ -1,5 +1,4 @@
 /* The requests that read jobs or act on them. */
-#include "base/text.h"
 #include "client/client.h"
 
 static json_t *request_about(const char *op, const char *id)
@@ -86,17 +85,6 @@ json_t *client_gpus(struct berth *client, struct error *err)
     scope_capture(&scope);
     put(request, "scope", scope_to_json(&scope));
     scope_free(&scope);
-    return client_call(client, request, err);
-}
-
-json_t *client_control(struct berth *client, const char *action, char *const *ids, bool only_failed,
-                       struct error *err)
-{
-    json_t *request = message_create("control");
-    put_text(request, "action", action);
-    put(request, "ids", json_from_strings(ids));
-    put_bool(request, "failed", only_failed);
-    put_bool(request, "once", streq(action, "retry")); /* twice could run a job twice */
     return client_call(client, request, err);
 }
 

@@ -26,7 +26,8 @@ struct snapshot {
 };
 
 /* Takes the git repository around the working folder or, outside one, that folder. */
-int snapshot_take(struct snapshot *snapshot, const struct home *home, struct error *err);
+int snapshot_take(struct snapshot *snapshot, const struct home *home, const char *cwd,
+                  struct error *err);
 
 /* In these two, `path` is what follows the top in a file's full path: "/src/train.py". */
 int snapshot_add(struct snapshot *snapshot, const char *path, struct error *err);

@@ -1,6 +1,7 @@
 #include "client/submission.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/files.h"
@@ -27,6 +28,7 @@ struct draft {
     json_t *message;
     struct sweep_options sweep;
     struct request request;
+    char *cwd; /* the real path of the folder that the jobs run in */
     int command_problem;
     bool wants_snapshot;
     struct snapshot snapshot;
@@ -58,7 +60,9 @@ static int sort_option(struct draft *draft, const char *option, struct error *er
 
 static int draft_open(struct draft *draft, const struct submission *submission, struct error *err)
 {
-    *draft = (struct draft){.submission = submission, .message = message_create("submit")};
+    *draft = (struct draft){.submission = submission,
+                            .message = message_create("submit"),
+                            .sweep.axes = submission->axes};
     put(draft->message, "options", json_array());
     for (size_t i = 0; i < json_array_size(submission->options); i++)
         if (sort_option(draft, text_of(json_array_get(submission->options, i)), err) < 0)
@@ -71,6 +75,26 @@ static void draft_close(struct draft *draft, bool queued)
     snapshot_close(&draft->snapshot, queued);
     json_decref(draft->message);
     request_free(&draft->request);
+    free(draft->cwd);
+}
+
+static int resolve_cwd(struct draft *draft, struct error *err)
+{
+    const char *given = draft->submission->cwd;
+    if (!given) {
+        draft->cwd = getcwd(NULL, 0);
+        return draft->cwd || draft->submission->foreground
+                   ? 0
+                   : refuse(err, "the current folder no longer exists; change to one that does");
+    }
+    /* Reaching the entry "." proves that the path is a folder, and that we may enter it. */
+    char *inside = xasprintf("%s/.", given);
+    int result = 0;
+    if (!(draft->cwd = realpath(given, NULL)) || access(inside, X_OK) < 0)
+        result = refuse(err, "cannot run jobs in '%s': %s; set cwd to a folder that you can enter",
+                        given, strerror(errno));
+    free(inside);
+    return result;
 }
 
 static json_t *describe(const struct draft *draft, struct error *err)
@@ -105,7 +129,8 @@ static int check_command(struct draft *draft, const struct trials *trials, struc
     const char *path = env_get(&draft->request.env, "PATH");
     trials_command(trials, 0, "1", "/", &command);
     bool may_appear = draft->request.after_count > 0 && strchr(command.items[0], '/');
-    char *program = find_program(command.items[0], path ? path : getenv("PATH"), ".", err);
+    char *program = find_program(command.items[0], path ? path : getenv("PATH"),
+                                 draft->submission->cwd ? draft->cwd : ".", err);
     draft->command_problem = program || may_appear ? 0 : errno;
     free(program);
     strings_free(&command);
@@ -116,7 +141,7 @@ static int check_command(struct draft *draft, const struct trials *trials, struc
 static int add_snapshot(struct draft *draft, const struct home *home, struct error *err)
 {
     struct snapshot *snapshot = &draft->snapshot;
-    if (snapshot_take(snapshot, home, err) < 0)
+    if (snapshot_take(snapshot, home, draft->cwd, err) < 0)
         return -1;
     if (draft->submission->dry_run)
         return 0;
@@ -135,14 +160,20 @@ static int add_snapshot(struct draft *draft, const struct home *home, struct err
 static int add_setting(struct draft *draft, const struct home *home, struct error *err)
 {
     const struct submission *submission = draft->submission;
-    json_t *context = context_capture(home, !submission->foreground, err);
-    if (!context)
-        return -1;
-    put_text(draft->message, "origin",
-             submission->upload ? submission->upload->origin : get_text(context, "cwd"));
     /* `berth run` starts its own job, so its variables never reach the store. */
-    put(draft->message, "context", submission->foreground ? NULL : json_incref(context));
-    json_decref(context);
+    json_t *context = submission->foreground ? NULL : context_capture(home, draft->cwd);
+    if (submission->cwd) {
+        struct strings env = {0};
+        json_to_strings(get(context, "env"), &env);
+        env_set(&env, "PWD", draft->cwd);
+        put(context, "env", json_from_strings(env.items));
+        strings_free(&env);
+    }
+    put_text(draft->message, "origin",
+             submission->upload ? submission->upload->origin
+             : draft->cwd       ? draft->cwd
+                                : "");
+    put(draft->message, "context", context);
 
     struct scope scope;
     scope_capture(&scope);
@@ -194,8 +225,8 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     json_t *description = NULL, *reply = NULL;
     bool queued = false;
     if (draft_open(&draft, submission, err) < 0 || !(description = describe(&draft, err)) ||
-        !(trials = trials_create(description, err)) || check_command(&draft, trials, err) < 0 ||
-        add_setting(&draft, &client->home, err) < 0)
+        !(trials = trials_create(description, err)) || resolve_cwd(&draft, err) < 0 ||
+        check_command(&draft, trials, err) < 0 || add_setting(&draft, &client->home, err) < 0)
         goto out;
     put(draft.message, "trials", json_incref(description));
     if (client_connect(client, err) < 0)
@@ -217,4 +248,23 @@ out:
     draft_close(&draft, queued);
     errno = draft.command_problem ? draft.command_problem : EINVAL;
     return reply;
+}
+
+int submission_each_planned(const json_t *answer, job_visitor *visit, void *data, struct error *err)
+{
+    struct trials *trials = trials_create(get(answer, "trials"), err);
+    int result = trials ? 0 : -1;
+    for (int64_t position = 0; result == 0 && position < get_int(answer, "size"); position++) {
+        struct strings words = {0};
+        int64_t index = trials_index_at(get(answer, "skipped"), position);
+        trials_command(trials, index, "{berth.id}", "{berth.dir}", &words);
+        json_t *job = json_object();
+        put(job, "command", json_from_strings(words.items));
+        put(job, "params", trials_params(trials, index));
+        result = visit(job, data, err);
+        json_decref(job);
+        strings_free(&words);
+    }
+    trials_destroy(trials);
+    return result;
 }

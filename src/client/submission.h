@@ -23,6 +23,8 @@ struct submission {
     const json_t *options; /* "name=value" and "name", of the request's and the client's */
     char *const *command;
     char *const *params; /* makes it a sweep, even if it is empty */
+    const json_t *axes;  /* more parameters for a sweep: see struct sweep_options */
+    const char *cwd;     /* where queued jobs run; NULL for this process's folder */
     const char *from;    /* a file of commands, in place of `command` */
     const char *keeper;  /* the name of our post, which makes it a `berth run` */
     bool foreground, dry_run;
@@ -40,3 +42,7 @@ json_t *submission_describe(const struct submission *submission, struct error *e
  * If the command cannot be run, errno is ENOENT or EACCES; after any other failure it is EINVAL.
  */
 json_t *client_submit(struct berth *client, const struct submission *submission, struct error *err);
+
+/* Visits the {"command", "params"} of each job that the answer to a dry run would have queued. */
+int submission_each_planned(const json_t *answer, job_visitor *visit, void *data,
+                            struct error *err);

@@ -102,6 +102,7 @@ json_t *trials_describe_sweep(char *const *params, char *const *command,
             goto out;
         json_array_append_new(axes, axis);
     }
+    json_array_extend(axes, (json_t *)options->axes);
     if (json_array_size(axes) == 0) {
         refuse(err, "a sweep needs a parameter, such as lr=0.1,0.01 or @trials.csv");
         goto out;

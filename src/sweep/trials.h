@@ -12,7 +12,8 @@ struct sweep_options {
     int64_t max_trials; /* 0 if not given */
     bool has_seed;
     int64_t sample_seed;
-    const char *pass; /* NULL if not given */
+    const char *pass;   /* NULL if not given */
+    const json_t *axes; /* ready-made axes that follow those of `params`, or NULL */
 };
 
 /*

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 from rig import BUILD, REPO
@@ -27,6 +28,41 @@ int main()
     std::printf("%d\n", berth_wait(client, id.text, -1, nullptr) == BERTH_FAILED);
     std::printf("%d\n", berth_results(client, "99", "loss", 0, nullptr) == nullptr);
     berth_close(client);
+}
+"""
+
+# Makes the call that its arguments name, and prints the result and any error. "NULL" is a null.
+CALL = r"""
+#include <berth.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int main(int argc, char **argv)
+{
+    const char *call = argv[1], *text = strcmp(argv[2], "NULL") ? argv[2] : NULL;
+    const char *options[] = {"gpus=0", NULL};
+    int flags = argc > 3 ? atoi(argv[3]) : 0, result = -1;
+    struct berth_error error = {0, ""};
+    struct berth_id id = {""};
+    struct berth *client = berth_open(&error);
+    char *page = NULL;
+    if (!strcmp(call, "submit_file"))
+        result = berth_submit_file(client, options, text, &id, &error);
+    else if (!strcmp(call, "remove"))
+        result = berth_remove(client, text, flags, &error);
+    else if (!strcmp(call, "remove_older_than"))
+        result = berth_remove_older_than(client, text, flags, &error);
+    else if (!strcmp(call, "pause"))
+        result = berth_pause(client, text, &error);
+    else if (!strcmp(call, "resume"))
+        result = berth_resume(client, text, &error);
+    else if ((page = berth_report(client, text, argc > 4 ? argv[4] : NULL, flags, &error)))
+        result = 0;
+    printf("%d %d %s%s%s", result, error.refused, error.message, id.text, page ? page : "");
+    free(page);
+    berth_close(client);
+    return 0;
 }
 """
 
@@ -58,6 +94,67 @@ def test_failures_reach_a_cplusplus_caller(berth, prefix):
     refusal, *checks = berth.run(build(berth, prefix, "c++", "failures.cc")).stdout.splitlines()
     assert refusal.startswith("-1 1 ") and "100" in refusal
     assert checks == ["1", "1", "1"]
+
+
+@pytest.fixture
+def call(berth, prefix):
+    """Make one C call. Return its result and its output, or check that it is refused."""
+    (berth.cwd / "call.c").write_text(CALL)
+    program = build(berth, prefix, "cc", "-std=c99", "call.c")
+
+    def call(*arguments, refused=None):
+        result, was_refused, text = berth.run(program, *arguments).stdout.split(" ", 2)
+        if refused:
+            assert (result, was_refused) == ("-1", "1") and refused in text, text
+        return int(result), text
+
+    return call
+
+
+def test_a_file_of_commands_and_its_report(berth, call):
+    (berth.cwd / "jobs.txt").write_text("echo loss: 1\necho loss: 2\n")
+    call("submit_file", "missing.txt", refused="missing.txt")
+    call("submit_file", "NULL", refused="no command")
+    assert call("submit_file", "jobs.txt") == (0, "1")
+    berth("wait", 1)
+    assert [(job["metrics"]["loss"], job["gpus"]) for job in berth.jobs()] == [(1, []), (2, [])]
+    page = berth("report", 1, "--max", "loss", "-o", "-").stdout
+    assert call("report", 1, 1, "loss") == (0, page)
+    assert call("report", 1) == (0, berth("report", 1, "-o", "-").stdout)
+    call("report", 1, 0, "lost", refused="so far are: loss")
+    call("report", 9, refused="no job 9")
+
+
+def test_removing(berth, call):
+    script = "echo hi; mkdir -p {berth.dir}"
+    jobs = [berth.finish(berth.submit("--", "sh", "-c", script)) for _ in range(4)]
+    running, _ = berth.start_job()
+    call("remove", running, refused="is running")
+    call("remove", 9, refused="no job 9")
+    call("remove", "NULL", refused="not a job id")
+    call("remove", 1, 2, refused="unknown flags")
+    call("remove_older_than", "0s", 2, refused="unknown flags")
+    call("remove_older_than", "30", refused="needs a unit")
+    call("remove_older_than", "NULL", refused="needs a duration")
+    assert call("remove_older_than", "1h") == (0, "") and len(berth.jobs()) == 5
+    assert call("remove", 1) == call("remove", 2, 1) == (0, "")
+    assert call("remove_older_than", "0s", 1) == (2, "")
+    assert berth.states() == ["running"]
+    assert not any(Path(job["log"]).exists() for job in jobs)
+    assert [Path(job["folder"]).exists() for job in jobs] == [True, False, False, False]
+
+
+def test_pausing(berth, call):
+    call("pause", "9", refused="does not name one GPU")
+    call("resume", "", refused="does not name one GPU")
+    assert call("pause", "1,3") == call("resume", "3") == (0, "")
+    assert [gpu["state"] for gpu in berth.json("gpus")] == ["ok", "paused", "ok", "ok"]
+    assert call("pause", "NULL") == (0, "")
+    assert call("resume", "1") == (1, "")
+    job = berth.submit("--", "true")
+    assert "paused" in berth.why(job)
+    assert call("resume", "NULL") == (0, "")
+    assert berth.finish(job)["state"] == "done"
 
 
 def test_the_library_exports_what_the_header_declares(berth, prefix):

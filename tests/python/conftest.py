@@ -19,6 +19,13 @@ def rig(berth, monkeypatch):
 
 
 @pytest.fixture
+def client(rig):
+    from berth import Client
+
+    return Client()
+
+
+@pytest.fixture
 def script(rig):
     """Write a script, and return the command that runs it."""
 

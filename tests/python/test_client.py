@@ -5,16 +5,13 @@ import math
 import os
 import signal
 import subprocess
+from datetime import timedelta
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
-from berth import Client, Executor, Refused, acquire
+from berth import Executor, Refused, acquire
 from rig import BUILD, FINAL, GIB, until
-
-
-@pytest.fixture
-def client(rig):
-    return Client()
 
 
 def test_a_job_from_submission_to_its_log(client):
@@ -60,6 +57,65 @@ def test_hold_release_cancel_and_retry(rig, client):
     assert client.job(id).state == "held"
 
 
+def test_a_file_of_commands_is_a_batch(rig, client):
+    (rig.cwd / "jobs.txt").write_text("echo one\n# skipped\necho two | tr a-z A-Z\n")
+    id = client.submit_file(Path("jobs.txt"), gpus=0, max_parallel=1)
+    assert client.wait(id)
+    assert [client.logs(job.id) for job in client.jobs(id)] == ["one\n", "TWO\n"]
+
+
+@pytest.mark.parametrize("folders", [False, True])
+def test_removing_deletes_logs_and_folders_only_on_request(client, folders):
+    id = client.submit(["sh", "-c", "echo hi; mkdir -p {berth.dir}; touch {berth.dir}/model"])
+    assert client.wait(id)
+    job = client.job(id)
+    assert Path(job.log).exists()
+    client.remove(id, folders=folders)
+    assert client.jobs() == [] and not Path(job.log).exists()
+    assert Path(job.folder, "model").exists() != folders
+
+
+def test_removing_spares_what_runs_or_is_recent(rig, client):
+    running, _ = rig.start_job()
+    held = client.submit(["true"], hold=True)
+    batch = client.sweep({"x": [1, 2]}, ["true"])
+    assert client.wait(batch)
+    with pytest.raises(Refused, match="is running"):
+        client.remove(running)
+    with pytest.raises(Refused, match="removed whole"):
+        client.remove(f"{batch}.1")
+    assert [client.remove_older_than(age) for age in ("1h", 3600, timedelta(hours=1))] == [0] * 3
+    assert client.remove_older_than(0) == 1
+    assert [job.id for job in client.jobs()] == [running, held]
+
+
+def test_pause_and_resume(client, caplog):
+    client.pause(0)
+    client.pause([2, 3])
+    assert [gpu.state for gpu in client.gpus()] == ["paused", "ok", "paused", "paused"]
+    client.resume(2)
+    assert [gpu.state for gpu in client.gpus()] == ["paused", "ok", "ok", "paused"]
+    assert caplog.text == ""
+    client.pause()
+    id = client.submit(["true"], devices=3)
+    client.resume(3)
+    assert "still paused" in caplog.text and "paused" in client.why(id)
+    client.resume()
+    assert client.wait(id) and {gpu.state for gpu in client.gpus()} == {"ok"}
+
+
+def test_the_report_is_the_command_lines_page(rig, client):
+    id = client.sweep({"x": [1, 2]}, ["echo", "loss: {x}"], name=b"caf\xc3\xa9 \xff")
+    assert client.wait(id)
+    page = rig("report", id, "--max", "loss", "-o", "-").stdout
+    assert client.report(id, max="loss") == page != client.report(id)
+    path = rig.cwd / "page.html"
+    client.report(id, path, max="loss")
+    with pytest.raises(Refused, match="so far are: loss"):
+        client.report(id, path, min="lost")
+    assert path.read_bytes() == page.encode() and path.stat().st_mode & 0o777 == 0o600
+
+
 def test_other_threads_run_during_a_wait(rig, client):
     id = client.submit(rig.gate(), gpu_mem="8G", devices=2)
     with concurrent.futures.ThreadPoolExecutor() as threads:
@@ -90,7 +146,19 @@ def test_ctrl_c_ends_a_wait(rig, script, wait):
         (lambda client: client.submit(["echo", "a\0b"]), Refused, "NUL"),
         (lambda client: client.submit(["no-such-program"]), Refused, "not found"),
         (lambda client: client.submit(["true"], gpus=9), Refused, "9"),
-        (lambda client: client.sweep({"a": [1]}, ["true"]), TypeError, "list of words"),
+        (lambda client: client.sweep("a=1", ["true"]), TypeError, "list of words"),
+        (lambda client: client.sweep([{"a": 1}], ["true"]), TypeError, "are a dict"),
+        (lambda client: client.submit(["true"], gpu=1), TypeError, "unknown option 'gpu'.* gpus"),
+        (lambda client: client.submit(["true"], max_trials=1), TypeError, "unknown option"),
+        (lambda client: client.submit_file("missing.txt"), Refused, "missing.txt"),
+        (lambda client: client.remove("99"), Refused, "no job 99"),
+        (lambda client: client.remove_older_than("30"), Refused, "needs a unit"),
+        (lambda client: client.remove_older_than(-1), Refused, "needs a duration"),
+        (lambda client: client.pause(9), Refused, "'9' does not name one GPU"),
+        (lambda client: client.pause([]), Refused, "does not name one GPU"),
+        (lambda client: client.resume("x"), Refused, "does not name one GPU"),
+        (lambda client: client.report("99"), Refused, "no job 99"),
+        (lambda client: client.report("1", min="a", max="b"), Refused, "only one"),
         (lambda client: client.job("99"), Refused, "99"),
         (lambda _: acquire(gpus=9), Refused, "9"),
         (lambda _: acquire(gpu_mem="auto"), Refused, "give a size"),
@@ -99,6 +167,7 @@ def test_ctrl_c_ends_a_wait(rig, script, wait):
 def test_bad_requests(client, call, kind, told):
     with pytest.raises(kind, match=told):
         call(client)
+    assert client.jobs() == []
 
 
 def test_a_booking_lasts_until_it_is_released(rig, client):

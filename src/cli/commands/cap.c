@@ -10,15 +10,14 @@
 
 #define GRACE_SECONDS 10
 
-static int run_capped(struct invocation *invocation, const char *ledger, uint64_t bytes,
-                      struct error *err)
+static int run_capped(struct invocation *invocation, const char *ledger, uint64_t bytes)
 {
     const struct home *home = &invocation->client->home;
     struct keeper_setup setup = {
         .post = {.listener = -1, .journal = -1},
         .helper = xasprintf(HELPER_VARIABLE "=%s", home->runtime),
         .foreground = true,
-        .context = context_capture(home, false, err),
+        .context = context_capture(home, NULL),
         .order = json_object(),
     };
     put(setup.order, "command", json_from_strings(invocation->words));
@@ -49,7 +48,7 @@ static int cap(struct invocation *invocation, struct error *err)
     int status = ledger ? 0 : fail_errno(err, "cannot create the ledger %s", path);
     if (ledger) {
         ledger_reset(ledger, &terms, 1);
-        status = run_capped(invocation, path, terms.limit, err);
+        status = run_capped(invocation, path, terms.limit);
     }
     ledger_close(ledger);
     unlink(path);

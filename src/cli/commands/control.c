@@ -2,35 +2,28 @@
 #include <float.h>
 #include <math.h>
 
-#include "base/clock.h"
-#include "base/files.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
 
 /* `idle` describes the jobs that the command acts on, for when an id has none. */
-static json_t *act(struct invocation *invocation, const char *idle, struct error *err)
+static int act(struct invocation *invocation, const char *kind, struct error *err)
 {
     const struct strings *ids = &invocation->arguments;
     json_t *answer = client_control(invocation->client, invocation->command->name, ids->items,
                                     has_flag(invocation, "failed"), err);
-    for (size_t i = 0; answer && idle && i < ids->count; i++)
+    if (!answer)
+        return -1;
+    for (size_t i = 0; kind && i < ids->count; i++)
         if (json_integer_value(json_array_get(get(answer, "changed"), i)) == 0)
-            say("%s has no %s job, so nothing changed", ids->items[i], idle);
-    return answer;
-}
-
-static int status_of(json_t *answer)
-{
-    int result = answer ? 0 : -1;
+            say("%s has no %s job, so nothing changed", ids->items[i], kind);
     json_decref(answer);
-    return result;
+    return 0;
 }
 
 static int note_unfinished(json_t *view, void *ids, struct error *err)
 {
     (void)err;
-    if (!job_state_is_final(job_state_named(get_text(view, "state"))))
+    if (!view_is_final(view))
         strings_add(ids, get_text(view, "id"));
     return 0;
 }
@@ -42,70 +35,40 @@ static int cancel(struct invocation *invocation, struct error *err)
     if (check_ids_or_all(invocation, err) < 0 ||
         (all && client_each_submission(invocation->client, DBL_MAX, note_unfinished, ids, err) < 0))
         return -1;
-    int result = status_of(act(invocation, all ? NULL : "unfinished", err));
-    for (size_t i = 0; result == 0 && i < ids->count; i++)
-        result = status_of(client_wait(invocation->client, ids->items[i], false, INFINITY, err));
+    int result = act(invocation, all ? NULL : "unfinished", err);
+    for (size_t i = 0; result == 0 && i < ids->count; i++) {
+        json_t *answer = client_wait(invocation->client, ids->items[i], false, INFINITY, err);
+        result = answer ? 0 : -1;
+        json_decref(answer);
+    }
     return result;
 }
 
 static int retry(struct invocation *invocation, struct error *err)
 {
-    return status_of(act(invocation, has_flag(invocation, "failed") ? "failed" : "finished", err));
+    return act(invocation, has_flag(invocation, "failed") ? "failed" : "finished", err);
 }
 
 static int hold(struct invocation *invocation, struct error *err)
 {
-    return status_of(act(invocation, "queued", err));
+    return act(invocation, "queued", err);
 }
 
 static int release(struct invocation *invocation, struct error *err)
 {
-    return status_of(act(invocation, "held", err));
-}
-
-struct clearance {
-    double before;
-    struct strings *ids;
-};
-
-static int note_old(json_t *view, void *data, struct error *err)
-{
-    (void)err;
-    const struct clearance *clearance = data;
-    double ended = get_real(view, get(view, "ended") ? "ended" : "submitted");
-    if (job_state_is_final(job_state_named(get_text(view, "state"))) && ended < clearance->before)
-        strings_add(clearance->ids, get_text(view, "id"));
-    return 0;
-}
-
-static int choose_old(struct invocation *invocation, struct error *err)
-{
-    double age;
-    if (has_flag(invocation, "older-than") == (invocation->arguments.count > 0))
-        return refuse(err, "give either ids or --older-than; the form is: berth rm %s",
-                      command_rm.usage);
-    if (invocation->arguments.count > 0)
-        return 0;
-    if (parse_duration("--older-than", get_text(invocation->flags, "older-than"), &age, err) < 0)
-        return -1;
-    struct clearance clearance = {clock_wall() - age, &invocation->arguments};
-    return client_each_submission(invocation->client, 0, note_old, &clearance, err);
+    return act(invocation, "held", err);
 }
 
 static int rm(struct invocation *invocation, struct error *err)
 {
-    if (choose_old(invocation, err) < 0)
-        return -1;
-    json_t *answer = act(invocation, NULL, err);
-    int result = answer ? 0 : -1;
-    for (size_t i = 0; result == 0 && i < json_array_size(get(answer, "files")); i++) {
-        const json_t *files = json_array_get(get(answer, "files"), i);
-        result = remove_tree(get_text(files, "logs"), err);
-        if (result == 0 && has_flag(invocation, "folders"))
-            result = remove_tree(get_text(files, "folder"), err);
-    }
-    json_decref(answer);
-    return result;
+    const char *age = json_string_value(get(invocation->flags, "older-than"));
+    bool with_folders = has_flag(invocation, "folders");
+    if (!age == !invocation->arguments.count)
+        return refuse(err, "give either ids or --older-than; the form is: berth rm %s",
+                      command_rm.usage);
+    if (age)
+        return client_remove_older_than(invocation->client, age, with_folders, err) < 0 ? -1 : 0;
+    return client_remove(invocation->client, invocation->arguments.items, with_folders, err);
 }
 
 const struct command command_cancel = {

@@ -9,17 +9,11 @@ static int set_paused(struct invocation *invocation, struct error *err)
     struct buffer gpus = {0};
     for (size_t i = 0; i < invocation->arguments.count; i++)
         buffer_printf(&gpus, "%s%s", i ? "," : "", invocation->arguments.items[i]);
-    json_t *request = message_create("pause");
-    put_bool(request, "on", on);
-    put_text(request, "gpus", gpus.data);
+    int queue_paused = client_set_paused(invocation->client, on, gpus.data, err);
     buffer_free(&gpus);
-    json_t *answer = client_call(invocation->client, request, err);
-    if (!answer)
-        return -1;
-    if (!on && get_bool(answer, "paused"))
+    if (!on && queue_paused > 0)
         say("the whole queue is still paused; 'berth resume' with no GPU starts it again");
-    json_decref(answer);
-    return 0;
+    return queue_paused < 0 ? -1 : 0;
 }
 
 const struct command command_pause = {

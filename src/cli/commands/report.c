@@ -1,11 +1,11 @@
-#include "cli/report/report.h"
+#include "client/report/report.h"
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/ranking.h"
 
 static int report(struct invocation *invocation, struct error *err)
 {
-    struct berth *client = invocation->client;
     const char *id = invocation->arguments.items[0];
     const char *path = get_text(invocation->flags, "output");
     struct ranking ranking;
@@ -14,21 +14,11 @@ static int report(struct invocation *invocation, struct error *err)
     if (ranking_parse(&ranking, invocation->flags, err) < 0)
         return -1;
 
-    struct results results;
     struct buffer page = {0};
-    json_t *subject = NULL, *machine = NULL;
-    int result = -1;
-    if (results_load(&results, client, id, ranking, err) < 0 ||
-        !(subject = client_show(client, id, err)) || !(machine = client_gpus(client, err)))
-        goto out;
-    put_bool(subject, "simulated", client->home.simulation);
-    if (report_write(&page, subject, &results, get(machine, "gpus"), err) == 0)
+    int result = client_report(invocation->client, id, ranking, &page, err);
+    if (result == 0)
         result = save_file(path, &page, err);
-out:
     buffer_free(&page);
-    json_decref(machine);
-    json_decref(subject);
-    results_free(&results);
     return result;
 }
 

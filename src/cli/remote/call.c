@@ -26,9 +26,10 @@ static int pack(const struct invocation *invocation, struct buffer *parcel, stru
 {
     struct snapshot snapshot = {0};
     json_t *label = json_object();
+    char *cwd = getcwd(NULL, 0);
     put(label, "trials", describe_trials(invocation, err));
     int result =
-        get(label, "trials") ? snapshot_take(&snapshot, &invocation->client->home, err) : -1;
+        get(label, "trials") ? snapshot_take(&snapshot, &invocation->client->home, cwd, err) : -1;
     if (result == 0) {
         /* The prefix keeps it apart from a folder of the same name on that machine. */
         put_owned_text(label, "origin", xasprintf("remote:%s%s", snapshot.top, snapshot.within));
@@ -40,6 +41,7 @@ static int pack(const struct invocation *invocation, struct buffer *parcel, stru
     }
     snapshot_close(&snapshot, false);
     json_decref(label);
+    free(cwd);
     return result;
 }
 

@@ -132,25 +132,20 @@ static json_t *read_limits(void)
     return limits;
 }
 
-json_t *context_capture(const struct home *home, bool queued, struct error *err)
+json_t *context_capture(const struct home *home, const char *queued_in)
 {
-    char *cwd = getcwd(NULL, 0);
-    if (!cwd && queued) {
-        refuse(err, "the current folder no longer exists; change to one that does");
-        return NULL;
-    }
     struct strings env = {0};
     strings_add_all(&env, environ);
     drop_added(&env);
     home_export(home, &env);
     json_t *context = json_object();
-    if (queued) {
+    if (queued_in) {
         drop_guard(&env);
         put_int(context, "umask", read_umask());
         put_int(context, "nice", getpriority(PRIO_PROCESS, 0));
         put(context, "limits", read_limits());
     }
-    put_owned_text(context, "cwd", cwd);
+    put_owned_text(context, "cwd", queued_in ? xstrdup(queued_in) : getcwd(NULL, 0));
     put(context, "env", json_from_strings(env.items));
     strings_free(&env);
     return context;

@@ -218,13 +218,11 @@ static int survey_folder(struct survey *survey, const char *path, struct error *
     return result;
 }
 
-int snapshot_take(struct snapshot *snapshot, const struct home *home, struct error *err)
+int snapshot_take(struct snapshot *snapshot, const struct home *home, const char *cwd,
+                  struct error *err)
 {
-    char *cwd = getcwd(NULL, 0);
-    if (!cwd || streq(cwd, "/")) {
-        free(cwd);
+    if (!cwd || streq(cwd, "/"))
         return refuse(err, "there is no project here for a snapshot; change to its folder");
-    }
     char *repository = find_repository(cwd);
     snapshot->top = repository ? repository : xstrdup(cwd);
     snapshot->within = xstrdup(cwd + strlen(snapshot->top));
@@ -233,6 +231,5 @@ int snapshot_take(struct snapshot *snapshot, const struct home *home, struct err
         ask_git(&survey);
     int result = survey_folder(&survey, "", err);
     json_decref(survey.ignored);
-    free(cwd);
     return result;
 }

@@ -2,13 +2,13 @@
  * The page is a template whose scripts draw from one block of JSON. Text reaches that block inert,
  * and the scripts only ever set it as text, never as markup.
  */
-#include "cli/report/report.h"
+#include "client/report/report.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "cli/output.h"
+#include "client/describe.h"
 
 /* The curves share this many points, so that the page stays small however many trials it has. */
 enum { MOST_POINTS = 300000, LEAST_POINTS = 8, MOST_CHARTS = 12 };
@@ -211,8 +211,8 @@ static int add_file(struct buffer *page, const char *name, struct error *err)
 }
 
 /* In the template, {{data}} stands for the JSON, and any other {{name}} for the file beside it. */
-int report_write(struct buffer *page, const json_t *subject, const struct results *results,
-                 const json_t *gpus, struct error *err)
+static int fill_template(struct buffer *page, const json_t *subject, const struct results *results,
+                         const json_t *gpus, struct error *err)
 {
     struct buffer template = {0};
     int result = add_file(&template, "page.html", err);
@@ -229,5 +229,23 @@ int report_write(struct buffer *page, const json_t *subject, const struct result
     }
     buffer_add_text(page, rest);
     buffer_free(&template);
+    return result;
+}
+
+int client_report(struct berth *client, const char *id, struct ranking ranking, struct buffer *page,
+                  struct error *err)
+{
+    struct results results;
+    json_t *subject = NULL, *machine = NULL;
+    int result = -1;
+    if (results_load(&results, client, id, ranking, err) < 0 ||
+        !(subject = client_show(client, id, err)) || !(machine = client_gpus(client, err)))
+        goto out;
+    put_bool(subject, "simulated", client->home.simulation);
+    result = fill_template(page, subject, &results, get(machine, "gpus"), err);
+out:
+    json_decref(machine);
+    json_decref(subject);
+    results_free(&results);
     return result;
 }

@@ -1,0 +1,28 @@
+"""Type hints for Client's options. scripts/write-option-types generates this file."""
+
+from collections.abc import Sequence
+
+from ._options import Duration, LeaseOptions
+
+
+class JobOptions(LeaseOptions, total=False):
+    """The options of `berth submit`."""
+
+    after: str | Sequence[str] | None
+    timeout: Duration | None
+    idle_timeout: Duration | None
+    retries: int | None
+    max_parallel: int | None
+    step: str | None
+    stop_early: str | None
+    hold: bool
+    snapshot: bool
+
+
+class SweepOptions(JobOptions, total=False):
+    """The options of `berth sweep`."""
+
+    max_trials: int | None
+    sample_seed: int | None
+    pass_: str | None
+    skip_done: bool

@@ -1,0 +1,28 @@
+/* The private calls behind Python's Client. They may change in any version. */
+#pragma once
+
+#include "berth.h"
+#include "client/client.h"
+
+#pragma GCC visibility push(default)
+
+/*
+ * Returns the options of each command as JSON: {"submit": {NAME: VALUE}, "sweep": {NAME: VALUE}}.
+ * VALUE is the placeholder in the help, such as "TIME", or null for a switch. The caller frees it.
+ */
+char *berth_private_options(void);
+
+/*
+ * Submits a JSON request with "options", and "command" or "from". It may also have "cwd" and
+ * "dry_run". A sweep has "params", which are words to parse, or "grid", which maps each name to an
+ * array of literal values or to the text of a formula.
+ *
+ * Returns the answer of client_submit() as JSON, which the caller frees. For a dry run, its "jobs"
+ * lists the first of the planned jobs.
+ */
+char *berth_private_submit(struct berth *client, const char *request, struct berth_error *error);
+
+#pragma GCC visibility pop
+
+/* Does the work of berth_private_submit(). */
+json_t *binding_submit(struct berth *client, const char *request_text, struct error *err);
