@@ -124,7 +124,7 @@ bench: test-build engines
 	@scripts/install-packages $(PEER_PACKAGES)
 	for name in sweep appetite guard commands depth metrics executor dask_rate; do \
 	    $(PYTHON) bench/$$name.py || exit; done
-	for name in decision families trace; do $(BUILD)/bench/bench_$$name || exit; done
+	for name in decision auto_sweeps trace; do $(BUILD)/bench/bench_$$name || exit; done
 
 clean:
 	rm -rf build build-* .venv

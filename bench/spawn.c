@@ -1,5 +1,4 @@
-/* bench_spawn COUNT CMD...: the bare loop that any scheduler is measured against. Prints its time.
- */
+/* bench_spawn COUNT CMD... prints the mean time to run a command with no scheduler. */
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>

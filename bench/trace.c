@@ -1,10 +1,10 @@
 /*
- * Replays Alibaba's 2023 GPU trace through the scheduler, on a virtual clock.
+ * Replays Alibaba's 2023 GPU trace through the scheduler, on a virtual clock. The trace is from
  * Weng et al., "Beware of Fragmentation", USENIX ATC 2023.
  *
- * Tasks keep their arrival, length and GPU request. Their cores and RAM only tell lanes apart. They
- * are drawn at random from those that used a GPU in the trace's busy last 33 days, until they ask
- * for 90% of the machine's GPU time.
+ * Tasks keep their arrival, duration and GPU request. Their cores and RAM only separate demand
+ * groups. Tasks are drawn at random from those that used a GPU in the trace's busy last 33 days,
+ * until they ask for 90% of the machine's GPU time.
  */
 #include <math.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ enum column { MILLICORES = 1, RAM, GPUS, THOUSANDTHS, CREATED = 8, DELETED, SCHE
 struct task {
     double arrival, duration;
     int gpus, thousandths;
-    int request; /* the same for tasks that ask for the same GPUs, cores and RAM */
+    int request; /* Tasks that ask for the same GPUs, cores and RAM share this number. */
 };
 
 struct trace {
@@ -85,7 +85,7 @@ static struct trace sample(const struct trace *trace, int gpus, uint64_t seed)
     return drawn;
 }
 
-/* The first GPUs with room, for the oldest job that has any; it keeps no room for anyone. */
+/* Starts the oldest job that fits, on the first GPUs with room. It reserves nothing. */
 static struct candidate *first_fit(const struct machine_view *view, struct candidate **candidates,
                                    size_t count, double now, struct lease *lease)
 {
@@ -109,10 +109,11 @@ static struct candidate *first_fit(const struct machine_view *view, struct candi
 
 struct score {
     double mean, p99, makespan, allocated, longest_large_wait;
-    double waiting_time, allocated_time, last_look, last_allocated; /* on the way to `allocated` */
+    /* These accumulate `allocated`. */
+    double waiting_time, allocated_time, last_look, last_allocated;
 };
 
-/* What the running jobs asked for, whatever they were given, over the times when some job waits. */
+/* Sums what the running jobs asked for, whatever they were given, while some job waits. */
 static void watch(struct virtual_machine *machine)
 {
     struct score *score = machine->data;

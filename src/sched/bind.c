@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "sched/sched.h"
 
-/* The part of the allowed CPUs that matches the lease's part of the allowed GPUs. */
+/* Returns how many of the allowed CPUs match the lease's part of the allowed GPUs. */
 static int fair_share(const struct machine_view *view, const struct demand *demand,
                       const struct lease *lease, int scope_gpus)
 {
@@ -20,12 +20,12 @@ cpu_set_t sched_bind(const struct machine_view *view, const struct demand *deman
     if (!lease->gpus)
         return demand->cores > 0 ? lease->cores : demand->allowed_cpus;
 
-    /* A ring is taken whole, or two jobs that are far from home would crowd the same half of it. */
+    /* All CPUs at one distance are taken, or two jobs would crowd onto the same part of them. */
     int share = fair_share(view, demand, lease, scope_gpus);
     cpu_set_t near = lease->cores;
-    for (int ring = 0; ring < CPU_DISTANCES; ring++) {
+    for (int distance = 0; distance < CPU_DISTANCES; distance++) {
         gpuset_each (g, lease->gpus)
-            CPU_OR(&near, &near, &view->gpus[g].near_cpus[ring]);
+            CPU_OR(&near, &near, &view->gpus[g].near_cpus[distance]);
         near = cpuset_and(&near, &demand->allowed_cpus);
         if (CPU_COUNT(&near) >= share)
             return near;

@@ -1,30 +1,29 @@
 #include "sched/choose.h"
 
-/* Empty before shared, idle before busy, and then the tightest fit. */
-static bool is_better(const struct gpu_view *cards, const struct gpu_totals *tallies,
+/* Prefers an empty GPU to a shared one, then an idle one to a busy one, then the tightest fit. */
+static bool is_better(const struct gpu_view *states, const struct gpu_totals *sums,
                       const struct candidate *candidate, int a, int b)
 {
-    if (!tallies[a].leases != !tallies[b].leases)
-        return !tallies[a].leases;
-    bool a_busy = card_is_busy(&cards[a], &tallies[a]),
-         b_busy = card_is_busy(&cards[b], &tallies[b]);
+    if (!sums[a].leases != !sums[b].leases)
+        return !sums[a].leases;
+    bool a_busy = gpu_is_busy(&states[a], &sums[a]), b_busy = gpu_is_busy(&states[b], &sums[b]);
     if (a_busy != b_busy)
         return b_busy;
     if (candidate->demand->kind == LEASE_WHOLE)
         return false;
-    uint64_t a_room = card_room(&cards[a], &tallies[a]), b_room = card_room(&cards[b], &tallies[b]);
-    /* Of empty cards, a job whose size is only a guess takes the largest. */
-    bool unsized = candidate->demand->kind == LEASE_AUTO && !tallies[a].leases &&
-                   (candidate->alone || !candidate->forecast.firm);
+    uint64_t a_room = gpu_room(&states[a], &sums[a]), b_room = gpu_room(&states[b], &sums[b]);
+    /* Among empty GPUs, a job whose size is only a guess takes the largest. */
+    bool unsized = candidate->demand->kind == LEASE_AUTO && !sums[a].leases &&
+                   (candidate->alone || !candidate->forecast.confident);
     return unsized ? a_room > b_room : a_room < b_room;
 }
 
-static gpuset choose_one(const struct gpu_view *cards, const struct gpu_totals *tallies,
+static gpuset choose_one(const struct gpu_view *states, const struct gpu_totals *sums,
                          const struct candidate *candidate, gpuset open)
 {
     int best = -1;
     gpuset_each (g, open)
-        if (best < 0 || is_better(cards, tallies, candidate, g, best))
+        if (best < 0 || is_better(states, sums, candidate, g, best))
             best = g;
     return best < 0 ? 0 : gpuset_of(best);
 }
@@ -37,7 +36,7 @@ static int closeness(const struct gpu *gpus, int g, gpuset others)
     return sum;
 }
 
-/* Grows a set from each GPU in turn, always by the best-joined one, and keeps the best set. */
+/* Grows a set greedily from each GPU in turn, and returns the best-connected set. */
 static gpuset choose_connected(const struct gpu *gpus, gpuset open, int count)
 {
     gpuset best = 0;
@@ -70,7 +69,7 @@ gpuset choose_gpus(const struct machine_view *view, const struct usage_totals *t
 {
     int count = candidate->demand->gpus;
     return count == 0   ? 0
-           : count == 1 ? choose_one(view->states, totals->tallies, candidate, open)
+           : count == 1 ? choose_one(view->states, totals->gpus, candidate, open)
                         : choose_connected(view->gpus, open, count);
 }
 
@@ -80,11 +79,11 @@ cpu_set_t choose_cores(const struct machine_view *view, const struct usage_total
     cpu_set_t free_cores = cpuset_without(&demand->allowed_cpus, &totals->cores), chosen;
     CPU_ZERO(&chosen);
     int missing = demand->cores;
-    for (int ring = 0; ring <= CPU_DISTANCES && missing > 0; ring++)
+    for (int distance = 0; distance <= CPU_DISTANCES && missing > 0; distance++)
         cpuset_each (cpu, &free_cores) {
-            bool near = ring == CPU_DISTANCES;
+            bool near = distance == CPU_DISTANCES;
             gpuset_each (g, gpus)
-                near = near || CPU_ISSET(cpu, &view->gpus[g].near_cpus[ring]);
+                near = near || CPU_ISSET(cpu, &view->gpus[g].near_cpus[distance]);
             if (!near || CPU_ISSET(cpu, &chosen))
                 continue;
             CPU_SET(cpu, &chosen);

@@ -1,12 +1,12 @@
-/* Within the policy: which of the GPUs and cores that are open to a candidate it gets. */
+/* Chooses among the GPUs and cores open to a candidate. This header is private to src/sched. */
 #pragma once
 
 #include "sched/fit.h"
 
-/* `open` holds at least as many GPUs as the candidate asks for. */
+/* `open` must hold at least as many GPUs as the candidate asks for. */
 gpuset choose_gpus(const struct machine_view *view, const struct usage_totals *totals,
                    const struct candidate *candidate, gpuset open);
 
-/* The free cores nearest to the GPUs. */
+/* Returns the free cores that are nearest to the GPUs. */
 cpu_set_t choose_cores(const struct machine_view *view, const struct usage_totals *totals,
                        const struct demand *demand, gpuset gpus);

@@ -1,20 +1,20 @@
 #include "sched/durations.h"
 
-/* It counts as one run, so that a lane does not seem quick because its first job crashed. */
+/* This guess counts as one attempt, so that a group does not seem quick after one early crash. */
 #define FIRST_GUESS_SECONDS 3600
 
-/* Older runs fade, since people go on to other work with the same request. */
-#define RUNS_REMEMBERED 64
+/* Older attempts lose weight, since people go on to other work with the same request. */
+#define ATTEMPTS_REMEMBERED 64
 
 void durations_observe(struct durations *durations, const struct active_lease *active, double now)
 {
     struct group_durations *record = &durations->records[active->demand_group % GROUPS_REMEMBERED];
     if (record->demand_group != active->demand_group)
         *record = (struct group_durations){.demand_group = active->demand_group};
-    if (record->runs < RUNS_REMEMBERED)
-        record->runs++;
+    if (record->attempts < ATTEMPTS_REMEMBERED)
+        record->attempts++;
     else
-        record->seconds -= record->seconds / RUNS_REMEMBERED;
+        record->seconds -= record->seconds / ATTEMPTS_REMEMBERED;
     record->seconds += now - active->started;
 }
 
@@ -22,14 +22,14 @@ double expected_duration(const struct machine_view *view, uint64_t demand_group,
 {
     const struct group_durations *record =
         &view->durations->records[demand_group % GROUPS_REMEMBERED];
-    double runs = 1, seconds = FIRST_GUESS_SECONDS;
+    double attempts = 1, seconds = FIRST_GUESS_SECONDS;
     if (record->demand_group == demand_group) {
-        runs += record->runs;
+        attempts += record->attempts;
         seconds += record->seconds;
     }
-    /* Short runs end first, so the mean would be too low without the time of those that go on. */
+    /* Short attempts end first, so the mean would be too low without those that are running. */
     for (size_t t = 0; t < view->lease_count; t++)
         if (view->leases[t]->demand_group == demand_group)
             seconds += now - view->leases[t]->started;
-    return seconds / runs;
+    return seconds / attempts;
 }

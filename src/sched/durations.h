@@ -1,20 +1,20 @@
-/* How long the jobs of each lane take. The table is of fixed size: a lane may push another out. */
+/* Tracks how long each demand group's jobs take, in a fixed table where groups may collide. */
 #pragma once
 
 #include "sched/sched.h"
 
 enum { GROUPS_REMEMBERED = 512 };
 
-/* A zeroed one knows nothing. */
+/* A zeroed struct is an empty table. */
 struct durations {
     struct group_durations {
         uint64_t demand_group;
-        double runs, seconds;
+        double attempts, seconds;
     } records[GROUPS_REMEMBERED];
 };
 
-/* Notes that a run has ended, well or not. */
+/* Records that an attempt has ended, whatever its outcome. */
 void durations_observe(struct durations *durations, const struct active_lease *active, double now);
 
-/* In seconds, from the lane's runs that have ended and those that go on. */
+/* Returns the expected seconds for a job of the group, from its ended and running attempts. */
 double expected_duration(const struct machine_view *view, uint64_t demand_group, double now);

@@ -2,155 +2,102 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "sched/elastic.h"
-#include "sched/spike.h"
 
-#define BUSY_PERCENT 85
+/* The smallest auto lease still holds a CUDA context, which takes about 400 MiB. */
 #define LEAST_AUTO_LEASE (512 * MIB)
 
-/* Until a run has finished, a small size may only mean that its data is still loading. */
-#define UNPROVEN_JOBS_PER_CARD 8
+/* Until an attempt has finished, a small size may only mean that data is still loading. */
+#define EARLY_JOBS_PER_GPU 8
 
-static double stagger(const struct forecast *forecast)
-{
-    /* The cap matters for jobs that grow all their lives, which would otherwise never pack. */
-    double half_ramp = forecast->needs.ramp / 2;
-    return forecast->firm     ? 0
-           : forecast->proven ? MIN(half_ramp, forecast->needs.duration / 12)
-                              : half_ramp;
-}
+/* A fraction gives up at most this part of its size to foreign processes that have grown. */
+#define FRACTION_CUT_DIVISOR 4
 
-static void count_auto(struct usage_totals *totals, struct gpu_totals *tally,
-                       const struct active_lease *active, double now)
-{
-    const struct needs *needs = &active->forecast.needs;
-    tally->growing |= active->wanted > active->lease.bytes && !active->ending;
-    tally->profiling |= active->profiling;
-    tally->load += needs->load;
-    tally->spike = MAX(tally->spike, spike_reserve(active, active_lease_age(active, now)));
-    tally->borrowed += spike_borrowed(active, active_lease_age(active, now));
-    if (active_lease_settled(active, now))
-        return;
-    tally->foreseen += minus(needs->bytes, active->lease.bytes);
-    tally->next_start = MAX(tally->next_start, active->started + stagger(&active->forecast));
-    totals->due.cores += MAX(needs->cores - active->cores, 0);
-    totals->due.rss += minus(needs->rss, active->rss);
-}
+/* Packing stops before the host runs short: these parts of its RAM and /dev/shm must stay free. */
+#define FREE_RAM_DIVISOR 20
+#define FREE_SHM_DIVISOR 5
 
-void usage_totals_compute(struct usage_totals *totals, const struct machine_view *view, double now)
-{
-    *totals = (struct usage_totals){0};
-    for (size_t t = 0; t < view->lease_count; t++) {
-        const struct active_lease *active = view->leases[t];
-        const struct lease *lease = &active->lease;
-        CPU_OR(&totals->cores, &totals->cores, &lease->cores);
-        totals->host_mem += lease->host_mem;
-        gpuset_each (g, lease->gpus) {
-            struct gpu_totals *tally = &totals->tallies[g];
-            if (tally->leases++ == 0)
-                tally->oldest = t;
-            tally->newest = t;
-            tally->taken |= lease->kind == LEASE_WHOLE || active->alone;
-            tally->granted += lease->kind == LEASE_WHOLE ? view->states[g].capacity
-                                                         : MAX(lease->bytes, active->used);
-            if (lease->kind == LEASE_AUTO)
-                count_auto(totals, tally, active, now);
-        }
-    }
-}
+/*
+ * A job that keeps this many cores busy would slow others on a host that has none idle. It joins a
+ * GPU only if the idle cores cover a part of its use.
+ */
+#define CPU_HEAVY_CORES 0.25
+#define IDLE_CORES_DIVISOR 2
 
-uint64_t card_room(const struct gpu_view *card, const struct gpu_totals *tally)
+static bool is_exclusive(const struct gpu_view *gpu, const struct demand *demand)
 {
-    return minus(card->capacity,
-                 card->foreign_bytes + card->peer_contexts + card->claimed + tally->granted);
-}
-
-uint64_t card_room_to_spare(const struct gpu_view *card, const struct gpu_totals *tally,
-                            uint64_t spike)
-{
-    uint64_t reservations = minus(MAX(tally->spike, spike), tally->borrowed);
-    return minus(card_room(card, tally), tally->foreseen + reservations);
-}
-
-static bool is_exclusive(const struct gpu_view *card, const struct demand *demand)
-{
-    return card->exclusive && !(card->mps_server && demand->mps_client);
-}
-
-bool card_is_busy(const struct gpu_view *card, const struct gpu_totals *tally)
-{
-    return MAX(card->utilization, tally->load) >= BUSY_PERCENT;
+    return gpu->exclusive && !(gpu->mps_server && demand->mps_client);
 }
 
 static bool suits(const struct machine_view *view, const struct demand *demand,
                   uint64_t min_gpu_mem, int g)
 {
     if (demand->gpus > 1 && view->gpus[g].slice != UNKNOWN)
-        return false; /* a CUDA process can use only one slice */
+        return false; /* A CUDA process can use only one MIG slice. */
     return demand->kind == LEASE_WHOLE ||
            view->states[g].capacity >= MAX(MAX(demand->bytes, min_gpu_mem), 1);
 }
 
-/* The size that a lease should have on this card, and the least that will do. */
+/* The size that a lease should have on one GPU, and the least that will do. */
 struct want {
     uint64_t bytes, least;
 };
 
-static struct want want_fraction(const struct gpu_view *card, double fraction)
+static struct want want_fraction(const struct gpu_view *gpu, double fraction)
 {
     /*
-     * A fraction is of the card less its small strangers, so that four quarters always fit. If
-     * those grow between the first quarter and the last, the last is cut by the difference.
+     * Small foreign usage is subtracted first, so that four quarters always fit. If that usage
+     * grows between the first quarter and the last, the last is cut by the difference.
      */
-    uint64_t small = card->capacity - sched_ceiling(card);
-    uint64_t bytes = (uint64_t)(fraction * (card->capacity - small)) / MIB * MIB;
-    return (struct want){MAX(bytes, 1), MAX(bytes - MIN(small, bytes / 4), 1)};
+    uint64_t small = gpu->capacity - sched_ceiling(gpu);
+    uint64_t bytes = (uint64_t)(fraction * (gpu->capacity - small)) / MIB * MIB;
+    return (struct want){MAX(bytes, 1), MAX(bytes - MIN(small, bytes / FRACTION_CUT_DIVISOR), 1)};
 }
 
-static struct want want_auto(const struct gpu_view *card, const struct candidate *candidate,
+static struct want want_auto(const struct gpu_view *gpu, const struct candidate *candidate,
                              bool empty)
 {
     const struct forecast *forecast = &candidate->forecast;
-    uint64_t ceiling = sched_ceiling(card);
+    uint64_t ceiling = sched_ceiling(gpu);
     uint64_t min_gpu_mem = MIN(MAX(candidate->min_gpu_mem, LEAST_AUTO_LEASE), ceiling);
     if (candidate->alone || !forecast->known)
         return (struct want){ceiling, min_gpu_mem};
     uint64_t bytes = MIN(MAX(forecast->needs.bytes, min_gpu_mem), ceiling);
-    uint64_t padded = forecast->proven ? bytes : MAX(bytes, ceiling / UNPROVEN_JOBS_PER_CARD);
-    /* A guess is no reason to leave a card without work. */
-    return (struct want){padded, !empty ? padded : forecast->firm ? bytes : min_gpu_mem};
+    uint64_t padded = forecast->any_finished ? bytes : MAX(bytes, ceiling / EARLY_JOBS_PER_GPU);
+    /* An uncertain forecast must not leave an empty GPU without work. */
+    return (struct want){padded, !empty ? padded : forecast->confident ? bytes : min_gpu_mem};
 }
 
-static struct want want_of(const struct gpu_view *card, const struct candidate *candidate,
+static struct want want_of(const struct gpu_view *gpu, const struct candidate *candidate,
                            bool empty)
 {
     const struct demand *demand = candidate->demand;
     if (demand->kind == LEASE_AUTO)
-        return want_auto(card, candidate, empty);
+        return want_auto(gpu, candidate, empty);
     if (demand->fraction > 0)
-        return want_fraction(card, demand->fraction);
+        return want_fraction(gpu, demand->fraction);
     return (struct want){demand->bytes, demand->bytes};
 }
 
-/* Packing must not make a sweep slower, so these apply only where a job would join others. */
+/* These obstacles keep packing from slowing a sweep, so they apply only to a GPU that has jobs. */
 static enum obstacle packing_obstacle(const struct machine_view *view,
                                       const struct usage_totals *totals,
                                       const struct candidate *candidate, int g, double now)
 {
-    const struct gpu_totals *tally = &totals->tallies[g];
+    const struct gpu_totals *sum = &totals->gpus[g];
     const struct needs *needs = &candidate->forecast.needs;
     const struct host *host = &view->host;
-    if (now < tally->next_start)
+    if (now < sum->next_start)
         return OBSTACLE_STARTING;
-    if (card_is_busy(&view->states[g], tally))
+    if (gpu_is_busy(&view->states[g], sum))
         return OBSTACLE_BUSY;
     if (!host->known)
         return OBSTACLE_NONE;
-    if (host->mem_available < needs->rss + totals->due.rss + host->mem_total / 20)
+    if (host->mem_available < needs->rss + totals->pending.rss + host->mem_total / FREE_RAM_DIVISOR)
         return OBSTACLE_HOST_RAM;
-    if (host->shm_free < host->shm_total / 5)
+    if (host->shm_free < host->shm_total / FREE_SHM_DIVISOR)
         return OBSTACLE_HOST_SHM;
-    if (needs->cores >= 0.25 && host->idle_cores < totals->due.cores + needs->cores / 2)
+    if (needs->cores >= CPU_HEAVY_CORES &&
+        host->idle_cores < totals->pending.cores + needs->cores / IDLE_CORES_DIVISOR)
         return OBSTACLE_HOST_CPU;
     return OBSTACLE_NONE;
 }
@@ -158,21 +105,21 @@ static enum obstacle packing_obstacle(const struct machine_view *view,
 static enum obstacle lasting_obstacle(const struct machine_view *view,
                                       const struct candidate *candidate, int g)
 {
-    const struct gpu_view *card = &view->states[g];
-    if (card->status == GPU_OUT_OF_SERVICE)
+    const struct gpu_view *gpu = &view->states[g];
+    if (gpu->status == GPU_OUT_OF_SERVICE)
         return OBSTACLE_OUT_OF_SERVICE;
     if (!suits(view, candidate->demand, candidate->min_gpu_mem, g))
         return OBSTACLE_UNSUITED;
-    if (card->status == GPU_PAUSED)
+    if (gpu->status == GPU_PAUSED)
         return OBSTACLE_PAUSED;
     bool crowded =
         candidate->demand->kind == LEASE_WHOLE
-            ? card->foreign_bytes >= FOREIGN_ALLOWANCE
-            : minus(card->capacity, card->foreign_bytes) < want_of(card, candidate, true).least;
-    if (card->status == GPU_CLEARING)
-        return OBSTACLE_MEMORY_NOT_FREED; /* what looks like a stranger may be the last job's memory
-                                           */
-    return crowded || (is_exclusive(card, candidate->demand) && card->foreign_context)
+            ? gpu->foreign_bytes >= FOREIGN_ALLOWANCE
+            : minus(gpu->capacity, gpu->foreign_bytes) < want_of(gpu, candidate, true).least;
+    if (gpu->status == GPU_CLEARING)
+        /* What looks like foreign memory may be the last job's. */
+        return OBSTACLE_MEMORY_NOT_FREED;
+    return crowded || (is_exclusive(gpu, candidate->demand) && gpu->foreign_context)
                ? OBSTACLE_FOREIGN
                : OBSTACLE_NONE;
 }
@@ -180,38 +127,37 @@ static enum obstacle lasting_obstacle(const struct machine_view *view,
 enum obstacle fit(const struct machine_view *view, const struct usage_totals *totals,
                   const struct candidate *candidate, int g, double now, uint64_t *bytes)
 {
-    const struct gpu_view *card = &view->states[g];
-    const struct gpu_totals *tally = &totals->tallies[g];
+    const struct gpu_view *gpu = &view->states[g];
+    const struct gpu_totals *sum = &totals->gpus[g];
     enum lease_kind kind = candidate->demand->kind;
     enum obstacle obstacle = lasting_obstacle(view, candidate, g);
     if (obstacle != OBSTACLE_NONE)
         return obstacle;
 
-    bool exclusive = is_exclusive(card, candidate->demand);
+    bool exclusive = is_exclusive(gpu, candidate->demand);
     bool needs_all = kind == LEASE_WHOLE || exclusive ||
                      (kind == LEASE_AUTO && (candidate->alone || !candidate->forecast.known));
-    if (card->claims > 0 && (kind == LEASE_WHOLE || exclusive ||
-                             minus(card->capacity, card->foreign_bytes + card->claimed) <
-                                 want_of(card, candidate, true).least))
+    if (gpu->claims > 0 && (kind == LEASE_WHOLE || exclusive ||
+                            minus(gpu->capacity, gpu->foreign_bytes + gpu->claimed) <
+                                want_of(gpu, candidate, true).least))
         return OBSTACLE_CLAIMED;
-    if (card->other_daemon_next)
+    if (gpu->other_daemon_next)
         return OBSTACLE_OTHER_DAEMON_NEXT;
-    if (tally->profiling && kind != LEASE_WHOLE)
+    if (sum->profiling && kind != LEASE_WHOLE)
         return OBSTACLE_STARTING;
-    if (tally->taken || (needs_all && tally->leases > 0))
+    if (sum->taken || (needs_all && sum->leases > 0))
         return OBSTACLE_TAKEN;
-    if (tally->growing)
+    if (sum->growing)
         return OBSTACLE_GROWING;
-    struct want want = want_of(card, candidate, tally->leases == 0);
+    struct want want = want_of(gpu, candidate, sum->leases == 0);
     const struct needs *needs = &candidate->forecast.needs;
-    uint64_t spike = kind == LEASE_AUTO && tally->leases ? minus(needs->spike, want.least) : 0;
-    uint64_t room = card_room_to_spare(card, tally, spike);
+    uint64_t spike = kind == LEASE_AUTO && sum->leases ? minus(needs->spike, want.least) : 0;
+    uint64_t room = gpu_uncommitted_room(gpu, sum, spike);
     *bytes = MAX(MIN(want.bytes, room), want.least);
     if (room < want.least)
         return OBSTACLE_FULL;
-    return kind == LEASE_AUTO && tally->leases > 0
-               ? packing_obstacle(view, totals, candidate, g, now)
-               : OBSTACLE_NONE;
+    return kind == LEASE_AUTO && sum->leases > 0 ? packing_obstacle(view, totals, candidate, g, now)
+                                                 : OBSTACLE_NONE;
 }
 
 enum obstacle sched_obstacle(const struct machine_view *view, const struct candidate *candidate,
@@ -242,13 +188,6 @@ gpuset sched_contested(const struct machine_view *view, const struct candidate *
     }
     return contested && gpuset_count(attainable) >= candidate->demand->gpus ? contested | fitting
                                                                             : 0;
-}
-
-uint64_t sched_room(const struct machine_view *view, int g)
-{
-    struct usage_totals totals;
-    usage_totals_compute(&totals, view, 0);
-    return card_room(&view->states[g], &totals.tallies[g]);
 }
 
 static int check_gpus(const struct machine_view *view, const struct demand *demand,

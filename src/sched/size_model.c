@@ -5,34 +5,59 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* A parameter matters if runs that agree on it differ in size by less than this part of the usual.
+/*
+ * A parameter is relevant if attempts that agree on it differ in size by less than this part of the
+ * mean difference between all attempts.
  */
-#define TELLING_SPREAD 0.5
-#define FIRM_SPREAD 1.1
+#define RELEVANT_SPREAD 0.5
 
-/* One run that worked at the second try may only have been unlucky at the first. */
-#define MISLED_RUNS 2
+/*
+ * Attempts agree on a size if the largest is within this factor of the smallest. A size for all
+ * parameters needs this many attempts behind it, since fewer may agree by chance.
+ */
+#define CONFIDENT_SPREAD 1.1
+#define CONFIDENT_ATTEMPTS 3
+
+/* Sizes and ramps are forecast on the high side, by a quantile that one outlier does not move. */
+#define HIGH_QUANTILE 0.75
+#define MEDIAN 0.5
+
+/*
+ * A size follows a parameter if their correlation is high. Any two points lie on a line, and a few
+ * can do so by chance, so a few must fit it better than many.
+ */
+#define FEW_POINTS 3
+#define FEW_POINTS_CORRELATION 0.995
+#define MANY_POINTS 8
+#define MANY_POINTS_CORRELATION 0.9
+
+/* An extrapolated size is capped at this many bytes, so that it converts to an integer. */
+#define LARGEST_FORECAST 0x1p60
+
+/* This many attempts must succeed with true memory, since one may only have been unlucky before. */
+#define TRUE_MEMORY_ATTEMPTS 2
 
 /* How the size depends on one parameter. */
-struct influence {
+struct effect {
     uint64_t name;
-    bool telling;
-    double correlation, slope, intercept; /* 0 unless it is a number that the size follows */
+    bool relevant;
+    double correlation, slope, intercept; /* These are 0 unless the size is linear in it. */
 };
 
 struct size_model {
-    struct measurement *all; /* oldest first */
+    struct measurement *all; /* Oldest first. */
     size_t count;
     bool optional_workspace;
 
-    /* Worked out from those when `studied` is false. */
-    bool studied;
-    struct forecast usual;
+    /* refit() derives the remaining members from the measurements. */
+    bool fitted;
+    struct forecast overall;
     bool needs_true_memory;
-    const struct measurement *mature[MEASUREMENTS_KEPT]; /* old enough to have shown their size */
+    /* Attempts old enough to show their size. */
+    const struct measurement *mature[MEASUREMENTS_KEPT];
     size_t mature_count;
-    struct influence influences[PARAM_VECTOR_SIZE];
-    size_t influence_count;
+    struct effect effects[PARAM_VECTOR_SIZE];
+    size_t effect_count;
 };
 
 void param_vector_from_json(struct param_vector *params, const json_t *json)
@@ -44,18 +69,18 @@ void param_vector_from_json(struct param_vector *params, const json_t *json)
         const char *text = text_of(value);
         char *end;
         double number = strtod(text, &end);
-        struct param_value trait = {hash_text(HASH_SEED, name), hash_text(HASH_SEED, text),
+        struct param_value param = {hash_text(HASH_SEED, name), hash_text(HASH_SEED, text),
                                     end > text && !*end && isfinite(number) ? number : NAN};
         if (params->count < PARAM_VECTOR_SIZE) {
-            params->items[params->count++] = trait;
-        } else { /* the rest count as one parameter */
+            params->items[params->count++] = param;
+        } else { /* The remaining parameters count as one. */
             struct param_value *last = &params->items[PARAM_VECTOR_SIZE - 1];
             *last = (struct param_value){last->name, hash_text(last->value, text), NAN};
         }
     }
 }
 
-static const struct param_value *find_trait(const struct param_vector *params, uint64_t name)
+static const struct param_value *find_param(const struct param_vector *params, uint64_t name)
 {
     for (size_t i = 0; i < params->count; i++)
         if (params->items[i].name == name)
@@ -83,7 +108,7 @@ void size_model_destroy(struct size_model *model)
 static void drop(struct size_model *model, size_t i)
 {
     memmove(&model->all[i], &model->all[i + 1], (--model->count - i) * sizeof *model->all);
-    model->studied = false;
+    model->fitted = false;
 }
 
 void size_model_forget(struct size_model *model, uint64_t key)
@@ -99,7 +124,7 @@ void size_model_observe(struct size_model *model, const struct measurement *meas
     if (model->count == MEASUREMENTS_KEPT)
         drop(model, 0);
     APPEND(model->all, model->count) = *measurement;
-    model->studied = false;
+    model->fitted = false;
 }
 
 void size_model_note_optional_workspace(struct size_model *model)
@@ -112,14 +137,14 @@ static int compare_doubles(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Sorts the values. */
-static double percentile(double *values, size_t count, double part)
+/* Sorts the values in place. */
+static double quantile(double *values, size_t count, double part)
 {
     qsort(values, count, sizeof *values, compare_doubles);
     return count ? values[lround(part * (count - 1))] : 0;
 }
 
-/* What a group of runs needs. Leasing the largest would leave most of each card idle. */
+/* Unless the sizes agree, the forecast is below the largest, which would leave GPUs mostly idle. */
 static struct forecast summarize(const struct measurement *const *group, size_t count, double ramp)
 {
     double sizes[MEASUREMENTS_KEPT], durations[MEASUREMENTS_KEPT], loads[MEASUREMENTS_KEPT],
@@ -140,16 +165,16 @@ static struct forecast summarize(const struct measurement *const *group, size_t 
     }
     if (count == 0)
         return (struct forecast){0};
-    double mean = sum / count, high = percentile(sizes, count, 0.75);
-    bool close = sizes[count - 1] <= FIRM_SPREAD * sizes[0];
+    double mean = sum / count, high = quantile(sizes, count, HIGH_QUANTILE);
+    bool close = sizes[count - 1] <= CONFIDENT_SPREAD * sizes[0];
     needs.bytes = close ? sizes[count - 1] : MAX(mean, (mean + high) / 2);
-    needs.duration = percentile(durations, finished, 0.5);
-    needs.load = percentile(loads, loaded, 0.5);
+    needs.duration = quantile(durations, finished, MEDIAN);
+    needs.load = quantile(loads, loaded, MEDIAN);
     return (struct forecast){true, finished > 0, close && finished > 0, needs};
 }
 
 static void fit_line(const struct size_model *model, const struct param_value *const *params,
-                     struct influence *influence)
+                     struct effect *effect)
 {
     double n = model->mature_count, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
     for (size_t i = 0; i < model->mature_count; i++) {
@@ -165,40 +190,40 @@ static void fit_line(const struct size_model *model, const struct param_value *c
         yy += dy * dy;
     }
     double correlation = xx > 0 && yy > 0 ? fabs(xy) / sqrt(xx * yy) : 0;
-    /* Few points fall on a line by chance, so they must fit it better. */
-    if (n >= 3 && correlation > (n >= 8 ? 0.9 : 0.995)) {
-        influence->correlation = correlation;
-        influence->slope = xy / xx;
-        influence->intercept = y - influence->slope * x;
+    if (n >= FEW_POINTS &&
+        correlation > (n >= MANY_POINTS ? MANY_POINTS_CORRELATION : FEW_POINTS_CORRELATION)) {
+        effect->correlation = correlation;
+        effect->slope = xy / xx;
+        effect->intercept = y - effect->slope * x;
     }
 }
 
-static struct influence study_parameter(const struct size_model *model, uint64_t name)
+static struct effect fit_parameter(const struct size_model *model, uint64_t name)
 {
     const struct param_value *params[MEASUREMENTS_KEPT];
-    double gaps = 0, pairs = 0, like_gaps = 0, like_pairs = 0;
+    double gaps = 0, pairs = 0, same_gaps = 0, same_pairs = 0;
     for (size_t i = 0; i < model->mature_count; i++) {
-        params[i] = find_trait(&model->mature[i]->params, name);
+        params[i] = find_param(&model->mature[i]->params, name);
         for (size_t j = 0; j < i; j++) {
             double gap =
                 fabs((double)model->mature[i]->needs.bytes - model->mature[j]->needs.bytes);
-            bool like = agree(params[i], params[j]);
+            bool same = agree(params[i], params[j]);
             gaps += gap;
             pairs++;
-            like_gaps += like * gap;
-            like_pairs += like;
+            same_gaps += same * gap;
+            same_pairs += same;
         }
     }
-    struct influence influence = {
+    struct effect effect = {
         .name = name,
-        .telling = like_pairs > 0 && like_gaps / like_pairs < TELLING_SPREAD * gaps / pairs,
+        .relevant = same_pairs > 0 && same_gaps / same_pairs < RELEVANT_SPREAD * gaps / pairs,
     };
-    fit_line(model, params, &influence);
-    return influence;
+    fit_line(model, params, &effect);
+    return effect;
 }
 
-/* Until a run finishes, the latest growth that any has shown is the best guess for all. */
-static double usual_ramp(const struct size_model *model)
+/* Until an attempt finishes, the longest ramp so far is the best guess for all. */
+static double overall_ramp(const struct size_model *model)
 {
     double ramps[MEASUREMENTS_KEPT], latest = 0;
     size_t finished = 0;
@@ -207,52 +232,52 @@ static double usual_ramp(const struct size_model *model)
         if (model->all[i].finished)
             ramps[finished++] = model->all[i].needs.ramp;
     }
-    return finished ? percentile(ramps, finished, 0.75) : latest;
+    return finished ? quantile(ramps, finished, HIGH_QUANTILE) : latest;
 }
 
-static void study(struct size_model *model)
+static void refit(struct size_model *model)
 {
-    double ramp = usual_ramp(model);
-    size_t misled = 0;
+    double ramp = overall_ramp(model);
+    size_t misled_count = 0;
     for (size_t i = 0; i < model->count; i++)
-        misled += model->all[i].saw_true_memory && model->all[i].finished;
-    model->needs_true_memory = misled >= MISLED_RUNS;
+        misled_count += model->all[i].saw_true_memory && model->all[i].finished;
+    model->needs_true_memory = misled_count >= TRUE_MEMORY_ATTEMPTS;
 
-    /* A run from which nothing was withheld may have taken more than the others will. */
+    /* An attempt that saw the true free memory may have taken more than the others will. */
     model->mature_count = 0;
     for (size_t i = 0; i < model->count; i++) {
-        const struct measurement *run = &model->all[i];
-        if ((run->finished || run->needs.duration >= ramp) &&
-            (!run->saw_true_memory || model->needs_true_memory))
-            model->mature[model->mature_count++] = run;
+        const struct measurement *attempt = &model->all[i];
+        if ((attempt->finished || attempt->needs.duration >= ramp) &&
+            (!attempt->saw_true_memory || model->needs_true_memory))
+            model->mature[model->mature_count++] = attempt;
     }
-    model->usual = summarize(model->mature, model->mature_count, ramp);
-    model->usual.firm &= model->mature_count >= 3;
+    model->overall = summarize(model->mature, model->mature_count, ramp);
+    model->overall.confident &= model->mature_count >= CONFIDENT_ATTEMPTS;
 
     const struct param_vector *newest = model->count ? &model->all[model->count - 1].params : NULL;
-    model->influence_count = newest ? newest->count : 0;
-    for (size_t p = 0; p < model->influence_count; p++)
-        model->influences[p] = study_parameter(model, newest->items[p].name);
-    model->studied = true;
+    model->effect_count = newest ? newest->count : 0;
+    for (size_t p = 0; p < model->effect_count; p++)
+        model->effects[p] = fit_parameter(model, newest->items[p].name);
+    model->fitted = true;
 }
 
-/* Gathers the runs that agree on every parameter, or on every telling one if there are any. */
-static size_t gather_like(const struct size_model *model, const struct param_vector *params,
-                          bool every, const struct measurement **like)
+/* Gathers the attempts that agree on every parameter, or else on every relevant one. */
+static size_t gather_similar(const struct size_model *model, const struct param_vector *params,
+                             bool every, const struct measurement **similar)
 {
     size_t count = 0;
     for (size_t i = 0; i < model->mature_count; i++) {
         size_t compared = 0, agreed = 0;
-        for (size_t p = 0; p < model->influence_count; p++) {
-            uint64_t name = model->influences[p].name;
-            if (every || model->influences[p].telling) {
+        for (size_t p = 0; p < model->effect_count; p++) {
+            uint64_t name = model->effects[p].name;
+            if (every || model->effects[p].relevant) {
                 compared++;
                 agreed +=
-                    agree(find_trait(params, name), find_trait(&model->mature[i]->params, name));
+                    agree(find_param(params, name), find_param(&model->mature[i]->params, name));
             }
         }
         if (compared > 0 && agreed == compared)
-            like[count++] = model->mature[i];
+            similar[count++] = model->mature[i];
     }
     return count;
 }
@@ -260,27 +285,27 @@ static size_t gather_like(const struct size_model *model, const struct param_vec
 static struct forecast forecast_needs(const struct size_model *model,
                                       const struct param_vector *params)
 {
-    struct forecast forecast = model->usual;
+    struct forecast forecast = model->overall;
 
-    const struct measurement *like[MEASUREMENTS_KEPT];
-    size_t count = gather_like(model, params, true, like);
-    if (count || (count = gather_like(model, params, false, like))) {
-        forecast = summarize(like, count, model->usual.needs.ramp);
-        if (!forecast.proven)
-            forecast.needs.duration = model->usual.needs.duration;
-        forecast.proven = model->usual.proven;
+    const struct measurement *similar[MEASUREMENTS_KEPT];
+    size_t count = gather_similar(model, params, true, similar);
+    if (count || (count = gather_similar(model, params, false, similar))) {
+        forecast = summarize(similar, count, model->overall.needs.ramp);
+        if (!forecast.any_finished)
+            forecast.needs.duration = model->overall.needs.duration;
+        forecast.any_finished = model->overall.any_finished;
         return forecast;
     }
 
     double best = 0;
-    for (size_t p = 0; p < model->influence_count; p++) {
-        const struct influence *influence = &model->influences[p];
-        const struct param_value *trait = find_trait(params, influence->name);
-        double size = trait ? influence->intercept + influence->slope * trait->number : NAN;
-        if (influence->correlation > best && size > 0) {
-            best = influence->correlation;
-            forecast.needs.bytes = MIN(size, 0x1p60);
-            forecast.firm = false;
+    for (size_t p = 0; p < model->effect_count; p++) {
+        const struct effect *effect = &model->effects[p];
+        const struct param_value *param = find_param(params, effect->name);
+        double size = param ? effect->intercept + effect->slope * param->number : NAN;
+        if (effect->correlation > best && size > 0) {
+            best = effect->correlation;
+            forecast.needs.bytes = MIN(size, LARGEST_FORECAST);
+            forecast.confident = false;
         }
     }
     return forecast;
@@ -288,8 +313,8 @@ static struct forecast forecast_needs(const struct size_model *model,
 
 struct forecast size_model_forecast(struct size_model *model, const struct param_vector *params)
 {
-    if (!model->studied)
-        study(model);
+    if (!model->fitted)
+        refit(model);
     struct forecast forecast = forecast_needs(model, params);
     forecast.optional_workspace = model->optional_workspace;
     forecast.needs_true_memory = model->needs_true_memory;

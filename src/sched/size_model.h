@@ -1,50 +1,49 @@
-/* What the runs of one command have shown, and what that foretells of its next run. */
+/* Forecasts what a job will need, from measurements of other attempts of the same command. */
 #pragma once
 
 #include "base/json.h"
 
 enum { PARAM_VECTOR_SIZE = 12, MEASUREMENTS_KEPT = 128 };
 
-/* A trial's parameters, in a form that is quick to compare. */
+/* A trial's parameters, with names and values hashed so that they are quick to compare. */
 struct param_vector {
     size_t count;
     struct param_value {
         uint64_t name, value;
-        double number; /* NAN if the value is not one */
+        double number; /* NAN if the value is not a number. */
     } items[PARAM_VECTOR_SIZE];
 };
 
 void param_vector_from_json(struct param_vector *params, const json_t *json);
 
-/* What one run takes, or is expected to. A figure that nobody has measured is 0. */
+/* What one attempt uses, or is expected to use. A figure that has not been measured is 0. */
 struct needs {
-    uint64_t bytes;  /* peak GPU memory, apart from any spike */
-    double ramp;     /* the age at which that stops growing */
-    double duration; /* for a run that goes on, its age */
-    double load;     /* the percentage of a GPU's time */
+    uint64_t bytes;  /* Peak GPU memory, apart from any spike. */
+    double ramp;     /* The age at which GPU memory stops growing. */
+    double duration; /* For an attempt that is still running, its age. */
+    double load;     /* The percentage of a GPU's time. */
     double cores;
     uint64_t rss;
-    uint64_t spike;       /* a brief, early peak: see spike.h */
-    double spike_seconds; /* from its first data to the end of that */
+    uint64_t spike;       /* The size of a brief, early peak: see spike.h. */
+    double spike_seconds; /* The time from the first allocation to the end of the spike. */
 };
 
 struct measurement {
-    uint64_t key; /* later evidence with the same key replaces it; 0 for none */
+    uint64_t key; /* A later measurement with the same key replaces this one, unless it is 0. */
     bool finished;
     struct param_vector params;
     struct needs needs;
-    bool saw_true_memory; /* the guard withheld nothing from it, because an attempt had failed on
-                             that */
+    /* The guard held no memory back, because an earlier attempt failed on that. */
+    bool saw_true_memory;
 };
 
 struct forecast {
-    bool known;  /* there is some evidence */
-    bool proven; /* some of it is from a run that finished; until then the duration is 0 */
-    bool firm;   /* like runs that finished agree on the size */
+    bool known;        /* The forecast rests on at least one measurement. */
+    bool any_finished; /* An attempt has finished. Until then, the duration is 0. */
+    bool confident;    /* Similar attempts agree on the size, and one of them has finished. */
     struct needs needs;
-    bool optional_workspace; /* some run has taken a large workspace only because the memory was
-                                free */
-    bool needs_true_memory;  /* its runs work only if the guard withholds nothing */
+    bool optional_workspace; /* An attempt took a large workspace only because memory was free. */
+    bool needs_true_memory;  /* The command works only if the guard holds no memory back. */
 };
 
 struct size_model;
@@ -52,11 +51,11 @@ struct size_model;
 struct size_model *size_model_create(void);
 void size_model_destroy(struct size_model *model);
 
-/* Keeps the newest FAMILY_MEMORY pieces. */
+/* The model keeps the newest MEASUREMENTS_KEPT measurements. */
 void size_model_observe(struct size_model *model, const struct measurement *measurement);
 void size_model_forget(struct size_model *model, uint64_t key);
 
-/* This is known of a run long before its size is. */
+/* This is separate from a measurement, because it is known long before the attempt's size is. */
 void size_model_note_optional_workspace(struct size_model *model);
 
 struct forecast size_model_forecast(struct size_model *model, const struct param_vector *params);

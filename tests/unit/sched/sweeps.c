@@ -33,11 +33,11 @@ struct virtual_machine *sweep_create(const struct sweep_shape *shape, enum lease
         /* A grid whose first parameter sets the size gives every small trial before any large. */
         bool rising = shape->sizes == SIZES_RISING;
         size_t other = rising ? i : (size_t)draw_below(&seed, i + 1);
-        size_t rung = rising ? i * 8 / shape->trials : i % 8;
+        size_t size_class = rising ? i * 8 / shape->trials : i % 8;
         sizes[i] = sizes[other];
         sizes[other] = shape->sizes == SIZES_REFERENCE
                            ? reference_size(i)
-                           : (uint64_t)(1400 * pow(10, rung / 7.0)) * MIB;
+                           : (uint64_t)(1400 * pow(10, size_class / 7.0)) * MIB;
     }
     for (size_t i = 0; i < shape->trials; i++) {
         struct virtual_job *job = &machine->jobs[i];
@@ -49,7 +49,8 @@ struct virtual_machine *sweep_create(const struct sweep_shape *shape, enum lease
         json_t *params = json_object();
         put_owned_text(params, "seed", xasprintf("%zu", i));
         put_owned_text(params, "rate", xasprintf("%d", draw_below(&seed, 3)));
-        if (shape->follows_parameter) /* by name, so that no straight line leads to the size */
+        /* The value is a name, so that no straight line predicts the size. */
+        if (shape->follows_parameter)
             put_owned_text(params, "model", xasprintf("m%d", (int)(sizes[i] / MIB)));
         param_vector_from_json(&job->params, params);
         json_decref(params);

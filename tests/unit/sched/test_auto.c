@@ -1,4 +1,4 @@
-/* --gpu-mem auto on a virtual clock, so these times are the same on every machine. */
+/* Tests --gpu-mem auto on a virtual clock, so these times are the same on every machine. */
 #include "unit.h"
 
 #include "base/alloc.h"
@@ -7,7 +7,7 @@
 static const struct sweep_shape reference = {"reference",     64,  2, 1, 0.2, 0.4, 0, 12,
                                              SIZES_REFERENCE, true};
 
-/* Over a few orders of the trials: auto against a GPU a trial, and the work lost to restarts. */
+/* Checks auto's speed-up over whole GPUs, and the work lost to restarts, in a few trial orders. */
 static void assert_sweep(const struct sweep_shape *shape, double least_speedup, double most_waste)
 {
     enum { SEEDS = 4 };
@@ -31,10 +31,10 @@ static void assert_sweep(const struct sweep_shape *shape, double least_speedup, 
 
 static void trials_of_two_seconds_pack(void **state)
 {
-    struct sweep_shape blind = reference;
-    blind.follows_parameter = false;
+    struct sweep_shape unpredictable = reference;
+    unpredictable.follows_parameter = false;
     assert_sweep(&reference, 2.9, 0.05);
-    assert_sweep(&blind, 2.6, 0.05);
+    assert_sweep(&unpredictable, 2.6, 0.05);
 }
 
 static void trials_of_two_days_that_load_data_for_minutes_pack(void **state)
@@ -62,7 +62,7 @@ static void trials_that_keep_the_gpu_busy_are_no_slower(void **state)
     assert_sweep(&busy, 0.9999, 0);
 }
 
-static struct virtual_machine *growers(size_t count, uint64_t first, uint64_t then)
+static struct virtual_machine *growing_jobs(size_t count, uint64_t first, uint64_t then)
 {
     struct virtual_machine *machine = virtual_create(1, 24 * GIB, count);
     for (struct virtual_job *job = machine->jobs; job < machine->jobs + count; job++) {
@@ -77,7 +77,7 @@ static struct virtual_machine *growers(size_t count, uint64_t first, uint64_t th
 
 static void when_all_wait_the_youngest_restarts(void **state)
 {
-    struct virtual_machine *machine = growers(2, 10 * GIB, 20 * GIB);
+    struct virtual_machine *machine = growing_jobs(2, 10 * GIB, 20 * GIB);
     virtual_run(machine);
     assert_int_equal(machine->jobs[0].restarts, 0);
     assert_int_equal(machine->jobs[1].restarts, 1);
@@ -87,7 +87,7 @@ static void when_all_wait_the_youngest_restarts(void **state)
 
 static void a_fixed_share_is_never_restarted_and_the_waiter_gives_way(void **state)
 {
-    struct virtual_machine *machine = growers(2, 10 * GIB, 20 * GIB);
+    struct virtual_machine *machine = growing_jobs(2, 10 * GIB, 20 * GIB);
     machine->jobs[1] = (struct virtual_job){virtual_demand(machine, LEASE_SHARE, 1, 10 * GIB),
                                             .demand_group = 1, .duration = 1e5};
     virtual_run(machine);
@@ -117,7 +117,7 @@ static void a_waiter_moves_rather_than_wait_beside_an_idle_gpu(void **state)
     virtual_destroy(machine);
 }
 
-static void a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_length(void **state)
+static void a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_duration(void **state)
 {
     struct virtual_machine *machine = virtual_create(1, 24 * GIB, 0);
     struct active_lease waiter = {.lease = {LEASE_AUTO, 0x1, 2 * GIB}, .submit_order = 1};
@@ -138,7 +138,7 @@ static void a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_leng
 }
 
 /* Trials of ten hours that need 2 GiB, but for a peak of 14 GiB in each of the given minutes. */
-static struct virtual_machine *spikers(double first_minute, double second_minute)
+static struct virtual_machine *spiking_jobs(double first_minute, double second_minute)
 {
     struct virtual_machine *machine = virtual_create(1, 24 * GIB, 12);
     for (size_t i = 0; i < machine->job_count; i++) {
@@ -167,15 +167,16 @@ static int restarts_in(const struct virtual_machine *machine)
 
 static void trials_take_turns_at_a_brief_early_peak(void **state)
 {
-    struct virtual_machine *machine = spikers(0.2, 0);
-    assert_true(virtual_run(machine) < 31 * HOUR); /* five at a time; one at a time takes 120 */
+    struct virtual_machine *machine = spiking_jobs(0.2, 0);
+    /* Five run at a time. One at a time would take 120 hours. */
+    assert_true(virtual_run(machine) < 31 * HOUR);
     assert_int_equal(restarts_in(machine), 0);
     virtual_destroy(machine);
 }
 
 static void a_peak_that_returns_is_still_granted(void **state)
 {
-    struct virtual_machine *machine = spikers(0.2, 300);
+    struct virtual_machine *machine = spiking_jobs(0.2, 300);
     assert_true(virtual_run(machine) <= 121 * HOUR);
     assert_true(restarts_in(machine) <= 4);
     virtual_destroy(machine);
@@ -183,7 +184,7 @@ static void a_peak_that_returns_is_still_granted(void **state)
 
 static void a_job_that_is_restarted_for_a_returning_peak_keeps_room_for_it(void **state)
 {
-    struct virtual_machine *machine = spikers(0.2, 300);
+    struct virtual_machine *machine = spiking_jobs(0.2, 300);
     for (size_t i = 1; i < machine->job_count; i++)
         machine->jobs[i] = (struct virtual_job){virtual_demand(machine, LEASE_SHARE, 1, 13 * GIB),
                                                 .demand_group = 1, .duration = 10 * DAY};
@@ -193,9 +194,9 @@ static void a_job_that_is_restarted_for_a_returning_peak_keeps_room_for_it(void 
     virtual_destroy(machine);
 }
 
-static void a_job_too_large_for_any_card_fails_once(void **state)
+static void a_job_too_large_for_any_gpu_fails_once(void **state)
 {
-    struct virtual_machine *machine = growers(1, 10 * GIB, 30 * GIB);
+    struct virtual_machine *machine = growing_jobs(1, 10 * GIB, 30 * GIB);
     virtual_run(machine);
     assert_true(machine->jobs[0].out_of_memory);
     assert_int_equal(machine->jobs[0].restarts, 0);
@@ -205,7 +206,7 @@ static void a_job_too_large_for_any_card_fails_once(void **state)
 static void a_host_that_is_short_stops_packing_and_nothing_else(void **state)
 {
     static const struct host roomy = {true, 64 * GIB, 32 * GIB, 8 * GIB, 8 * GIB, 16};
-    struct virtual_machine *machine = growers(2, GIB, 0);
+    struct virtual_machine *machine = growing_jobs(2, GIB, 0);
     struct machine_view *view = &machine->view;
     struct candidate candidate = {
         &machine->jobs[0].demand,
@@ -229,7 +230,7 @@ static void a_host_that_is_short_stops_packing_and_nothing_else(void **state)
 
 static void what_a_starting_job_already_takes_of_the_host_counts_once(void **state)
 {
-    struct virtual_machine *machine = growers(2, GIB, 0);
+    struct virtual_machine *machine = growing_jobs(2, GIB, 0);
     struct machine_view *view = &machine->view;
     struct forecast forecast = {true, true, true, {GIB, .cores = 1, .rss = 8 * GIB}};
     struct candidate candidate = {&machine->jobs[0].demand, .forecast = forecast};
@@ -255,11 +256,11 @@ int main(void)
         cmocka_unit_test(when_all_wait_the_youngest_restarts),
         cmocka_unit_test(a_fixed_share_is_never_restarted_and_the_waiter_gives_way),
         cmocka_unit_test(a_waiter_moves_rather_than_wait_beside_an_idle_gpu),
-        cmocka_unit_test(a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_length),
+        cmocka_unit_test(a_waiter_does_not_wait_for_ever_behind_a_younger_job_of_unknown_duration),
         cmocka_unit_test(trials_take_turns_at_a_brief_early_peak),
         cmocka_unit_test(a_peak_that_returns_is_still_granted),
         cmocka_unit_test(a_job_that_is_restarted_for_a_returning_peak_keeps_room_for_it),
-        cmocka_unit_test(a_job_too_large_for_any_card_fails_once),
+        cmocka_unit_test(a_job_too_large_for_any_gpu_fails_once),
         cmocka_unit_test(a_host_that_is_short_stops_packing_and_nothing_else),
         cmocka_unit_test(what_a_starting_job_already_takes_of_the_host_counts_once),
     };

@@ -1,4 +1,4 @@
-/* What the scheduler learns of jobs' lengths, and whom it lets pass for that. */
+/* Tests how the scheduler learns durations, and which jobs it lets go first because of them. */
 #include "unit.h"
 
 #include "base/alloc.h"
@@ -7,7 +7,7 @@
 
 enum demand_group { SHORT = 1, LONG, LARGE, OTHER };
 
-/* Jobs of one whole GPU, to be added in the order of their arrival. */
+/* Jobs must be added in the order of their arrival. */
 static struct virtual_machine *empty_machine(int gpus)
 {
     struct virtual_machine *machine = virtual_create(gpus, 24 * GIB, 4000);
@@ -15,7 +15,7 @@ static struct virtual_machine *empty_machine(int gpus)
     return machine;
 }
 
-/* Returns the first. */
+/* Adds whole-GPU jobs, and returns the first. */
 static struct virtual_job *add(struct virtual_machine *machine, int count,
                                enum demand_group demand_group, double arrival, double duration)
 {
@@ -31,19 +31,20 @@ static struct virtual_job *add(struct virtual_machine *machine, int count,
     return first;
 }
 
-static void teach(struct virtual_machine *machine, uint64_t demand_group, int runs, double seconds)
+static void record_attempts(struct virtual_machine *machine, uint64_t demand_group, int attempts,
+                            double seconds)
 {
-    while (runs-- > 0)
+    while (attempts-- > 0)
         durations_observe(&machine->durations, &(struct active_lease){.demand_group = demand_group},
                           seconds);
 }
 
-static void a_length_is_the_mean_of_recent_runs_and_a_first_guess(void **state)
+static void a_duration_is_the_mean_of_recent_attempts_and_a_first_guess(void **state)
 {
     struct virtual_machine *machine = empty_machine(1);
     struct machine_view *view = &machine->view;
     assert_float_equal(expected_duration(view, LONG, 0), HOUR, 1);
-    teach(machine, LONG, 3, 5 * HOUR);
+    record_attempts(machine, LONG, 3, 5 * HOUR);
     assert_float_equal(expected_duration(view, LONG, 0), 4 * HOUR, 1);
 
     view->leases[view->lease_count++] = &(struct active_lease){.demand_group = LONG};
@@ -51,23 +52,23 @@ static void a_length_is_the_mean_of_recent_runs_and_a_first_guess(void **state)
     assert_float_equal(expected_duration(view, SHORT, 4 * HOUR), HOUR, 1);
     assert_float_equal(expected_duration(view, LONG + GROUPS_REMEMBERED, 0), HOUR, 1);
 
-    teach(machine, LONG, 1000, DAY);
-    teach(machine, LONG, 500, HOUR);
+    record_attempts(machine, LONG, 1000, DAY);
+    record_attempts(machine, LONG, 500, HOUR);
     assert_float_equal(expected_duration(view, LONG, 0), HOUR, MINUTE);
     virtual_destroy(machine);
 }
 
-/* On one GPU, a job of a day waits behind another, and then jobs of `length` keep arriving. */
-static double delay_of_a_long_job(double wait, double length, int priority)
+/* On one GPU, a job of a day waits behind another, and then jobs of `duration` keep arriving. */
+static double delay_of_a_long_job(double wait, double duration, int priority)
 {
     struct virtual_machine *machine = empty_machine(1);
-    teach(machine, LONG, 50, DAY);
-    teach(machine, SHORT, 50, length);
+    record_attempts(machine, LONG, 50, DAY);
+    record_attempts(machine, SHORT, 50, duration);
     add(machine, 1, OTHER, 1, wait);
     struct virtual_job *job = add(machine, 1, LONG, 1, DAY);
     job->priority = priority;
     job[-1].priority = priority;
-    add(machine, 500, SHORT, 2, length);
+    add(machine, 500, SHORT, 2, duration);
     virtual_run(machine);
     double delay = job->first_start - job[-1].end;
     virtual_destroy(machine);
@@ -87,14 +88,16 @@ static void nobody_yields_to_a_lower_priority_or_to_a_job_of_hours(void **state)
     assert_float_equal(delay_of_a_long_job(DAY, 2 * HOUR, 0), 0, 0.01);
 }
 
-/* On two GPUs, a job for both keeps one idle for days. How long does a late job wait? */
-static double wait_beside_a_kept_gpu(enum demand_group demand_group, double length, int priority)
+/* A job that needs both GPUs keeps one idle for days. Returns how long a later job waits. */
+static double wait_beside_a_reserved_gpu(enum demand_group demand_group, double duration,
+                                         int priority)
 {
     struct virtual_machine *machine = empty_machine(2);
-    teach(machine, demand_group, 50, length);
+    record_attempts(machine, demand_group, 50, duration);
     add(machine, 1, OTHER, 1, 30 * DAY);
-    add(machine, 1, LARGE, 1, HOUR)->candidate.since = -50 * DAY; /* long enough to keep room */
-    struct virtual_job *job = add(machine, 1, demand_group, 12 * DAY, length);
+    /* It has waited long enough to reserve room. */
+    add(machine, 1, LARGE, 1, HOUR)->candidate.since = -50 * DAY;
+    struct virtual_job *job = add(machine, 1, demand_group, 12 * DAY, duration);
     job->priority = priority;
     virtual_run(machine);
     double wait = job->first_start - job->arrival;
@@ -102,16 +105,16 @@ static double wait_beside_a_kept_gpu(enum demand_group demand_group, double leng
     return wait;
 }
 
-static void kept_gpus_are_lent_to_short_jobs_of_the_same_priority(void **state)
+static void short_jobs_of_the_same_priority_backfill_reserved_gpus(void **state)
 {
-    assert_float_equal(wait_beside_a_kept_gpu(SHORT, HOUR, 0), 0, 0.01);
-    assert_true(wait_beside_a_kept_gpu(SHORT, HOUR, -1) > 17 * DAY);
-    assert_true(wait_beside_a_kept_gpu(SHORT, 1000 * DAY, 0) > 17 * DAY);
-    assert_float_equal(wait_beside_a_kept_gpu(OTHER, HOUR, 0), 0, 0.01);
-    assert_true(wait_beside_a_kept_gpu(OTHER, 10 * DAY, 0) > 17 * DAY);
+    assert_float_equal(wait_beside_a_reserved_gpu(SHORT, HOUR, 0), 0, 0.01);
+    assert_true(wait_beside_a_reserved_gpu(SHORT, HOUR, -1) > 17 * DAY);
+    assert_true(wait_beside_a_reserved_gpu(SHORT, 1000 * DAY, 0) > 17 * DAY);
+    assert_float_equal(wait_beside_a_reserved_gpu(OTHER, HOUR, 0), 0, 0.01);
+    assert_true(wait_beside_a_reserved_gpu(OTHER, 10 * DAY, 0) > 17 * DAY);
 }
 
-/* A job for all eight GPUs, and then trials of about an hour that would last for 500 hours. */
+/* Returns how long a job for all eight GPUs waits among 500 hours of trials of about an hour. */
 static double hours_behind_sweeps(int sweeps)
 {
     uint64_t seed = 1;
@@ -128,7 +131,7 @@ static double hours_behind_sweeps(int sweeps)
     return wait / HOUR;
 }
 
-static void lending_ends(void **state)
+static void backfill_ends(void **state)
 {
     assert_in_range(hours_behind_sweeps(1), 1, 8);
     assert_in_range(hours_behind_sweeps(3), 1, 150);
@@ -137,11 +140,11 @@ static void lending_ends(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_length_is_the_mean_of_recent_runs_and_a_first_guess),
+        cmocka_unit_test(a_duration_is_the_mean_of_recent_attempts_and_a_first_guess),
         cmocka_unit_test(a_long_job_yields_for_as_long_as_it_waited_and_an_hour_at_most),
         cmocka_unit_test(nobody_yields_to_a_lower_priority_or_to_a_job_of_hours),
-        cmocka_unit_test(kept_gpus_are_lent_to_short_jobs_of_the_same_priority),
-        cmocka_unit_test(lending_ends),
+        cmocka_unit_test(short_jobs_of_the_same_priority_backfill_reserved_gpus),
+        cmocka_unit_test(backfill_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

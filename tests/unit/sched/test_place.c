@@ -28,7 +28,7 @@ static int first_wave_on(struct virtual_machine *machine, gpuset gpus)
     return count;
 }
 
-static void shares_pack_by_each_cards_size(void **state)
+static void shares_pack_by_each_gpus_size(void **state)
 {
     assert_int_equal(first_wave_on(machine_of(1, 8, LEASE_SHARE, 5 * GIB), 0x1), 4);
     for (int g = 0; g < 2; g++) {
@@ -38,7 +38,7 @@ static void shares_pack_by_each_cards_size(void **state)
     }
 }
 
-static void equal_fractions_always_fill_an_idle_card(void **state)
+static void equal_fractions_always_fill_an_idle_gpu(void **state)
 {
     for (int parts = 2; parts <= 16; parts++)
         for (uint64_t display = 0; display < GIB; display += 300 * MIB) {
@@ -61,7 +61,7 @@ static void shares_spread_before_they_pack_and_then_fit_tightly(void **state)
     virtual_destroy(machine);
 }
 
-static void a_job_that_waits_for_a_stranger_keeps_no_gpu_idle(void **state)
+static void a_job_that_waits_for_a_foreign_process_keeps_no_gpu_idle(void **state)
 {
     struct virtual_machine *machine = machine_of(4, 4, LEASE_WHOLE, 0);
     machine->view.states[0].foreign_bytes = 20 * GIB;
@@ -120,7 +120,7 @@ static void priority_comes_before_age(void **state)
     virtual_destroy(machine);
 }
 
-static void the_best_joined_set_is_chosen(void **state)
+static void the_best_connected_set_is_chosen(void **state)
 {
     struct virtual_machine *machine = machine_of(4, 2, LEASE_WHOLE, 0);
     machine->gpus[0].closeness[2] = machine->gpus[2].closeness[0] = 200;
@@ -145,7 +145,7 @@ static void cores_and_ram_limit_only_those_who_ask(void **state)
     assert_int_equal(first_wave_on(machine, 0), 2);
 }
 
-static void an_exclusive_card_takes_one_lease(void **state)
+static void an_exclusive_gpu_takes_one_lease(void **state)
 {
     struct virtual_machine *machine = machine_of(1, 3, LEASE_SHARE, GIB);
     machine->view.states[0].exclusive = true;
@@ -155,17 +155,17 @@ static void an_exclusive_card_takes_one_lease(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(shares_pack_by_each_cards_size),
-        cmocka_unit_test(equal_fractions_always_fill_an_idle_card),
+        cmocka_unit_test(shares_pack_by_each_gpus_size),
+        cmocka_unit_test(equal_fractions_always_fill_an_idle_gpu),
         cmocka_unit_test(shares_spread_before_they_pack_and_then_fit_tightly),
-        cmocka_unit_test(a_job_that_waits_for_a_stranger_keeps_no_gpu_idle),
+        cmocka_unit_test(a_job_that_waits_for_a_foreign_process_keeps_no_gpu_idle),
         cmocka_unit_test(a_large_job_starts_under_an_endless_stream),
         cmocka_unit_test(a_share_is_not_starved_where_the_nearest_gpu_never_frees),
         cmocka_unit_test(gpus_are_not_kept_idle_behind_a_job_that_has_run_for_days),
         cmocka_unit_test(priority_comes_before_age),
-        cmocka_unit_test(the_best_joined_set_is_chosen),
+        cmocka_unit_test(the_best_connected_set_is_chosen),
         cmocka_unit_test(cores_and_ram_limit_only_those_who_ask),
-        cmocka_unit_test(an_exclusive_card_takes_one_lease),
+        cmocka_unit_test(an_exclusive_gpu_takes_one_lease),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

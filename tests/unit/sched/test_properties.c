@@ -1,4 +1,4 @@
-/* Random arrivals, exits and strangers. The checks here share no code with the scheduler. */
+/* Tests random arrivals, exits and foreign processes, with checks that share no scheduler code. */
 #include <math.h>
 
 #include "unit.h"
@@ -9,10 +9,10 @@
 
 enum { SEEDS = 60, JOBS = 300 };
 
-/* Strangers come and go until then, and the machine is ours from then on. */
-#define STRANGERS_UNTIL 600
+/* Foreign processes come and go until this time, in seconds. */
+#define FOREIGN_UNTIL 600
 
-/* With no stranger about, the oldest waiting job lets at most this many later ones by. */
+/* With no foreign processes, at most this many later jobs pass the oldest waiting job. */
 #define MOST_PASSES 64
 
 struct audit {
@@ -27,11 +27,11 @@ struct audit {
                      machine->now, #condition);                                                    \
     } while (0)
 
-static double move_strangers(struct virtual_machine *machine)
+static double change_foreign_usage(struct virtual_machine *machine)
 {
     struct audit *audit = machine->data;
     static const uint64_t sizes[] = {0, 0, 0, 300 * MIB, 4 * GIB, 20 * GIB};
-    if (machine->now >= STRANGERS_UNTIL) {
+    if (machine->now >= FOREIGN_UNTIL) {
         for (int g = 0; g < machine->gpu_count; g++)
             machine->view.states[g].foreign_bytes = 0;
         return INFINITY;
@@ -41,8 +41,8 @@ static double move_strangers(struct virtual_machine *machine)
     return machine->now + draw_between(&audit->seed, 1, 40);
 }
 
-/* `strangers` counts only at a grant: one that comes later is not berth's doing. */
-static void check_card(struct virtual_machine *machine, int g, uint64_t foreign)
+/* `foreign` counts only at a grant, because berth cannot stop a process that comes later. */
+static void check_gpu(struct virtual_machine *machine, int g, uint64_t foreign)
 {
     uint64_t granted = 0;
     int leases = 0, whole = 0;
@@ -57,10 +57,10 @@ static void check_card(struct virtual_machine *machine, int g, uint64_t foreign)
     require(granted + foreign <= machine->view.states[g].capacity);
 }
 
-static void check_all_cards(struct virtual_machine *machine)
+static void check_all_gpus(struct virtual_machine *machine)
 {
     for (int g = 0; g < machine->gpu_count; g++)
-        check_card(machine, g, 0);
+        check_gpu(machine, g, 0);
 }
 
 static void check_host(struct virtual_machine *machine, const struct virtual_job *job)
@@ -76,7 +76,7 @@ static void check_host(struct virtual_machine *machine, const struct virtual_job
     require(CPU_COUNT(&job->active.lease.cores) == job->demand.cores);
 }
 
-/* Counts against the oldest waiting job of the highest priority, which nothing should hold back. */
+/* Counts the jobs that pass the oldest waiting job of the highest priority. */
 static void check_fairness(struct virtual_machine *machine, const struct virtual_job *job)
 {
     const struct virtual_job *first = NULL;
@@ -84,9 +84,8 @@ static void check_fairness(struct virtual_machine *machine, const struct virtual
         if (other->arrival <= machine->now && !other->finished && !other->running &&
             (!first || other->priority > first->priority))
             first = other;
-    if (first && first < job && first->priority >= job->priority &&
-        machine->now > STRANGERS_UNTIL && job->active.lease.gpus & first->demand.allowed_gpus &&
-        first->demand.gpus > 0)
+    if (first && first < job && first->priority >= job->priority && machine->now > FOREIGN_UNTIL &&
+        job->active.lease.gpus & first->demand.allowed_gpus && first->demand.gpus > 0)
         require(++((struct audit *)machine->data)->passes[first - machine->jobs] <=
                 MOST_PASSES * (1 + first->restarts));
 }
@@ -99,7 +98,7 @@ static void check_grant(struct virtual_machine *machine, const struct virtual_jo
     require(lease->bytes >= job->demand.bytes);
     for (int g = 0; g < machine->gpu_count; g++)
         if (lease->gpus >> g & 1)
-            check_card(machine, g, machine->view.states[g].foreign_bytes);
+            check_gpu(machine, g, machine->view.states[g].foreign_bytes);
     check_host(machine, job);
     check_fairness(machine, job);
 }
@@ -138,9 +137,9 @@ static void nothing_is_booked_twice_and_nobody_starves(void **state)
         struct virtual_machine *machine = virtual_create(1 + seed % 6, 24 * GIB, JOBS);
         machine->view.states[0].capacity += seed % 2 ? 56 * GIB : 0;
         machine->data = &audit;
-        machine->disturb = move_strangers;
+        machine->change_gpus = change_foreign_usage;
         machine->granted = check_grant;
-        machine->watch = check_all_cards;
+        machine->watch = check_all_gpus;
         for (size_t j = 0; j < JOBS; j++) {
             invent_job(machine, &machine->jobs[j], &audit.seed);
             machine->jobs[j].demand_group = j;

@@ -21,23 +21,23 @@ static void finish(struct size_model *model, const char *network, int number, ui
         model, &(struct measurement){0, true, params_of(network, number), {gib * GIB, 1, 10}});
 }
 
-static struct forecast foretell(struct size_model *model, const char *network, int number)
+static struct forecast forecast_for(struct size_model *model, const char *network, int number)
 {
     struct param_vector params = params_of(network, number);
     return size_model_forecast(model, &params);
 }
 
-static void like_siblings_are_preferred(void **state)
+static void attempts_with_similar_parameters_are_preferred(void **state)
 {
     struct size_model *model = size_model_create();
-    assert_false(foretell(model, "small", 0).known);
+    assert_false(forecast_for(model, "small", 0).known);
     for (int seed = 0; seed < 6; seed++)
         finish(model, seed % 2 ? "large" : "small", seed, seed % 2 ? 14 : 2);
-    assert_int_equal(foretell(model, "small", 9).needs.bytes, 2 * GIB);
-    assert_int_equal(foretell(model, "large", 9).needs.bytes, 14 * GIB);
-    assert_true(foretell(model, "large", 9).firm);
-    assert_in_range(foretell(model, "new", 9).needs.bytes, 8 * GIB, 13 * GIB);
-    assert_false(foretell(model, "new", 9).firm);
+    assert_int_equal(forecast_for(model, "small", 9).needs.bytes, 2 * GIB);
+    assert_int_equal(forecast_for(model, "large", 9).needs.bytes, 14 * GIB);
+    assert_true(forecast_for(model, "large", 9).confident);
+    assert_in_range(forecast_for(model, "new", 9).needs.bytes, 8 * GIB, 13 * GIB);
+    assert_false(forecast_for(model, "new", 9).confident);
     size_model_destroy(model);
 }
 
@@ -46,7 +46,7 @@ static void a_size_that_follows_a_number_is_extended(void **state)
     struct size_model *model = size_model_create();
     for (int n = 1; n <= 4; n++)
         finish(model, "m", 100 * n, 1 + 2 * n);
-    assert_in_range(foretell(model, "m", 800).needs.bytes, 17 * GIB - MIB, 17 * GIB + MIB);
+    assert_in_range(forecast_for(model, "m", 800).needs.bytes, 17 * GIB - MIB, 17 * GIB + MIB);
     size_model_destroy(model);
 }
 
@@ -55,11 +55,11 @@ static void one_outlier_does_not_size_the_rest(void **state)
     struct size_model *model = size_model_create();
     for (int n = 0; n < 12; n++)
         finish(model, "m", n, n == 5 ? 20 : 2);
-    assert_in_range(foretell(model, "m", 99).needs.bytes, 2 * GIB, 4 * GIB);
+    assert_in_range(forecast_for(model, "m", 99).needs.bytes, 2 * GIB, 4 * GIB);
     size_model_destroy(model);
 }
 
-static void a_run_too_young_to_have_grown_is_no_evidence(void **state)
+static void an_attempt_too_young_to_have_grown_is_ignored(void **state)
 {
     struct size_model *model = size_model_create();
     size_model_observe(model,
@@ -67,19 +67,19 @@ static void a_run_too_young_to_have_grown_is_no_evidence(void **state)
     for (int n = 2; n < 8; n++)
         size_model_observe(model,
                            &(struct measurement){n, false, params_of("m", n), {4 * GIB, 5, 300}});
-    assert_int_equal(foretell(model, "m", 9).needs.bytes, 8 * GIB);
+    assert_int_equal(forecast_for(model, "m", 9).needs.bytes, 8 * GIB);
     size_model_forget(model, 1);
-    assert_int_equal(foretell(model, "m", 9).needs.bytes, 4 * GIB);
+    assert_int_equal(forecast_for(model, "m", 9).needs.bytes, 4 * GIB);
     size_model_destroy(model);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(like_siblings_are_preferred),
+        cmocka_unit_test(attempts_with_similar_parameters_are_preferred),
         cmocka_unit_test(a_size_that_follows_a_number_is_extended),
         cmocka_unit_test(one_outlier_does_not_size_the_rest),
-        cmocka_unit_test(a_run_too_young_to_have_grown_is_no_evidence),
+        cmocka_unit_test(an_attempt_too_young_to_have_grown_is_ignored),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

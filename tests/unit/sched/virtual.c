@@ -129,7 +129,7 @@ static void finish(struct virtual_machine *machine, struct virtual_job *job)
         learn(machine, job, true);
 }
 
-/* Plays the guard: makes the allocations that are due, as far as the lease allows. */
+/* Stands in for the guard: makes the allocations that are due, as far as the lease allows. */
 static void allocate(struct virtual_machine *machine, struct virtual_job *job)
 {
     struct active_lease *active = &job->active;
@@ -141,9 +141,9 @@ static void allocate(struct virtual_machine *machine, struct virtual_job *job)
             used = job->steps[job->step++].bytes;
         most = MAX(most, used);
     }
-    struct ledger_reading usage = {used, used > VIRTUAL_CONTEXT ? used - VIRTUAL_CONTEXT : 0,
-                                   MAX(active->peak, most), wanted, most};
-    active_lease_observe(active, &usage, machine->now);
+    struct ledger_reading reading = {used, used > VIRTUAL_CONTEXT ? used - VIRTUAL_CONTEXT : 0,
+                                     MAX(active->peak, most), wanted, most};
+    active_lease_observe(active, &reading, machine->now);
 }
 
 static void measure(struct virtual_machine *machine)
@@ -178,7 +178,7 @@ static void measure(struct virtual_machine *machine)
                 size_model_forecast(machine->model, &running_job(machine, t)->params);
 }
 
-static void tend(struct virtual_machine *machine)
+static void apply_adjustments(struct virtual_machine *machine)
 {
     struct adjustment adjustment;
     while (sched_next_adjustment(&machine->view, machine->now, &adjustment)) {
@@ -200,17 +200,17 @@ static void tend(struct virtual_machine *machine)
     }
 }
 
-static size_t offer(struct virtual_machine *machine, struct candidate **candidates)
+static size_t list_candidates(struct virtual_machine *machine, struct candidate **candidates)
 {
-    struct map offered = {0};
+    struct map listed = {0};
     size_t count = 0;
     for (size_t i = 0; i < machine->present_count; i++) {
         struct virtual_job *job = machine->present[i];
         uintptr_t ahead =
-            job->running ? AUTO_LOOKAHEAD : (uintptr_t)map_get(&offered, job->demand_group);
+            job->running ? AUTO_LOOKAHEAD : (uintptr_t)map_get(&listed, job->demand_group);
         if (ahead >= (is_auto(job) ? AUTO_LOOKAHEAD : 1))
             continue;
-        map_put(&offered, job->demand_group, (void *)(ahead + 1));
+        map_put(&listed, job->demand_group, (void *)(ahead + 1));
         job->candidate.demand = &job->demand;
         job->candidate.demand_group = job->demand_group;
         job->candidate.priority = job->priority;
@@ -219,7 +219,7 @@ static size_t offer(struct virtual_machine *machine, struct candidate **candidat
             job->candidate.forecast = size_model_forecast(machine->model, &job->params);
         candidates[count++] = &job->candidate;
     }
-    map_free(&offered);
+    map_free(&listed);
     return count;
 }
 
@@ -227,8 +227,8 @@ static void dispatch(struct virtual_machine *machine, struct candidate **candida
 {
     struct lease lease;
     struct candidate *chosen;
-    while ((chosen = machine->place(&machine->view, candidates, offer(machine, candidates),
-                                    machine->now, &lease))) {
+    while ((chosen = machine->place(&machine->view, candidates,
+                                    list_candidates(machine, candidates), machine->now, &lease))) {
         struct virtual_job *job = job_of(chosen, candidate);
         job->active = sched_admit(chosen, &lease, machine->now);
         job->running = true;
@@ -242,7 +242,7 @@ static void dispatch(struct virtual_machine *machine, struct candidate **candida
     }
 }
 
-/* How long until a job ends or allocates, or the daemon would look at its auto jobs. */
+/* Returns the time until a job ends or allocates, or the daemon would next read the ledgers. */
 static double next_job_event(const struct virtual_machine *machine)
 {
     double wait = INFINITY;
@@ -265,7 +265,8 @@ static void pass_time(struct virtual_machine *machine, double until)
     machine->now = until;
     for (size_t t = machine->view.lease_count; t-- > 0;) {
         struct virtual_job *job = running_job(machine, t);
-        job->work += until * 1e-15; /* or rounding could leave it for ever just short of its goal */
+        /* Without this, rounding could leave the job just short of its goal for ever. */
+        job->work += until * 1e-15;
         allocate(machine, job);
         if (!has_step(job) && job->work >= job->duration - INSTANT)
             finish(machine, job);
@@ -275,18 +276,18 @@ static void pass_time(struct virtual_machine *machine, double until)
 double virtual_run(struct virtual_machine *machine)
 {
     struct candidate **candidates = xcalloc(machine->job_count, sizeof *candidates);
-    double disturbance = 0;
+    double next_change = 0;
     for (size_t arrived = 0;;) {
         while (arrived < machine->job_count && machine->jobs[arrived].arrival <= machine->now)
             machine->present[machine->present_count++] = &machine->jobs[arrived++];
-        if (machine->now >= disturbance)
-            disturbance = machine->disturb ? machine->disturb(machine) : INFINITY;
+        if (machine->now >= next_change)
+            next_change = machine->change_gpus ? machine->change_gpus(machine) : INFINITY;
         measure(machine);
-        tend(machine);
+        apply_adjustments(machine);
         dispatch(machine, candidates);
         if (machine->watch)
             machine->watch(machine);
-        double next = MIN(machine->now + next_job_event(machine), disturbance);
+        double next = MIN(machine->now + next_job_event(machine), next_change);
         if (arrived < machine->job_count)
             next = MIN(next, machine->jobs[arrived].arrival);
         if ((arrived == machine->job_count && machine->present_count == 0) || isinf(next))

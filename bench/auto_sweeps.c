@@ -1,4 +1,4 @@
-/* --gpu-mem auto on the virtual clock, over many kinds of sweep, against knowing every size. */
+/* Compares --gpu-mem auto with whole GPUs and exact shares, over many sweeps on a virtual clock. */
 #include <stdio.h>
 
 #include "base/alloc.h"
