@@ -1,4 +1,4 @@
-/* Allocation that never returns NULL: with no memory left, the process aborts. */
+/* Allocation that never returns NULL. The process aborts if it runs out of memory. */
 #pragma once
 
 #include <stdlib.h>
@@ -15,9 +15,9 @@ char *xstrdup(const char *text) NEVER_NULL;
 char *xstrndup(const char *text, size_t length) NEVER_NULL;
 char *xasprintf(const char *format, ...) PRINTF(1, 2) NEVER_NULL;
 
-/* Makes room for one more item in an array that holds `count` and has only ever grown this way. */
+/* Makes room for one more item in an array of `count` items that has only grown by this call. */
 void *grow_array(void *items, size_t count, size_t item_size) NEVER_NULL;
 
-/* Adds a slot to such an array and names it: APPEND(items, count) = item. */
+/* Adds a slot to such an array, for use as APPEND(items, count) = item. */
 #define APPEND(items, count)                                                                       \
     *((items) = grow_array((items), (count), sizeof *(items)), &(items)[(count)++])

@@ -1,4 +1,4 @@
-/* A growing run of bytes, always followed by a NUL. A zeroed struct is an empty buffer. */
+/* A growable array of bytes, always followed by a NUL. A zeroed struct is an empty buffer. */
 #pragma once
 
 #include <stddef.h>
@@ -22,7 +22,7 @@ void buffer_commit(struct buffer *buffer, size_t length);
 void buffer_drop_front(struct buffer *buffer, size_t length);
 void buffer_clear(struct buffer *buffer);
 
-/* Never NULL. Valid until the buffer changes. */
+/* The result is never NULL, and is valid until the buffer changes. */
 const char *buffer_text(const struct buffer *buffer);
 
 /* Hands the text to the caller, who frees it, and leaves the buffer empty. */

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* Reads a number, or the one after `key` in a file of pairs. "max" and -1 are no number. */
+/* Reads a number, or the one after `key` in a file of pairs. Returns false for "max" and -1. */
 static bool read_number(const char *folder, const char *name, const char *key, uint64_t *value)
 {
     char path[PATH_MAX + 32], text[4096];
@@ -52,8 +52,8 @@ static bool has_item(const char *list, const char *item)
 }
 
 /*
- * Finds a group's folder, given the lines of mountinfo, and returns the length of its mount point,
- * or 0. In a container the mount holds only part of the tree, so its root comes off the path.
+ * Finds a group's folder from the lines of mountinfo. Returns the length of its mount point, or 0.
+ * In a container the mount holds only part of the tree, so its root is removed from the path.
  */
 static int find_folder(const struct strings *mounts, const char *root, const char *controller,
                        const char *group, char folder[PATH_MAX])

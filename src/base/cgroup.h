@@ -1,14 +1,15 @@
-/* Control groups, in either version or both at once. */
+/* Reads the limits of control groups, in version 1, version 2 or both at once. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The limits that the calling process's cgroups set, and what is in use under the tightest. */
+/* The tightest limits of the calling process's cgroups. */
 struct cgroup_limits {
-    double cpus;          /* INFINITY for none */
-    uint64_t memory;      /* UINT64_MAX for none */
-    uint64_t memory_used; /* less the file cache that can be dropped; read only if asked for */
+    double cpus;     /* INFINITY if there is no limit. */
+    uint64_t memory; /* UINT64_MAX if there is no limit. */
+    /* Use under that limit, less droppable file cache. It needs `with_use`. */
+    uint64_t memory_used;
 };
 
 /* `root` is put before every path, and is "" outside tests. */

@@ -30,7 +30,7 @@ void channel_queue(struct channel *channel, json_t *message)
     json_decref(message);
 }
 
-/* Empties a buffer, and gives back the memory that one large message made it take. */
+/* Empties a buffer, and frees its memory if a large message made it grow. */
 static void recycle(struct buffer *buffer)
 {
     if (buffer->capacity > 256 * KIB)

@@ -1,4 +1,4 @@
-/* JSON messages, one a line, over a Unix socket that may or may not block. */
+/* Carries JSON messages, one to a line, over a blocking or non-blocking Unix socket. */
 #pragma once
 
 #include "base/json.h"
@@ -7,9 +7,10 @@
 #define CHANNEL_MAX_MESSAGE (128 * MIB)
 
 struct channel {
-    int fd; /* -1 when closed */
+    int fd; /* It is -1 when closed. */
     struct buffer in, out;
-    size_t taken, searched, sent; /* how far into those buffers we are */
+    /* The first two are offsets into `in`, and the last into `out`. */
+    size_t taken, searched, sent;
 };
 
 void channel_open(struct channel *channel, int fd);
@@ -21,13 +22,13 @@ void channel_queue(struct channel *channel, json_t *message);
 /* Writes what the socket will take. Returns -1 if the peer is gone. */
 int channel_flush(struct channel *channel);
 
-/* Queues and flushes. */
+/* Queues the message and flushes the channel. */
 int channel_send(struct channel *channel, json_t *message);
 
-/* Reads once. Returns -1 at the end of the stream, or if a message is past the limit. */
+/* Reads once. Returns -1 at the end of the stream, or if a message is too large. */
 int channel_fill(struct channel *channel);
 
-/* Returns 1 and the next message, 0 if no whole one has been read, or -1 for one that is bad. */
+/* Returns 1 and the next message, 0 if no whole message has been read, or -1 for a bad one. */
 int channel_next(struct channel *channel, json_t **message, struct error *err);
 
 /* Waits for a message until a steady time. On failure errno is ETIMEDOUT, ECONNRESET or EPROTO. */
@@ -37,8 +38,8 @@ json_t *channel_receive(struct channel *channel, double deadline, struct error *
 int socket_listen(const char *path, struct error *err);
 int socket_connect(const char *path, int flags, struct error *err);
 
-/* Turns away every user but our own. Returns -1 if nobody is waiting. */
+/* Closes connections from other users. Returns -1 if no connection is waiting. */
 int socket_accept(int listener, int flags);
 
-/* The peer's process id as we see it, or 0 if it is in a PID namespace that we cannot see. */
+/* Returns the peer's pid, or 0 if the peer is in a PID namespace that we cannot see. */
 int socket_peer_pid(int fd);

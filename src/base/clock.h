@@ -1,11 +1,11 @@
 /* Time in seconds. */
 #pragma once
 
-/* For durations and deadlines: it never jumps, and means the same in every process of one boot. */
+/* Use this for durations and deadlines. It never jumps, and all processes of one boot share it. */
 double clock_steady(void);
 
-/* For people: seconds since 1970. */
+/* Returns the seconds since 1970, for times that people see. */
 double clock_wall(void);
 
-/* A timeout for poll() that lasts until a steady time, which may be INFINITY. */
+/* Returns a timeout for poll() that lasts until a steady time, which may be INFINITY. */
 int poll_timeout(double deadline);

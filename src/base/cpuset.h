@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 
-/* The first member at or after `from`, or -1. */
+/* Returns the first member at or after `from`, or -1. */
 int cpuset_next(const cpu_set_t *set, int from);
 
 #define cpuset_each(cpu, set)                                                                      \

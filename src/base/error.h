@@ -10,7 +10,7 @@
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 struct error {
-    bool refused; /* the request was at fault, not the machine */
+    bool refused; /* The request was at fault, not the machine. */
     char text[1024];
 };
 
@@ -22,7 +22,7 @@ static inline int error_result(void)
     return -1;
 }
 
-/* Each gives -1. Macros, so that the compiler sees that too. */
+/* Each evaluates to -1. They are macros so that the compiler knows that too. */
 #define fail(err, ...) (error_set(err, false, 0, __VA_ARGS__), error_result())
 #define refuse(err, ...) (error_set(err, true, 0, __VA_ARGS__), error_result())
 #define fail_errno(err, ...) (error_set(err, false, errno, __VA_ARGS__), error_result())

@@ -195,7 +195,7 @@ char *find_program(const char *name, const char *search_path, const char *cwd, s
     return NULL;
 }
 
-/* The file that holds this code: libberth if it is loaded as a library, or else the program. */
+/* Returns the file that holds this code: libberth if it is a loaded library, or the program. */
 static char *own_file(void)
 {
     static const char marker;

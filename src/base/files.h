@@ -1,4 +1,4 @@
-/* Files and folders. Whatever these create is for its owner alone. */
+/* Files and folders. Only the owner can access what these functions create. */
 #pragma once
 
 #include <stddef.h>
@@ -14,17 +14,17 @@ int make_private_folder(const char *path, struct error *err);
 /* Opens for writing, and creates the folders above if they are missing. Returns the descriptor. */
 int create_file(const char *path, int flags, struct error *err);
 
-/* Adds what is left to read. Refuses more than `limit` bytes; `name` is for messages. */
+/* Adds the rest of a file to `out`, and refuses more than `limit` bytes. `name` is for messages. */
 int read_all(int fd, const char *name, size_t limit, struct buffer *out, struct error *err);
 int read_file(const char *path, size_t limit, struct buffer *out, struct error *err);
 
-/* Reads a short file, such as one in /proc, less any last newline. Returns -1 and sets errno. */
+/* Reads a short file, as in /proc, less any last newline. On failure, returns -1 and sets errno. */
 int read_short_file(const char *path, char *text, size_t size);
 
-/* Returns -1 and sets errno. */
+/* On failure, returns -1 and sets errno. */
 int write_all(int fd, const void *bytes, size_t length);
 
-/* Follows no link. A path that is already gone is no failure. */
+/* Removes a tree without following links. It succeeds if the path is already gone. */
 int remove_tree(const char *path, struct error *err);
 
 /* Closes a descriptor that is open, marks it closed with -1, and keeps errno. */
@@ -36,5 +36,5 @@ void close_fd(int *fd);
  */
 char *find_program(const char *name, const char *search_path, const char *cwd, struct error *err);
 
-/* The path of one of berth's private files, found relative to the running code. */
+/* Returns the path of one of berth's private files, found relative to the running code. */
 char *installed_path(const char *name);

@@ -54,7 +54,7 @@ static void write_real(struct buffer *out, double value)
         if (strtod(text, NULL) == value)
             break;
     }
-    char *comma = strchr(text, ','); /* a program that links libberth may have set a locale */
+    char *comma = strchr(text, ','); /* A program that links libberth may have set a locale. */
     if (comma)
         *comma = '.';
     buffer_add_text(out, text);
@@ -103,13 +103,13 @@ char *json_to_text(const json_t *value)
     return buffer_take(&out);
 }
 
-static void hide_bytes(struct buffer *out, const char *text, size_t length)
+static void encode_stand_ins(struct buffer *out, const char *text, size_t length)
 {
     for (size_t i = 0; i < length;) {
         const char *c = text + i;
         size_t left = length - i, step = *c == '\\' && left > 1 ? 2 : 1;
         if (left >= 12 && strncasecmp(c, "\\ud", 3) == 0 && strchr("89abAB", c[3])) {
-            buffer_add(out, c, step = 12); /* a whole surrogate pair */
+            buffer_add(out, c, step = 12); /* This is a whole surrogate pair. */
         } else if (left >= 6 && memcmp(c, "\\udc", 4) == 0 && c[4] >= '8' &&
                    isxdigit((unsigned char)c[4]) && isxdigit((unsigned char)c[5])) {
             utf8_add(out, STAND_IN + strtoul((char[]){c[4], c[5], '\0'}, NULL, 16));
@@ -121,7 +121,7 @@ static void hide_bytes(struct buffer *out, const char *text, size_t length)
     }
 }
 
-static char *reveal_text(const char *text)
+static char *decode_text(const char *text)
 {
     struct buffer out = {0};
     while (*text) {
@@ -136,24 +136,24 @@ static char *reveal_text(const char *text)
     return buffer_take(&out);
 }
 
-static json_t *reveal_bytes(json_t *value)
+static json_t *decode_stand_ins(json_t *value)
 {
     const char *key;
     json_t *item, *copy;
     size_t i;
     if (json_is_string(value)) {
-        char *text = reveal_text(json_string_value(value));
+        char *text = decode_text(json_string_value(value));
         copy = json_text(text);
         free(text);
     } else if (json_is_array(value)) {
         copy = json_array();
         json_array_foreach (value, i, item)
-            json_array_append_new(copy, reveal_bytes(item));
+            json_array_append_new(copy, decode_stand_ins(item));
     } else if (json_is_object(value)) {
         copy = json_object();
         json_object_foreach (value, key, item) {
-            char *name = reveal_text(key);
-            put(copy, name, reveal_bytes(item));
+            char *name = decode_text(key);
+            put(copy, name, decode_stand_ins(item));
             free(name);
         }
     } else {
@@ -167,12 +167,12 @@ json_t *json_read(const char *text, size_t length, struct error *err)
     json_error_t problem;
     json_t *value;
     if (memmem(text, length, "\\udc", 4)) {
-        struct buffer hidden = {0};
-        hide_bytes(&hidden, text, length);
-        json_t *parsed = json_loadb(hidden.data, hidden.length, 0, &problem);
-        value = parsed ? reveal_bytes(parsed) : NULL;
+        struct buffer encoded = {0};
+        encode_stand_ins(&encoded, text, length);
+        json_t *parsed = json_loadb(encoded.data, encoded.length, 0, &problem);
+        value = parsed ? decode_stand_ins(parsed) : NULL;
         json_decref(parsed);
-        buffer_free(&hidden);
+        buffer_free(&encoded);
     } else {
         value = json_loadb(text, length, 0, &problem);
     }

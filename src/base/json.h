@@ -38,5 +38,5 @@ double get_real(const json_t *object, const char *key);
 bool get_bool(const json_t *object, const char *key);
 const char *text_of(const json_t *value);
 
-/* {"op": op}: the start of every message between berth's processes. */
+/* Returns {"op": op}, with which every message between berth's processes starts. */
 json_t *message_create(const char *op);

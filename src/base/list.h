@@ -17,7 +17,7 @@ static inline void *list_item_at(struct link *link, size_t offset)
     return link ? (char *)link - offset : NULL;
 }
 
-/* The item that holds `link` as its `member`, or NULL if there is no link. */
+/* Gives the item that holds `link` as its `member`, or NULL if `link` is NULL. */
 #define list_item(link, type, member) ((type *)list_item_at(link, offsetof(type, member)))
 
 /* Visits each item in order. The body may remove or free the item that it is given. */

@@ -51,7 +51,7 @@ void map_remove(struct map *map, uint64_t key)
     if (!map_get(map, key))
         return;
     size_t mask = map->capacity - 1, hole = slot_for(map, key) - map->slots;
-    /* Pull back each later entry that a search would otherwise stop short of. */
+    /* Move back each later entry that a search would otherwise miss because of the hole. */
     for (size_t i = (hole + 1) & mask; map->slots[i].value; i = (i + 1) & mask)
         if (((i - home_of(map, map->slots[i].key)) & mask) >= ((i - hole) & mask)) {
             map->slots[hole] = map->slots[i];

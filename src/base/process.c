@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* For the headers of Linux before 5.3. These numbers are the same on every architecture of ours. */
+/* Headers before Linux 5.3 lack these. The numbers are the same on every supported architecture. */
 #ifndef SYS_pidfd_send_signal
 #define SYS_pidfd_send_signal 424
 #endif
@@ -53,7 +53,7 @@ int process_read(pid_t pid, struct process *process)
         .parent = fields[STAT_PARENT],
         .session = fields[STAT_SESSION],
         .birth = fields[STAT_BIRTH],
-        /* A process whose main thread has left shows as a zombie while the others run on. */
+        /* A process whose main thread has exited shows as a zombie while its other threads run. */
         .zombie = exited && fields[STAT_THREADS] <= 1,
         .cpu_seconds = (double)(times[0] + times[1] + times[2] + times[3]) / sysconf(_SC_CLK_TCK),
         .rss = fields[STAT_RSS] * sysconf(_SC_PAGESIZE),
@@ -121,7 +121,7 @@ const char *boot_id(void)
 pid_t spawn_helper(char *const argv[], char *const env[], int stderr_fd, const int *fds,
                    size_t fd_count, struct error *err)
 {
-    /* Copies above the targets, so that no dup2() overwrites the source of a later one. */
+    /* The sources are copied above the targets, so that no dup2() overwrites a later source. */
     int *sources = xcalloc(fd_count + 1, sizeof *sources);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

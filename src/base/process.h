@@ -1,4 +1,4 @@
-/* Processes: what /proc says of them, how to signal one safely, and how to start a helper. */
+/* Reads processes from /proc, signals them safely, and starts berth's helper programs. */
 #pragma once
 
 #include <stdint.h>
@@ -8,9 +8,10 @@
 
 struct process {
     pid_t pid, parent, session;
-    uint64_t birth; /* clock ticks after boot; with the pid, it names one process for that boot */
-    bool zombie;    /* it has ended, and holds nothing but its pid */
-    double cpu_seconds; /* its own, and those of the children that it has reaped */
+    /* Its start in clock ticks after boot. With the pid, it is unique in one boot. */
+    uint64_t birth;
+    bool zombie;        /* It has ended, and holds nothing but its pid. */
+    double cpu_seconds; /* This includes the children that it has reaped. */
     uint64_t rss;
     char name[16];
 };
@@ -18,18 +19,18 @@ struct process {
 /* Returns -1 if there is no such process. */
 int process_read(pid_t pid, struct process *process);
 
-/* Every process that we can see, by rising pid. The caller frees the array. */
+/* Returns every visible process, sorted by pid. The caller frees the array. */
 struct process *process_list(size_t *count);
 
 bool process_is_alive(pid_t pid, uint64_t birth);
 
-/* Does nothing if the pid has passed to another process. */
+/* Does nothing if the pid now belongs to another process. */
 void process_signal(const struct process *process, int signal);
 
-/* Whether the process started with this NAME=VALUE in its environment. */
+/* Returns whether the process started with this NAME=VALUE in its environment. */
 bool process_has_variable(pid_t pid, const char *entry);
 
-/* Changes at every boot. */
+/* Returns an id that changes at every boot. */
 const char *boot_id(void);
 
 /*
@@ -42,5 +43,5 @@ pid_t spawn_helper(char *const argv[], char *const env[], int stderr_fd, const i
 /* Closes every descriptor from `first` up. */
 void close_from(int first);
 
-/* For names that must not collide. Not for secrets. */
+/* Returns bits for names that must not collide. They are not safe for secrets. */
 uint64_t unique_bits(void);

@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 struct strings {
-    char **items; /* ends with NULL; is NULL while nothing was ever added */
+    char **items; /* The array ends with NULL, and is itself NULL until a string is added. */
     size_t count;
 };
 
@@ -12,16 +12,16 @@ void strings_add(struct strings *list, const char *text);
 void strings_add_owned(struct strings *list, char *text);
 void strings_add_all(struct strings *list, char *const *texts);
 
-/* Adds each part of `text` between separators, less the empty ones. */
+/* Adds each part of `text` between separators, except the empty ones. */
 void strings_split(struct strings *list, const char *text, const char *separators);
 void strings_free(struct strings *list);
 
-/* The same list as an environment of NAME=VALUE entries. */
+/* These treat the list as an environment of NAME=VALUE entries. */
 const char *env_get(const struct strings *env, const char *name);
 void env_set(struct strings *env, const char *name, const char *value);
 void env_put(struct strings *env, const char *entry);
 void env_unset(struct strings *env, const char *name);
 
-/* Puts `item` first in a variable that holds a list with colons, or takes it out of one. */
+/* These put `item` first in a colon-separated variable, or remove it from one. */
 void env_prepend(struct strings *env, const char *name, const char *item);
 void env_remove_item(struct strings *env, const char *name, const char *item);

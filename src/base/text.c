@@ -54,7 +54,7 @@ bool is_control(uint32_t code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
-/* The length of the character at `text` if it may be shown as it is, or else 0. */
+/* Returns the length of the character at `text` if it is safe to show, or else 0. */
 static size_t showable(const char *text)
 {
     uint32_t code;
@@ -107,7 +107,7 @@ void text_add_quoted(struct buffer *out, const char *word)
 
 enum { LONGEST_GUESS = 32 };
 
-/* Edits between two short words, where swapping neighbours is one edit. */
+/* Counts the edits between two short words. Swapping two adjacent letters is one edit. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
     size_t cost[LONGEST_GUESS + 1][LONGEST_GUESS + 1];

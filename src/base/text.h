@@ -1,4 +1,4 @@
-/* Bytes as text. Any bytes may arrive, and none may act on the terminal or shell that gets them. */
+/* Handles text that may hold any bytes, none of which may act on a terminal or shell. */
 #pragma once
 
 #include <stdint.h>
@@ -11,24 +11,24 @@ static inline bool streq(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
-/* What follows `prefix` in `text`, or NULL if it does not begin so. */
+/* Returns what follows `prefix` in `text`, or NULL if the text does not begin with it. */
 static inline const char *skip_prefix(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
-/* Copies as much as fits, and always ends the copy. */
+/* Copies as much as fits, and always ends the copy with a NUL. */
 void copy_text(char *to, size_t size, const char *from);
 
-/* Where `name` stands in a table of an enum's names, or 0 if it is unknown or NULL. */
+/* Returns the index of `name` in a table of an enum's names, or 0 if it is unknown or NULL. */
 int name_position(const char *const *names, size_t count, const char *name);
 
 /* Returns the length of the character that begins a string, or 0 if it is not valid UTF-8. */
 size_t utf8_decode(const char *text, uint32_t *code);
 void utf8_add(struct buffer *out, uint32_t code);
 
-/* Whether a terminal would act on this character, or reorder text because of it. */
+/* Returns whether a terminal would act on this character, or reorder text because of it. */
 bool is_control(uint32_t code);
 
 /* Adds text that is safe to show: control characters and invalid bytes become \n or \xNN. */

@@ -99,7 +99,7 @@ int parse_duration(const char *what, const char *text, double *seconds, struct e
     double value;
     const char *end = scan_decimal(text, &value);
     if (end && !*end) {
-        /* Slurm would read minutes and timeout(1) seconds, so only zero is plain. */
+        /* Slurm would read minutes and timeout(1) seconds, so only zero is unambiguous. */
         if (value > 0)
             return refuse(err, "%s %s needs a unit: write %ss, %sm or %sh", what, text, text, text,
                           text);

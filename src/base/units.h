@@ -18,10 +18,10 @@ struct label {
 int parse_integer(const char *what, const char *text, int64_t least, int64_t most, int64_t *value,
                   struct error *err);
 
-/* "8G", "1.5 GiB", "512mb": powers of 1024. A bare number is refused. */
+/* Reads "8G", "1.5 GiB" or "512mb", in powers of 1024. A bare number is refused. */
 int parse_size(const char *what, const char *text, uint64_t *bytes, struct error *err);
 
-/* "90s", "1.5h", "1h30m", "2d", "250ms", or Slurm's "1:30:00" and "2-12:00:00". */
+/* Reads "90s", "1.5h", "1h30m", "2d", "250ms", or Slurm's "1:30:00" and "2-12:00:00". */
 int parse_duration(const char *what, const char *text, double *seconds, struct error *err);
 
 /* Reads digits with an optional point. Returns the end of them, or NULL if there are none. */

@@ -44,7 +44,7 @@ int driver_open(struct driver *driver, struct error *err)
     DRIVER_CALLS(DRIVER_LOOKUP)
 #undef DRIVER_LOOKUP
 
-    /* Driver 535.54, known by these symbols, made the entries longer under the same version. */
+    /* Driver 535.54, which these symbols identify, has longer entries under the same version. */
     if (dlsym(library, "nvmlDeviceGetConfComputeMemSizeInfo") &&
         !dlsym(library, "nvmlDeviceGetRunningProcessDetailList"))
         driver->process_size += 8;

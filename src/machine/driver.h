@@ -1,4 +1,4 @@
-/* NVML, opened at run time. Any call but the first few may be missing from an old driver. */
+/* Opens NVML at run time. An old driver may lack any call but the first few. */
 #pragma once
 
 #include "base/error.h"
@@ -42,7 +42,7 @@ struct driver {
 #define DRIVER_FIELD(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
     DRIVER_CALLS(DRIVER_FIELD)
 #undef DRIVER_FIELD
-    unsigned process_size; /* of one entry in a process list */
+    unsigned process_size; /* The size of one entry in a process list. */
     bool installed;
     nvmlEventSet_t events;
 };
@@ -50,9 +50,8 @@ struct driver {
 #define NVML(driver, call, ...)                                                                    \
     ((driver)->call ? (driver)->call(__VA_ARGS__) : NVML_ERROR_FUNCTION_NOT_FOUND)
 
-/* On failure, `installed` tells a broken driver from none at all. */
+/* On failure, `installed` tells a broken driver from a missing one. */
 int driver_open(struct driver *driver, struct error *err);
 
-/* Why a GPU that gave this result cannot be used, with the cure; NULL if it says nothing of that.
- */
+/* Returns the problem and its cure if the result shows that a GPU is unusable, or else NULL. */
 const char *driver_gpu_problem(nvmlReturn_t result);

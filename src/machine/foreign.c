@@ -30,18 +30,17 @@ void foreign_usage_update(struct foreign_usage *foreign, const json_t *sample, u
         struct foreign_process entry = {get_int(process, "pid"), UNKNOWN};
         entry.bytes = entry.peak = get_int(process, "bytes");
         bool ours = get(process, "keeper") || get(process, "claimed");
-        /* One that was named before the doubt arose is real, but gVisor gives every process pid 1.
-         */
-        const struct foreign_process *before = named_before(foreign, entry.pid);
-        bool named = get(process, "name") && (!pids_in_doubt || (before && entry.pid != 1));
+        /* A process named before the doubt arose is real, except that gVisor gives all pid 1. */
+        const struct foreign_process *earlier = named_before(foreign, entry.pid);
+        bool named = get(process, "name") && (!pids_in_doubt || (earlier && entry.pid != 1));
         if (ours || named)
             explained += entry.bytes;
         if (ours || (!named && pids_in_doubt))
-            continue; /* the latter may be one of ours under another pid */
+            continue; /* An unnamed process may be one of ours under another pid. */
         if (named) {
             entry.uid = get_int(process, "uid");
             copy_text(entry.name, sizeof entry.name, get_text(process, "name"));
-            entry.peak = MAX(entry.bytes, before && entry.pid != 1 ? before->peak : 0);
+            entry.peak = MAX(entry.bytes, earlier && entry.pid != 1 ? earlier->peak : 0);
             next.bytes += entry.peak;
         }
         next.computing |= get_bool(process, "compute");

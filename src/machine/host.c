@@ -1,4 +1,4 @@
-/* How much RAM, shared memory and CPU time is spare, and how much each job's tree takes. */
+/* Samples the host's free RAM, shared memory and CPU time, and the use of each job's processes. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -30,7 +30,7 @@ static void add_memory(json_t *host, const struct cgroup_limits *limits)
     }
 }
 
-/* For each CPU, the seconds that it has been idle. The daemon knows which ones a job may use. */
+/* Returns idle seconds for each CPU, since only the daemon knows which ones a job may use. */
 static json_t *idle_seconds(void)
 {
     json_t *idle = json_object();
@@ -39,7 +39,7 @@ static json_t *idle_seconds(void)
     for (char *at = text.data; at && (at = strstr(at, "\ncpu"));) {
         char cpu[16];
         snprintf(cpu, sizeof cpu, "%ld", strtol(at + 4, &at, 10));
-        double ticks[5]; /* user, nice, system, idle, waiting for I/O */
+        double ticks[5]; /* User, nice, system, idle and I/O wait. */
         for (size_t i = 0; i < LENGTH(ticks); i++)
             ticks[i] = strtoull(at, &at, 10);
         put_real(idle, cpu, (ticks[3] + ticks[4]) / sysconf(_SC_CLK_TCK));

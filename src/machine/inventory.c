@@ -1,5 +1,4 @@
-/* What does not change from one sample to the next: which GPUs there are, and how they are joined.
- */
+/* Lists the GPUs and how they are connected, which rarely changes between samples. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -46,7 +45,7 @@ static void add(struct inventory *list, const struct gpu *gpu, nvmlDevice_t hand
     list->failures[list->count++] = failure;
 }
 
-/* Returns whether the card is cut into slices, which are then listed in its place. */
+/* Returns whether MIG is on. The card's slices are then listed in its place. */
 static bool add_slices(struct inventory *list, const struct driver *driver, const struct gpu *card,
                        nvmlDevice_t card_handle)
 {
@@ -184,7 +183,7 @@ static bool same_bus(const char *a, const char *b)
     return strcasecmp(a + strspn(a, "0"), b + strspn(b, "0")) == 0;
 }
 
-/* Only CUDA knows which of two models it calls faster. A child asks, so that we stay small. */
+/* Only CUDA knows how it ranks two models. A child process asks, so that the probe stays small. */
 static void rank_mixed_cards(struct inventory *list)
 {
     bool mixed = false;

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "model/scope.h"
 
-/* How often to look for GPUs that have come, gone or been cut into other slices. */
+/* The probe looks this often for GPUs that were added, removed or given other MIG slices. */
 #define RELIST_SECONDS 5.0
 
 static json_t *describe_driver(const struct driver *driver, const char *problem)
@@ -51,7 +51,7 @@ int main(void)
     struct error err;
     channel_open(&daemon, 3);
     limit_files();
-    /* hwloc's plug-ins would wake OpenCL and X to find what we do not ask about. */
+    /* hwloc's plug-ins would start OpenCL and X to find devices that we do not need. */
     setenv("HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_cuda,hwloc_nvml,hwloc_rsmi", 0);
     bool working = driver_open(&driver, &err) == 0;
 
@@ -71,6 +71,6 @@ int main(void)
         json_decref(request);
         channel_send(&daemon, reply);
     }
-    /* Not exit(): a driver that is sick can hang in its own clean-up. */
+    /* A failing driver can hang in its own clean-up, so the exit handlers must not run. */
     _exit(0);
 }

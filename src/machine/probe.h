@@ -1,6 +1,6 @@
 /*
  * berth-probe makes every call that may be slow or hang: NVML, hwloc and scans of /proc. The daemon
- * starts it with a socket as descriptor 3, kills it at a deadline, and lets it go when idle.
+ * starts it with a socket as descriptor 3, kills it at a deadline, and ends it when idle.
  *
  *   daemon: {"op": "sample", "keepers": [PID...], "neighbours": [PID...], "host": BOOL}
  *   probe:  {"driver": {"installed", "problem", "version", "mps"},
@@ -10,8 +10,9 @@
  *                      "processes": [{"pid", "bytes", "compute", "keeper", "name", "uid"}]}],
  *            "host": {..., "trees": {PID: {"cpu_seconds", "rss"}}}}
  *
- * A member that is missing is unknown. A process has a "keeper" if it descends from one of those
- * given, and a "name" if it is alive and surely not ours; then it may have a "neighbour" likewise.
+ * A member that is missing is unknown. A process has a "keeper" if it descends from one of the
+ * "keepers". It has a "name" if it is alive and certainly not ours. A named process has a
+ * "neighbour" if it descends from one of the "neighbours", which hold other daemons' claims.
  */
 #pragma once
 
@@ -22,8 +23,8 @@
 struct inventory {
     int count;
     struct gpu gpus[MAX_GPUS];
-    nvmlDevice_t handles[MAX_GPUS], cards[MAX_GPUS]; /* NULL where the card gave none */
-    nvmlReturn_t failures[MAX_GPUS];                 /* and why */
+    nvmlDevice_t handles[MAX_GPUS], cards[MAX_GPUS]; /* NULL for a GPU that did not answer. */
+    nvmlReturn_t failures[MAX_GPUS];                 /* Why each missing handle is missing. */
 };
 
 /* Lists the GPUs again, and returns whether they differ from those listed before. */

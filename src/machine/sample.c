@@ -1,4 +1,4 @@
-/* What each GPU holds right now, and whose it is. */
+/* Samples each GPU's memory, processes, utilization and health. */
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -7,12 +7,12 @@
 #include "base/text.h"
 #include "machine/probe.h"
 
-/* An MPS server holds a few tens of MiB, which is less than any context of a program's own. */
+/* An MPS server holds a few tens of MiB, which is less than any ordinary CUDA context. */
 #define LARGEST_MPS_SERVER (64 * MIB)
 
 typedef __typeof__(nvmlDeviceGetComputeRunningProcesses_v3) *process_query;
 
-/* The nearest of `keepers` that is the process or an ancestor of it, or 0. */
+/* Returns the nearest of `keepers` among the process and its ancestors, or 0. */
 static pid_t keeper_above(struct process process, const json_t *keepers)
 {
     for (int depth = 0; depth < 256 && json_array_size(keepers) > 0; depth++) {
@@ -68,7 +68,7 @@ static bool add_processes(json_t *processes, const struct driver *driver, nvmlDe
     char *entries = NULL;
     unsigned count = 0;
     for (int tries = 0; tries < 4 && result == NVML_ERROR_INSUFFICIENT_SIZE; tries++) {
-        count += 64; /* more may start between the calls */
+        count += 64; /* More processes may start between the calls. */
         entries = xrealloc(entries, count * size);
         result = query(handle, &count, (nvmlProcessInfo_t *)entries);
     }
@@ -99,7 +99,7 @@ static json_t *list_processes(const struct driver *driver, nvmlDevice_t handle,
     return processes;
 }
 
-/* In a container its name is out of sight, so its size must do. */
+/* In a container the server's name cannot be read, so it is recognized by its size. */
 static bool has_mps_server(const json_t *processes)
 {
     for (size_t i = 0; i < json_array_size(processes); i++) {
@@ -113,7 +113,7 @@ static bool has_mps_server(const json_t *processes)
     return false;
 }
 
-/* Where a GPU is a NUMA node, pages that were freed still count as used, so go by its processes. */
+/* A GPU that is a NUMA node counts freed pages as used, so its processes are summed instead. */
 static uint64_t in_use(const struct driver *driver, nvmlDevice_t handle, const json_t *processes,
                        uint64_t reported)
 {
@@ -128,7 +128,7 @@ static uint64_t in_use(const struct driver *driver, nvmlDevice_t handle, const j
     return MIN(listed, reported);
 }
 
-/* `used` is worked out from `free`, the one figure that means the same in every driver. */
+/* `used` is derived from `free`, the only figure that means the same in every driver. */
 static nvmlReturn_t read_memory(const struct driver *driver, nvmlDevice_t handle,
                                 nvmlMemory_v2_t *memory)
 {
@@ -165,7 +165,7 @@ static json_t *sample_gpu(const struct inventory *inventory, const struct driver
         return json;
     }
 
-    /* The lesser of two readings, so that a process that ends meanwhile leaves no phantom. */
+    /* The lesser of two readings leaves out a process that ends while the list is read. */
     nvmlMemory_v2_t before, after;
     nvmlReturn_t memory = read_memory(driver, handle, &before);
     put(json, "processes", list_processes(driver, handle, request));
@@ -191,7 +191,7 @@ static json_t *sample_gpu(const struct inventory *inventory, const struct driver
     return json;
 }
 
-/* Most Xids are the fault of the program that ran. These mean that the card itself is failing. */
+/* Most Xid errors are the running program's fault. These mean that the hardware is failing. */
 static bool is_hardware_fault(unsigned long long xid)
 {
     return xid == 48 || xid == 79 || xid == 95;

@@ -6,7 +6,7 @@
 
 struct topology {
     hwloc_topology_t hwloc;
-    struct hwloc_distances_s *latencies; /* between NUMA nodes; may be NULL */
+    struct hwloc_distances_s *latencies; /* Between NUMA nodes. It may be NULL. */
 };
 
 struct topology *topology_create(const char *xml)
@@ -14,7 +14,7 @@ struct topology *topology_create(const char *xml)
     hwloc_topology_t hwloc;
     if (hwloc_topology_init(&hwloc) < 0)
         return NULL;
-    /* Each job brings its own allowed CPUs, so ours must not hide any. */
+    /* Each job has its own allowed CPUs, so the probe's must not hide any. */
     hwloc_topology_set_flags(hwloc, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     hwloc_topology_set_type_filter(hwloc, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if ((xml && hwloc_topology_set_xml(hwloc, xml) < 0) || hwloc_topology_load(hwloc) < 0) {
@@ -53,7 +53,7 @@ static bool overlaps(const cpu_set_t *set, hwloc_const_cpuset_t cpus)
     return false;
 }
 
-/* The least latency from any node of `home` to node `to`. */
+/* Returns the least latency from any NUMA node of `home` to node `to`. */
 static hwloc_uint64_t latency(const struct hwloc_distances_s *latencies, const cpu_set_t *home,
                               unsigned to)
 {
@@ -64,11 +64,11 @@ static hwloc_uint64_t latency(const struct hwloc_distances_s *latencies, const c
     return least;
 }
 
-/* Each ring is the nearest nodes that have CPUs outside the rings so far. */
-static void add_farther_rings(const struct hwloc_distances_s *latencies, struct gpu *gpu)
+/* Each further set holds the CPUs of the nearest NUMA nodes that no earlier set covers. */
+static void add_farther_cpus(const struct hwloc_distances_s *latencies, struct gpu *gpu)
 {
     cpu_set_t covered = gpu->near_cpus[0];
-    for (int ring = 1; ring < CPU_DISTANCES; ring++) {
+    for (int level = 1; level < CPU_DISTANCES; level++) {
         hwloc_uint64_t nearest = UINT64_MAX;
         for (unsigned node = 0; node < latencies->nbobjs; node++) {
             cpu_set_t cpus = {0};
@@ -78,11 +78,11 @@ static void add_farther_rings(const struct hwloc_distances_s *latencies, struct 
             if (CPU_COUNT(&cpus) == 0 || distance > nearest)
                 continue;
             if (distance < nearest)
-                CPU_ZERO(&gpu->near_cpus[ring]);
+                CPU_ZERO(&gpu->near_cpus[level]);
             nearest = distance;
-            CPU_OR(&gpu->near_cpus[ring], &gpu->near_cpus[ring], &cpus);
+            CPU_OR(&gpu->near_cpus[level], &gpu->near_cpus[level], &cpus);
         }
-        CPU_OR(&covered, &covered, &gpu->near_cpus[ring]);
+        CPU_OR(&covered, &covered, &gpu->near_cpus[level]);
     }
 }
 
@@ -101,5 +101,5 @@ void topology_place(const struct topology *topology, struct gpu *gpu, const cpu_
         add_cpus(&gpu->near_cpus[0], (socket ? socket : near)->cpuset);
     }
     if (topology->latencies && CPU_COUNT(&gpu->near_cpus[0]) > 0)
-        add_farther_rings(topology->latencies, gpu);
+        add_farther_cpus(topology->latencies, gpu);
 }

@@ -1,4 +1,4 @@
-/* Which CPUs are near a GPU, from hwloc. */
+/* Finds the CPUs that are near a GPU, through hwloc. */
 #pragma once
 
 #include "model/gpu.h"
@@ -10,7 +10,7 @@ struct topology *topology_create(const char *xml);
 void topology_destroy(struct topology *topology);
 
 /*
- * Fills the GPU's rings from its bus id. Where hwloc does not know the GPU, `driver_mask`, which
- * may be empty, is its first ring. `topology` may be NULL.
+ * Fills the GPU's near_cpus from its bus id. If hwloc does not know the GPU, the nearest CPUs are
+ * those of `driver_mask`, which may be empty. `topology` may be NULL.
  */
 void topology_place(const struct topology *topology, struct gpu *gpu, const cpu_set_t *driver_mask);

@@ -7,41 +7,37 @@
 #define DEFAULT_PASS "--{name}={value}"
 #define HYDRA_FOLDER "hydra.run.dir"
 
-/* What {name} stands for. */
-struct blank {
+/* The text that replaces {name}. */
+struct placeholder {
     const char *name, *text;
     bool used;
 };
 
-/* Every list of blanks begins with berth's own. */
-enum { OWN_BLANKS = 2 };
-#define OWN_BLANKS_OF(trial)                                                                       \
-    {"berth.id", (trial)->id},                                                                     \
-    {                                                                                              \
-        "berth.dir", (trial)->folder                                                               \
-    }
+/* Every list of placeholders begins with berth's own. */
+enum { BUILT_INS = 2 };
+#define BUILT_INS_OF(trial) [0] = {"berth.id", (trial)->id}, [1] = {"berth.dir", (trial)->folder}
 
-static struct blank *blank_at(const char *text, struct blank *blanks, size_t count)
+static struct placeholder *placeholder_at(const char *text, struct placeholder *slots, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const char *end = skip_prefix(text + 1, blanks[i].name);
+        const char *end = skip_prefix(text + 1, slots[i].name);
         if (end && *end == '}')
-            return &blanks[i];
+            return &slots[i];
     }
     return NULL;
 }
 
-static char *fill_with(void add(struct buffer *, const char *), const char *text,
-                       struct blank *blanks, size_t count)
+static char *substitute_with(void add(struct buffer *, const char *), const char *text,
+                             struct placeholder *slots, size_t count)
 {
     struct buffer out = {0};
     for (const char *c = text; *c; c++) {
         bool opens = *c == '{' && (c == text || c[-1] != '$');
-        struct blank *blank = opens ? blank_at(c, blanks, count) : NULL;
-        if (blank) {
-            add(&out, blank->text);
-            blank->used = true;
-            c += strlen(blank->name) + 1;
+        struct placeholder *slot = opens ? placeholder_at(c, slots, count) : NULL;
+        if (slot) {
+            add(&out, slot->text);
+            slot->used = true;
+            c += strlen(slot->name) + 1;
         } else {
             buffer_add_char(&out, *c);
         }
@@ -49,9 +45,9 @@ static char *fill_with(void add(struct buffer *, const char *), const char *text
     return buffer_take(&out);
 }
 
-static char *fill(const char *text, struct blank *blanks, size_t count)
+static char *substitute(const char *text, struct placeholder *slots, size_t count)
 {
-    return fill_with(buffer_add_text, text, blanks, count);
+    return substitute_with(buffer_add_text, text, slots, count);
 }
 
 static bool is_hydra(const char *pass)
@@ -63,8 +59,8 @@ int command_check_pass(const char *pass, struct error *err)
 {
     if (!pass || is_hydra(pass))
         return 0;
-    struct blank value = {"value", ""};
-    free(fill(pass, &value, 1));
+    struct placeholder value = {"value", ""};
+    free(substitute(pass, &value, 1));
     if (!value.used)
         return refuse(err,
                       "--pass '%.80s' has no {value}; give a template such as "
@@ -76,11 +72,11 @@ int command_check_pass(const char *pass, struct error *err)
 static void add_by_template(const char *pass, const char *name, const char *value,
                             const struct trial *trial, struct strings *command)
 {
-    struct blank blanks[] = {OWN_BLANKS_OF(trial), {"name", name}, {"value", value}};
+    struct placeholder slots[] = {BUILT_INS_OF(trial), {"name", name}, {"value", value}};
     struct strings words = {0};
     strings_split(&words, pass, " ");
     for (size_t i = 0; i < words.count; i++)
-        strings_add_owned(command, fill(words.items[i], blanks, LENGTH(blanks)));
+        strings_add_owned(command, substitute(words.items[i], slots, LENGTH(slots)));
     strings_free(&words);
 }
 
@@ -100,7 +96,7 @@ static bool sets_hydra_folder(char *const *words, size_t count)
     return false;
 }
 
-/* A switch is spelled with the dashes of the template's options: -{name} {value} gives -amp. */
+/* A switch takes its dashes from the template, so -{name} {value} gives -amp. */
 static char *switch_text(const struct setting *setting, const char *pass)
 {
     bool on = streq(setting->value, "on");
@@ -119,18 +115,18 @@ static char *setting_text(const struct setting *setting, const char *pass,
 {
     if (setting->is_switch)
         return switch_text(setting, pass);
-    struct blank own[] = {OWN_BLANKS_OF(trial)};
-    return fill(setting->value ? setting->value : "", own, OWN_BLANKS);
+    struct placeholder own[] = {BUILT_INS_OF(trial)};
+    return substitute(setting->value ? setting->value : "", own, BUILT_INS);
 }
 
 /* A switch that is off leaves no empty argument behind. */
-static void add_word(const char *word, const struct trial *trial, struct blank *blanks,
+static void add_word(const char *word, const struct trial *trial, struct placeholder *slots,
                      struct strings *command)
 {
-    char *filled = fill(word, blanks, OWN_BLANKS + trial->count);
-    const struct blank *blank =
-        *word && !*filled ? blank_at(word, blanks + OWN_BLANKS, trial->count) : NULL;
-    if (blank && trial->settings[blank - blanks - OWN_BLANKS].is_switch && command->count > 0)
+    char *filled = substitute(word, slots, BUILT_INS + trial->count);
+    const struct placeholder *slot =
+        *word && !*filled ? placeholder_at(word, slots + BUILT_INS, trial->count) : NULL;
+    if (slot && trial->settings[slot - slots - BUILT_INS].is_switch && command->count > 0)
         free(filled);
     else
         strings_add_owned(command, filled);
@@ -141,17 +137,17 @@ void command_build(const json_t *words, const char *pass, const struct trial *tr
 {
     size_t first = command->count;
     struct strings texts = {0};
-    struct blank own[] = {OWN_BLANKS_OF(trial)};
-    struct blank *blanks = xcalloc(OWN_BLANKS + trial->count, sizeof *blanks);
-    struct blank *values = (struct blank *)memcpy(blanks, own, sizeof own) + OWN_BLANKS;
+    struct placeholder own[] = {BUILT_INS_OF(trial)};
+    struct placeholder *slots = xcalloc(BUILT_INS + trial->count, sizeof *slots);
+    struct placeholder *values = (struct placeholder *)memcpy(slots, own, sizeof own) + BUILT_INS;
     pass = pass ? pass : DEFAULT_PASS;
     for (size_t i = 0; i < trial->count; i++) {
         strings_add_owned(&texts, setting_text(&trial->settings[i], pass, trial));
-        values[i] = (struct blank){trial->settings[i].name, texts.items[i]};
+        values[i] = (struct placeholder){trial->settings[i].name, texts.items[i]};
     }
 
     for (size_t i = 0; i < json_array_size(words); i++)
-        add_word(text_of(json_array_get(words, i)), trial, blanks, command);
+        add_word(text_of(json_array_get(words, i)), trial, slots, command);
 
     for (size_t i = 0; i < trial->count; i++) {
         if (values[i].used || !trial->settings[i].value)
@@ -166,12 +162,12 @@ void command_build(const json_t *words, const char *pass, const struct trial *tr
     if (is_hydra(pass) && !sets_hydra_folder(command->items + first, command->count - first))
         add_override(HYDRA_FOLDER, trial->folder, command);
     strings_free(&texts);
-    free(blanks);
+    free(slots);
 }
 
 void command_build_line(const char *line, const struct trial *trial, struct strings *command)
 {
-    struct blank own[] = {OWN_BLANKS_OF(trial)};
+    struct placeholder own[] = {BUILT_INS_OF(trial)};
     strings_add_all(command, (char *[]){COMMAND_SHELL, NULL});
-    strings_add_owned(command, fill_with(quote_for_sh, line, own, OWN_BLANKS));
+    strings_add_owned(command, substitute_with(quote_for_sh, line, own, BUILT_INS));
 }

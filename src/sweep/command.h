@@ -1,15 +1,15 @@
-/* Puts a trial's values into its command. Text that has gone in is never searched again. */
+/* Substitutes a trial's values into its command. Substituted text is never expanded again. */
 #pragma once
 
 #include "base/json.h"
 
-/* The words that come before a line of shell. */
+/* The arguments that come before a line of shell. */
 #define COMMAND_SHELL "/bin/sh", "-c"
 
 struct setting {
     const char *name;
-    const char *value; /* NULL if the trial leaves this parameter out */
-    bool is_switch;    /* its value is "on" or "off" */
+    const char *value; /* NULL if the trial leaves this parameter out. */
+    bool is_switch;    /* The value is "on" or "off". */
 };
 
 struct trial {
@@ -18,7 +18,7 @@ struct trial {
     size_t count;
 };
 
-/* In both, `pass` is the text of --pass, or NULL. */
+/* In these two, `pass` is the text of --pass, or NULL. */
 int command_check_pass(const char *pass, struct error *err);
 void command_build(const json_t *words, const char *pass, const struct trial *trial,
                    struct strings *command);

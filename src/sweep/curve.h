@@ -10,19 +10,19 @@ struct point {
 };
 
 struct curve {
-    struct point *points; /* every 2^halvings-th of those before the latest */
+    struct point *points; /* One in every 2^halvings of the points before the latest. */
     size_t count;
     int halvings;
     uint64_t seen;
     struct point latest;
 };
 
-/* A value at the same step as the latest takes its place. */
+/* A value at the same step as the latest point replaces that point. */
 void curve_add(struct curve *curve, double step, double value);
 void curve_free(struct curve *curve);
 
-/* [[step, value], ...], which always has the first point and the latest. */
+/* Returns [[step, value], ...], which always includes the first point and the latest. */
 json_t *curve_to_json(const struct curve *curve);
 
-/* An integer, if the step is whole. */
+/* Returns an integer if the step is whole, and otherwise a real. */
 json_t *step_to_json(double step);

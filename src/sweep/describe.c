@@ -11,7 +11,7 @@
 #include "sweep/param.h"
 #include "sweep/table.h"
 
-#define LONGEST_LINE (128 * KIB - 1) /* the most that Linux passes as one argument */
+#define LONGEST_LINE (128 * KIB - 1) /* Linux passes no longer argument. */
 #define SEED_LIMIT 1000000000
 
 static bool ends_in_escape(const char *start, const char *end)
@@ -66,7 +66,7 @@ json_t *trials_describe_lines(const char *path, struct error *err)
     return description;
 }
 
-/* The content tells the format, as a pipe has no extension and a file may have the wrong one. */
+/* The content decides the format, because a pipe has no extension and a file's may be wrong. */
 static json_t *read_table(const char *path, struct error *err)
 {
     if (!*path) {
@@ -81,7 +81,7 @@ static json_t *read_table(const char *path, struct error *err)
     return axis;
 }
 
-/* Short enough to type again. */
+/* The seed is kept short enough to type again. */
 static int64_t draw_seed(void)
 {
     uint64_t bits;

@@ -10,7 +10,7 @@
  *   {"names": [NAME], "formula": TEXT}
  *   {"names": [NAME...], "values": [VALUE...]}     row after row; null leaves a parameter out
  *
- * Whatever changes the trial that a description and an index give needs a new format.
+ * Any change to the trial that a description and an index give needs a new format.
  */
 #pragma once
 
@@ -18,7 +18,7 @@
 
 #define DESCRIPTION_FORMAT 1
 
-/* These two add references of their own to the arrays. */
+/* These two take their own references to the arrays. */
 
 static inline json_t *axis_of_formula(json_t *names, const char *formula)
 {

@@ -12,8 +12,8 @@
 enum {
     MAX_ARGUMENTS = 4,
     DEFAULT_COUNT = 5,
-    RANGE_DIGITS = 15,  /* all that a double holds */
-    SPACED_DIGITS = 12, /* few enough to hide rounding, and how one libm differs from another */
+    RANGE_DIGITS = 15,  /* A double holds no more digits exactly. */
+    SPACED_DIGITS = 12, /* These are few enough to hide rounding and differences between libms. */
     RANDOM_DIGITS = 6,
 };
 #define LARGEST_WHOLE 1e18
@@ -21,7 +21,7 @@ enum {
 
 static const struct form {
     const char *word;
-    size_t least, most; /* arguments */
+    size_t least, most; /* How many arguments it takes. */
     const char *usage;
 } forms[] = {
     [RANGE] = {"range", 1, 3, "range:COUNT, range:FIRST:LAST or range:FIRST:LAST:STEP"},
@@ -47,7 +47,7 @@ static const struct form *find_form(const char *text)
     return NULL;
 }
 
-/* The word that text such as rnage[1:4] or range(1,4) is a slip for, or NULL. */
+/* Returns the formula that a typo such as rnage[1:4] or range(1,4) probably means, or NULL. */
 static const char *guess_form(const char *text)
 {
     char word[16];
@@ -229,7 +229,7 @@ static struct label spaced_value(const struct formula *formula, int64_t position
 {
     double gaps = MAX(formula->count - 1, 1);
     double before = formula->span.from * (gaps - position), after = formula->span.to * position;
-    /* Where the two cancel, what is left is rounding: the value is 0, not 1e-17. */
+    /* If the two terms cancel, the remainder is rounding error: the value is 0, not 1e-17. */
     double x = fabs(before + after) <= 1e-15 * fabs(before) ? 0 : (before + after) / gaps;
     return number_format(formula->kind == LOGSPACE ? pow(formula->span.base, x) : x, SPACED_DIGITS);
 }
@@ -240,7 +240,7 @@ static struct label random_value(const struct formula *formula, double fraction)
     double x = formula->kind == UNIFORM ? low + fraction * (high - low)
                                         : exp(log(low) + fraction * (log(high) - log(low)));
     x = fmin(fmax(x, low), high);
-    /* As short as it can be, while it stays in bounds and is true to a small part of the span. */
+    /* Use the fewest digits that stay within the bounds and are close to the drawn value. */
     for (int digits = RANDOM_DIGITS;; digits++) {
         struct label label = number_format(x, digits);
         struct number shown = {0};

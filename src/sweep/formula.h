@@ -1,4 +1,4 @@
-/* Values that are worked out, not listed: range:1:4, linspace[0:1:3], uniform:0:1 and the like. */
+/* Parameter values that are computed, such as range:1:4, linspace[0:1:3] and uniform:0:1. */
 #pragma once
 
 #include "base/units.h"
@@ -7,10 +7,10 @@ enum formula_kind { RANGE, LINSPACE, LOGSPACE, UNIFORM, LOGUNIFORM, SWITCH };
 
 struct formula {
     enum formula_kind kind;
-    int64_t count; /* of values; 1 for a random draw, which does not multiply the grid */
+    int64_t count; /* The number of values. A random draw has 1, so it does not enlarge the grid. */
     union {
         struct {
-            int64_t first, step; /* in units of 10^-places, so that no error builds up */
+            int64_t first, step; /* In units of 10^-places, so that no error builds up. */
             int places;
             bool whole;
         } range;
@@ -21,13 +21,13 @@ struct formula {
     };
 };
 
-/* Whether the text is meant as a formula, well formed or not. */
+/* Returns whether the text is meant as a formula, even a malformed one. */
 bool is_formula(const char *text);
 
-/* `name` is the parameter's, for messages. */
+/* `name` is the parameter's name, for messages. */
 int formula_parse(struct formula *formula, const char *name, const char *text, struct error *err);
 
 bool formula_is_random(const struct formula *formula);
 
-/* The value at `position`, or for a random formula the one that is `fraction` of the way along. */
+/* Returns the value at `position`, or for a random formula the one at `fraction` of its range. */
 struct label formula_value(const struct formula *formula, int64_t position, double fraction);

@@ -60,7 +60,7 @@ static void heap_push(struct heap *heap, double item)
     heap->items[i] = item;
 }
 
-/* Adds an item and takes out the greatest, which may be that same one. */
+/* Adds an item, then removes and returns the greatest, which may be the same one. */
 static double heap_exchange(struct heap *heap, double item)
 {
     if (heap->count == 0 || item >= heap->items[0])
@@ -83,7 +83,7 @@ bool halving_report(struct halving *halving, size_t rung, double value)
         return isnan(value);
     struct heap *better = &halving->rungs[rung].better, *worse = &halving->rungs[rung].worse;
     double loss = isnan(value) ? INFINITY : halving->maximize ? -value : value;
-    /* The halves grow in turn, and a loss gets to one by passing through the other. */
+    /* The halves grow alternately. A new loss enters one by passing through the other. */
     if (better->count == worse->count)
         heap_push(better, -heap_exchange(worse, -loss));
     else

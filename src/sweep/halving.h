@@ -1,6 +1,7 @@
 /*
- * Asynchronous successive halving. At each rung, a trial goes on only if it is in the better half
- * of those that have reached that rung so far. No trial ever waits for another.
+ * Asynchronous successive halving. A rung is a point at which trials are compared. A trial
+ * continues only if it is in the better half of those that have reached that rung so far. No trial
+ * ever waits for another.
  */
 #pragma once
 
@@ -12,8 +13,8 @@
 #define HALVING_MAX_RUNGS 48
 
 /*
- * At how many steps a trial has reported the metric when it reaches a rung: 3, 6, 12, 24...
- * Counting reports, not the steps' numbers, needs neither their spacing nor their total.
+ * Returns how many reports of the metric a trial needs to reach a rung: 3, 6, 12, 24 and so on.
+ * Counting reports works without knowing how the steps are spaced or how many there are.
  */
 static inline int64_t halving_rung_steps(size_t rung)
 {
@@ -30,7 +31,7 @@ void halving_destroy(struct halving *halving);
 
 /*
  * Records a trial's value at a rung, and returns whether to stop the trial. Report each trial once
- * at each rung. A NaN is always stopped; the best value so far, or a tie with it, never is.
- * Takes logarithmic time, and keeps one double.
+ * at each rung. A NaN always stops the trial. The best value so far, or a tie with it, never does.
+ * A call takes logarithmic time and stores one double.
  */
 bool halving_report(struct halving *halving, size_t rung, double value);

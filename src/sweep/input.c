@@ -50,7 +50,7 @@ static uint32_t unit_at(const struct buffer *bytes, size_t offset, const struct 
     return unit;
 }
 
-/* Wide text shows itself by its mark, or by the zeros in its first two characters. */
+/* UTF-16 and UTF-32 have a byte order mark, or zeros in their first two characters. */
 static const struct encoding *wide_encoding(const struct buffer *bytes)
 {
     static const struct encoding encodings[] = {{4, false}, {4, true}, {2, false}, {2, true}};
@@ -67,8 +67,8 @@ static bool is_surrogate(uint32_t unit, uint32_t kind)
     return unit >= kind && unit < kind + 0x400;
 }
 
-/* What is not a character becomes a NUL, for which the file is then refused. */
-static void narrow(struct buffer *bytes, const struct encoding *encoding)
+/* An invalid character becomes a NUL, for which the file is later refused. */
+static void convert_to_utf8(struct buffer *bytes, const struct encoding *encoding)
 {
     struct buffer text = {0};
     for (size_t at = 0; at < bytes->length; at += encoding->width) {
@@ -86,10 +86,10 @@ static void narrow(struct buffer *bytes, const struct encoding *encoding)
     *bytes = text;
 }
 
-/* Files that were joined have a mark at the start of each. Returns the new length. */
-static size_t tidy_lines(char *text, size_t length)
+/* Fixes line endings, and drops the byte order marks of joined files. Returns the new length. */
+static size_t normalize_lines(char *text, size_t length)
 {
-    /* A carriage return ends lines only where line feeds do not. Elsewhere it may be data. */
+    /* A carriage return ends lines only in a file with no line feeds. Elsewhere it may be data. */
     bool returns_only = !memchr(text, '\n', length - (length > 0));
     char *to = text;
     for (const char *from = text; from < text + length;) {
@@ -110,7 +110,7 @@ static size_t tidy_lines(char *text, size_t length)
 }
 
 /* Text that was copied from a README or a chat may still have its code fence. */
-static void blank_fence(char *text)
+static void erase_code_fence(char *text)
 {
     char *open = text + strspn(text, " \n");
     char *close = skip_prefix(open, FENCE) ? strstr(open, "\n" FENCE) : NULL;
@@ -128,21 +128,22 @@ int input_read(struct input *input, const char *path, struct error *err)
     if (piped ? read_all(STDIN_FILENO, input->name, INPUT_MAX_BYTES, &bytes, err) < 0
               : read_file(path, INPUT_MAX_BYTES, &bytes, err) < 0) {
         buffer_free(&bytes);
-        return err ? refuse(err, "%s", err->text) : -1; /* the user named the file */
+        /* The user chose the file, so it is a refusal. */
+        return err ? refuse(err, "%s", err->text) : -1;
     }
     const struct encoding *encoding = wide_encoding(&bytes);
     if (encoding)
-        narrow(&bytes, encoding);
+        convert_to_utf8(&bytes, encoding);
     size_t length = bytes.length;
     input->text = buffer_take(&bytes);
     if (skip_prefix(input->text, "PK\3\4") || skip_prefix(input->text, "\xd0\xcf\x11\xe0"))
         return refuse(err, "%s is a workbook or an archive, not text; save it as CSV", input->name);
-    length = tidy_lines(input->text, length);
+    length = normalize_lines(input->text, length);
     if (strlen(input->text) < length)
         return input_refuse(input, strchr(input->text, '\0'), err,
                             "a NUL or a broken character cannot be passed to a command; "
                             "save the file as UTF-8 text");
-    blank_fence(input->text);
+    erase_code_fence(input->text);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* A text file that a person saved, less the traces of the system and program that saved it. */
+/* Reads a user's text file, and normalizes its encoding and line endings. */
 #pragma once
 
 #include <stddef.h>
@@ -6,11 +6,11 @@
 #include "base/units.h"
 
 #define INPUT_MAX_BYTES (64 * MIB)
-#define INPUT_MAX_VALUES 2000000 /* cells or commands: each takes far more memory than its text */
+#define INPUT_MAX_VALUES 2000000 /* Each cell or command takes far more memory than its text. */
 
 struct input {
-    const char *name; /* for messages */
-    char *text;       /* lines end with \n and keep their numbers; there is no NUL inside */
+    const char *name; /* The name to show in messages. */
+    char *text;       /* Lines end with \n and keep their numbers. The text holds no NUL. */
 };
 
 /*
@@ -24,5 +24,5 @@ void input_free(struct input *input);
 int input_refuse(const struct input *input, const char *at, struct error *err, const char *format,
                  ...) PRINTF(4, 5);
 
-/* Refuses the file for passing INPUT_MAX_VALUES. Returns -1. */
+/* Refuses the file for exceeding INPUT_MAX_VALUES. Returns -1. */
 int input_refuse_size(const struct input *input, struct error *err);

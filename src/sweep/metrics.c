@@ -1,4 +1,4 @@
-/* Output goes through a screen and a scanner. This gives each reading its step, and keeps it. */
+/* Output is split into lines and scanned. This file gives each reading its step and stores it. */
 #include "sweep/metrics.h"
 
 #include <math.h>
@@ -8,43 +8,43 @@
 #include "base/text.h"
 #include "sweep/curve.h"
 #include "sweep/halving.h"
+#include "sweep/line_splitter.h"
 #include "sweep/scanner.h"
-#include "sweep/screen.h"
 
 enum { MAX_NAMES = 256 };
 
 struct extremes {
-    double min, max; /* min is above max while there was no finite value */
+    double min, max; /* min is above max until there is a finite value. */
 };
 
 struct series {
     char name[READING_NAME_SIZE];
     struct curve curve;
-    struct extremes of_lines, of_all; /* the second has the redraws too */
-    int64_t lines;                    /* that reported it */
-    int64_t last_line;                /* the number of the latest of those */
-    bool redrawn;                     /* since then */
+    struct extremes of_lines, of_all; /* of_all includes redraws. */
+    int64_t lines;                    /* How many lines reported the metric. */
+    int64_t last_line;                /* The number of the latest such line. */
+    bool redrawn;                     /* A redraw has reported it since that line. */
     bool watched;
 };
 
-struct ladder {
+struct rung_values {
     char *name;
-    int64_t steps; /* at which the metric was reported */
+    int64_t steps; /* At how many steps the metric was reported. */
     double latest_step;
     double *values;
     size_t count;
 };
 
 struct metrics {
-    struct screen screen;
+    struct line_splitter splitter;
     struct scanner scanner;
     char *step_name;
-    double step; /* NaN until the job prints one */
+    double step; /* NaN until the job prints a step. */
     int64_t line;
-    struct series **series; /* in order of first sight */
+    struct series **series; /* In order of first appearance. */
     size_t count;
     struct map by_hash;
-    struct ladder ladder;
+    struct rung_values rungs;
 };
 
 struct metrics *metrics_create(const char *step_name)
@@ -65,28 +65,28 @@ void metrics_destroy(struct metrics *metrics)
     }
     free(metrics->series);
     map_free(&metrics->by_hash);
-    screen_free(&metrics->screen);
+    line_splitter_free(&metrics->splitter);
     scanner_free(&metrics->scanner);
-    free(metrics->ladder.name);
-    free(metrics->ladder.values);
+    free(metrics->rungs.name);
+    free(metrics->rungs.values);
     free(metrics->step_name);
     free(metrics);
 }
 
 void metrics_watch(struct metrics *metrics, const char *name)
 {
-    free(metrics->ladder.name);
-    metrics->ladder.name = xstrdup(name);
+    free(metrics->rungs.name);
+    metrics->rungs.name = xstrdup(name);
 }
 
-/* NULL if there is no room for another name. The watched one always finds room. */
+/* Returns NULL if there is no room for another name. The watched metric always has room. */
 static struct series *series_for(struct metrics *metrics, const struct reading *reading)
 {
     uint64_t hash = hash_bytes(HASH_SEED, reading->name, reading->length);
     struct series *series = map_get(&metrics->by_hash, hash);
     if (series)
         return streq(series->name, reading->name) ? series : NULL;
-    bool watched = metrics->ladder.name && streq(metrics->ladder.name, reading->name);
+    bool watched = metrics->rungs.name && streq(metrics->rungs.name, reading->name);
     if (metrics->count >= MAX_NAMES && !watched)
         return NULL;
     series = xcalloc(1, sizeof *series);
@@ -104,16 +104,16 @@ static void widen(struct extremes *extremes, double value)
         *extremes = (struct extremes){MIN(extremes->min, value), MAX(extremes->max, value)};
 }
 
-static void climb(struct ladder *ladder, struct point point)
+static void advance_rungs(struct rung_values *rungs, struct point point)
 {
-    if (ladder->steps > 0 && point.step == ladder->latest_step)
+    if (rungs->steps > 0 && point.step == rungs->latest_step)
         return;
-    ladder->latest_step = point.step;
-    if (++ladder->steps == halving_rung_steps(ladder->count))
-        APPEND(ladder->values, ladder->count) = point.value;
+    rungs->latest_step = point.step;
+    if (++rungs->steps == halving_rung_steps(rungs->count))
+        APPEND(rungs->values, rungs->count) = point.value;
 }
 
-/* A redraw holds the place of the line that will finish it. */
+/* A redraw takes the step of the complete line that will replace it. */
 static void record(const struct metrics *metrics, struct series *series, double value, bool redraw)
 {
     if (!redraw && series->last_line != metrics->line) {
@@ -128,7 +128,7 @@ static void record(const struct metrics *metrics, struct series *series, double 
     curve_add(&series->curve, isnan(metrics->step) ? own_step : metrics->step, value);
 }
 
-/* The step applies to its whole line, wherever it stands there. Returns whether there was one. */
+/* A step applies to its whole line, wherever it appears. Returns whether the line has one. */
 static bool take_step(struct metrics *metrics)
 {
     for (size_t i = 0; i < metrics->scanner.count; i++) {
@@ -143,7 +143,7 @@ static bool take_step(struct metrics *metrics)
 
 static bool read_line(struct metrics *metrics, bool redraw)
 {
-    scanner_read(&metrics->scanner, buffer_text(&metrics->screen.line), redraw);
+    scanner_read(&metrics->scanner, buffer_text(&metrics->splitter.line), redraw);
     metrics->line++;
     bool has_step = take_step(metrics), changed = false;
     for (size_t i = 0; i < metrics->scanner.count; i++) {
@@ -153,7 +153,7 @@ static bool read_line(struct metrics *metrics, bool redraw)
             continue;
         record(metrics, series, reading->value, redraw);
         if (series->watched && (!redraw || has_step))
-            climb(&metrics->ladder, series->curve.latest);
+            advance_rungs(&metrics->rungs, series->curve.latest);
         changed = true;
     }
     return changed;
@@ -163,9 +163,9 @@ bool metrics_feed(struct metrics *metrics, const char *bytes, size_t length)
 {
     bool changed = false;
     for (const char *end = bytes + length; bytes < end;) {
-        enum screen_event event = screen_next(&metrics->screen, &bytes, end);
-        if (event != SCREEN_NOTHING)
-            changed |= read_line(metrics, event == SCREEN_REDRAW);
+        enum split_event event = line_splitter_next(&metrics->splitter, &bytes, end);
+        if (event != SPLIT_NOTHING)
+            changed |= read_line(metrics, event == SPLIT_REDRAW);
     }
     return changed;
 }
@@ -175,7 +175,7 @@ void metrics_finish(struct metrics *metrics)
     metrics_feed(metrics, "\n", 1);
 }
 
-/* A bar's early values are averages of a batch or two, and would beat every finished epoch. */
+/* A progress bar's early values average a batch or two, and would beat every finished epoch. */
 static struct extremes extremes_of(const struct series *series)
 {
     struct extremes extremes = series->lines >= 2 ? series->of_lines : series->of_all;
@@ -211,12 +211,12 @@ json_t *metrics_curves(const struct metrics *metrics)
 json_t *metrics_rungs(const struct metrics *metrics)
 {
     json_t *values = json_array();
-    for (size_t i = 0; i < metrics->ladder.count; i++)
-        json_array_append_new(values, json_number(metrics->ladder.values[i]));
+    for (size_t i = 0; i < metrics->rungs.count; i++)
+        json_array_append_new(values, json_number(metrics->rungs.values[i]));
     return values;
 }
 
 size_t metrics_rung_count(const struct metrics *metrics)
 {
-    return metrics->ladder.count;
+    return metrics->rungs.count;
 }

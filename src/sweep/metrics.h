@@ -16,19 +16,19 @@ bool metrics_feed(struct metrics *metrics, const char *bytes, size_t length);
 void metrics_finish(struct metrics *metrics);
 
 /*
- * {NAME: {"last", "min", "max", "count", "step"}} in order of first sight. A last value that is not
- * finite is null; min and max pass over those, and are null if there was no other. Redraws of a
- * progress bar set the last value, and count for min and max until there are two whole lines.
+ * Returns {NAME: {"last", "min", "max", "count", "step"}} in order of first appearance. A last
+ * value that is not finite is null. min and max ignore such values, and are null if there was no
+ * other. A progress bar's redraw sets the last value. It counts for min and max only until the
+ * metric has appeared in two complete lines.
  */
 json_t *metrics_summary(const struct metrics *metrics);
 
-/* {NAME: [[step, value], ...]}, thinned evenly to a bounded number of points. */
+/* Returns {NAME: [[step, value], ...]}, thinned evenly to a bounded number of points. */
 json_t *metrics_curves(const struct metrics *metrics);
 
 /* Names the metric whose value is kept at each rung of halving.h. Call it before the first feed. */
 void metrics_watch(struct metrics *metrics, const char *name);
 
-/* That metric's value at each rung reached so far, or null where it was not finite. It only grows.
- */
+/* Returns the watched metric at each rung so far, or null where not finite. The list only grows. */
 json_t *metrics_rungs(const struct metrics *metrics);
 size_t metrics_rung_count(const struct metrics *metrics);

@@ -12,7 +12,7 @@ static const double exact_powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  
                                       1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 enum { EXACT_DIGITS = 15, HUGE_EXPONENT = 100000 };
 
-/* The C library hands out its built-in object for this one, so there is nothing to free. */
+/* The C library returns a built-in object for this locale, so there is nothing to free. */
 static locale_t c_locale(void)
 {
     return newlocale(LC_ALL_MASK, "C", (locale_t)0);

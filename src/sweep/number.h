@@ -1,12 +1,12 @@
-/* Reals as programs write them, with a sign and an exponent, whatever the locale. */
+/* Reads and writes reals, with a sign and an exponent, whatever the locale. */
 #pragma once
 
 #include "base/units.h"
 
 struct number {
-    double value; /* correctly rounded; infinite if the text is too large */
-    int places;   /* digits after the point, once the exponent is applied; may be negative */
-    bool whole;   /* written with no point and no exponent */
+    double value; /* Correctly rounded, or infinite if the number is too large. */
+    int places;   /* Digits after the point once the exponent is applied. It may be negative. */
+    bool whole;   /* The text has no point and no exponent. */
 };
 
 static inline bool is_digit(char c)
@@ -17,7 +17,7 @@ static inline bool is_digit(char c)
 /* Returns the end of the number that begins `text`, or NULL if none does. */
 const char *number_scan(const char *text, struct number *number);
 
-/* Whether the text is one number and nothing else. */
+/* Returns whether the text is one number and nothing else. */
 bool is_number(const char *text);
 
 /* Rounds to `digits` significant digits. The result never looks whole: 2.0, 0.25, 1e-05. */

@@ -26,7 +26,7 @@ const char *param_name_fault(const char *name)
     return NULL;
 }
 
-/* The bracket that closes the one at `open`, or NULL. Quotes that begin an item hide brackets. */
+/* Returns the bracket that closes `open`, or NULL. Brackets inside a quoted item do not count. */
 static const char *find_closer(const char *open)
 {
     size_t depth = 0;

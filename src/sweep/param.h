@@ -1,11 +1,11 @@
-/* One NAME=VALUES argument, and the axis of a sweep that it stands for. */
+/* Parses one NAME=VALUES argument into an axis of a sweep. */
 #pragma once
 
 #include "base/json.h"
 
 #define PARAMS_MAX 1000
 
-/* Why the text cannot name a parameter, as a phrase with the cure, or NULL if it can. */
+/* Returns why the text cannot name a parameter, as a phrase with the cure, or NULL if it can. */
 const char *param_name_fault(const char *name);
 
 /* Returns an axis, in the form that description.h gives. */

@@ -36,7 +36,7 @@ void quote_for_hydra(struct buffer *out, const char *value)
     }
     buffer_add_char(out, '\'');
     while (*value) {
-        /* Backslashes escape only in a run that ends at a quote, the closing one included. */
+        /* Backslashes need doubling only when a quote follows them, even the closing one. */
         size_t run = strspn(value, "\\");
         buffer_add(out, value, run);
         if (value[run] == '\'' || !value[run])
@@ -50,7 +50,7 @@ void quote_for_hydra(struct buffer *out, const char *value)
     buffer_add_char(out, '\'');
 }
 
-/* The quote that is open at the end of a command, or "". Each $( ) has quotes of its own. */
+/* Returns the quote that is open at the end of a command, or "". Each $( ) has its own quotes. */
 static const char *open_quote(const char *command)
 {
     char open[DEEPEST + 1] = {0};

@@ -7,7 +7,7 @@
 void quote_for_hydra(struct buffer *out, const char *value);
 
 /*
- * Adds to a /bin/sh command that is written up to here, inside whatever quotes are open. Unlike
- * text_add_quoted(), it uses nothing that dash lacks.
+ * Adds text to a partly written /bin/sh command, inside whatever quotes are open there. Unlike
+ * text_add_quoted(), it uses no syntax that dash lacks.
  */
 void quote_for_sh(struct buffer *command, const char *text);

@@ -37,7 +37,7 @@ int64_t random_shuffled(uint64_t seed, int64_t index, int64_t count)
     int half = 1;
     while (half < 32 && (count - 1) >> 2 * half)
         half++;
-    /* At least a quarter of the numbers are in range, so the walk is short. */
+    /* At least a quarter of the numbers are in range, so this loop is short. */
     uint64_t x = index;
     do
         x = permute(seed, x, half);

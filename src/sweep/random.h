@@ -1,6 +1,6 @@
 /*
- * Random numbers by index, with no state, so that any trial can be made without those before it.
- * Stored sweeps depend on every bit of these results: they never change.
+ * Stateless random numbers by index, so that any trial can be made without those before it. Stored
+ * sweeps depend on every bit of these results, so they must never change.
  */
 #pragma once
 
@@ -8,8 +8,8 @@
 
 uint64_t random_bits(uint64_t seed, uint64_t index);
 
-/* At least 0 and less than 1. */
+/* Returns a number that is at least 0 and less than 1. */
 double random_fraction(uint64_t seed, uint64_t index);
 
-/* What lies at `index` after shuffling the numbers from 0 to `count` - 1. */
+/* Returns the number at `index` in a shuffle of the numbers from 0 to `count` - 1. */
 int64_t random_shuffled(uint64_t seed, int64_t index, int64_t count);

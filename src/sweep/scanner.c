@@ -1,4 +1,4 @@
-/* Works outward from each colon or equals sign, so text that has neither costs one search. */
+/* The scanner works outward from each colon or equals sign, so other text costs one search. */
 #include "sweep/scanner.h"
 
 #include <math.h>
@@ -26,7 +26,7 @@ static size_t span_length(struct span span)
     return span.end - span.start;
 }
 
-/* In any case. */
+/* Ignores case. */
 static bool span_is(struct span span, const char *word)
 {
     const char *c = span.start;
@@ -77,8 +77,8 @@ static struct span word_before(const char *line, const char *end)
     return (struct span){start, end};
 }
 
-/* "train loss" and "val loss" are two metrics, though other words before a name are only words. */
-static bool is_split(struct span word)
+/* A data split's name is part of the metric's, so "train loss" and "val loss" stay apart. */
+static bool is_data_split(struct span word)
 {
     static const char *const splits[] = {"train",      "training", "val",  "valid",
                                          "validation", "test",     "eval", "best"};
@@ -88,7 +88,7 @@ static bool is_split(struct span word)
     return false;
 }
 
-/* The name that ends at a colon or equals sign. It is empty if there is none. */
+/* Returns the name that ends at a colon or equals sign, which is empty if there is none. */
 static struct span name_before(const char *line, const char *sign)
 {
     const struct span none = {sign, sign};
@@ -102,11 +102,11 @@ static struct span name_before(const char *line, const char *sign)
         return open ? (struct span){open + 1, end} : none;
     }
     struct span name = word_before(line, end);
-    if (name.start == end || !is_letter(*name.start)) /* a path, an --option or a number */
+    if (name.start == end || !is_letter(*name.start)) /* It is a path, an --option or a number. */
         return none;
     if (name.start > line && name.start[-1] == ' ') {
         struct span before = word_before(line, name.start - 1);
-        if (is_letter(*before.start) && is_split(before))
+        if (is_letter(*before.start) && is_data_split(before))
             name.start = before.start;
     }
     return name;
@@ -120,11 +120,11 @@ static const char *scan_not_finite(const char *text, struct number *number)
         span.end++;
     if (!span_is(span, "nan") && !span_is(span, "inf") && !span_is(span, "infinity"))
         return NULL;
-    *number = (struct number){NAN}; /* nothing tells one of these from another */
+    *number = (struct number){NAN}; /* Infinities count as NaN too. */
     return span.end;
 }
 
-/* False for the start of 12:30, 1,024, 1.2.3, 12.3it/s, 2026-01-01, or a bar's 45%|. */
+/* Returns false for the start of 12:30, 1,024, 1.2.3, 12.3it/s, 2026-01-01, or a bar's 45%|. */
 static bool ends_value(const char *end, const struct number *number)
 {
     if (*end == '/' && number->whole && is_digit(end[1])) /* 3/10 counts as 3 */
@@ -152,7 +152,7 @@ static const char *scan_value(const char *text, struct number *number)
     return end && ends_value(end, number) ? end : NULL;
 }
 
-/* A whole number right after a colon is mostly cuda:0, a port or a line of source. */
+/* Except after these names, a whole number right after a colon is a device, port or line number. */
 static bool is_counter(const struct scanner *scanner, struct span name)
 {
     return span_is(name, scanner->step_name) || span_is(name, "step") || span_is(name, "epoch") ||
@@ -197,8 +197,8 @@ static void add_reading(struct scanner *scanner, const struct groups *groups, st
     scanner->count += extend_name(reading, name, '\0') && is_showable(reading->name);
 }
 
-/* Whether the colon ends a heading such as "UserWarning:", and if so notes what will follow. */
-static bool begins_complaint(struct quoting *quoting, struct span before)
+/* Returns whether the colon ends a heading such as "UserWarning:", and notes what will follow. */
+static bool begins_diagnostic(struct quoting *quoting, struct span before)
 {
     if (span_ends_with(before, TRACEBACK)) {
         quoting->in_traceback = true;
@@ -210,7 +210,7 @@ static bool begins_complaint(struct quoting *quoting, struct span before)
            span_ends_with(before, "Exception");
 }
 
-/* "KeyError: 3" and "error: bad size=3" are complaints; "error: 0.03" is a metric. */
+/* "KeyError: 3" and "error: bad size=3" are diagnostics, but "error: 0.03" is a metric. */
 static bool is_error(struct span name, const struct number *value)
 {
     if (span_is(name, "error") || span_ends_with(name, " Error"))
@@ -221,7 +221,8 @@ static bool is_error(struct span name, const struct number *value)
 static bool has_warning_level(const char *line)
 {
     static const char *const levels[] = {"WARN", "ERROR", "CRITICAL", "FATAL"};
-    if ((*line == 'W' || *line == 'E') && strspn(line + 1, "0123456789") == 4) /* glog: W0131 */
+    /* glog writes W0131. */
+    if ((*line == 'W' || *line == 'E') && strspn(line + 1, "0123456789") == 4)
         return true;
     for (const char *c = line; (c = strpbrk(c, "WECF")); c++)
         for (size_t i = 0; i < LENGTH(levels); i++)
@@ -231,7 +232,7 @@ static bool has_warning_level(const char *line)
     return false;
 }
 
-/* Signs lie so close together in a line of metrics that strpbrk() is slower. */
+/* Signs are so close together in a line of metrics that strpbrk() is slower than this. */
 static const char *next_sign(const char *text)
 {
     static const bool stops[256] = {[':'] = true, ['='] = true, ['}'] = true, ['\0'] = true};
@@ -240,7 +241,7 @@ static const char *next_sign(const char *text)
     return text;
 }
 
-/* Returns false if the line turns out to be a complaint. */
+/* Returns false if the line turns out to be a warning or an error. */
 static bool find_readings(struct scanner *scanner, const char *line)
 {
     struct groups groups;
@@ -250,9 +251,9 @@ static bool find_readings(struct scanner *scanner, const char *line)
             groups.depth -= groups.depth > 0;
             continue;
         }
-        if (*sign == ':' && begins_complaint(&scanner->quoting, (struct span){line, sign}))
+        if (*sign == ':' && begins_diagnostic(&scanner->quoting, (struct span){line, sign}))
             return false;
-        if (*sign == ':' && sign[1] == '/' && sign[2] == '/') { /* the rest of a URL */
+        if (*sign == ':' && sign[1] == '/' && sign[2] == '/') { /* Skip the rest of a URL. */
             sign += strcspn(sign, " \t\"'") - 1;
             continue;
         }
@@ -274,7 +275,7 @@ static bool find_readings(struct scanner *scanner, const char *line)
     return scanner->count == 0 || !has_warning_level(line);
 }
 
-/* A traceback ends with its first line that is not indented: the exception's own. */
+/* A traceback ends with its first line that is not indented, which names the exception. */
 static bool is_quoted_source(struct quoting *quoting, const char *line)
 {
     bool quoted = quoting->in_traceback || (quoting->after_warning && skip_prefix(line, "  "));

@@ -1,4 +1,4 @@
-/* Files with a trial a row. The readers return an axis, in the form that description.h gives. */
+/* Reads files that have one trial in each row. The readers return an axis: see description.h. */
 #pragma once
 
 #include "base/json.h"

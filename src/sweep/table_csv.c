@@ -1,23 +1,23 @@
 /*
- * Trials as a spreadsheet saves them: finds the separator and the header, and refuses a row that
- * may not be a trial rather than spend a GPU on it.
+ * Reads trials as a spreadsheet saves them. It finds the separator and the header. It refuses a row
+ * that may not be a trial, so that no GPU time is spent on it.
  */
 #include "sweep/table.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "sweep/csv_rows.h"
 #include "sweep/description.h"
 #include "sweep/number.h"
 #include "sweep/param.h"
-#include "sweep/sheet.h"
 
-enum { SAMPLE_ROWS = 32 }; /* the header is among the first of these */
+enum { SAMPLE_ROWS = 32 }; /* The header must be among this many first rows. */
 
 struct table {
     const struct input *input;
-    struct sheet sheet;
+    struct csv_rows csv;
     char separator;
-    size_t header; /* a row of the sheet */
+    size_t header; /* The index of the header row. */
 };
 
 static const char *column_name_fault(const char *name)
@@ -26,49 +26,49 @@ static const char *column_name_fault(const char *name)
                            : param_name_fault(name);
 }
 
-static bool holds_names(const struct sheet *sheet, size_t row)
+static bool holds_names(const struct csv_rows *csv, size_t row)
 {
-    for (size_t column = 0; column < sheet->rows[row].count; column++) {
-        const char *cell = sheet_cell(sheet, row, column);
+    for (size_t column = 0; column < csv->rows[row].count; column++) {
+        const char *cell = csv_rows_cell(csv, row, column);
         if (*cell && column_name_fault(cell))
             return false;
     }
     return true;
 }
 
-/* A title is a lone cell, a # comment, or a narrower block with a blank row below it. */
-static size_t find_header(const struct sheet *sheet)
+/* Skips any title: a lone cell, a # comment, or a narrower block with a blank row below it. */
+static size_t find_header(const struct csv_rows *csv)
 {
-    size_t rows = MIN(sheet->count, SAMPLE_ROWS), top = 0;
-    while (top + 1 < rows && skip_prefix(sheet_cell(sheet, top, 0), "# "))
+    size_t rows = MIN(csv->count, SAMPLE_ROWS), top = 0;
+    while (top + 1 < rows && skip_prefix(csv_rows_cell(csv, top, 0), "# "))
         top++;
     size_t widest = 0, first_wide = top;
     for (size_t i = top; i < rows; i++) {
-        const struct row *row = &sheet->rows[i];
-        bool outdoes = row->filled > widest || (widest == 1 && !holds_names(sheet, top));
-        if (outdoes && i > top && row->after_blank && holds_names(sheet, i) &&
+        const struct row *row = &csv->rows[i];
+        bool outdoes = row->filled > widest || (widest == 1 && !holds_names(csv, top));
+        if (outdoes && i > top && row->after_blank && holds_names(csv, i) &&
             (row->filled > 1 || first_wide == top))
             return i;
         if (widest < 2 && row->filled >= 2)
             first_wide = i;
         widest = MAX(widest, row->filled);
     }
-    return holds_names(sheet, top) && !holds_names(sheet, first_wide) ? top : first_wide;
+    return holds_names(csv, top) && !holds_names(csv, first_wide) ? top : first_wide;
 }
 
-/* How well a separator explains the top of the file: by a header, then by rows that match it. */
+/* Scores a separator: first by whether it yields a header, then by the rows that match that. */
 static size_t rate_separator(const struct input *input, char separator)
 {
-    struct sheet sheet = {0};
+    struct csv_rows csv = {0};
     size_t score = 0;
-    sheet_read(&sheet, input, input->text, separator, SAMPLE_ROWS, NULL);
-    size_t header = sheet.count ? find_header(&sheet) : 0;
-    if (sheet.count && sheet.rows[header].count > 1) {
-        score = holds_names(&sheet, header) ? SAMPLE_ROWS : 0;
-        for (size_t i = header; i < sheet.count; i++)
-            score += sheet.rows[i].count == sheet.rows[header].count;
+    csv_rows_read(&csv, input, input->text, separator, SAMPLE_ROWS, NULL);
+    size_t header = csv.count ? find_header(&csv) : 0;
+    if (csv.count && csv.rows[header].count > 1) {
+        score = holds_names(&csv, header) ? SAMPLE_ROWS : 0;
+        for (size_t i = header; i < csv.count; i++)
+            score += csv.rows[i].count == csv.rows[header].count;
     }
-    sheet_free(&sheet);
+    csv_rows_free(&csv);
     return score;
 }
 
@@ -94,15 +94,15 @@ static const char *find_separator(struct table *table)
 
 static const char *column_name(const struct table *table, size_t column)
 {
-    return sheet_cell(&table->sheet, table->header, column);
+    return csv_rows_cell(&table->csv, table->header, column);
 }
 
 #define refuse_row(table, row, err, ...)                                                           \
-    input_refuse((table)->input, (table)->sheet.rows[row].at, err, __VA_ARGS__)
+    input_refuse((table)->input, (table)->csv.rows[row].at, err, __VA_ARGS__)
 
 static int read_names(const struct table *table, json_t *names, struct error *err)
 {
-    size_t width = table->sheet.rows[table->header].count;
+    size_t width = table->csv.rows[table->header].count;
     if (width > PARAMS_MAX)
         return refuse_row(table, table->header, err, "%zu columns are past the limit of %d", width,
                           PARAMS_MAX);
@@ -127,50 +127,50 @@ static bool is_one_of(const char *text, const char *const *words)
     return *words != NULL;
 }
 
-static bool is_numeric_below(const struct sheet *sheet, size_t row, size_t column)
+static bool is_numeric_below(const struct csv_rows *csv, size_t row, size_t column)
 {
-    for (size_t i = row + 1; i < sheet->count; i++)
-        if (!is_number(sheet_cell(sheet, i, column)))
+    for (size_t i = row + 1; i < csv->count; i++)
+        if (!is_number(csv_rows_cell(csv, i, column)))
             return false;
-    return row + 1 < sheet->count;
+    return row + 1 < csv->count;
 }
 
-/* Units, or the true header under a title that looked like one: words above columns of numbers. */
-static bool is_second_header(const struct sheet *sheet, size_t row)
+/* Detects words above columns of numbers: units, or the true header below a header-like title. */
+static bool is_second_header(const struct csv_rows *csv, size_t row)
 {
     static const char *const settings[] = {"",    "none", "null", "auto",  "default",
                                            "nan", "inf",  "off",  "false", NULL};
     size_t headings = 0;
     bool has_unit = false;
-    for (size_t column = 0; column < sheet->rows[row].count; column++) {
-        const char *cell = sheet_cell(sheet, row, column);
+    for (size_t column = 0; column < csv->rows[row].count; column++) {
+        const char *cell = csv_rows_cell(csv, row, column);
         if (is_number(cell))
             return false;
-        if (!is_one_of(cell, settings) && is_numeric_below(sheet, row, column)) {
+        if (!is_one_of(cell, settings) && is_numeric_below(csv, row, column)) {
             headings++;
             has_unit |= streq(cell, "-") || (strchr("([", *cell) && !is_digit(cell[1]));
         }
     }
-    bool set_apart = headings && sheet->rows[row].after_blank && !sheet->rows[row + 1].after_blank;
+    bool set_apart = headings && csv->rows[row].after_blank && !csv->rows[row + 1].after_blank;
     return headings >= 2 || has_unit || set_apart;
 }
 
-static bool is_total(const struct sheet *sheet, size_t row)
+static bool is_total(const struct csv_rows *csv, size_t row)
 {
     static const char *const totals[] = {"total", "totals", "total:", "grand total", NULL};
-    return is_one_of(sheet_cell(sheet, row, 0), totals);
+    return is_one_of(csv_rows_cell(csv, row, 0), totals);
 }
 
-/* As happens when files are joined. */
+/* A header is repeated where files were joined. */
 static bool repeats_header(const struct table *table, size_t row)
 {
-    for (size_t column = 0; column < table->sheet.rows[row].count; column++)
-        if (!streq(sheet_cell(&table->sheet, row, column), column_name(table, column)))
+    for (size_t column = 0; column < table->csv.rows[row].count; column++)
+        if (!streq(csv_rows_cell(&table->csv, row, column), column_name(table, column)))
             return false;
     return true;
 }
 
-/* Where spreadsheets write 0,5 for a half, they separate cells with something else. */
+/* A spreadsheet that writes 0,5 for a half does not separate its cells with commas. */
 static bool has_decimal_comma(const struct table *table, const char *cell)
 {
     const char *comma = table->separator == ',' ? NULL : number_scan(cell, &(struct number){0});
@@ -179,10 +179,10 @@ static bool has_decimal_comma(const struct table *table, const char *cell)
 
 static int read_row(const struct table *table, size_t row, json_t *values, struct error *err)
 {
-    const struct sheet *sheet = &table->sheet;
-    size_t count = sheet->rows[row].count, width = sheet->rows[table->header].count;
+    const struct csv_rows *csv = &table->csv;
+    size_t count = csv->rows[row].count, width = csv->rows[table->header].count;
     for (size_t column = 0; column < MAX(count, width); column++) {
-        const char *name = column_name(table, column), *cell = sheet_cell(sheet, row, column);
+        const char *name = column_name(table, column), *cell = csv_rows_cell(csv, row, column);
         if (!*name && *cell)
             return refuse_row(table, row, err,
                               "'%.40s' is in column %zu, which has no name; name or remove the "
@@ -205,13 +205,13 @@ static int read_row(const struct table *table, size_t row, json_t *values, struc
 
 static int read_rows(const struct table *table, json_t *values, struct error *err)
 {
-    const struct sheet *sheet = &table->sheet;
-    size_t first = table->header + 1, last = sheet->count - 1;
-    if (first < last && is_second_header(sheet, first))
+    const struct csv_rows *csv = &table->csv;
+    size_t first = table->header + 1, last = csv->count - 1;
+    if (first < last && is_second_header(csv, first))
         return refuse_row(table, first, err,
                           "this looks like a second header; keep one row of names above the "
                           "values, or if this is a trial, move it further down");
-    if (first < last && is_total(sheet, last))
+    if (first < last && is_total(csv, last))
         return refuse_row(table, last, err,
                           "this looks like a row of totals; remove it, or if it is a trial, "
                           "move it further up");
@@ -229,18 +229,18 @@ json_t *table_from_csv(const struct input *input, struct error *err)
     struct table table = {input};
     json_t *names = json_array(), *values = json_array(), *axis = NULL;
     const char *start = find_separator(&table);
-    if (sheet_read(&table.sheet, input, start, table.separator, SIZE_MAX, err) < 0)
+    if (csv_rows_read(&table.csv, input, start, table.separator, SIZE_MAX, err) < 0)
         goto out;
-    if (table.sheet.count == 0) {
+    if (table.csv.count == 0) {
         refuse(err, "%s is empty; write a row of names, then a row for each trial", input->name);
         goto out;
     }
-    table.header = find_header(&table.sheet);
+    table.header = find_header(&table.csv);
     if (read_names(&table, names, err) == 0 && read_rows(&table, values, err) == 0)
         axis = axis_of_values(names, values);
 out:
     json_decref(names);
     json_decref(values);
-    sheet_free(&table.sheet);
+    csv_rows_free(&table.csv);
     return axis;
 }

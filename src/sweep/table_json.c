@@ -1,6 +1,7 @@
 /*
- * Trials as JSON objects, in an array or one after another. jansson would reformat the numbers and
- * forget the lines, so this walks the two outer levels itself and leaves it escapes and nesting.
+ * Reads trials as JSON objects, in an array or one after another. jansson would reformat numbers
+ * and lose line numbers, so this file parses the two outer levels. jansson still handles escapes
+ * and nested values.
  */
 #include "sweep/table.h"
 
@@ -17,8 +18,8 @@ struct reader {
     const char *at;
     struct error *err;
     json_t *rows;
-    json_t *columns;        /* every name so far, as the keys of an object */
-    const char *first_list; /* where a value was first a list */
+    json_t *columns;        /* Every name so far, as the keys of an object. */
+    const char *first_list; /* The position of the first value that is a list. */
 };
 
 static const char *skip_space(const char *text)
@@ -51,7 +52,7 @@ static int expected(const struct reader *reader, const char *what)
                         MIN(length, 20), reader->at);
 }
 
-/* Past the closing quote, or NULL if the line has none. */
+/* Returns the position after the closing quote, or NULL if the line has none. */
 static const char *string_end(const char *open)
 {
     const char *c = open + 1;
@@ -60,7 +61,7 @@ static const char *string_end(const char *open)
     return *c == '"' ? c + 1 : NULL;
 }
 
-/* Parses JSON that was taken from where the reader is, and frees its text. */
+/* Parses JSON that was copied from the reader's position, and frees `text`. */
 static json_t *parse(const struct reader *reader, char *text)
 {
     struct error why;
@@ -93,7 +94,7 @@ static json_t *read_string(struct reader *reader)
     return string;
 }
 
-/* A list or an object is one value: its text as typed, less the spaces between its parts. */
+/* A list or an object is one value, which is its text without the spaces between its parts. */
 static json_t *read_nested(struct reader *reader)
 {
     struct buffer text = {0};

@@ -15,20 +15,20 @@ enum { DEFAULT_RANDOM_TRIALS = 20, AXES_SHOWN = 8 };
 
 struct axis {
     const json_t *names;
-    const json_t *values; /* NULL for a formula */
+    const json_t *values; /* NULL for a formula. */
     struct formula formula;
     int64_t size;
-    int64_t stride; /* points of the grid from one of its values to the next */
+    int64_t stride; /* The number of grid points between two of its values. */
 };
 
 struct trials {
     json_t *description;
-    const json_t *command, *lines; /* one is NULL */
+    const json_t *command, *lines; /* One of these is NULL. */
     const char *pass;
     struct axis *axes;
     size_t axis_count, param_count;
     int64_t count, grid_size, seed;
-    bool draws; /* some parameter is random */
+    bool has_random; /* Some parameter is random. */
 };
 
 static int refuse_damaged(struct error *err, const char *member)
@@ -36,7 +36,7 @@ static int refuse_damaged(struct error *err, const char *member)
     return refuse(err, "the batch's description has a bad \"%s\"; submit the batch again", member);
 }
 
-/* Whether this is an array of strings, with at least one. */
+/* Returns whether this is an array of one or more strings. */
 static bool holds_texts(const json_t *array, bool or_nulls)
 {
     for (size_t i = 0; i < json_array_size(array); i++) {
@@ -73,7 +73,7 @@ static int read_axis(struct axis *axis, const json_t *json, struct error *err)
     return 0;
 }
 
-static int claim_names(const struct axis *axis, json_t *taken, struct error *err)
+static int register_names(const struct axis *axis, json_t *taken, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(axis->names); i++) {
         const char *name = axis_name(axis, i);
@@ -96,9 +96,9 @@ static int read_axes(struct trials *trials, const json_t *axes, struct error *er
     for (size_t i = 0; i < json_array_size(axes); i++) {
         struct axis axis = {0};
         if (read_axis(&axis, json_array_get(axes, i), err) < 0 ||
-            claim_names(&axis, taken, err) < 0)
+            register_names(&axis, taken, err) < 0)
             goto out;
-        trials->draws |= !axis.values && formula_is_random(&axis.formula);
+        trials->has_random |= !axis.values && formula_is_random(&axis.formula);
         APPEND(trials->axes, trials->axis_count) = axis;
     }
     trials->param_count = json_object_size(taken);
@@ -143,7 +143,7 @@ static int count_trials(struct trials *trials, int64_t max_trials, struct error 
             return refuse_grid(trials, err);
     }
     trials->grid_size = size;
-    if (trials->draws)
+    if (trials->has_random)
         trials->count = max_trials ? max_trials : DEFAULT_RANDOM_TRIALS;
     else
         trials->count = max_trials ? MIN(max_trials, size) : size;
@@ -206,10 +206,10 @@ int64_t trials_count(const struct trials *trials)
 bool trials_sample_seed(const struct trials *trials, int64_t *seed)
 {
     *seed = trials->seed;
-    return trials->draws || trials->count < trials->grid_size;
+    return trials->has_random || trials->count < trials->grid_size;
 }
 
-/* Trials go through the grid in order as many whole times as they can. The rest sample it. */
+/* Trials cover the grid in order as many whole times as they can. The remainder sample it. */
 static int64_t grid_point(const struct trials *trials, int64_t index)
 {
     int64_t size = trials->grid_size, point = index % size;
@@ -232,7 +232,7 @@ static struct setting *settings_of(const struct trials *trials, int64_t index,
                 *next++ = (struct setting){axis_name(axis, column), json_string_value(value)};
             }
         } else {
-            /* Draws go by name, so that adding or moving a parameter changes no other's values. */
+            /* Draws are seeded by name, so that adding or moving a parameter changes no other. */
             const char *name = axis_name(axis, 0);
             double fraction = random_fraction(trials->seed ^ hash_text(HASH_SEED, name), index);
             char *value = xstrdup(formula_value(&axis->formula, position, fraction).text);
@@ -279,7 +279,7 @@ json_t *trials_template(const struct trials *trials)
     return command;
 }
 
-/* Here, and not in describe.c, so that a program with no use for files needs no libcsv. */
+/* This is not in describe.c, so that a program that reads no files needs no libcsv. */
 json_t *trials_describe_command(char *const *command)
 {
     json_t *description = json_object();
@@ -290,7 +290,7 @@ json_t *trials_describe_command(char *const *command)
 
 int64_t trials_index_at(const json_t *skipped, int64_t position)
 {
-    /* Counts the skipped indices that come before it. */
+    /* A binary search counts the skipped indices that come before the trial. */
     size_t low = 0, high = json_array_size(skipped);
     while (low < high) {
         size_t middle = (low + high) / 2;

@@ -1,6 +1,7 @@
 /*
- * A batch's trials, made on demand. The description is small, whatever the number of trials; it is
- * stored with the batch, so a description and an index give the same trial in every release.
+ * Makes a batch's trials on demand from a description, which is small however many trials there
+ * are. The description is stored with the batch, so it must give the same trial for an index in
+ * every release.
  */
 #pragma once
 
@@ -9,16 +10,16 @@
 #define TRIALS_MAX INT64_C(100000000)
 
 struct sweep_options {
-    int64_t max_trials; /* 0 if not given */
+    int64_t max_trials; /* It is 0 if not given. */
     bool has_seed;
     int64_t sample_seed;
-    const char *pass;   /* NULL if not given */
-    const json_t *axes; /* ready-made axes that follow those of `params`, or NULL */
+    const char *pass;   /* It is NULL if not given. */
+    const json_t *axes; /* Ready-made axes that follow those of `params`, or NULL. */
 };
 
 /*
- * Each returns a description, having read any files; every fault of the input is refused here.
- * `params` and `command` end with NULL. A `path` of "-" is standard input.
+ * Each of these reads any files and returns a description. All bad input is refused here. `params`
+ * and `command` end with NULL. A `path` of "-" is standard input.
  */
 json_t *trials_describe_command(char *const *command);
 json_t *trials_describe_lines(const char *path, struct error *err);
@@ -33,14 +34,14 @@ void trials_destroy(struct trials *trials);
 
 int64_t trials_count(const struct trials *trials);
 
-/* Whether chance has a part in these trials. If so, --sample-seed with `seed` repeats them. */
+/* Returns whether the trials are random. If so, --sample-seed with `seed` repeats them. */
 bool trials_sample_seed(const struct trials *trials, int64_t *seed);
 
 /* In these, `index` counts from 0, and the caller owns the result. */
 
 /*
- * An object of strings, in the order typed; empty unless this is a sweep. It lacks a parameter for
- * which the trial's row of a file has no value.
+ * Returns an object of strings in the order typed, which is empty unless this is a sweep. It omits
+ * a parameter for which the trial's row of a file has no value.
  */
 json_t *trials_params(const struct trials *trials, int64_t index);
 
@@ -48,8 +49,8 @@ json_t *trials_params(const struct trials *trials, int64_t index);
 void trials_command(const struct trials *trials, int64_t index, const char *id, const char *folder,
                     struct strings *command);
 
-/* The command as typed, before any value goes in: an array. For lines, the first line's. */
+/* Returns the command as typed, as an array. For a batch of lines, it is the first line's. */
 json_t *trials_template(const struct trials *trials);
 
-/* The index of the trial at a position, once the indices in `skipped`, which rise, are left out. */
+/* Returns the index of the trial at a position, leaving out `skipped`, which is sorted. */
 int64_t trials_index_at(const json_t *skipped, int64_t position);

@@ -1,5 +1,4 @@
-/* A stream gives the same messages however it is cut up. The input's first byte sizes the pieces.
- */
+/* A stream must give the same messages however it is split. The first byte sizes the pieces. */
 #include "fuzz.h"
 
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-/* A batch's description, as the daemon gets it from a client or from the store. */
+/* The input is a batch's description, as the daemon gets it from a client or from the store. */
 #include "batch.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

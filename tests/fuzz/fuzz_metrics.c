@@ -1,4 +1,4 @@
-/* A job's output gives the same metrics however it is cut up. The first byte sizes the pieces. */
+/* Output must give the same metrics however it is split. The first byte sizes the pieces. */
 #include "fuzz.h"
 
 #include "sweep/metrics.h"

@@ -1,4 +1,4 @@
-/* The arguments of `berth sweep`, one a line. A sweep's files have a target of their own. */
+/* The input is the arguments of `berth sweep`, one to a line. fuzz_files.c covers its files. */
 #include "batch.h"
 
 #include "base/units.h"
@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             options.pass = value;
         else if ((value = skip_prefix(line, "--max-trials=")))
             parse_integer("--max-trials", value, 1, INT64_MAX, &options.max_trials, NULL);
-        else if (*line != '@') /* it would open whatever path the fuzzer made up */
+        else if (*line != '@') /* An @ would open whatever path the fuzzer made up. */
             strings_add(list, line);
     }
     struct error err = {0};

@@ -13,7 +13,7 @@ static void update(struct foreign_usage *foreign, const char *sample, uint64_t u
     json_decref(json);
 }
 
-static void a_living_strangers_peak_is_budgeted_until_it_ends(void **state)
+static void a_foreign_process_is_budgeted_at_its_peak_until_it_ends(void **state)
 {
     struct foreign_usage foreign = {0};
     update(&foreign,
@@ -36,7 +36,7 @@ static void a_pid_that_may_be_anyones_has_no_peak(void **state)
     foreign_usage_free(&foreign);
 }
 
-static void our_own_memory_is_no_strangers(void **state)
+static void our_own_memory_is_not_foreign(void **state)
 {
     struct foreign_usage foreign = {0};
     update(&foreign, "{\"used\": 13, \"processes\": [{\"pid\": 7, \"bytes\": 10, \"keeper\": 3}]}",
@@ -78,9 +78,9 @@ static void with_no_total_the_processes_are_summed(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_living_strangers_peak_is_budgeted_until_it_ends),
+        cmocka_unit_test(a_foreign_process_is_budgeted_at_its_peak_until_it_ends),
         cmocka_unit_test(a_pid_that_may_be_anyones_has_no_peak),
-        cmocka_unit_test(our_own_memory_is_no_strangers),
+        cmocka_unit_test(our_own_memory_is_not_foreign),
         cmocka_unit_test(a_pid_of_another_namespace_is_not_believed),
         cmocka_unit_test(with_no_total_the_processes_are_summed),
     };

@@ -1,4 +1,4 @@
-/* Binding on five real machines, whose hwloc files are not part of this repository. */
+/* Tests CPU binding on five real machines, whose hwloc files are not part of this repository. */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -49,10 +49,10 @@ static void xe8640_binds_to_the_socket_not_the_numa_node(void **state)
     assert_binding(0x2, "0-223", 4, "0-55,112-167");
     assert_binding(0x4, "0-223", 4, "56-111,168-223");
     assert_binding(0x9, "0-223", 4, "0-223");
-    assert_binding(0x1, "0-223", 1, "0-223"); /* alone, its share is every core */
-    assert_binding(0x8, "0-7", 1, "0-7");     /* an allocation on the other socket */
-    assert_binding(0x1, "48-63", 2, "48-55"); /* half of one that straddles them */
-    assert_binding(0x1, "54-69", 2, "54-69"); /* two near cores are less than its half */
+    assert_binding(0x1, "0-223", 1, "0-223"); /* With one GPU, its share is every core. */
+    assert_binding(0x8, "0-7", 1, "0-7");     /* The allowed CPUs are on the other socket. */
+    assert_binding(0x1, "48-63", 2, "48-55"); /* The allowed CPUs span both sockets. */
+    assert_binding(0x1, "54-69", 2, "54-69"); /* Two near cores are less than its half. */
 }
 
 static void dgx2_with_fewer_cores_than_gpus(void **state)
@@ -102,7 +102,7 @@ static void epyc_gets_its_whole_socket(void **state)
 static void the_drivers_mask_stands_in_where_hwloc_does_not_know_the_gpu(void **state)
 {
     load("epyc7401-4xmi25", (const char *[]){"00000000:FE:00.0"}, 1);
-    assert_binding(0x1, "0-95", 4, "0-95"); /* and with no mask either, it is not bound */
+    assert_binding(0x1, "0-95", 4, "0-95"); /* With no mask either, the job is not bound. */
 
     struct topology *topology = topology_create(TOPOLOGIES "/epyc7401-4xmi25.xml");
     cpu_set_t mask = cpuset_parse("6-11,54-59");

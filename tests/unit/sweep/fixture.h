@@ -61,7 +61,7 @@ static inline struct error refusal(char **params, struct sweep_options *options)
     return err;
 }
 
-/* A file that has no name to clean up. Its path is good until the next call. */
+/* Creates a file that needs no clean-up. Its path is valid until the next call. */
 static inline const char *scratch_file(const void *bytes, size_t length)
 {
     static FILE *file;

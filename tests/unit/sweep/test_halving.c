@@ -36,7 +36,8 @@ static void the_worse_half_is_stopped(void **state)
         struct halving *halving = halving_create(maximize);
         for (size_t i = 0; i < LENGTH(values[0]); i++)
             for (size_t rung = 0; rung < LENGTH(values); rung++) {
-                double value = values[rung][i] = random_bits(rung, i) % 100; /* many ties */
+                /* This makes many ties. */
+                double value = values[rung][i] = random_bits(rung, i) % 100;
                 size_t better = 0;
                 for (size_t j = 0; j < i; j++)
                     better += maximize ? values[rung][j] > value : values[rung][j] < value;
@@ -58,7 +59,7 @@ static void nan_always_loses(void **state)
     }
 }
 
-/* Falls to a floor at its own rate, with noise, so that curves cross. */
+/* Each trial's loss falls to a minimum at its own rate, with noise, so that curves cross. */
 static double loss_at(uint64_t trial, int step)
 {
     double least = random_fraction(trial, 0), rate = 0.15 + 0.05 * random_fraction(trial, 1);

@@ -5,9 +5,9 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "sweep/curve.h"
+#include "sweep/line_splitter.h"
 #include "sweep/metrics.h"
 #include "sweep/random.h"
-#include "sweep/screen.h"
 
 static bool feed(struct metrics *metrics, const char *text)
 {
@@ -118,7 +118,7 @@ static void reading_resumes_after_a_traceback(void **state)
                 "{loss:1.0}");
 }
 
-/* A terminal ends lines with both, and a read may come between the two. */
+/* A terminal ends lines with \r\n, and a read may come between the two. */
 static void a_carriage_return_does_not_end_a_traceback_or_a_warning(void **state)
 {
     assert_view(last_values,
@@ -209,14 +209,15 @@ static void an_endless_line_takes_bounded_memory(void **state)
 {
     char piece[4096];
     memset(piece, 'x', sizeof piece);
-    struct screen screen = {0};
+    struct line_splitter splitter = {0};
     for (int i = 0; i < 1000; i++)
-        assert_int_equal(screen_next(&screen, &(const char *){piece}, piece + sizeof piece),
-                         SCREEN_NOTHING);
-    assert_true(screen.line.capacity < 3 * SCREEN_LONGEST_LINE);
-    screen_free(&screen);
+        assert_int_equal(
+            line_splitter_next(&splitter, &(const char *){piece}, piece + sizeof piece),
+            SPLIT_NOTHING);
+    assert_true(splitter.line.capacity < 3 * SPLIT_LONGEST_LINE);
+    line_splitter_free(&splitter);
 
-    char *output = xasprintf("a=1 %*s\nc=3\n", SCREEN_LONGEST_LINE, "b=2");
+    char *output = xasprintf("a=1 %*s\nc=3\n", SPLIT_LONGEST_LINE, "b=2");
     assert_view(last_values, output, "{c:3.0}");
     free(output);
 }

@@ -1,24 +1,24 @@
-#include "sweep/sheet.h"
+#include "sweep/csv_rows.h"
 
 #include <csv.h>
 #include <string.h>
 
 #include "base/alloc.h"
 
-/* libcsv's buffer grows by this much at a time, which by default is too little for a long cell. */
+/* libcsv's buffer grows by this much at a time. Its default is too small for a long cell. */
 #define BLOCK_SIZE (64 * KIB)
 
 struct builder {
-    struct sheet *sheet;
-    struct row row; /* the one being read; `at` is NULL until it has begun */
+    struct csv_rows *csv;
+    struct row row; /* The row being read. Its `at` is NULL until it has begun. */
 };
 
 static void end_cell(void *text, size_t length, void *context)
 {
     struct builder *builder = context;
-    if (builder->sheet->cells.count > INPUT_MAX_VALUES)
+    if (builder->csv->cells.count > INPUT_MAX_VALUES)
         return;
-    strings_add_owned(&builder->sheet->cells, xstrndup(length ? text : "", length));
+    strings_add_owned(&builder->csv->cells, xstrndup(length ? text : "", length));
     builder->row.count++;
     builder->row.filled += length > 0;
 }
@@ -27,11 +27,11 @@ static void end_row(int terminator, void *context)
 {
     (void)terminator;
     struct builder *builder = context;
-    struct sheet *sheet = builder->sheet;
+    struct csv_rows *csv = builder->csv;
     bool blank = builder->row.filled == 0;
     if (!blank)
-        APPEND(sheet->rows, sheet->count) = builder->row;
-    builder->row = (struct row){.first = sheet->cells.count, .after_blank = blank};
+        APPEND(csv->rows, csv->count) = builder->row;
+    builder->row = (struct row){.first = csv->cells.count, .after_blank = blank};
 }
 
 static int is_space_only(unsigned char c)
@@ -39,10 +39,10 @@ static int is_space_only(unsigned char c)
     return c == ' ';
 }
 
-int sheet_read(struct sheet *sheet, const struct input *input, const char *start, char separator,
-               size_t max_rows, struct error *err)
+int csv_rows_read(struct csv_rows *csv, const struct input *input, const char *start,
+                  char separator, size_t max_rows, struct error *err)
 {
-    struct builder builder = {sheet};
+    struct builder builder = {csv};
     struct csv_parser parser;
     int result = 0;
     csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
@@ -51,8 +51,8 @@ int sheet_read(struct sheet *sheet, const struct input *input, const char *start
     if (separator == '\t')
         csv_set_space_func(&parser, is_space_only);
 
-    /* A line at a time, to know where each row begins. */
-    for (const char *line = start; *line && sheet->count < max_rows;) {
+    /* The parser gets one line at a time, so that we know where each row begins. */
+    for (const char *line = start; *line && csv->count < max_rows;) {
         size_t length = strcspn(line, "\n");
         length += line[length] == '\n';
         if (!builder.row.at)
@@ -67,16 +67,16 @@ int sheet_read(struct sheet *sheet, const struct input *input, const char *start
     }
     if (csv_fini(&parser, end_cell, end_row, &builder) != 0)
         result = input_refuse(input, builder.row.at, err, "a double quote is never closed");
-    else if (sheet->cells.count > INPUT_MAX_VALUES)
+    else if (csv->cells.count > INPUT_MAX_VALUES)
         result = input_refuse_size(input, err);
 out:
     csv_free(&parser);
     return result;
 }
 
-void sheet_free(struct sheet *sheet)
+void csv_rows_free(struct csv_rows *csv)
 {
-    strings_free(&sheet->cells);
-    free(sheet->rows);
-    *sheet = (struct sheet){0};
+    strings_free(&csv->cells);
+    free(csv->rows);
+    *csv = (struct csv_rows){0};
 }
