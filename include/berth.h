@@ -1,12 +1,13 @@
 /*
- * libberth: queue jobs on this machine's GPUs from C.
+ * libberth queues jobs on this machine's GPUs.
  *
- * A call that fails returns -1 or NULL, and fills the error if one is given. Lists of strings end
- * with NULL, and an empty one may be NULL. Options are those of the command line without their
- * dashes: "gpus=2", "gpu-mem=8G", "hold". Reports are JSON, as `--json` prints it; free() them.
+ * A call that fails returns -1 or NULL, and fills in `error` unless that is NULL. A list of strings
+ * ends with NULL, and an empty list may itself be NULL. Options are those of the command line
+ * without their dashes: "gpus=2", "gpu-mem=8G", "hold". A call that returns char * returns JSON, as
+ * `--json` prints it, unless its comment says otherwise. The caller must free() that string.
  *
- * A client may be used by one thread at a time, and not across fork(). Nothing here prints, or
- * handles signals. If memory runs out, the process aborts.
+ * Only one thread at a time may use a client, and a client must not be used across fork(). The
+ * library prints nothing and handles no signals. If memory runs out, the process aborts.
  */
 #ifndef BERTH_H
 #define BERTH_H
@@ -20,11 +21,11 @@ extern "C" {
 struct berth;
 
 struct berth_error {
-    int refused;        /* the request was at fault, not the machine */
-    char message[1024]; /* one line: the cause, then the cure */
+    int refused;        /* nonzero if the request was at fault, and not the machine */
+    char message[1024]; /* one line that gives the cause, and then the remedy */
 };
 
-/* "17" for a job or a batch. The third job of that batch is "17.3". */
+/* A job or a batch has an id such as "17". The third job of that batch is "17.3". */
 struct berth_id {
     char text[32];
 };
@@ -35,10 +36,10 @@ enum berth_outcome {
     BERTH_UNFINISHED /* the time ran out first */
 };
 
-/* Flags for berth_results(). With neither, the lowest value that a job printed ranks it. */
+/* Flags for berth_results() and berth_report(). By default, a job ranks by its lowest value. */
 enum berth_ranking {
     BERTH_RANK_HIGHEST = 1, /* higher is better */
-    BERTH_RANK_LAST = 2     /* by a job's last value, not its best */
+    BERTH_RANK_LAST = 2     /* rank by a job's last value, not its best */
 };
 
 /* Flags for berth_remove() and berth_remove_older_than(). */
@@ -48,11 +49,11 @@ enum berth_removal {
 
 const char *berth_version(void);
 
-/* Reads BERTH_HOME and BERTH_SIMULATE. The first call that needs the daemon starts it. */
+/* Makes a client from BERTH_HOME and BERTH_SIMULATE. The daemon starts when a call needs it. */
 struct berth *berth_open(struct berth_error *error);
 void berth_close(struct berth *client);
 
-/* Queues a command, to run with the caller's variables, folder, GPUs and CPUs as they are now. */
+/* Queues a command. It runs with the caller's current environment, folder, GPUs and CPUs. */
 int berth_submit(struct berth *client, const char *const *options, const char *const *command,
                  struct berth_id *id, struct berth_error *error);
 
@@ -63,16 +64,20 @@ int berth_submit(struct berth *client, const char *const *options, const char *c
 int berth_submit_file(struct berth *client, const char *const *options, const char *path,
                       struct berth_id *id, struct berth_error *error);
 
-/* Queues a trial for each combination of `params`, such as "lr=0.1,0.01". With "skip-done" and
- * nothing left to run, the id is empty. */
+/*
+ * Queues a trial for each combination of `params`, such as "lr=0.1,0.01". The id is empty if the
+ * option "skip-done" leaves nothing to run.
+ */
 int berth_sweep(struct berth *client, const char *const *options, const char *const *params,
                 const char *const *command, struct berth_id *id, struct berth_error *error);
 
-/* Returns a berth_outcome. A negative timeout waits for as long as it takes. */
+/* Waits for a job or batch, and returns a berth_outcome. A negative timeout means no limit. */
 int berth_wait(struct berth *client, const char *id, double timeout_seconds,
                struct berth_error *error);
 
-/* These return once the request is stored. A cancelled job may take its grace period to end. */
+/*
+ * These calls return once the request is stored. A cancelled job may take its grace period to end.
+ */
 int berth_cancel(struct berth *client, const char *id, struct berth_error *error);
 int berth_hold(struct berth *client, const char *id, struct berth_error *error);
 int berth_release(struct berth *client, const char *id, struct berth_error *error);
@@ -103,10 +108,16 @@ int berth_pause(struct berth *client, const char *devices, struct berth_error *e
  */
 int berth_resume(struct berth *client, const char *devices, struct berth_error *error);
 
-/* An array of the jobs that `id` names or, for NULL, of every job. "log" is a job's output file. */
+/*
+ * Returns an array of the jobs that `id` names, or of every job if `id` is NULL. A job's "log"
+ * member is the path of its output.
+ */
 char *berth_jobs(struct berth *client, const char *id, struct berth_error *error);
 
-/* The jobs that `id` names, best first by `metric`. Those with no value for it come last. */
+/*
+ * Returns the jobs that `id` names, best first by `metric`. Jobs with no value for it come last. If
+ * `metric` is NULL, the jobs stay in the order of submission.
+ */
 char *berth_results(struct berth *client, const char *id, const char *metric, int ranking,
                     struct berth_error *error);
 
@@ -117,7 +128,10 @@ char *berth_results(struct berth *client, const char *id, const char *metric, in
 char *berth_report(struct berth *client, const char *id, const char *metric, int ranking,
                    struct berth_error *error);
 
+/* Returns an object whose "why" member says why a job waits, or how it ended. */
 char *berth_why(struct berth *client, const char *id, struct berth_error *error);
+
+/* Returns an array with an object for each GPU. */
 char *berth_gpus(struct berth *client, struct berth_error *error);
 
 #pragma GCC visibility pop

@@ -1,4 +1,6 @@
-/* Options must be spelled in full: an abbreviation that works today would break with a new option.
+/*
+ * Parses the command line. Options must be spelled in full, because a new option could make an
+ * abbreviation ambiguous.
  */
 #include "base/alloc.h"
 #include "base/text.h"
@@ -23,7 +25,7 @@ static int refuse_unknown(const struct invocation *invocation, const struct flag
     return -1;
 }
 
-static bool names(const char *word, const struct flag *flag)
+static bool matches_flag(const char *word, const struct flag *flag)
 {
     if (word[1] != '-')
         return flag->letter && word[1] == flag->letter && !word[2];
@@ -31,11 +33,11 @@ static bool names(const char *word, const struct flag *flag)
     return rest && (!*rest || *rest == '=');
 }
 
-/* Returns how many words it took. */
+/* Returns the number of words that it consumed, or -1. */
 static int read_flag(struct invocation *invocation, char **argv, struct error *err)
 {
     struct flag *flags = command_flags(invocation->command), *flag = flags;
-    while (flag->name && !names(argv[0], flag))
+    while (flag->name && !matches_flag(argv[0], flag))
         flag++;
     const char *joined = strchr(argv[0], '='), *value = joined        ? joined + 1
                                                         : flag->value ? argv[1]
@@ -58,7 +60,7 @@ static int read_flag(struct invocation *invocation, char **argv, struct error *e
     return taken;
 }
 
-static int read_name(struct invocation *invocation, const char *word, struct error *err)
+static int read_command_name(struct invocation *invocation, const char *word, struct error *err)
 {
     if (streq(word, "help")) {
         put_bool(invocation->flags, "help", true);
@@ -107,9 +109,10 @@ int invocation_parse(struct invocation *invocation, char **argv, struct error *e
         else if (**argv == '-' && (*argv)[1])
             taken = read_flag(invocation, argv, err);
         else if (!command)
-            taken = read_name(invocation, *argv, err) < 0 ? -1 : 1;
+            taken = read_command_name(invocation, *argv, err) < 0 ? -1 : 1;
         else if (takes_words && (int)invocation->arguments.count == command->most_arguments)
-            invocation->words = argv; /* the -- may be left out where nothing else could be meant */
+            /* The -- is optional once the command has all its arguments. */
+            invocation->words = argv;
         else
             strings_add(&invocation->arguments, *argv);
         if (taken < 0)

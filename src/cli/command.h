@@ -1,4 +1,4 @@
-/* The table entry that describes a command. It drives both parsing and help. */
+/* Each command is described by one table entry, which drives both parsing and help. */
 #pragma once
 
 #include "client/submission.h"
@@ -10,10 +10,10 @@ enum { EXIT_WORK_FAILED = 1, EXIT_USAGE = 2, EXIT_OWN_FAILURE = 125 };
 
 struct flag {
     const char *name;
-    const char *value; /* how help names its value; NULL for a switch */
+    const char *value; /* the value's placeholder in the help, or NULL for a switch */
     const char *help;
     char letter;
-    bool passed_on; /* to libberth, as an option of the job */
+    bool passed_on; /* it goes to libberth as an option of the job */
 };
 
 #define JSON_FLAG                                                                                  \
@@ -24,18 +24,18 @@ struct flag {
 struct invocation {
     const struct command *command;
     struct berth *client;
-    json_t *flags;   /* the command's own, by name: a string, or true for a switch */
-    json_t *options; /* those of a job or a sweep, as "name=value" and "name" */
+    json_t *flags;   /* the command's own flags by name: a string, or true for a switch */
+    json_t *options; /* the options of a job or sweep, as "name=value" and "name" */
     struct strings arguments;
-    char **words;          /* the user's own command, or NULL */
-    struct upload *upload; /* what came with it from another machine, or NULL */
+    char **words;          /* the command that the job runs, or NULL */
+    struct upload *upload; /* the snapshot and trials from another machine, or NULL */
 };
 
 enum takes {
     TAKES_REQUEST = 1, /* the options of a job */
-    TAKES_SWEEP = 2,   /* and those of a sweep */
+    TAKES_SWEEP = 2,   /* the options of a sweep */
     TAKES_WORDS = 4,   /* a command to run, after its arguments */
-    PASSES_STATUS = 8, /* its exit code is that command's, so its own failures are 125 */
+    PASSES_STATUS = 8, /* it exits as the job does, so its own failures exit with 125 */
     TAKES_QUEUE = 16,  /* the options of work that runs later */
 };
 
@@ -55,7 +55,7 @@ struct command {
     int (*run)(struct invocation *invocation, struct error *err);
 };
 
-/* In the order that help lists them. Ends with NULL. */
+/* Every command, in the order in which the help lists them. The array ends with NULL. */
 extern const struct command *const commands[];
 extern const struct flag global_flags[];
 
@@ -65,10 +65,10 @@ extern const struct command command_run, command_submit, command_sweep, command_
     command_resume, command_daemon, command_cap, command_report, command_top, command_remote,
     command_worker;
 
-/* Every flag that a command accepts. The array ends with a NULL name; the caller frees it. */
+/* Returns every flag that a command accepts, ending with a NULL name. The caller frees it. */
 struct flag *command_flags(const struct command *command);
 
-/* Reads the whole command line. `command` stays NULL if there is none. */
+/* Parses the whole command line. `command` stays NULL if the line names none. */
 int invocation_parse(struct invocation *invocation, char **argv, struct error *err);
 void invocation_free(struct invocation *invocation);
 
@@ -79,11 +79,11 @@ static inline bool has_flag(const struct invocation *invocation, const char *nam
 
 bool has_option(const struct invocation *invocation, const char *option);
 
-/* Leaves `value` alone if the flag was not given. */
+/* Leaves `value` unchanged if the flag was not given. */
 int flag_integer(const struct invocation *invocation, const char *name, int64_t least,
                  int64_t *value, struct error *err);
 
 int check_ids_or_all(const struct invocation *invocation, struct error *err);
 
-/* For NULL, the list of commands. */
+/* Prints the help for one command, or the list of commands if `command` is NULL. */
 void print_help(const struct command *command);

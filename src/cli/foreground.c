@@ -1,4 +1,4 @@
-/* Being the keeper of our own job. */
+/* Runs a job in the foreground. This process acts as the job's keeper. */
 #include "base/alloc.h"
 #include "cli/output.h"
 #include "cli/submitting.h"
@@ -9,12 +9,12 @@ struct foreground {
     const char *id;
 };
 
-static void tell(const char *text)
+static void print_notice(const char *text)
 {
     say("%s", text);
 }
 
-/* A daemon that knows our job connects to our post by itself, so asking after the job is enough. */
+/* Asking about the job starts a new daemon, which then connects to this keeper by itself. */
 static int revive(void *data)
 {
     const struct foreground *foreground = data;
@@ -27,7 +27,7 @@ static int revive(void *data)
     return waiting ? 0 : -1;
 }
 
-static int keep(struct berth *client, const struct post *post, const char *id)
+static int run_keeper(struct berth *client, const struct post *post, const char *id)
 {
     struct foreground foreground = {client, id};
     struct keeper_setup setup = {
@@ -37,7 +37,7 @@ static int keep(struct berth *client, const struct post *post, const char *id)
         .data = &foreground,
         .foreground = true,
         .context = context_capture(&client->home, NULL),
-        .tell = tell,
+        .tell = print_notice,
     };
     channel_close(&client->channel);
     int status = keeper_run(&setup);
@@ -60,7 +60,7 @@ int run_in_foreground(struct invocation *invocation, struct submission submissio
     if (code > 0)
         say("%s", err->text);
     if (get(answer, "id"))
-        code = keep(client, &post, get_text(answer, "id"));
+        code = run_keeper(client, &post, get_text(answer, "id"));
     else
         post_remove(&client->home, post.name);
     post_close(&post);

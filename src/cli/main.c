@@ -8,7 +8,10 @@
 #include "cli/output.h"
 #include "cli/remote/remote.h"
 
-/* A descriptor that the caller closed must not become our socket, and stays closed for a job. */
+/*
+ * A standard descriptor that the caller closed must not be reused for our socket. The filler closes
+ * on exec, so a job still finds the descriptor closed.
+ */
 static void fill_standard_descriptors(void)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -24,7 +27,7 @@ static void choose_simulation(const char *spec)
     setenv("BERTH_SIMULATE", spec, 1);
 }
 
-/* `call` is there if another machine's berth has started this one. */
+/* `call` is NULL unless berth on another machine started this process. */
 static int run(struct invocation *invocation, char **argv, const char *call, struct error *err)
 {
     if (has_flag(invocation, "version")) {
@@ -39,7 +42,7 @@ static int run(struct invocation *invocation, char **argv, const char *call, str
     if (has_flag(invocation, "simulate"))
         choose_simulation(get_text(invocation->flags, "simulate"));
     invocation->client = client_create(err);
-    /* A state folder that cannot be used is just what the doctor is called for. */
+    /* `berth doctor` must run even if the state folder is unusable, so that it can say why. */
     if (!invocation->client && (elsewhere || invocation->command != &command_doctor))
         return -1;
     if (call)

@@ -86,36 +86,38 @@ int save_file(const char *path, const struct buffer *bytes, struct error *err)
         return write_all(STDOUT_FILENO, bytes->data, bytes->length) < 0
                    ? fail_errno(err, "cannot write the output")
                    : 0;
-    /* Renaming would replace a link or a device, such as /dev/stdout, so those are written to. */
+    /*
+     * A rename would replace a link or a device such as /dev/stdout, so those are written in place.
+     */
     struct stat info;
     bool in_place = lstat(path, &info) == 0 && !S_ISREG(info.st_mode);
-    char *draft = in_place ? xstrdup(path) : xasprintf("%s.%d.new", path, getpid());
-    int fd = create_file(draft, O_TRUNC, NULL), result = 0;
+    char *temporary = in_place ? xstrdup(path) : xasprintf("%s.%d.new", path, getpid());
+    int fd = create_file(temporary, O_TRUNC, NULL), result = 0;
     if (fd < 0 || write_all(fd, bytes->data, bytes->length) < 0 ||
-        (!in_place && rename(draft, path) < 0))
+        (!in_place && rename(temporary, path) < 0))
         result = fail_errno(err, "cannot write %s", path);
     if (result < 0 && !in_place)
-        unlink(draft);
+        unlink(temporary);
     close_fd(&fd);
-    free(draft);
+    free(temporary);
     return result;
 }
 
 char *describe_others(const json_t *gpu)
 {
     struct buffer out = {0};
-    const json_t *strangers = get(gpu, "strangers");
+    const json_t *processes = get(gpu, "strangers");
     for (size_t i = 0; i < json_array_size(get(gpu, "claims")); i++) {
         const json_t *claim = json_array_get(get(gpu, "claims"), i);
         buffer_printf(&out, "%s%s's job %s %s", out.length ? "; " : "", get_text(claim, "user"),
                       get_text(claim, "job"), describe_size(get(claim, "memory"), "").text);
     }
-    for (size_t i = 0; i < json_array_size(strangers); i++) {
-        const json_t *stranger = json_array_get(strangers, i);
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        const json_t *process = json_array_get(processes, i);
         buffer_printf(&out, "%s%s (pid %" PRId64 "%s%s) %s", out.length ? "; " : "",
-                      get(stranger, "name") ? get_text(stranger, "name") : "another process",
-                      get_int(stranger, "pid"), get(stranger, "user") ? ", " : "",
-                      get_text(stranger, "user"), describe_size(get(stranger, "memory"), "").text);
+                      get(process, "name") ? get_text(process, "name") : "another process",
+                      get_int(process, "pid"), get(process, "user") ? ", " : "",
+                      get_text(process, "user"), describe_size(get(process, "memory"), "").text);
     }
     return buffer_take(&out);
 }

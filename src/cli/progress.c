@@ -1,4 +1,4 @@
-/* Following work by its counts. */
+/* Shows the progress of a job or batch from its counts of jobs in each state. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,14 +14,14 @@
 
 #define BAR_WIDTH 24
 
-/* Where there is no terminal to redraw, progress is a line this often at most. */
+/* Without a terminal to redraw, progress is printed as a line at most this often. */
 #define PLAIN_PROGRESS_SECONDS 30.0
 
-static char farewell[KIB];
+static char detach_message[KIB];
 
-static void leave(int number)
+static void detach(int number)
 {
-    write_all(STDERR_FILENO, farewell, strlen(farewell));
+    write_all(STDERR_FILENO, detach_message, strlen(detach_message));
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -30,13 +30,13 @@ void detach_on_interrupt(const struct invocation *invocation, const char *id)
 {
     const char *host = get_text(invocation->flags, "remote");
     char *berth = xasprintf("berth%s%s", *host ? " --remote " : "", host);
-    snprintf(farewell, sizeof farewell,
+    snprintf(detach_message, sizeof detach_message,
              "\nberth: %s goes on; '%s wait %s' follows it, and '%s cancel %s' ends it\n", id,
              berth, id, berth, id);
     free(berth);
     struct sigaction action;
     if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-        sigaction(SIGINT, &(struct sigaction){.sa_handler = leave}, NULL);
+        sigaction(SIGINT, &(struct sigaction){.sa_handler = detach}, NULL);
 }
 
 struct progress progress_start(void)
@@ -52,8 +52,8 @@ static char *progress_line(struct progress *progress, const json_t *answer, bool
         total += get_int(counts, job_state_name(state));
         finished += job_state_is_final(state) ? get_int(counts, job_state_name(state)) : 0;
     }
-    if (progress->first_finished < 0)
-        progress->first_finished = finished;
+    if (progress->finished_at_start < 0)
+        progress->finished_at_start = finished;
     double elapsed = clock_steady() - progress->started;
     struct buffer line = {0};
     for (int i = 0; with_bar && i < BAR_WIDTH; i++)
@@ -62,10 +62,10 @@ static char *progress_line(struct progress *progress, const json_t *answer, bool
     char *states = describe_counts(counts);
     buffer_printf(&line, "%" PRId64 "/%" PRId64 " in %s: %s", finished, total,
                   format_duration(elapsed).text, states);
-    if (finished > progress->first_finished && get_int(counts, "queued"))
+    if (finished > progress->finished_at_start && get_int(counts, "queued"))
         buffer_printf(
             &line, "; about %s left",
-            format_duration(elapsed * (total - finished) / (finished - progress->first_finished))
+            format_duration(elapsed * (total - finished) / (finished - progress->finished_at_start))
                 .text);
     free(states);
     return buffer_take(&line);
@@ -104,7 +104,7 @@ int follow_progress(struct berth *client, const char *id, struct error *err)
         put_bool(request, "progress", true);
         put_int(request, "seen", seen);
         if (terminal_columns(STDERR_FILENO))
-            put_real(request, "timeout", seen ? 1 : 0); /* so that the clock ticks */
+            put_real(request, "timeout", seen ? 1 : 0); /* This keeps the elapsed time ticking. */
         json_t *answer = client_call(client, request, err);
         if (!answer)
             break;

@@ -20,7 +20,7 @@ int ranking_parse(struct ranking *ranking, const json_t *flags, struct error *er
     return 0;
 }
 
-/* The cells that every form has: the id, parameters and metrics. A NULL job gives their names. */
+/* Adds the id, parameters and metrics, which every format has. A NULL job adds their headings. */
 static void add_cells(struct strings *row, const struct results *results, const json_t *job,
                       bool exact)
 {
@@ -63,7 +63,7 @@ static bool is_plain_number(const char *text)
     return isfinite(strtod(text, &end)) && end > text && !*end && !strpbrk(text, "xX");
 }
 
-/* A spreadsheet runs a cell that begins as a formula does, unless an apostrophe comes first. */
+/* A spreadsheet evaluates a cell that begins like a formula, unless an apostrophe comes first. */
 static void print_csv_cell(const char *text, bool first)
 {
     struct buffer inert = {0};
@@ -73,7 +73,7 @@ static void print_csv_cell(const char *text, bool first)
     bool quoted = strpbrk(cell, ",\";");
     printf("%s%s%s", first ? "" : ",", quoted ? "\"" : "", formula ? "'" : "");
     for (; *cell; cell++) {
-        /* Where the separator is the semicolon, a spreadsheet may begin a new cell after one. */
+        /* A spreadsheet that separates cells with semicolons may start a new cell here. */
         bool splits = *cell == ';' && cell[1] && strchr("=+-@", cell[1]);
         printf(*cell == '"' ? "\"%c" : splits ? "%c'" : "%c", *cell);
     }

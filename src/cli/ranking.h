@@ -1,9 +1,9 @@
-/* Results as a table, CSV or JSON. */
+/* Prints results as a table, CSV or JSON. */
 #pragma once
 
 #include "client/results.h"
 
-/* Entries for a command's flags, and the ranking that those flags ask for. */
+/* A command lists these among its flags, and ranking_parse() reads them. */
 /* clang-format off */
 #define RANKING_FLAGS                                                                              \
     {"min", "METRIC", "rank by the lowest value"},                                                 \
@@ -12,7 +12,7 @@
 /* clang-format on */
 int ranking_parse(struct ranking *ranking, const json_t *flags, struct error *err);
 
-/* Prints the first `limit` rows. */
+/* Each of these prints the first `limit` rows. */
 void results_print_table(const struct results *results, size_t limit);
 void results_print_csv(const struct results *results, size_t limit);
 void results_print_json(const struct results *results, size_t limit);

@@ -1,4 +1,4 @@
-/* What run, submit and sweep share. */
+/* The code that the commands run, submit and sweep share. */
 #pragma once
 
 #include "cli/command.h"
@@ -10,13 +10,13 @@
     }
 
 /*
- * Submits with the invocation's options and words, and shows the notices or the dry run. The
- * answer has no "id" if nothing was queued. errno is as client_submit() leaves it.
+ * Submits with the invocation's options and command, and prints the notices or the dry run. The
+ * answer has no "id" if nothing was queued. errno is set as client_submit() sets it.
  */
 json_t *submit_work(struct invocation *invocation, struct submission submission, struct error *err);
 
 void print_id(const struct invocation *invocation, const json_t *answer);
 
-/* Submits, waits for the lease, and runs the command here. It ends as the command did. */
+/* Submits, waits for the lease, and runs the command here. berth exits as the command did. */
 int run_in_foreground(struct invocation *invocation, struct submission submission,
                       struct error *err);

@@ -18,7 +18,7 @@ static size_t character_width(uint32_t code)
     return code <= UINT8_MAX ? 1 : utf8proc_charwidth(code);
 }
 
-/* Returns the length of the start of `text` that fits in `most` columns, and that start's width. */
+/* Returns the length of the longest prefix that fits in `most` columns, and sets its `width`. */
 static size_t measure(const char *text, size_t most, size_t *width)
 {
     size_t at = 0;

@@ -1,11 +1,11 @@
-/* Columns of text. A zeroed struct is an empty table; its first row is the heading. */
+/* Aligns text in columns. A zeroed struct is an empty table, and the first row is the heading. */
 #pragma once
 
 #include "base/error.h"
 #include "base/strings.h"
 
 struct table {
-    struct strings cells; /* row by row, already inert */
+    struct strings cells; /* row by row, with control characters escaped */
     size_t columns;       /* known once the first row ends */
 };
 
@@ -13,14 +13,14 @@ void table_cell(struct table *table, const char *format, ...) PRINTF(2, 3);
 void table_cell_owned(struct table *table, char *text);
 void table_end_row(struct table *table);
 
-/* A first row from a list that ends with NULL. */
+/* Adds the first row from a list that ends with NULL. */
 void table_heading(struct table *table, const char *const *names);
 
-/* Prints and frees it. With `fit`, lines are cut to the width of a terminal. */
+/* Prints the table and frees it. With `fit`, lines are cut to the width of the terminal. */
 void table_print(struct table *table, bool fit);
 
-/* How many columns of a terminal inert text takes. */
+/* Returns how many terminal columns the text takes. It must hold no control characters. */
 size_t text_width(const char *text);
 
-/* Cuts inert text, in place, to at most `width` columns. */
+/* Cuts such text in place to at most `width` columns, and marks the cut with dots. */
 void text_cut(char *text, size_t width);

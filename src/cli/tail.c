@@ -1,4 +1,4 @@
-/* Following work by its logs. */
+/* Reads and follows the logs of jobs. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -11,7 +11,7 @@
 #define LOG_POLL_SECONDS 0.1
 #define LOG_TAIL_LINES 10
 
-/* A log is created by the first output, so one that is missing is just empty so far. */
+/* A job's first output creates its log, so a missing log counts as empty. */
 static int copy_new_bytes(const char *path, off_t *offset, int to, struct error *err)
 {
     static char bytes[64 * KIB];
@@ -33,7 +33,7 @@ int copy_log(struct berth *client, const json_t *job, int attempt, bool follow, 
     json_t *view = json_incref((json_t *)job);
     int current = attempt ? attempt : MAX(get_int(job, "attempts"), 1), result = 0;
     for (off_t offset = 0; result == 0;) {
-        /* The view comes first: an attempt that had ended by then has written all that it will. */
+        /* The view is read before the log, so the log of an attempt that has ended is complete. */
         const json_t *entry = json_array_get(get(view, "history"), current - 1);
         bool final = view_is_final(view);
         if (entry)

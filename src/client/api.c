@@ -1,4 +1,4 @@
-/* The public face of libberth: see include/berth.h. */
+/* The public calls of libberth. include/berth.h states their contracts. */
 #include <math.h>
 
 #include "base/text.h"
@@ -7,7 +7,7 @@
 #include "client/report/report.h"
 #include "client/submission.h"
 
-/* Returns -1, for the caller to pass on. */
+/* Returns -1, so that a failing call can return its result. */
 static int export_error(const struct error *err, struct berth_error *error)
 {
     if (error) {
@@ -17,7 +17,7 @@ static int export_error(const struct error *err, struct berth_error *error)
     return -1;
 }
 
-/* Both take over the answer, which is NULL after a failure. */
+/* status_of() and json_of() take ownership of the answer, which is NULL after a failure. */
 static int status_of(json_t *answer, const struct error *err, struct berth_error *error)
 {
     int result = answer ? 0 : export_error(err, error);

@@ -1,4 +1,9 @@
-/* The inside of libberth, which the command line uses too. */
+/*
+ * The internal interface of libberth, which the command line uses too.
+ *
+ * A view is the public JSON of a job or batch, as `berth show --json` prints it. A submission is
+ * either a single job or a whole batch.
+ */
 #pragma once
 
 #include "base/channel.h"
@@ -17,36 +22,40 @@ void client_destroy(struct berth *client);
 /* Connects if a daemon is running, and returns whether one is. */
 bool client_try_connect(struct berth *client);
 
-/* Connects, and starts the daemon if need be. Any number of clients may do so at once. */
+/* Connects, and starts the daemon if none is running. Many clients may do this at once. */
 int client_connect(struct berth *client, struct error *err);
 
-/* Refuses a BERTH_SIMULATE that the simulated driver cannot read. */
+/* Refuses a BERTH_SIMULATE that the simulated driver cannot parse. */
 int check_simulation(const struct home *home, struct error *err);
 
 /*
- * Takes over the request, and returns the answer. If the daemon dies meanwhile, the request goes
- * to a new one with "again" set, unless it has "once".
+ * Takes ownership of the request, and returns the answer. If the daemon dies before it answers, the
+ * request is sent to a new daemon with "again" set. A request that has "once" set fails instead.
  */
 json_t *client_call(struct berth *client, json_t *request, struct error *err);
 
-/* What this process may use. Free it with scope_free(). */
+/* Reads which GPUs, cores and memory this process may use. Free the scope with scope_free(). */
 void scope_capture(struct scope *scope);
 
-/* This process's variables and setting, for a job. A queued job leaves behind any lease of ours. */
+/*
+ * Returns what a job inherits from this process. `queued_in` is the folder that a queued job runs
+ * in, or NULL for a job that runs in the foreground. A queued job also gets our umask, niceness and
+ * resource limits, and does not inherit our guard.
+ */
 json_t *context_capture(const struct home *home, const char *queued_in);
 
-/* A visitor returns -1 to fail the walk. */
+/* A visitor returns -1 to stop the iteration, which then fails. */
 typedef int job_visitor(json_t *view, void *data, struct error *err);
 
 /* Visits each job that an id names. */
 int client_each_job(struct berth *client, const char *id, job_visitor *visit, void *data,
                     struct error *err);
 
-/* Visits each submission that is unfinished or ended after `since`: a lone job, or a batch. */
+/* Visits each submission that is unfinished, or that ended after `since`. */
 int client_each_submission(struct berth *client, double since, job_visitor *visit, void *data,
                            struct error *err);
 
-/* The same, with each batch's jobs in its place. */
+/* Like client_each_submission(), but visits the jobs of each batch in place of the batch. */
 int client_every_job(struct berth *client, double since, job_visitor *visit, void *data,
                      struct error *err);
 
@@ -60,14 +69,16 @@ static inline bool view_is_final(const json_t *view)
     return job_state_is_final(job_state_named(get_text(view, "state")));
 }
 
-/* The job that an id names or, for a whole batch, the batch. */
+/* Returns the view of the job or batch that an id names. */
 json_t *client_show(struct berth *client, const char *id, struct error *err);
 json_t *client_why(struct berth *client, const char *id, struct error *err);
 
-/* {"gpus", "driver", "paused"} */
+/* Returns {"gpus", "driver", "paused"}. */
 json_t *client_gpus(struct berth *client, struct error *err);
 
-/* `action` is cancel, hold, release, retry or rm. The answer's "changed" counts jobs for each id.
+/*
+ * `action` is cancel, hold, release, retry or rm. The answer's "changed" array says how many jobs
+ * changed for each id.
  */
 json_t *client_control(struct berth *client, const char *action, char *const *ids, bool only_failed,
                        struct error *err);
@@ -85,7 +96,10 @@ int client_remove_older_than(struct berth *client, const char *age, bool with_fo
  */
 int client_set_paused(struct berth *client, bool paused, const char *devices, struct error *err);
 
-/* Waits for a job or batch, for `seconds` (INFINITY) at most. Answers {"finished", "counts"}. */
+/*
+ * Waits for a job or batch for at most `seconds`, which may be INFINITY. Returns {"finished",
+ * "counts"}.
+ */
 json_t *client_wait(struct berth *client, const char *id, bool unless_held, double seconds,
                     struct error *err);
 

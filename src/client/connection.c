@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "client/client.h"
 
-/* A request that itself brings the daemon down must not do so for ever. */
+/* A request that crashes the daemon must not be resent for ever. */
 #define MOST_TRIES 20
 
 struct berth *client_create(struct error *err)
@@ -45,7 +45,7 @@ static int send_request(struct berth *client, json_t *request, struct error *err
         return refuse(err, "the request is larger than the limit of %s; split it",
                       format_size(CHANNEL_MAX_MESSAGE).text);
     }
-    channel_flush(&client->channel); /* if the daemon has gone, the answer will be missing */
+    channel_flush(&client->channel); /* A failure here shows up as a missing answer. */
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* Reading the calling process: what it may use, and what its jobs inherit. */
+/* Reads what the calling process may use, and what its jobs inherit from it. */
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -31,13 +31,16 @@ static uint64_t slurm_mebibytes(const char *name)
     return value ? strtoull(value, NULL, 10) * MIB : 0;
 }
 
-/* Slurm says what it granted even where no cgroup enforces it. */
+/* Slurm's variables say how much memory it granted, even where no cgroup enforces that. */
 static uint64_t slurm_memory(int cpus)
 {
     uint64_t bytes = slurm_mebibytes("SLURM_MEM_PER_NODE");
     if (!bytes)
         bytes = slurm_mebibytes("SLURM_MEM_PER_CPU") * cpus;
-    /* A bare srun or --mem-per-gpu sets neither, but every step gets its size as this limit. */
+    /*
+     * A bare srun or --mem-per-gpu sets neither variable, but every step has its size in this
+     * limit.
+     */
     struct rlimit resident = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_RSS, &resident);
     return bytes ? bytes : resident.rlim_max;
@@ -77,7 +80,7 @@ void scope_capture(struct scope *scope)
         scope->host_mem = MIN(scope->host_mem, slurm_memory(cpus));
 }
 
-/* Takes back the defaults that berth gave the job that we run in, unless it has changed them. */
+/* Inside a job, removes the default variables that berth added, unless the job has changed them. */
 static void drop_added(struct strings *env)
 {
     struct strings added = {0};
@@ -106,7 +109,7 @@ static void drop_guard(struct strings *env)
     free(guard);
 }
 
-/* umask() would have to change it to read it, which other threads would notice. */
+/* umask() can only read the mask by changing it, which would affect other threads. */
 static int read_umask(void)
 {
     char text[512];

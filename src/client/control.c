@@ -11,7 +11,7 @@ json_t *client_control(struct berth *client, const char *action, char *const *id
     put_text(request, "action", action);
     put(request, "ids", json_from_strings(ids));
     put_bool(request, "failed", only_failed);
-    put_bool(request, "once", streq(action, "retry")); /* twice could run a job twice */
+    put_bool(request, "once", streq(action, "retry")); /* A repeated retry could run a job twice. */
     return client_call(client, request, err);
 }
 

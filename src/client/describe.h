@@ -4,20 +4,20 @@
 #include "base/json.h"
 #include "base/units.h"
 
-/* Pieces of a job's view, as text that the caller frees. */
+/* Each of these describes a part of a view. The caller frees the text. */
 char *describe_command(const json_t *words);
 char *describe_counts(const json_t *counts);
 char *describe_gpus(const json_t *job);
 char *describe_pairs(const json_t *object);
 
-/* "failed (exit 3)" and the like. */
+/* Returns the state with its reason, such as "failed (exit 3)". */
 struct label describe_state(const json_t *job);
 
-/* How long it has run, or "-". */
+/* Returns how long a job or attempt has run, or "-" if it has not started. */
 struct label describe_time(const json_t *job);
 
-/* A size that may be null or 0, for which it gives `otherwise`. */
+/* Formats a size. Returns `otherwise` if the size is null or 0. */
 struct label describe_size(const json_t *bytes, const char *otherwise);
 
-/* Null is "nan". */
+/* Formats a number with six significant digits, or in full if it is whole. Null gives "nan". */
 struct label describe_number(const json_t *number);

@@ -1,4 +1,4 @@
-/* The requests that read jobs or act on them. */
+/* The requests that read jobs and GPUs, and wait for jobs. */
 #include "client/client.h"
 
 static json_t *request_about(const char *op, const char *id)
@@ -8,7 +8,7 @@ static json_t *request_about(const char *op, const char *id)
     return request;
 }
 
-/* Takes over the request. */
+/* Takes ownership of the request. */
 static int walk_pages(struct berth *client, json_t *request, job_visitor *visit, void *data,
                       struct error *err)
 {

@@ -48,19 +48,19 @@ const json_t *results_value(const struct results *results, const json_t *job, co
 
 struct row {
     json_t *job;
-    double badness;
+    double sort_key;
     size_t position;
 };
 
 static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    if (a->badness != b->badness)
-        return a->badness < b->badness ? -1 : 1;
+    if (a->sort_key != b->sort_key)
+        return a->sort_key < b->sort_key ? -1 : 1;
     return a->position < b->position ? -1 : 1;
 }
 
-/* A job with NaN, or with no value, comes last whichever way the ranking runs. */
+/* A job with NaN or with no value comes last, whether higher or lower is better. */
 static void rank(struct results *results)
 {
     size_t count = json_array_size(results->jobs);
@@ -103,7 +103,7 @@ int results_load(struct results *results, struct berth *client, const char *id,
     results_choose_columns(results);
     if (!ranking.metric)
         return 0;
-    /* With no metric at all, the trials may simply not have got that far. */
+    /* If no job has printed any metric, the name may be right and the trials just too early. */
     if (json_object_size(results->metrics) > 0 &&
         !json_object_get(results->metrics, ranking.metric))
         return refuse_metric(results, id, err);

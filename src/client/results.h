@@ -1,4 +1,4 @@
-/* A batch's jobs as rows of results: which columns there are, and in what order the rows stand. */
+/* A batch's jobs as a table of results. This chooses the columns and ranks the rows. */
 #pragma once
 
 #include "client/client.h"
@@ -11,11 +11,11 @@ struct ranking {
 struct results {
     json_t *jobs;
     json_t *params;  /* an object whose keys are the parameters that vary */
-    json_t *metrics; /* and one of every metric */
+    json_t *metrics; /* an object whose keys are all the metrics */
     struct ranking ranking;
 };
 
-/* Takes the jobs that an id names, in rank order. Free the results even on failure. */
+/* Loads the jobs that an id names, in rank order. Free the results even on failure. */
 int results_load(struct results *results, struct berth *client, const char *id,
                  struct ranking ranking, struct error *err);
 void results_free(struct results *results);
@@ -23,5 +23,9 @@ void results_free(struct results *results);
 /* Fills `params` and `metrics` from the jobs, for results that were not loaded from a daemon. */
 void results_choose_columns(struct results *results);
 
-/* What a row shows of a metric: the best value if it ranks the rows, else the last; or NULL. */
+/*
+ * Returns the value that a job's row shows for a metric, or NULL if it has none. That is the best
+ * value of the metric that ranks the rows, unless they rank by the last. Other metrics show their
+ * last value.
+ */
 const json_t *results_value(const struct results *results, const json_t *job, const char *metric);

@@ -1,6 +1,6 @@
 /*
- * The archive, and its place on disk. For each file an archive has "MODE MTIME SIZE /PATH", a NUL,
- * and SIZE bytes.
+ * Packs a snapshot's archive, and unpacks it on disk. For each file, an archive holds the header
+ * "MODE MTIME SIZE /PATH", a NUL, and then SIZE bytes.
  */
 #include "client/snapshot.h"
 
@@ -17,8 +17,11 @@
 #include "base/process.h"
 #include "base/text.h"
 
-/* The folders above a project are mirrored this far up, but not through a crowd such as /home. */
-enum { LEVELS_ABOVE = 4, MOST_NEIGHBOURS = 1000 };
+/*
+ * A snapshot mirrors this many folders above the project. Beyond the first level, it stops at a
+ * folder with very many entries, such as /home.
+ */
+enum { LEVELS_ABOVE = 4, MOST_MIRRORED_ENTRIES = 1000 };
 enum { MOST_NAMED = 12 };
 
 #define LEFT_OUT_LIST "left-out.txt"
@@ -31,7 +34,7 @@ const char *path_below(const char *path, const char *folder)
 
 int snapshot_add(struct snapshot *snapshot, const char *path, struct error *err)
 {
-    char *real = xasprintf("%s%s", snapshot->top, path);
+    char *real = xasprintf("%s%s", snapshot->root, path);
     struct buffer bytes = {0};
     struct stat info;
     int result = stat(real, &info) < 0 ? fail_errno(err, "cannot read %s", real)
@@ -49,12 +52,12 @@ int snapshot_add(struct snapshot *snapshot, const char *path, struct error *err)
 
 struct member {
     mode_t mode;
-    struct timespec changed; /* kept, so that make finds nothing to rebuild */
+    struct timespec modified; /* preserved, so that make finds nothing to rebuild */
     size_t size;
     const char *path, *bytes;
 };
 
-/* Reads the member at `*at`, and moves past it. Returns false at the end, or at damage. */
+/* Reads the member at `*at`, and moves past it. Returns false at the end or if it is damaged. */
 static bool next_member(const struct buffer *archive, size_t *at, struct member *member)
 {
     if (*at >= archive->length)
@@ -62,7 +65,7 @@ static bool next_member(const struct buffer *archive, size_t *at, struct member 
     char *field = archive->data + *at;
     size_t start = *at + strlen(field) + 1;
     member->mode = strtoul(field, &field, 8) & 0700;
-    member->changed = (struct timespec){strtoll(field, &field, 10)};
+    member->modified = (struct timespec){strtoll(field, &field, 10)};
     member->size = strtoull(field, &field, 10);
     if (start > archive->length || member->size > archive->length - start ||
         !skip_prefix(field, " /") || strstr(field, "/../"))
@@ -88,26 +91,28 @@ static int unpack(const struct member *member, const char *folder, struct error 
     int fd = create_file(path, O_EXCL, err), result = fd < 0 ? -1 : 0;
     if (fd >= 0 &&
         (write_all(fd, member->bytes, member->size) < 0 || fchmod(fd, member->mode) < 0 ||
-         futimens(fd, (struct timespec[]){member->changed, member->changed}) < 0))
+         futimens(fd, (struct timespec[]){member->modified, member->modified}) < 0))
         result = fail_errno(err, "cannot write %s", path);
     close_fd(&fd);
     free(path);
     return result;
 }
 
-/* Python's cache stays apart: it must never pair one copy's bytecode with another's source. */
-static bool is_linked(const char *name)
+/*
+ * __pycache__ is not shared, so that Python never pairs one copy's bytecode with another's source.
+ */
+static bool should_link(const char *name)
 {
     return !streq(name, ".") && !streq(name, "..") && !streq(name, "__pycache__");
 }
 
-/* Links all that `real` has and `copy` lacks. `real` is "" for the root. */
+/* Makes a link in `copy` to each entry of `real` that it lacks. `real` is "" for the root. */
 static int link_the_rest(const char *real, const char *copy, struct error *err)
 {
     DIR *entries = opendir(*real ? real : "/");
     int result = 0;
     for (struct dirent *entry; entries && result == 0 && (entry = readdir(entries));) {
-        if (!is_linked(entry->d_name))
+        if (!should_link(entry->d_name))
             continue;
         char *target = xasprintf("%s/%s", real, entry->d_name);
         char *path = xasprintf("%s/%s", copy, entry->d_name);
@@ -134,14 +139,14 @@ static bool can_mirror(const char *folder, size_t most)
     return count <= most;
 }
 
-/* The highest folder at or above `top` that the snapshot mirrors. */
-static char *highest_mirrored(const char *top)
+/* Returns the highest folder that the snapshot mirrors, which is `root` or one above it. */
+static char *highest_mirrored(const char *root)
 {
-    char *folder = xstrdup(top);
+    char *folder = xstrdup(root);
     for (int level = 0; level < LEVELS_ABOVE && *folder; level++) {
         char *slash = strrchr(folder, '/');
         *slash = '\0';
-        if (!can_mirror(folder, level == 0 ? SIZE_MAX - 1 : MOST_NEIGHBOURS)) {
+        if (!can_mirror(folder, level == 0 ? SIZE_MAX - 1 : MOST_MIRRORED_ENTRIES)) {
             *slash = '/';
             break;
         }
@@ -176,11 +181,11 @@ static int list_left_out(const struct snapshot *snapshot, struct error *err)
 
 int snapshot_place(struct snapshot *snapshot, const struct home *home, struct error *err)
 {
-    char *highest = snapshot->top ? highest_mirrored(snapshot->top) : NULL;
+    char *highest = snapshot->root ? highest_mirrored(snapshot->root) : NULL;
     snapshot->folder = choose_folder(home);
     char *tree = xasprintf("%s/tree", snapshot->folder);
-    snapshot->copy = xasprintf("%s%s", tree, highest ? snapshot->top + strlen(highest) : "");
-    snapshot->cwd = xasprintf("%s%s", snapshot->copy, snapshot->within);
+    snapshot->copy = xasprintf("%s%s", tree, highest ? snapshot->root + strlen(highest) : "");
+    snapshot->cwd = xasprintf("%s%s", snapshot->copy, snapshot->subfolder);
 
     int result = make_folders(snapshot->cwd, err);
     struct member member;
@@ -201,13 +206,13 @@ void snapshot_redirect(const struct snapshot *snapshot, struct strings *env)
 {
     env_set(env, "PWD", snapshot->cwd);
     const char *folders = env_get(env, "PYTHONPATH");
-    if (!folders || !snapshot->top)
+    if (!folders || !snapshot->root)
         return;
     struct buffer moved = {0};
     for (bool more = true; more;) {
         char *folder = xstrndup(folders, strcspn(folders, ":"));
         char *real = *folder == '/' ? realpath(folder, NULL) : NULL;
-        const char *rest = real ? path_below(real, snapshot->top) : NULL;
+        const char *rest = real ? path_below(real, snapshot->root) : NULL;
         buffer_printf(&moved, ":%s%s", rest ? snapshot->copy : folder, rest ? rest : "");
         folders += strlen(folder);
         more = *folders++ != '\0';
@@ -218,7 +223,7 @@ void snapshot_redirect(const struct snapshot *snapshot, struct strings *env)
     buffer_free(&moved);
 }
 
-/* Hidden files come last, as they are the least likely to be missed. */
+/* Hidden files are listed last, because they are the least likely to be missed. */
 static void add_left_out(struct buffer *text, const struct strings *left_out)
 {
     size_t named = 0;
@@ -244,8 +249,8 @@ void snapshot_explain(const struct snapshot *snapshot, bool kept, json_t *notice
         add_left_out(&text, &snapshot->left_out);
         if (kept && snapshot->left_out.count > MOST_NAMED)
             buffer_printf(&text, " (see %s/" LEFT_OUT_LIST ")", snapshot->folder);
-        if (snapshot->top)
-            buffer_printf(&text, "; jobs use those in %s", snapshot->top);
+        if (snapshot->root)
+            buffer_printf(&text, "; jobs use those in %s", snapshot->root);
         else
             buffer_add_text(&text, "; 'berth remote HOST --project FOLDER' says where they are");
         json_array_append_new(notices, json_text(text.data));
@@ -257,8 +262,8 @@ void snapshot_close(struct snapshot *snapshot, bool kept)
 {
     if (snapshot->folder && !kept)
         remove_tree(snapshot->folder, NULL);
-    free(snapshot->top);
-    free(snapshot->within);
+    free(snapshot->root);
+    free(snapshot->subfolder);
     buffer_free(&snapshot->archive);
     strings_free(&snapshot->left_out);
     free(snapshot->folder);

@@ -1,9 +1,9 @@
 /*
- * A project's source as it is now, for jobs that run later or elsewhere.
+ * A copy of a project's source, for jobs that run later or on another machine.
  *
- * A snapshot is taken into memory, and then placed on disk, here or on another machine. There each
- * file or folder that was not copied is a link to the real one, as are the project's neighbours, so
- * relative paths lead where they always did.
+ * A snapshot is first read into memory, and then placed on disk, here or on another machine. In the
+ * placed copy, each file or folder that was left out is a link to the real one. So are the entries
+ * of the folders above the project. Relative paths therefore lead to the same files as before.
  */
 #pragma once
 
@@ -14,36 +14,36 @@
 
 /* A zeroed struct is an empty snapshot. */
 struct snapshot {
-    char *top;    /* the real project folder; NULL on a machine that has none */
-    char *within; /* the working folder below it: "" or "/sub/folder" */
+    char *root;      /* the real project folder; NULL on a machine that has none */
+    char *subfolder; /* the working folder within the project: "" or "/sub/folder" */
     struct buffer archive;
-    struct strings left_out; /* relative to the top; a folder ends with a slash */
+    struct strings left_out; /* paths relative to the root; a folder's ends with a slash */
 
-    /* Once it is placed: */
-    char *folder; /* holds all of it */
-    char *copy;   /* stands for `top` */
-    char *cwd;    /* stands for the working folder */
+    /* snapshot_place() sets these. */
+    char *folder; /* the folder that holds the whole snapshot */
+    char *copy;   /* the copy of `root` */
+    char *cwd;    /* the copy of the working folder */
 };
 
-/* Takes the git repository around the working folder or, outside one, that folder. */
+/* Reads the git repository that contains `cwd`, or else that folder. A NULL `cwd` is refused. */
 int snapshot_take(struct snapshot *snapshot, const struct home *home, const char *cwd,
                   struct error *err);
 
-/* In these two, `path` is what follows the top in a file's full path: "/src/train.py". */
+/* In these two calls, `path` is relative to the root and begins with a slash: "/src/train.py". */
 int snapshot_add(struct snapshot *snapshot, const char *path, struct error *err);
 bool snapshot_has(const struct snapshot *snapshot, const char *path);
 
-/* Writes it under the home's user folder. */
+/* Writes the snapshot under the home's user folder. */
 int snapshot_place(struct snapshot *snapshot, const struct home *home, struct error *err);
 
-/* Makes a job's environment lead to the placed copy, where it led to the project. */
+/* Points PWD, and the entries of PYTHONPATH that lie in the project, at the placed copy. */
 void snapshot_redirect(const struct snapshot *snapshot, struct strings *env);
 
-/* Adds to an array of notices what was left out and, if `kept`, where the copy is. */
+/* Adds notices that say what was left out and, if the snapshot is `kept`, where the copy is. */
 void snapshot_explain(const struct snapshot *snapshot, bool kept, json_t *notices);
 
-/* Removes what was placed, unless it is `kept`. Call it whatever came before. */
+/* Frees the snapshot, and deletes the placed copy unless it is `kept`. Call it even on failure. */
 void snapshot_close(struct snapshot *snapshot, bool kept);
 
-/* What follows `folder` in a path at or below it: "" or "/...". NULL for any other path. */
+/* Returns what follows `folder` in `path`, either "" or "/...", or NULL if `path` is outside it. */
 const char *path_below(const char *path, const char *folder);

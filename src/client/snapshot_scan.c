@@ -1,4 +1,4 @@
-/* Telling a project's source from its data, without reading through the data. */
+/* Separates a project's source from its data, without reading through the data. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -15,21 +15,24 @@
 #define LARGEST_TEXT MIB
 
 /* A folder with more entries than this, and no code, is a data set. */
-enum { CROWD = 500, MOST_FILES = 50000 };
+enum { DATA_SET_ENTRIES = 500, MOST_FILES = 50000 };
 
-static const char code_endings[] = " py pyi pyx pxd sh bash zsh c h cc cpp hpp cu cuh rs go jl r R "
-                                   "lua pl rb js ts java m f90 ";
-static const char data_endings[] = " csv tsv jsonl ndjson log out err dat npy npz pt pth ckpt pkl "
-                                   "bin h5 parquet safetensors ipynb pem key ";
+static const char code_extensions[] =
+    " py pyi pyx pxd sh bash zsh c h cc cpp hpp cu cuh rs go jl r R "
+    "lua pl rb js ts java m f90 ";
+static const char data_extensions[] =
+    " csv tsv jsonl ndjson log out err dat npy npz pt pth ckpt pkl "
+    "bin h5 parquet safetensors ipynb pem key ";
 static const char data_folders[] = " data dataset datasets output outputs out results runs logs "
                                    "checkpoints multirun wandb mlruns lightning_logs build ";
 
-struct survey {
+struct scan {
     struct snapshot *snapshot;
-    const char *state; /* berth's own folder, which may lie in the project */
+    const char *state; /* berth's state folder, which may lie in the project */
     json_t *ignored;   /* an object whose keys are the paths that git ignores */
     size_t files;
-    bool in_link; /* one link to a folder is followed, and none inside it, so no walk loops */
+    /* A link to a folder is followed, but no link inside it is, so the scan cannot loop. */
+    bool in_link;
 };
 
 /* `list` has a space on each side of each word. */
@@ -41,13 +44,13 @@ static bool is_listed(const char *list, const char *word)
     return listed;
 }
 
-static bool has_ending(const char *name, const char *list)
+static bool has_extension(const char *name, const char *list)
 {
     const char *dot = strrchr(name, '.');
     return dot && is_listed(list, dot + 1);
 }
 
-static bool holds(const char *folder, const char *name)
+static bool contains(const char *folder, const char *name)
 {
     char *path = xasprintf("%s/%s", folder, name);
     bool found = access(path, F_OK) == 0;
@@ -55,11 +58,11 @@ static bool holds(const char *folder, const char *name)
     return found;
 }
 
-/* A repository in the home folder keeps settings, and is not the project of all that is below. */
+/* A repository in the home folder holds dotfiles, so it does not count as the project. */
 static char *find_repository(const char *cwd)
 {
     char *folder = xstrdup(cwd), *user = getenv("HOME") ? realpath(getenv("HOME"), NULL) : NULL;
-    while (*folder && !holds(folder, ".git"))
+    while (*folder && !contains(folder, ".git"))
         *strrchr(folder, '/') = '\0';
     if (!*folder || (user && streq(folder, user))) {
         free(folder);
@@ -69,13 +72,13 @@ static char *find_repository(const char *cwd)
     return folder;
 }
 
-/* Without git nothing counts as ignored, and the other rules decide. */
-static void ask_git(struct survey *survey)
+/* If git is missing, no path counts as ignored, and the other rules decide. */
+static void read_git_ignored(struct scan *scan)
 {
     char *argv[] = {
         "/bin/sh", "-c",
         "git -C \"$0\" ls-files -z --others --ignored --exclude-standard --directory >&3",
-        survey->snapshot->top, NULL};
+        scan->snapshot->root, NULL};
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
@@ -90,47 +93,49 @@ static void ask_git(struct survey *survey)
         length = strlen(paths.data + at);
         if (length && paths.data[at + length - 1] == '/')
             paths.data[at + length - 1] = '\0';
-        put_bool(survey->ignored, paths.data + at, true);
+        put_bool(scan->ignored, paths.data + at, true);
     }
     buffer_free(&paths);
 }
 
-/* Looks `depth` folders down at most, and gives up on a crowd, which it reports. */
-static bool holds_code(const char *folder, int depth, bool *crowded)
+/* Searches at most `depth` levels down. It gives up on a huge folder, and sets `too_many`. */
+static bool contains_code(const char *folder, int depth, bool *too_many)
 {
     DIR *entries = opendir(folder);
     bool found = false;
     int count = 0;
-    for (struct dirent *entry; entries && !found && count <= CROWD && (entry = readdir(entries));
-         count++) {
-        found = has_ending(entry->d_name, code_endings);
+    for (struct dirent *entry;
+         entries && !found && count <= DATA_SET_ENTRIES && (entry = readdir(entries)); count++) {
+        found = has_extension(entry->d_name, code_extensions);
         if (found || depth == 0 || entry->d_type == DT_REG || *entry->d_name == '.')
             continue;
         char *inner = xasprintf("%s/%s", folder, entry->d_name);
-        found = holds_code(inner, depth - 1, &(bool){false});
+        found = contains_code(inner, depth - 1, &(bool){false});
         free(inner);
     }
     if (entries)
         closedir(entries);
-    *crowded = count > CROWD;
+    *too_many = count > DATA_SET_ENTRIES;
     return found;
 }
 
-static bool is_source_folder(const struct survey *survey, const char *real, const char *name,
-                             bool suspect)
+static bool is_source_folder(const struct scan *scan, const char *real, const char *name,
+                             bool likely_data)
 {
-    if (*name == '.' || streq(name, "node_modules") || streq(real, survey->state) ||
-        holds(real, "pyvenv.cfg") || holds(real, "conda-meta") || access(real, R_OK | X_OK) < 0)
+    if (*name == '.' || streq(name, "node_modules") || streq(real, scan->state) ||
+        contains(real, "pyvenv.cfg") || contains(real, "conda-meta") ||
+        access(real, R_OK | X_OK) < 0)
         return false;
-    bool crowded;
-    return holds_code(real, 1, &crowded) || !(crowded || suspect || is_listed(data_folders, name));
+    bool too_many;
+    return contains_code(real, 1, &too_many) ||
+           !(too_many || likely_data || is_listed(data_folders, name));
 }
 
 static bool is_source_file(const char *real, const char *name, const struct stat *info,
                            bool ignored)
 {
     if (!S_ISREG(info->st_mode) || *name == '.' || (uint64_t)info->st_size > LARGEST_CODE ||
-        has_ending(name, data_endings))
+        has_extension(name, data_extensions))
         return false;
     char start[KIB];
     int fd = open(real, O_RDONLY | O_CLOEXEC);
@@ -140,29 +145,28 @@ static bool is_source_file(const char *real, const char *name, const struct stat
         return false;
     bool program = info->st_mode & S_IXUSR && got >= 4 &&
                    (memcmp(start, "#!", 2) == 0 || memcmp(start, "\177ELF", 4) == 0);
-    return program || has_ending(name, code_endings) ||
+    return program || has_extension(name, code_extensions) ||
            (!ignored && (uint64_t)info->st_size <= LARGEST_TEXT && !memchr(start, '\0', got));
 }
 
-static int survey_folder(struct survey *survey, const char *path, struct error *err);
+static int scan_folder(struct scan *scan, const char *path, struct error *err);
 
-/* A folder in which nothing is copied is left out whole, so that new files in it are real. */
-static int survey_subfolder(struct survey *survey, const char *path, const char *real,
-                            struct error *err)
+/* A folder with nothing to copy becomes one link, so that new files in it land in the project. */
+static int scan_subfolder(struct scan *scan, const char *path, const char *real, struct error *err)
 {
-    struct strings *left_out = &survey->snapshot->left_out;
+    struct strings *left_out = &scan->snapshot->left_out;
     struct stat info;
-    bool is_link = lstat(real, &info) == 0 && S_ISLNK(info.st_mode), was_in_link = survey->in_link;
-    bool needed = path_below(survey->snapshot->within, path);
-    size_t files = survey->files, named = left_out->count;
+    bool is_link = lstat(real, &info) == 0 && S_ISLNK(info.st_mode), was_in_link = scan->in_link;
+    bool needed = path_below(scan->snapshot->subfolder, path);
+    size_t files = scan->files, named = left_out->count;
     int result = 0;
-    survey->in_link |= is_link;
+    scan->in_link |= is_link;
     if (needed ||
-        (!(is_link && was_in_link) && is_source_folder(survey, real, strrchr(path, '/') + 1,
-                                                       is_link || get(survey->ignored, path + 1))))
-        result = survey_folder(survey, path, err);
-    survey->in_link = was_in_link;
-    if (needed || survey->files > files)
+        (!(is_link && was_in_link) && is_source_folder(scan, real, strrchr(path, '/') + 1,
+                                                       is_link || get(scan->ignored, path + 1))))
+        result = scan_folder(scan, path, err);
+    scan->in_link = was_in_link;
+    if (needed || scan->files > files)
         return result;
     while (left_out->count > named) {
         free(left_out->items[--left_out->count]);
@@ -172,24 +176,23 @@ static int survey_subfolder(struct survey *survey, const char *path, const char 
     return result;
 }
 
-static int survey_entry(struct survey *survey, const char *folder, const char *name,
-                        struct error *err)
+static int scan_entry(struct scan *scan, const char *folder, const char *name, struct error *err)
 {
-    struct snapshot *snapshot = survey->snapshot;
-    char *path = xasprintf("%s/%s", folder, name), *real = xasprintf("%s%s", snapshot->top, path);
+    struct snapshot *snapshot = scan->snapshot;
+    char *path = xasprintf("%s/%s", folder, name), *real = xasprintf("%s%s", snapshot->root, path);
     struct stat info = {0};
     int result = 0;
     stat(real, &info);
     if (S_ISDIR(info.st_mode))
-        result = survey_subfolder(survey, path, real, err);
-    else if (!is_source_file(real, name, &info, get(survey->ignored, path + 1)))
+        result = scan_subfolder(scan, path, real, err);
+    else if (!is_source_file(real, name, &info, get(scan->ignored, path + 1)))
         strings_add(&snapshot->left_out, path + 1);
-    else if (++survey->files > MOST_FILES ||
+    else if (++scan->files > MOST_FILES ||
              snapshot->archive.length + info.st_size > SNAPSHOT_MAX_BYTES)
         result = refuse(err,
                         "%s has too much source for a snapshot (over %d files or %s, at %s); run "
                         "from the project's own folder, or have git ignore its data",
-                        snapshot->top, MOST_FILES, format_size(SNAPSHOT_MAX_BYTES).text, path + 1);
+                        snapshot->root, MOST_FILES, format_size(SNAPSHOT_MAX_BYTES).text, path + 1);
     else
         result = snapshot_add(snapshot, path, err);
     free(real);
@@ -197,20 +200,20 @@ static int survey_entry(struct survey *survey, const char *folder, const char *n
     return result;
 }
 
-static int is_worth_a_look(const struct dirent *entry)
+static int should_scan(const struct dirent *entry)
 {
     return !is_listed(" . .. __pycache__ ", entry->d_name);
 }
 
-static int survey_folder(struct survey *survey, const char *path, struct error *err)
+static int scan_folder(struct scan *scan, const char *path, struct error *err)
 {
-    char *real = xasprintf("%s%s", survey->snapshot->top, path);
+    char *real = xasprintf("%s%s", scan->snapshot->root, path);
     struct dirent **entries = NULL;
-    int count = scandir(real, &entries, is_worth_a_look, alphasort);
+    int count = scandir(real, &entries, should_scan, alphasort);
     int result = count < 0 ? fail_errno(err, "cannot read the folder %s", real) : 0;
     for (int i = 0; i < count; i++) {
         if (result == 0)
-            result = survey_entry(survey, path, entries[i]->d_name, err);
+            result = scan_entry(scan, path, entries[i]->d_name, err);
         free(entries[i]);
     }
     free(entries);
@@ -224,12 +227,12 @@ int snapshot_take(struct snapshot *snapshot, const struct home *home, const char
     if (!cwd || streq(cwd, "/"))
         return refuse(err, "there is no project here for a snapshot; change to its folder");
     char *repository = find_repository(cwd);
-    snapshot->top = repository ? repository : xstrdup(cwd);
-    snapshot->within = xstrdup(cwd + strlen(snapshot->top));
-    struct survey survey = {snapshot, home->root, json_object()};
+    snapshot->root = repository ? repository : xstrdup(cwd);
+    snapshot->subfolder = xstrdup(cwd + strlen(snapshot->root));
+    struct scan scan = {snapshot, home->root, json_object()};
     if (repository)
-        ask_git(&survey);
-    int result = survey_folder(&survey, "", err);
-    json_decref(survey.ignored);
+        read_git_ignored(&scan);
+    int result = scan_folder(&scan, "", err);
+    json_decref(scan.ignored);
     return result;
 }

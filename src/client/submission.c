@@ -22,19 +22,19 @@ const struct request_option queue_option_table[] = {
     {NULL},
 };
 
-/* A submission on its way to being a message. */
+/* The working state from which a submission's message is built. */
 struct draft {
     const struct submission *submission;
     json_t *message;
     struct sweep_options sweep;
     struct request request;
     char *cwd; /* the real path of the folder that the jobs run in */
-    int command_problem;
+    int command_errno;
     bool wants_snapshot;
     struct snapshot snapshot;
 };
 
-static int sort_option(struct draft *draft, const char *option, struct error *err)
+static int route_option(struct draft *draft, const char *option, struct error *err)
 {
     const char *value;
     if (streq(option, "snapshot") && !draft->submission->foreground) {
@@ -65,7 +65,7 @@ static int draft_open(struct draft *draft, const struct submission *submission, 
                             .sweep.axes = submission->axes};
     put(draft->message, "options", json_array());
     for (size_t i = 0; i < json_array_size(submission->options); i++)
-        if (sort_option(draft, text_of(json_array_get(submission->options, i)), err) < 0)
+        if (route_option(draft, text_of(json_array_get(submission->options, i)), err) < 0)
             return -1;
     return request_parse(&draft->request, get(draft->message, "options"), err);
 }
@@ -121,23 +121,22 @@ json_t *submission_describe(const struct submission *submission, struct error *e
     return description;
 }
 
-/* A job that runs after another may run what that one builds, so it is given the benefit of doubt.
- */
+/* A job with --after may run a program that the earlier job builds, so it need not exist yet. */
 static int check_command(struct draft *draft, const struct trials *trials, struct error *err)
 {
     struct strings command = {0};
     const char *path = env_get(&draft->request.env, "PATH");
     trials_command(trials, 0, "1", "/", &command);
-    bool may_appear = draft->request.after_count > 0 && strchr(command.items[0], '/');
+    bool may_be_built = draft->request.after_count > 0 && strchr(command.items[0], '/');
     char *program = find_program(command.items[0], path ? path : getenv("PATH"),
                                  draft->submission->cwd ? draft->cwd : ".", err);
-    draft->command_problem = program || may_appear ? 0 : errno;
+    draft->command_errno = program || may_be_built ? 0 : errno;
     free(program);
     strings_free(&command);
-    return draft->command_problem ? -1 : 0;
+    return draft->command_errno ? -1 : 0;
 }
 
-/* The origin stays the real folder, so that history knows one snapshot's trials in the next. */
+/* The origin remains the real folder, so that the history matches trials across snapshots. */
 static int add_snapshot(struct draft *draft, const struct home *home, struct error *err)
 {
     struct snapshot *snapshot = &draft->snapshot;
@@ -157,7 +156,7 @@ static int add_snapshot(struct draft *draft, const struct home *home, struct err
     return 0;
 }
 
-static int add_setting(struct draft *draft, const struct home *home, struct error *err)
+static int add_context(struct draft *draft, const struct home *home, struct error *err)
 {
     const struct submission *submission = draft->submission;
     /* `berth run` starts its own job, so its variables never reach the store. */
@@ -209,7 +208,7 @@ static void mention_snapshot(json_t *reply, const struct draft *draft)
     snapshot_explain(submission->upload ? &submission->upload->snapshot : &draft->snapshot,
                      get(reply, "id"), get(reply, "notices"));
     for (char *const *word = submission->command; draft->wants_snapshot && word && *word; word++) {
-        const char *rest = path_below(*word, draft->snapshot.top);
+        const char *rest = path_below(*word, draft->snapshot.root);
         if (!rest || !snapshot_has(&draft->snapshot, rest))
             continue;
         char *text = xasprintf("%s is the live file; a relative path names its snapshot", *word);
@@ -226,13 +225,13 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     bool queued = false;
     if (draft_open(&draft, submission, err) < 0 || !(description = describe(&draft, err)) ||
         !(trials = trials_create(description, err)) || resolve_cwd(&draft, err) < 0 ||
-        check_command(&draft, trials, err) < 0 || add_setting(&draft, &client->home, err) < 0)
+        check_command(&draft, trials, err) < 0 || add_context(&draft, &client->home, err) < 0)
         goto out;
     put(draft.message, "trials", json_incref(description));
     if (client_connect(client, err) < 0)
         goto out;
     reply = client_call(client, json_incref(draft.message), err);
-    /* A daemon that failed to answer may have stored the work, which then needs its snapshot. */
+    /* A daemon that failed to answer may still have stored the jobs, which need their snapshot. */
     queued = reply ? get(reply, "id") != NULL : !err->refused;
     if (submission->upload)
         submission->upload->queued = queued;
@@ -246,7 +245,7 @@ out:
     trials_destroy(trials);
     json_decref(description);
     draft_close(&draft, queued);
-    errno = draft.command_problem ? draft.command_problem : EINVAL;
+    errno = draft.command_errno ? draft.command_errno : EINVAL;
     return reply;
 }
 

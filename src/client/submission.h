@@ -1,4 +1,4 @@
-/* Handing work to the daemon. */
+/* Submits jobs and batches to the daemon. */
 #pragma once
 
 #include "client/client.h"
@@ -6,30 +6,30 @@
 #include "model/request.h"
 
 /*
- * The options that the client acts on: those of a sweep, and those of any queued work. Each table
- * ends with a NULL name; `set` is unused.
+ * The options that the client handles itself. The first table is for sweeps, and the second is for
+ * any queued work. Each ends with a NULL name, and `set` is unused.
  */
 extern const struct request_option sweep_option_table[], queue_option_table[];
 
-/* What another machine sends with a submission. The process works in the snapshot already. */
+/* What another machine sends with a submission. This process has already entered the snapshot. */
 struct upload {
     struct snapshot snapshot;
-    json_t *trials;     /* the description, made where the files that it names are */
-    const char *origin; /* the folder's name in history */
+    json_t *trials;     /* the description of the trials, made on the sending machine */
+    const char *origin; /* the name under which the history knows the folder */
     bool queued;        /* set once a job depends on the snapshot */
 };
 
 struct submission {
-    const json_t *options; /* "name=value" and "name", of the request's and the client's */
+    const json_t *options; /* an array of "name=value" and "name" */
     char *const *command;
-    char *const *params; /* makes it a sweep, even if it is empty */
+    char *const *params; /* if not NULL, this is a sweep, even if the list is empty */
     const json_t *axes;  /* more parameters for a sweep: see struct sweep_options */
     const char *cwd;     /* where queued jobs run; NULL for this process's folder */
     const char *from;    /* a file of commands, in place of `command` */
-    const char *keeper;  /* the name of our post, which makes it a `berth run` */
+    const char *keeper;  /* for `berth run`, the name of our keeper's files */
     bool foreground, dry_run;
-    bool restartable; /* in the foreground: it can be ended and begun again, as auto requires */
-    pid_t holder;     /* in the foreground: a running process that will use the lease, unguarded */
+    bool restartable;      /* a foreground job may be stopped and restarted, as auto requires */
+    pid_t holder;          /* a running process that uses a foreground lease, without the guard */
     struct upload *upload; /* or NULL */
 };
 
@@ -37,9 +37,11 @@ struct submission {
 json_t *submission_describe(const struct submission *submission, struct error *err);
 
 /*
- * Returns the daemon's answer: id (unless there is nothing to run), size, lease, notices, skipped,
- * and for a dry run at_once and limited_by. To that it adds "trials", the description.
- * If the command cannot be run, errno is ENOENT or EACCES; after any other failure it is EINVAL.
+ * Returns the daemon's answer, which has "size", "lease", "notices" and "skipped". It has "id" if
+ * anything was queued, and "at_once" and "limited_by" for a dry run. This function adds "trials",
+ * the description of the trials.
+ *
+ * If the command cannot be run, errno is ENOENT or EACCES. After any other failure it is EINVAL.
  */
 json_t *client_submit(struct berth *client, const struct submission *submission, struct error *err);
 

@@ -1,15 +1,18 @@
 /*
- * What a Python worker asks about its own lease. libberth exports these for the package that is
- * installed with it. They are not in berth.h, and may change with any version.
+ * The calls by which a Python worker reads its own lease. libberth exports them for the package
+ * that is installed with it. They are not in berth.h, and may change in any version.
  */
 #pragma once
 
 #include "ledger/ledger.h"
 
-/* berth-lease records the ledgers that it ran under, as a worker may be given none of its own. */
+/*
+ * berth-lease stores the ledgers that it inherited in this variable. A worker that still has only
+ * those ledgers was given none of its own.
+ */
 #define OUTER_LEDGER_VARIABLE "BERTH_OUTER_LEDGER"
 
-/* Sums over the lease's GPUs. */
+/* Each member is a sum over the lease's GPUs. */
 struct worker_reading {
     uint64_t allocated; /* contexts are not counted */
     uint64_t refusals;
@@ -17,18 +20,21 @@ struct worker_reading {
 
 #pragma GCC visibility push(default)
 
-/* NULL if the lease has no ledger. It stays open for the life of the process. */
+/* Returns the lease's ledger, or NULL if it has none. It stays open until the process ends. */
 struct ledger *berth_private_ledger(void);
 
 void berth_private_read(struct ledger *ledger, struct worker_reading *reading);
 
-/* Puts a refused allocation in words, or returns NULL if there was none or the worker has allocated
- * since. The caller frees it. */
+/*
+ * Describes a refused allocation. Returns NULL if there was none, or if the worker has allocated
+ * memory since then. The caller frees the text.
+ */
 char *berth_private_explain_refusal(struct ledger *ledger);
 
 /*
  * Makes a ledger that allows this fraction of each GPU, for a worker that another scheduler placed.
- * Returns a path to it that lasts as long as this process, or NULL. The caller frees the string.
+ * Returns a path to the ledger, or NULL on failure. The path is valid as long as this process
+ * lives. The caller frees the string.
  */
 char *berth_private_cap(double fraction);
 

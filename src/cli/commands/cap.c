@@ -61,7 +61,7 @@ const struct command command_cap = {
     .usage = "SIZE|FRACTION -- CMD...",
     .summary = "Run a command under a GPU memory cap alone: no daemon, no queue",
     .details = "The cap holds for the whole process tree, on each GPU that it uses. Nothing is\n"
-               "booked, so to berth's queue the command is a stranger. It exits as 'run' does.",
+               "booked, so berth's queue sees a foreign process. It exits as 'run' does.",
     .example = "berth cap 8G -- python train.py",
     .takes = TAKES_WORDS | PASSES_STATUS,
     .least_arguments = 1,

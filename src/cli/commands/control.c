@@ -1,11 +1,11 @@
-/* cancel, retry, hold, release and rm: one request each, with different words around it. */
+/* The commands that change jobs: cancel, retry, hold, release and rm. */
 #include <float.h>
 #include <math.h>
 
 #include "cli/command.h"
 #include "cli/output.h"
 
-/* `idle` describes the jobs that the command acts on, for when an id has none. */
+/* `kind` names the jobs that the command acts on, for the notice about an id that has none. */
 static int act(struct invocation *invocation, const char *kind, struct error *err)
 {
     const struct strings *ids = &invocation->arguments;
@@ -20,7 +20,7 @@ static int act(struct invocation *invocation, const char *kind, struct error *er
     return 0;
 }
 
-static int note_unfinished(json_t *view, void *ids, struct error *err)
+static int collect_unfinished(json_t *view, void *ids, struct error *err)
 {
     (void)err;
     if (!view_is_final(view))
@@ -33,7 +33,8 @@ static int cancel(struct invocation *invocation, struct error *err)
     struct strings *ids = &invocation->arguments;
     bool all = has_flag(invocation, "all");
     if (check_ids_or_all(invocation, err) < 0 ||
-        (all && client_each_submission(invocation->client, DBL_MAX, note_unfinished, ids, err) < 0))
+        (all &&
+         client_each_submission(invocation->client, DBL_MAX, collect_unfinished, ids, err) < 0))
         return -1;
     int result = act(invocation, all ? NULL : "unfinished", err);
     for (size_t i = 0; result == 0 && i < ids->count; i++) {

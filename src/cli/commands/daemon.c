@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 
-static void report(const struct invocation *invocation, json_t *status, bool running)
+static void print_status(const struct invocation *invocation, json_t *status, bool running)
 {
     int64_t jobs = get_int(status, "running_jobs");
     put_bool(status, "running", running);
@@ -40,10 +40,10 @@ static int daemon_command(struct invocation *invocation, struct error *err)
                              : json_object();
     if (!status)
         return -1;
-    /* The connection closes when its process ends, and with that its hold on the store. */
+    /* The connection closes when the daemon exits, and by then it has released the store. */
     if (running && stop)
         json_decref(channel_receive(&client->channel, INFINITY, NULL));
-    report(invocation, status, running && !stop);
+    print_status(invocation, status, running && !stop);
     json_decref(status);
     return running || stop ? 0 : EXIT_WORK_FAILED;
 }

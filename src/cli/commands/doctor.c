@@ -22,13 +22,13 @@ static const char *const level_names[] = {"ok", "warning", "problem"};
 struct examination {
     struct berth *client;
     struct scope scope;
-    json_t *report; /* "findings", and facts for programs */
-    bool sick;
+    json_t *report; /* the "findings", and other members for --json */
+    bool has_problem;
 };
 
 PRINTF(4, 5)
-static void find(struct examination *exam, enum level level, const char *topic, const char *format,
-                 ...)
+static void add_finding(struct examination *exam, enum level level, const char *topic,
+                        const char *format, ...)
 {
     char text[2048];
     va_list args;
@@ -40,18 +40,18 @@ static void find(struct examination *exam, enum level level, const char *topic, 
     put_text(finding, "level", level_names[level]);
     put_text(finding, "text", text);
     json_array_append_new(get(exam->report, "findings"), finding);
-    exam->sick |= level == PROBLEM;
+    exam->has_problem |= level == PROBLEM;
 }
 
 static void examine_installation(struct examination *exam)
 {
     static const char *const files[] = {"berthd", "berth-keeper", "berth-probe", GUARD_LIBRARY};
     char *folder = installed_path("");
-    find(exam, OK, "berth", "version " BERTH_VERSION ", with its helpers in %s", folder);
+    add_finding(exam, OK, "berth", "version " BERTH_VERSION ", with its helpers in %s", folder);
     for (size_t i = 0; i < LENGTH(files); i++) {
         char *path = installed_path(files[i]);
         if (access(path, R_OK) < 0)
-            find(exam, PROBLEM, "berth", "%s is missing; reinstall berth", path);
+            add_finding(exam, PROBLEM, "berth", "%s is missing; reinstall berth", path);
         free(path);
     }
     free(folder);
@@ -61,25 +61,26 @@ static void examine_gpu(struct examination *exam, const json_t *gpu)
 {
     const char *label = get_text(gpu, "label");
     if (get(gpu, "problem")) {
-        find(exam, PROBLEM, "gpus", "GPU %s is out of service: %s", label,
-             get_text(gpu, "problem"));
+        add_finding(exam, PROBLEM, "gpus", "GPU %s is out of service: %s", label,
+                    get_text(gpu, "problem"));
         return;
     }
-    find(exam, OK, "gpus", "GPU %s: %s, %s, near cores %s%s", label, get_text(gpu, "name"),
-         describe_size(get(gpu, "memory_total"), "memory unknown").text,
-         *get_text(gpu, "near_cpus") ? get_text(gpu, "near_cpus") : "unknown",
-         get_bool(gpu, "allowed") ? "" : " (not yours to use)");
+    add_finding(exam, OK, "gpus", "GPU %s: %s, %s, near cores %s%s", label, get_text(gpu, "name"),
+                describe_size(get(gpu, "memory_total"), "memory unknown").text,
+                *get_text(gpu, "near_cpus") ? get_text(gpu, "near_cpus") : "unknown",
+                get_bool(gpu, "allowed") ? "" : " (not yours to use)");
     if (!get_bool(gpu, "allowed"))
         return;
     if (!get(gpu, "memory_capacity"))
-        find(exam, WARNING, "gpus",
-             "GPU %s does not report its memory; use it whole, not in shares", label);
+        add_finding(exam, WARNING, "gpus",
+                    "GPU %s does not report its memory; use it whole, not in shares", label);
     if (get_bool(gpu, "exclusive"))
-        find(exam, WARNING, "gpus",
-             "GPU %s admits one process only; to share it, have root run 'nvidia-smi -c 0'", label);
+        add_finding(exam, WARNING, "gpus",
+                    "GPU %s admits one process only; to share it, have root run 'nvidia-smi -c 0'",
+                    label);
     if (streq(get_text(gpu, "state"), "paused"))
-        find(exam, WARNING, "gpus", "GPU %s is paused; 'berth resume %s' starts it again", label,
-             label);
+        add_finding(exam, WARNING, "gpus", "GPU %s is paused; 'berth resume %s' starts it again",
+                    label, label);
 }
 
 static void examine_gpus(struct examination *exam, const json_t *machine)
@@ -87,14 +88,14 @@ static void examine_gpus(struct examination *exam, const json_t *machine)
     const json_t *driver = get(machine, "driver"), *gpus = get(machine, "gpus");
     const char *simulation = exam->client->home.simulation, *state = get_text(driver, "state");
     if (streq(state, "working"))
-        find(exam, OK, "driver", "version %s%s%s", get_text(driver, "version"),
-             simulation ? ", simulated: " : "", simulation ? simulation : "");
+        add_finding(exam, OK, "driver", "version %s%s%s", get_text(driver, "version"),
+                    simulation ? ", simulated: " : "", simulation ? simulation : "");
     else if (streq(state, "absent"))
-        find(exam, WARNING, "driver",
-             "no NVIDIA driver is installed, so jobs run on the CPU; install "
-             "it, or try berth --simulate 4x24G");
+        add_finding(exam, WARNING, "driver",
+                    "no NVIDIA driver is installed, so jobs run on the CPU; install "
+                    "it, or try berth --simulate 4x24G");
     else
-        find(exam, PROBLEM, "driver", "%s", get_text(driver, "problem"));
+        add_finding(exam, PROBLEM, "driver", "%s", get_text(driver, "problem"));
 
     size_t allowed = 0;
     for (size_t i = 0; i < json_array_size(gpus); i++) {
@@ -103,8 +104,9 @@ static void examine_gpus(struct examination *exam, const json_t *machine)
     }
     const char *visible = exam->scope.visible_devices;
     if (visible && json_array_size(gpus) > 0)
-        find(exam, allowed ? OK : WARNING, "gpus", "CUDA_VISIBLE_DEVICES='%s' allows %zu of %zu%s",
-             visible, allowed, json_array_size(gpus), allowed ? "" : "; unset it to use the GPUs");
+        add_finding(exam, allowed ? OK : WARNING, "gpus",
+                    "CUDA_VISIBLE_DEVICES='%s' allows %zu of %zu%s", visible, allowed,
+                    json_array_size(gpus), allowed ? "" : "; unset it to use the GPUs");
     put(exam->report, "driver", json_incref((json_t *)driver));
     put(exam->report, "gpus", json_incref((json_t *)gpus));
 }
@@ -115,17 +117,17 @@ static void examine_daemon(struct examination *exam)
     json_t *status = client_call(exam->client, message_create("status"), &err);
     json_t *machine = status ? client_gpus(exam->client, &err) : NULL;
     if (machine) {
-        find(exam, OK, "daemon", "pid %" PRId64, get_int(status, "pid"));
+        add_finding(exam, OK, "daemon", "pid %" PRId64, get_int(status, "pid"));
         examine_gpus(exam, machine);
     } else {
-        find(exam, PROBLEM, "daemon", "%s", err.text);
+        add_finding(exam, PROBLEM, "daemon", "%s", err.text);
     }
     if (status && !streq(get_text(status, "version"), BERTH_VERSION))
-        find(exam, WARNING, "daemon",
-             "it is berth %s; 'berth daemon stop' replaces it, and leaves jobs running",
-             get_text(status, "version"));
+        add_finding(exam, WARNING, "daemon",
+                    "it is berth %s; 'berth daemon stop' replaces it, and leaves jobs running",
+                    get_text(status, "version"));
     if (get_bool(status, "paused"))
-        find(exam, WARNING, "daemon", "the queue is paused; 'berth resume' starts it again");
+        add_finding(exam, WARNING, "daemon", "the queue is paused; 'berth resume' starts it again");
     json_decref(status);
     json_decref(machine);
 }
@@ -134,25 +136,26 @@ static void examine_scope(struct examination *exam)
 {
     const struct scope *scope = &exam->scope;
     char *cpus = cpuset_format(&scope->cpus);
-    find(exam, OK, "cores", "%s allowed, of which %d can be busy; %s of RAM", cpus,
-         scope->cpu_quota, format_size(scope->host_mem).text);
+    add_finding(exam, OK, "cores", "%s allowed, of which %d can be busy; %s of RAM", cpus,
+                scope->cpu_quota, format_size(scope->host_mem).text);
     put_owned_text(exam->report, "cpus", cpus);
     if (!scope->in_slurm)
-        find(exam, OK, "allocation", "none: this is not a Slurm job");
+        add_finding(exam, OK, "allocation", "none: this is not a Slurm job");
     else if (scope->visible_devices)
-        find(exam, OK, "allocation", "Slurm job %s", getenv("SLURM_JOB_ID"));
+        add_finding(exam, OK, "allocation", "Slurm job %s", getenv("SLURM_JOB_ID"));
     else
-        find(exam, WARNING, "allocation",
-             "Slurm job %s shows no GPU here, so berth takes none; ask for "
-             "some with --gres=gpu:N, and run under srun or sbatch",
-             getenv("SLURM_JOB_ID"));
+        add_finding(exam, WARNING, "allocation",
+                    "Slurm job %s shows no GPU here, so berth takes none; ask for "
+                    "some with --gres=gpu:N, and run under srun or sbatch",
+                    getenv("SLURM_JOB_ID"));
 
     const struct passwd *user = getpwuid(geteuid());
     if (!scope->in_slurm && logout_kills_jobs("", user ? user->pw_name : ""))
-        find(exam, WARNING, "logout",
-             "this machine ends your processes at logout (KillUserProcesses); run "
-             "'loginctl enable-linger', 'berth daemon stop', then 'systemd-run --user --scope "
-             "berth daemon start'");
+        add_finding(
+            exam, WARNING, "logout",
+            "this machine ends your processes at logout (KillUserProcesses); run "
+            "'loginctl enable-linger', 'berth daemon stop', then 'systemd-run --user --scope "
+            "berth daemon start'");
 }
 
 static void examine_state(struct examination *exam)
@@ -160,21 +163,21 @@ static void examine_state(struct examination *exam)
     const struct home *home = &exam->client->home;
     struct statfs disk;
     uint64_t room = statfs(home->root, &disk) == 0 ? (uint64_t)disk.f_bavail * disk.f_bsize : 0;
-    find(exam, OK, "state", "%s, with %s free", home->store, format_size(room).text);
+    add_finding(exam, OK, "state", "%s, with %s free", home->store, format_size(room).text);
     if (room < 100 * MIB)
-        find(exam, room < MIB ? PROBLEM : WARNING, "state",
-             "its disk is nearly full; free some room, "
-             "or set BERTH_HOME to a folder on another");
+        add_finding(exam, room < MIB ? PROBLEM : WARNING, "state",
+                    "its disk is nearly full; free some room, "
+                    "or set BERTH_HOME to a folder on another");
     if (statfs(home->runtime, &disk) == 0 && disk.f_type == NFS_SUPER_MAGIC)
-        find(exam, PROBLEM, "state", "%s is on NFS; set BERTH_RUNTIME_DIR to a local folder",
-             home->runtime);
+        add_finding(exam, PROBLEM, "state", "%s is on NFS; set BERTH_RUNTIME_DIR to a local folder",
+                    home->runtime);
     glob_t damaged;
     char *pattern = xasprintf("%s/*" STORE_DAMAGED_SUFFIX "*[0-9]", home->store);
     if (glob(pattern, 0, NULL, &damaged) == 0)
-        find(exam, WARNING, "state",
-             "a damaged store was set aside as %s; sqlite3's .recover may "
-             "read it, and deleting it ends this warning",
-             damaged.gl_pathv[0]);
+        add_finding(exam, WARNING, "state",
+                    "a damaged store was set aside as %s; sqlite3's .recover may "
+                    "read it, and deleting it ends this warning",
+                    damaged.gl_pathv[0]);
     globfree(&damaged);
     free(pattern);
     put_text(exam->report, "state_folder", home->store);
@@ -212,8 +215,8 @@ static int doctor(struct invocation *invocation, struct error *err)
     if (exam.client)
         examine_state(&exam);
     else
-        find(&exam, PROBLEM, "state", "%s", err->text);
-    put_bool(exam.report, "ok", !exam.sick);
+        add_finding(&exam, PROBLEM, "state", "%s", err->text);
+    put_bool(exam.report, "ok", !exam.has_problem);
     if (has_flag(invocation, "json"))
         print_json(exam.report);
     else
@@ -222,7 +225,7 @@ static int doctor(struct invocation *invocation, struct error *err)
         say("'berth doctor --test' tries berth's promises on the idle GPUs, in under a minute");
     json_decref(exam.report);
     scope_free(&exam.scope);
-    return exam.sick ? EXIT_WORK_FAILED : 0;
+    return exam.has_problem ? EXIT_WORK_FAILED : 0;
 }
 
 const struct command command_doctor = {

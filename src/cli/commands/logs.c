@@ -6,7 +6,7 @@
 #include "cli/follow.h"
 #include "cli/output.h"
 
-struct reading {
+struct log_request {
     struct berth *client;
     const char *id;
     int64_t attempt;
@@ -15,15 +15,15 @@ struct reading {
 
 static int print_log(json_t *job, void *data, struct error *err)
 {
-    const struct reading *reading = data;
+    const struct log_request *request = data;
     const char *id = get_text(job, "id");
     int64_t attempts = get_int(job, "attempts");
-    bool in_batch = strchr(id, '.') && !strchr(reading->id, '.');
+    bool in_batch = strchr(id, '.') && !strchr(request->id, '.');
     if (!in_batch && attempts > 0 && !get(job, "log"))
         return refuse(err, "job %s ran in a terminal, with 'berth run', so it has no log", id);
-    if (!in_batch && !reading->follow && reading->attempt > attempts)
+    if (!in_batch && !request->follow && request->attempt > attempts)
         return refuse(err, "job %s has had %" PRId64 " attempt%s", id, attempts, plural(attempts));
-    if (!reading->follow && attempts == 0) {
+    if (!request->follow && attempts == 0) {
         if (!in_batch)
             say("job %s has not started; -f waits for its output", id);
         return 0;
@@ -31,16 +31,16 @@ static int print_log(json_t *job, void *data, struct error *err)
     if (in_batch)
         print_line("==> %s <==", id);
     fflush(stdout);
-    return copy_log(reading->client, job, reading->attempt, reading->follow, STDOUT_FILENO, err);
+    return copy_log(request->client, job, request->attempt, request->follow, STDOUT_FILENO, err);
 }
 
 static int logs(struct invocation *invocation, struct error *err)
 {
-    struct reading reading = {invocation->client, invocation->arguments.items[0], 0,
-                              has_flag(invocation, "follow")};
-    if (flag_integer(invocation, "attempt", 1, &reading.attempt, err) < 0)
+    struct log_request request = {invocation->client, invocation->arguments.items[0], 0,
+                                  has_flag(invocation, "follow")};
+    if (flag_integer(invocation, "attempt", 1, &request.attempt, err) < 0)
         return -1;
-    return client_each_job(reading.client, reading.id, print_log, &reading, err);
+    return client_each_job(request.client, request.id, print_log, &request, err);
 }
 
 const struct command command_logs = {

@@ -1,4 +1,4 @@
-/* pause and resume. */
+/* The commands pause and resume. */
 #include "base/buffer.h"
 #include "cli/command.h"
 #include "cli/output.h"

@@ -5,8 +5,11 @@
 
 static const char *const settings[] = {"project", "setup", NULL};
 
-/* Returns whether any setting was given. An empty one is removed, as is a host with none left. */
-static bool apply(const struct invocation *invocation, json_t *hosts, const char *host)
+/*
+ * Returns whether any setting was given. An empty value removes its setting, and a host with no
+ * settings left is removed too.
+ */
+static bool apply_settings(const struct invocation *invocation, json_t *hosts, const char *host)
 {
     bool given = false;
     if (!get(hosts, host))
@@ -47,7 +50,7 @@ static int remote(struct invocation *invocation, struct error *err)
         return -1;
     json_t *hosts = hosts_read(&invocation->client->home, err);
     int result = hosts ? 0 : -1;
-    if (hosts && host && apply(invocation, hosts, host))
+    if (hosts && host && apply_settings(invocation, hosts, host))
         result = hosts_write(&invocation->client->home, hosts, err);
     if (result == 0 && has_flag(invocation, "json"))
         print_json(hosts);

@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "cli/submitting.h"
 
-/* The job's output goes to standard error, so that standard output is only ever the id. */
+/* The job's output goes to standard error, so that standard output holds only the id. */
 static int follow_job(struct berth *client, const char *id, struct error *err)
 {
     json_t *answer = client_wait(client, id, false, 0.5, err), *job = NULL;

@@ -8,10 +8,13 @@
 #include "cli/ranking.h"
 #include "cli/submitting.h"
 
-/* Past this many trials, the table that ends a sweep would scroll away all that came before. */
-enum { MOST_ROWS = 100, MOST_TO_LOAD = 20000 };
+/* The table at the end of a sweep is limited, so that earlier output does not scroll away. */
+enum { MOST_ROWS = 100, MOST_TRIALS_LOADED = 20000 };
 
-/* Two trials must fit on a card with room to spare, and leave it idle about half the time. */
+/*
+ * Sharing is suggested if two trials fit on a GPU with room to spare, and each leaves it idle about
+ * half the time.
+ */
 #define PACKS_BELOW_MEMORY 0.45
 #define PACKS_BELOW_UTILIZATION 60
 
@@ -44,14 +47,14 @@ static void suggest_packing(struct berth *client, const json_t *jobs)
             format_size(peaks / count).text, format_size(smallest).text);
 }
 
-static int conclude(struct invocation *invocation, const json_t *answer, struct error *err)
+static int print_results(struct invocation *invocation, const json_t *answer, struct error *err)
 {
     const char *id = get_text(answer, "id");
     bool as_json = has_flag(invocation, "json");
     int64_t size = get_int(answer, "size");
     struct results results = {0};
     int result = 0;
-    if (as_json || size <= MOST_TO_LOAD)
+    if (as_json || size <= MOST_TRIALS_LOADED)
         result = results_load(&results, invocation->client, id, (struct ranking){0}, err);
     if (result == 0 && results.jobs)
         (as_json ? results_print_json : results_print_table)(&results,
@@ -82,7 +85,7 @@ static int sweep(struct invocation *invocation, struct error *err)
             plural(get_int(answer, "size")),
             invocation->client->home.simulation ? ", on simulated GPUs" : "");
         code = follow_progress(invocation->client, id, err);
-        if (code >= 0 && conclude(invocation, answer, err) < 0)
+        if (code >= 0 && print_results(invocation, answer, err) < 0)
             code = -1;
     }
     json_decref(answer);

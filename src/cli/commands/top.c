@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "cli/command.h"
 
-/* A program of its own, so that no other command pays for loading ncurses. */
+/* top is a separate program, so that no other command pays for loading ncurses. */
 static int top(struct invocation *invocation, struct error *err)
 {
     (void)invocation;

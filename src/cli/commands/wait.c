@@ -6,41 +6,42 @@
 #include "cli/follow.h"
 #include "cli/output.h"
 
-struct survey {
+struct queue_summary {
     struct strings active;
     bool failed;
 };
 
-static int note_submission(json_t *view, void *data, struct error *err)
+static int add_to_summary(json_t *view, void *data, struct error *err)
 {
     (void)err;
-    struct survey *survey = data;
+    struct queue_summary *summary = data;
     enum job_state state = job_state_named(get_text(view, "state"));
     if (state == JOB_QUEUED || state == JOB_RUNNING)
-        strings_add(&survey->active, get_text(view, "id"));
-    survey->failed |=
+        strings_add(&summary->active, get_text(view, "id"));
+    summary->failed |=
         state == JOB_FAILED || state == JOB_CANCELLED || !counts_are_clean(get(view, "counts"));
     return 0;
 }
 
-/* Jobs may submit more jobs, so it looks again until it finds none. */
+/* Jobs may submit more jobs, so this repeats until nothing is queued or running. */
 static int wait_for_all(struct berth *client, struct error *err)
 {
     double since = clock_wall() - RECENT_SECONDS;
     for (;;) {
-        struct survey survey = {0};
-        int result = client_each_submission(client, since, note_submission, &survey, err);
-        size_t active = survey.active.count;
+        struct queue_summary summary = {0};
+        int result = client_each_submission(client, since, add_to_summary, &summary, err);
+        size_t active = summary.active.count;
         for (size_t i = 0; result == 0 && i < active; i++) {
-            json_t *answer = client_wait(client, survey.active.items[i], true, INFINITY, err);
-            result = answer || err->refused ? 0 : -1; /* one that was removed is no matter */
+            json_t *answer = client_wait(client, summary.active.items[i], true, INFINITY, err);
+            /* A refusal means that the job was removed. */
+            result = answer || err->refused ? 0 : -1;
             json_decref(answer);
         }
-        strings_free(&survey.active);
-        if (result == 0 && active == 0 && survey.failed)
+        strings_free(&summary.active);
+        if (result == 0 && active == 0 && summary.failed)
             say("some jobs failed or were cancelled; 'berth ls' shows which");
         if (result < 0 || active == 0)
-            return result < 0 ? -1 : survey.failed;
+            return result < 0 ? -1 : summary.failed;
     }
 }
 

@@ -24,7 +24,7 @@ static void print_machine(const json_t *report)
     putchar('\n');
 }
 
-/* The machine is described with the first check, so that a test with none prints only why. */
+/* The machine is printed with the first check, so a test that runs no check prints only why. */
 static void print_latest(const json_t *report)
 {
     const json_t *checks = get(report, "checks");
@@ -45,7 +45,7 @@ static void print_summary(const json_t *report)
                get_bool(report, "simulated") ? ", on simulated GPUs" : "");
 }
 
-/* Ctrl-C is held back until the test has cleaned up, and then ends us as it would have. */
+/* SIGINT is blocked until the test has cleaned up, and then ends this process as usual. */
 static json_t *run_until_interrupt(const struct home *home, double seconds, selftest_watcher *watch,
                                    struct error *err)
 {

@@ -1,4 +1,4 @@
-/* `berth doctor --test`: the self-test's report, printed as it grows. */
+/* Runs `berth doctor --test`, and prints each check as it finishes. */
 #pragma once
 
 #include "cli/command.h"

@@ -1,13 +1,15 @@
 /*
- * `berth run` on behalf of another program, such as Python's Executor:
+ * Does the work of `berth run` for another program, such as Python's Executor:
  *
  *   berth-lease REPORT_FD CALLER_PID worker|holder [OPTIONS] -- CMD...
  *
- * A worker is a command that may be ended and begun again, as --gpu-mem auto requires. For a
- * holder, it is the caller that uses the lease, for as long as the command runs. Our own messages
- * go to REPORT_FD, which closes when the lease has ended. We end when the calling thread does.
+ * With "worker", the command may be stopped and restarted, as --gpu-mem auto requires. With
+ * "holder", the caller itself uses the lease for as long as the command runs. This program writes
+ * its messages to REPORT_FD, which closes when the lease has ended. It exits when the thread that
+ * started it does.
  *
- * SIGUSR2 gives up the wait. It spares a command that has begun, which starts with it blocked.
+ * SIGUSR2 abandons the wait for a lease. It does not affect a command that has already started,
+ * because the command starts with that signal blocked.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -23,7 +25,7 @@
 
 enum { REPORT_FD = 1, CALLER_PID, ROLE, OPTIONS };
 
-/* Only the stream is moved. The command inherits descriptor 2, which is still the caller's. */
+/* Only our stderr stream is redirected. The command still inherits the caller's descriptor 2. */
 static int report_to(const char *word, struct error *err)
 {
     int64_t fd;
@@ -37,7 +39,7 @@ static int report_to(const char *word, struct error *err)
     return 0;
 }
 
-/* Whatever the caller ignored or blocked, we have inherited. */
+/* This process inherits the signals that the caller ignored or blocked, so it resets them. */
 static void set_signals(void)
 {
     sigset_t blocked;

@@ -1,4 +1,4 @@
-/* Naming hosts, and remembering what each needs. */
+/* Checks the names of hosts, and stores the settings of each. */
 #include <unistd.h>
 
 #include "base/alloc.h"

@@ -13,34 +13,34 @@
 #include "base/units.h"
 #include "sweep/quote.h"
 
-/* Begins the line that parts the noise of login scripts from berth's own output. */
+/* This prefix marks the line that separates the output of login scripts from berth's own. */
 #define GREETING "berth-greeting:"
 
-#define LONGEST_SCRIPT (127 * KIB) /* it reaches the shell as one argument */
+#define LONGEST_SCRIPT (127 * KIB) /* The script reaches the shell as one argument. */
 enum { SSH_FAILED = 255 };
 
-/* What the signal handler needs. */
-static volatile sig_atomic_t ssh_pid, lifeline = -1, greeted, interrupted;
+/* The signal handler uses these. */
+static volatile sig_atomic_t ssh_pid, input_fd = -1, greeted, interrupted;
 
-/* Once it is greeted, the other side leaves when its input ends. A second Ctrl-C does not wait. */
+/* After the greeting, closing its input makes the remote berth exit. A second Ctrl-C ends ssh. */
 static void interrupt(int number)
 {
     (void)number;
     if (greeted && !interrupted)
-        close(lifeline);
+        close(input_fd);
     else
         kill(ssh_pid, SIGTERM);
     interrupted = true;
 }
 
-/* Nothing of the user's is outside quotes, so the shell expands none of it. */
-static void write_script(struct buffer *script, const struct errand *errand)
+/* All of the user's text is quoted, so the remote shell expands none of it. */
+static void write_script(struct buffer *script, const struct ssh_session *session)
 {
     int series = strrchr(BERTH_VERSION, '.') - BERTH_VERSION;
     buffer_add_text(script, "PATH=$PATH:$HOME/.local/bin; ");
-    if (*errand->setup) {
+    if (*session->setup) {
         buffer_add_text(script, "eval ");
-        quote_for_sh(script, errand->setup);
+        quote_for_sh(script, session->setup);
         buffer_add_text(script, " </dev/null >&2 || { echo " GREETING "setup; exit; }; ");
     }
     buffer_printf(script,
@@ -49,7 +49,7 @@ static void write_script(struct buffer *script, const struct errand *errand)
                   "*) echo \"" GREETING "version $found\"; exit;; esac; "
                   "echo " GREETING "ready; exec berth",
                   series, BERTH_VERSION);
-    for (char *const *word = errand->argv; *word; word++) {
+    for (char *const *word = session->argv; *word; word++) {
         struct buffer quoted = {0};
         quote_for_sh(&quoted, *word);
         buffer_printf(script, " %s", quoted.data);
@@ -57,14 +57,15 @@ static void write_script(struct buffer *script, const struct errand *errand)
     }
 }
 
-/* Returns a stream of its output. ssh keeps our terminal, where it may ask for a password. */
-static FILE *start_ssh(const struct errand *errand, char *program, char *script, struct error *err)
+/* Returns a stream of ssh's output. ssh keeps our terminal, because it may ask for a password. */
+static FILE *start_ssh(const struct ssh_session *session, char *program, char *script,
+                       struct error *err)
 {
-    bool terminal = !errand->input && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
-    char *argv[] = {program, terminal ? "-t" : "-T", "--", (char *)errand->host, script, NULL};
+    bool terminal = !session->input && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+    char *argv[] = {program, terminal ? "-t" : "-T", "--", (char *)session->host, script, NULL};
     int in[2] = {-1, -1}, out[2] = {-1, -1};
     FILE *stream = NULL;
-    if ((errand->input && pipe2(in, O_CLOEXEC) < 0) || pipe2(out, O_CLOEXEC) < 0 ||
+    if ((session->input && pipe2(in, O_CLOEXEC) < 0) || pipe2(out, O_CLOEXEC) < 0 ||
         (ssh_pid = fork()) < 0) {
         fail_errno(err, "cannot start ssh");
         close_fd(&in[1]);
@@ -73,7 +74,7 @@ static FILE *start_ssh(const struct errand *errand, char *program, char *script,
     }
     if (ssh_pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
-        if (errand->input) {
+        if (session->input) {
             signal(SIGINT, SIG_IGN);
             dup2(in[0], STDIN_FILENO);
         }
@@ -81,16 +82,17 @@ static FILE *start_ssh(const struct errand *errand, char *program, char *script,
         execv(program, argv);
         _exit(SSH_FAILED);
     }
-    lifeline = in[1];
+    input_fd = in[1];
     stream = fdopen(out[0], "r");
-    setvbuf(stream, NULL, _IONBF, 0); /* what follows the greeting is read from the descriptor */
+    /* The stream has no buffer, because later output is read straight from the descriptor. */
+    setvbuf(stream, NULL, _IONBF, 0);
 out:
     close_fd(&in[0]);
     close_fd(&out[1]);
     return stream;
 }
 
-/* Returns what follows the greeting's mark, or NULL if there is none. */
+/* Returns the text after GREETING, or NULL if the output has no greeting. */
 static char *read_greeting(FILE *stream)
 {
     char *line = NULL, *greeting = NULL;
@@ -105,17 +107,17 @@ static char *read_greeting(FILE *stream)
     return greeting;
 }
 
-static int converse(const struct errand *errand, int from, struct error *err)
+static int relay_streams(const struct ssh_session *session, int from, struct error *err)
 {
     greeted = true;
-    if (errand->input) {
-        /* If the other side has gone, its exit code says more than a failed write would. */
+    if (session->input) {
+        /* If the remote berth has exited, its exit code says more than a failed write would. */
         void (*before)(int) = signal(SIGPIPE, SIG_IGN);
-        write_all(lifeline, errand->input->data, errand->input->length);
+        write_all(input_fd, session->input->data, session->input->length);
         signal(SIGPIPE, before);
     }
-    if (errand->output)
-        return read_all(from, errand->host, SIZE_MAX, errand->output, err);
+    if (session->output)
+        return read_all(from, session->host, SIZE_MAX, session->output, err);
     static char bytes[64 * KIB];
     for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(from, bytes, sizeof bytes))) > 0;)
         if (write_all(STDOUT_FILENO, bytes, got) < 0)
@@ -123,14 +125,15 @@ static int converse(const struct errand *errand, int from, struct error *err)
     return 0;
 }
 
-static int explain_greeting(const struct errand *errand, const char *greeting, int code,
+static int explain_greeting(const struct ssh_session *session, const char *greeting, int code,
                             struct error *err)
 {
-    const char *host = errand->host, *version = greeting ? skip_prefix(greeting, "version ") : NULL;
+    const char *host = session->host,
+               *version = greeting ? skip_prefix(greeting, "version ") : NULL;
     if (!greeting && code == SSH_FAILED)
         return fail(err, "cannot reach %s; mend what ssh reports, so that 'ssh %s true' works",
                     host, host);
-    if (!greeting && !*errand->setup)
+    if (!greeting && !*session->setup)
         return fail(err, "%s ran no command; its login shell must be sh, bash, zsh or the like",
                     host);
     if (!greeting || streq(greeting, "setup"))
@@ -148,15 +151,15 @@ static int explain_greeting(const struct errand *errand, const char *greeting, i
                 host, host);
 }
 
-static int attend(const struct errand *errand, FILE *stream, struct error *err)
+static int supervise_ssh(const struct ssh_session *session, FILE *stream, struct error *err)
 {
     struct sigaction before, action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
     sigaction(SIGINT, NULL, &before);
-    if (errand->input && before.sa_handler != SIG_IGN)
+    if (session->input && before.sa_handler != SIG_IGN)
         sigaction(SIGINT, &action, NULL);
     char *greeting = read_greeting(stream);
     bool ready = greeting && streq(greeting, "ready");
-    int result = ready ? converse(errand, fileno(stream), err) : 0, status = 0;
+    int result = ready ? relay_streams(session, fileno(stream), err) : 0, status = 0;
     if (result < 0)
         kill(ssh_pid, SIGTERM);
     TEMP_FAILURE_RETRY(waitpid(ssh_pid, &status, 0));
@@ -166,35 +169,35 @@ static int attend(const struct errand *errand, FILE *stream, struct error *err)
 
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : SSH_FAILED;
     if (!ready)
-        result = explain_greeting(errand, greeting, code, err);
-    else if (result == 0 && code == SSH_FAILED && errand->input)
+        result = explain_greeting(session, greeting, code, err);
+    else if (result == 0 && code == SSH_FAILED && session->input)
         result = fail(err,
                       "the connection to %s dropped; its jobs go on, and 'berth --remote %s ls' "
                       "shows them",
-                      errand->host, errand->host);
+                      session->host, session->host);
     free(greeting);
     return result < 0 ? -1 : code;
 }
 
-int errand_run(const struct errand *errand, struct error *err)
+int ssh_run(const struct ssh_session *session, struct error *err)
 {
     struct buffer script = {0};
     char *program = find_program("ssh", getenv("PATH"), ".", err);
     FILE *stream = NULL;
     int code = -1;
-    write_script(&script, errand);
+    write_script(&script, session);
     if (!program)
         fail(err, "--remote needs ssh, which is not on your PATH; install OpenSSH's client");
     else if (script.length > LONGEST_SCRIPT)
         refuse(err, "the arguments are too long for ssh (over %s); put them in a file",
                format_size(LONGEST_SCRIPT).text);
-    else if ((stream = start_ssh(errand, program, script.data, err)))
-        code = attend(errand, stream, err);
+    else if ((stream = start_ssh(session, program, script.data, err)))
+        code = supervise_ssh(session, stream, err);
     if (stream)
         fclose(stream);
-    if (lifeline >= 0)
-        close(lifeline);
-    lifeline = -1;
+    if (input_fd >= 0)
+        close(input_fd);
+    input_fd = -1;
     greeted = false;
     buffer_free(&script);
     free(program);

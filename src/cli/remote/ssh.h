@@ -1,19 +1,21 @@
-/* One run of berth on another machine: reaching it, feeding it, and relaying what it prints. */
+/* Runs berth once on another machine through ssh, sends it input, and relays its output. */
 #pragma once
 
 #include "base/json.h"
 
-struct errand {
+struct ssh_session {
     const char *host;
     const char *setup;          /* shell commands to run first, or "" */
     char *const *argv;          /* berth's arguments */
-    const struct buffer *input; /* its standard input, which then stays open; NULL passes ours */
+    const struct buffer *input; /* sent to its standard input, which stays open; NULL passes ours */
     struct buffer *output;      /* receives its standard output; NULL passes it to ours */
 };
 
 /*
- * Returns that berth's exit code. Fails, saying which, if the host is unreachable, its set-up
- * fails, it has no berth or an incompatible one, or the connection drops. Where there is `input`,
- * Ctrl-C ends it, waits for the other side's last words, and then ends this process.
+ * Returns the exit code of the remote berth. It fails with a specific message if the host is
+ * unreachable, its set-up fails, its berth is missing or incompatible, or the connection drops.
+ *
+ * If there is `input`, Ctrl-C closes it, waits for the remote berth's last output, and then ends
+ * this process.
  */
-int errand_run(const struct errand *errand, struct error *err);
+int ssh_run(const struct ssh_session *session, struct error *err);

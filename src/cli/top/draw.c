@@ -1,4 +1,4 @@
-/* The screen. All text goes through put_at(), which makes it inert and keeps it on its line. */
+/* Draws the screen. All text goes through put_at(), which escapes it and cuts it to its line. */
 #include <curses.h>
 #include <inttypes.h>
 #include <langinfo.h>
@@ -10,8 +10,8 @@
 #include "cli/table.h"
 #include "cli/top/top.h"
 
-/* The parts of a GPU's memory. Each has a glyph of its own, so that colour is never needed. */
-enum part { PART_USED, PART_PROMISED, PART_STRANGERS, PART_FREE, PART_COUNT };
+/* Each part of a GPU's memory has its own glyph, so the bar can be read without colour. */
+enum part { PART_USED, PART_PROMISED, PART_FOREIGN, PART_FREE, PART_COUNT };
 
 static const struct {
     const char *name, *glyph, *ascii;
@@ -29,10 +29,10 @@ static bool unicode, colored;
 
 void draw_prepare(void)
 {
-    const char *refusal = getenv("NO_COLOR");
+    const char *no_color = getenv("NO_COLOR");
     unicode = streq(nl_langinfo(CODESET), "UTF-8");
-    colored =
-        !(refusal && *refusal) && has_colors() && start_color() == OK && use_default_colors() == OK;
+    colored = !(no_color && *no_color) && has_colors() && start_color() == OK &&
+              use_default_colors() == OK;
     for (int part = 0; colored && part < PART_COUNT; part++)
         init_pair(part + 1, parts[part].color, -1);
 }
@@ -67,14 +67,14 @@ static int put_glyph(int line, int column, enum part part)
                   unicode ? parts[part].glyph : parts[part].ascii);
 }
 
-/* The parts add up to the capacity. Where they overlap, what is in use comes before a promise. */
+/* The parts add up to the capacity. If they would exceed it, memory in use counts before grants. */
 static void divide_memory(const json_t *gpu, int64_t bytes[PART_COUNT])
 {
     int64_t used = 0, left = get_int(gpu, "memory_capacity");
     for (size_t i = 0; i < json_array_size(get(gpu, "jobs")); i++)
         used += get_int(json_array_get(get(gpu, "jobs"), i), "gpu_mem_used");
     left -= bytes[PART_USED] = MIN(used, left);
-    left -= bytes[PART_STRANGERS] = MIN(get_int(gpu, "memory_strangers"), left);
+    left -= bytes[PART_FOREIGN] = MIN(get_int(gpu, "memory_strangers"), left);
     left -= bytes[PART_PROMISED] = MIN(MAX(get_int(gpu, "memory_granted") - used, 0), left);
     bytes[PART_FREE] = left;
 }
@@ -90,7 +90,7 @@ static void draw_bar(int line, int width, const json_t *gpu)
             column = put_glyph(line, column, part);
     }
     put_at(line, column + 1, A_NORMAL, "%5.1f/%-5.1f GiB",
-           (double)(bytes[PART_USED] + bytes[PART_STRANGERS]) / GIB, (double)capacity / GIB);
+           (double)(bytes[PART_USED] + bytes[PART_FOREIGN]) / GIB, (double)capacity / GIB);
 }
 
 static void draw_gpu(int line, const json_t *gpu)
@@ -142,7 +142,7 @@ static int draw_gpus(const json_t *machine, int line)
     return line + 1;
 }
 
-/* A trial is best known by its parameters. */
+/* A trial is shown by its parameters, because the trials of a sweep share a command. */
 static char *describe_work(const json_t *job)
 {
     bool is_trial = json_object_size(get(job, "params")) > 0;
@@ -178,29 +178,30 @@ static void draw_waiting(struct top *top, int line, attr_t style, json_t *row)
     if (counts)
         column = put_at(line, column, style, "%" PRId64 " job%s; the next ", get_int(counts, state),
                         plural(get_int(counts, state)));
-    put_at(line, column, style, "%s", scene_why(top, row));
+    put_at(line, column, style, "%s", top_data_why(top, row));
 }
 
 static void draw_row(struct top *top, int line, size_t index)
 {
     json_t *row = json_array_get(top->rows, index);
-    attr_t style = index == top->chosen ? A_REVERSE : A_NORMAL;
+    attr_t style = index == top->selected ? A_REVERSE : A_NORMAL;
     put_at(line, 0, style, "%*s", COLS, "");
-    put_at(line, 0, style, "%c %s", index == top->chosen ? '>' : ' ', get_text(row, "id"));
+    put_at(line, 0, style, "%c %s", index == top->selected ? '>' : ' ', get_text(row, "id"));
     if (index < top->running)
         draw_running(line, style, row);
     else
         draw_waiting(top, line, style, row);
 }
 
-/* Two lines say in full what the row under the cursor had to cut short. */
-static void draw_chosen(struct top *top, int line)
+/* Draws two lines with the details that the selected row had no room for. */
+static void draw_selected(struct top *top, int line)
 {
-    json_t *row = json_array_get(top->rows, top->chosen);
+    json_t *row = json_array_get(top->rows, top->selected);
     char *command = describe_command(get(row, "command"));
     char *metrics = describe_pairs(get(row, "metrics"));
     put_at(line, 0, A_DIM, "%s%s%s", get_text(row, "name"), get(row, "name") ? ": " : "", command);
-    put_at(line + 1, 0, A_DIM, "%s", top->chosen < top->running ? metrics : scene_why(top, row));
+    put_at(line + 1, 0, A_DIM, "%s",
+           top->selected < top->running ? metrics : top_data_why(top, row));
     free(metrics);
     free(command);
 }
@@ -208,28 +209,28 @@ static void draw_chosen(struct top *top, int line)
 static void draw_jobs(struct top *top, int line)
 {
     size_t count = json_array_size(top->rows);
-    bool roomy = LINES - line > LEAST_JOB_LINES + 1;
-    size_t room = MAX(LINES - line - (roomy ? 4 : 2), 1);
+    bool has_detail_lines = LINES - line > LEAST_JOB_LINES + 1;
+    size_t room = MAX(LINES - line - (has_detail_lines ? 4 : 2), 1);
     if (count == 0) {
         put_at(line, 0, A_NORMAL, "No job is running or waiting.");
         return;
     }
     put_at(line++, 0, A_BOLD, "  ID      STATE    GPU    MEMORY    TIME  WHAT, OR WHY IT WAITS");
-    /* However many jobs run, the first few that wait stay in sight below them. */
-    size_t kept = MIN(count - top->running, room / 3);
-    if (top->chosen >= top->running || top->running + kept <= room)
-        kept = 0;
-    size_t end = kept ? top->running : count;
-    room -= kept;
-    top->first = MIN(MIN(top->first, top->chosen), end - MIN(end, room));
-    if (top->chosen >= top->first + room)
-        top->first = top->chosen + 1 - room;
+    /* The first few waiting jobs stay visible, however many jobs are running. */
+    size_t waiting_shown = MIN(count - top->running, room / 3);
+    if (top->selected >= top->running || top->running + waiting_shown <= room)
+        waiting_shown = 0;
+    size_t end = waiting_shown ? top->running : count;
+    room -= waiting_shown;
+    top->first = MIN(MIN(top->first, top->selected), end - MIN(end, room));
+    if (top->selected >= top->first + room)
+        top->first = top->selected + 1 - room;
     for (size_t i = top->first; i < MIN(end, top->first + room); i++)
         draw_row(top, line++, i);
-    for (size_t i = 0; i < kept; i++)
+    for (size_t i = 0; i < waiting_shown; i++)
         draw_row(top, line++, top->running + i);
-    if (roomy)
-        draw_chosen(top, LINES - 3);
+    if (has_detail_lines)
+        draw_selected(top, LINES - 3);
 }
 
 static void draw_title(const struct top *top)
@@ -240,7 +241,7 @@ static void draw_title(const struct top *top)
         waiting += counts ? get_int(counts, "queued") + get_int(counts, "held") : 1;
     }
     put_at(0, put_at(0, 0, A_BOLD, "berth   "), A_NORMAL, "%zu running, %" PRId64 "%s waiting%s%s",
-           top->running, waiting, top->more ? " or more" : "",
+           top->running, waiting, top->truncated ? " or more" : "",
            get_bool(top->machine, "paused") ? "; the queue is paused" : "",
            top->client->home.simulation ? " (simulated GPUs)" : "");
 }
@@ -250,8 +251,8 @@ static void draw_log(struct top *top)
     size_t count = top->log.count, room = MAX(LINES - 2, 1);
     top->scrolled = MIN(top->scrolled, count - MIN(count, room));
     size_t end = count - top->scrolled, first = end - MIN(end, room);
-    put_at(0, 0, A_BOLD, "Log of job %s, %s", get_text(top->subject, "id"),
-           describe_state(top->subject).text);
+    put_at(0, 0, A_BOLD, "Log of job %s, %s", get_text(top->target, "id"),
+           describe_state(top->target).text);
     for (size_t i = first; i < end; i++)
         put_at(1 + i - first, 0, A_NORMAL, "%s", top->log.items[i]);
     if (count == 0)

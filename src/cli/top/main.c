@@ -1,4 +1,4 @@
-/* The keys of `berth top`, and its loop. */
+/* The main loop of `berth top`, and its handling of keys. */
 #include <curses.h>
 #include <locale.h>
 #include <poll.h>
@@ -14,8 +14,8 @@
 #define REFRESH_SECONDS 1.0
 enum { KEY_ESCAPE = 27, ESCAPE_MILLISECONDS = 50 };
 
-/* Takes over the text. */
-static void tell(struct top *top, char *text)
+/* Takes ownership of the text. */
+static void set_message(struct top *top, char *text)
 {
     free(top->message);
     top->message = text;
@@ -27,9 +27,9 @@ static void act(struct top *top, const char *action, const json_t *row)
     char *ids[] = {(char *)get_text(row, "id"), NULL};
     json_t *answer = client_control(top->client, action, ids, false, &err);
     if (!answer)
-        tell(top, xstrdup(err.text));
+        set_message(top, xstrdup(err.text));
     else if (json_integer_value(json_array_get(get(answer, "changed"), 0)) == 0)
-        tell(top, xasprintf("Nothing changed: %s has no job to %s.", ids[0], action));
+        set_message(top, xasprintf("Nothing changed: %s has no job to %s.", ids[0], action));
     json_decref(answer);
 }
 
@@ -39,30 +39,32 @@ static bool is_held(const json_t *row)
                               : streq(get_text(row, "state"), "held");
 }
 
-/* The job is pinned now, as the rows may move before the next key. */
-static void pin(struct top *top, json_t *row)
+/* Remembers the job, because the rows may move before the next key is pressed. */
+static void set_target(struct top *top, json_t *row)
 {
-    json_decref(top->subject);
-    top->subject = json_incref(row);
+    json_decref(top->target);
+    top->target = json_incref(row);
 }
 
-/* Returns whether the scene is out of date. */
+/* Returns whether the data must be read again. */
 static bool command_key(struct top *top, int key)
 {
-    json_t *row = json_array_get(top->rows, top->chosen);
+    json_t *row = json_array_get(top->rows, top->selected);
     const char *id = get_text(row, "id");
     bool wants_log = key == '\n' || key == KEY_ENTER || key == 'l';
     if (row && key == 'c') {
-        pin(top, row);
+        set_target(top, row);
         top->confirming = true;
-        tell(top, xasprintf("Cancel %s %s? y/n", view_is_batch(row) ? "all of batch" : "job", id));
+        set_message(
+            top, xasprintf("Cancel %s %s? y/n", view_is_batch(row) ? "all of batch" : "job", id));
     } else if (row && key == 'h') {
         act(top, is_held(row) ? "release" : "hold", row);
         return true;
     } else if (row && wants_log && !get(row, "log")) {
-        tell(top, xasprintf("%s has no log%s.", id, top->chosen < top->running ? "" : " yet"));
+        set_message(top,
+                    xasprintf("%s has no log%s.", id, top->selected < top->running ? "" : " yet"));
     } else if (row && wants_log) {
-        pin(top, row);
+        set_target(top, row);
         top->page = PAGE_LOG;
         top->scrolled = 0;
         return true;
@@ -70,7 +72,7 @@ static bool command_key(struct top *top, int key)
     return false;
 }
 
-/* How many lines down a key moves. */
+/* Returns how many lines a key moves down. */
 static int64_t motion(int key)
 {
     switch (key) {
@@ -98,11 +100,11 @@ enum next { NEXT_DRAW, NEXT_READ, NEXT_QUIT };
 static enum next handle_key(struct top *top, int key)
 {
     bool leaves = key == 'q' || key == KEY_ESCAPE;
-    tell(top, NULL);
+    set_message(top, NULL);
     if (top->confirming) {
         top->confirming = false;
         if (key == 'y')
-            act(top, "cancel", top->subject);
+            act(top, "cancel", top->target);
         return NEXT_READ;
     }
     if (top->page == PAGE_LOG) {
@@ -111,11 +113,11 @@ static enum next handle_key(struct top *top, int key)
         return leaves ? NEXT_READ : NEXT_DRAW;
     }
     int64_t last = (int64_t)json_array_size(top->rows) - 1;
-    top->chosen = MAX(MIN((int64_t)top->chosen + motion(key), last), 0);
+    top->selected = MAX(MIN((int64_t)top->selected + motion(key), last), 0);
     return leaves ? NEXT_QUIT : command_key(top, key) ? NEXT_READ : NEXT_DRAW;
 }
 
-/* Where SIGHUP is ignored, reading a closed terminal would fail at once and for ever. */
+/* If SIGHUP is ignored, every read of a closed terminal fails at once, and the loop would spin. */
 static bool terminal_is_gone(void)
 {
     struct pollfd input = {STDIN_FILENO, POLLIN};
@@ -127,7 +129,7 @@ static int watch(struct top *top, struct error *err)
     double due = clock_steady() + REFRESH_SECONDS;
     for (enum next next = NEXT_DRAW; next != NEXT_QUIT && !terminal_is_gone();) {
         if (next == NEXT_READ || clock_steady() >= due) {
-            if (scene_read(top, err) < 0)
+            if (top_data_read(top, err) < 0)
                 return -1;
             due = clock_steady() + REFRESH_SECONDS;
         }
@@ -161,10 +163,10 @@ int main(void)
 {
     struct error err;
     struct top top = {.client = client_create(&err)};
-    bool failed = !top.client || scene_read(&top, &err) < 0 || show(&top, &err) < 0;
+    bool failed = !top.client || top_data_read(&top, &err) < 0 || show(&top, &err) < 0;
     if (failed)
         say("%s", err.text);
-    scene_free(&top);
+    top_data_free(&top);
     client_destroy(top.client);
     return !failed ? 0 : err.refused ? EXIT_USAGE : EXIT_WORK_FAILED;
 }

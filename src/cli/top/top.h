@@ -1,4 +1,4 @@
-/* `berth top`: a scene is read from the daemon, and then drawn. */
+/* The state of `berth top`. top_data.c reads it from the daemon, and draw.c draws it. */
 #pragma once
 
 #include "client/client.h"
@@ -7,27 +7,27 @@ enum page { PAGE_JOBS, PAGE_LOG };
 
 struct top {
     struct berth *client;
-    json_t *machine; /* as client_gpus() answers */
-    json_t *rows;    /* views: running jobs, then waiting jobs and batches. Those gain a "why" */
-    size_t running;  /* how many of the rows */
-    bool more;       /* there are submissions past the last row */
+    json_t *machine; /* the answer of client_gpus() */
+    json_t *rows;    /* the views of running jobs, and then of waiting jobs and batches */
+    size_t running;  /* how many of the rows are running jobs */
+    bool truncated;  /* there are submissions past the last row */
 
-    size_t chosen, first; /* rows: the one under the cursor, and the first on the screen */
+    size_t selected, first; /* the row under the cursor, and the first row on the screen */
     enum page page;
-    json_t *subject;    /* the job whose log is open, or that a question is about */
-    struct strings log; /* its last lines */
-    size_t scrolled;    /* how many of those lie below the screen */
+    json_t *target;     /* the job whose log is open, or whose cancellation is being confirmed */
+    struct strings log; /* the last lines of the open log */
+    size_t scrolled;    /* how many lines of the log lie below the screen */
     bool confirming;
-    char *message; /* stands in for the help line until the next key */
+    char *message; /* replaces the help line until the next key */
 };
 
-/* Reads all that the page shows. The cursor stays on its job. */
-int scene_read(struct top *top, struct error *err);
+/* Reads everything that the current page shows. The cursor stays on its job. */
+int top_data_read(struct top *top, struct error *err);
 
-/* Why a waiting row waits. It asks the daemon once for each scene. */
-const char *scene_why(struct top *top, json_t *row);
-void scene_free(struct top *top);
+/* Returns why a row waits. The answer is cached in the row until the next top_data_read(). */
+const char *top_data_why(struct top *top, json_t *row);
+void top_data_free(struct top *top);
 
-/* Chooses colours and glyphs, once ncurses has begun. */
+/* Chooses colours and glyphs. Call it after ncurses has started. */
 void draw_prepare(void);
 void draw(struct top *top);

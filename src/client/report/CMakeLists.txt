@@ -1,4 +1,4 @@
-# Read when a report is made, so that they add nothing to the program.
+# berth reads these files when it makes a report, so they add nothing to the program's size.
 foreach(file page.html page.css charts.js table.js)
   configure_file(${file} ${BERTH_PRIVATE_OUTPUT}/report/${file} COPYONLY)
   install(FILES ${file} DESTINATION ${BERTH_PRIVATE_DIR}/report)

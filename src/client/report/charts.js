@@ -1,4 +1,4 @@
-// The timeline and the curves. They are canvases, as ten thousand trials would swamp the DOM.
+// Draws the timeline and the curves. They are canvases, because 10,000 trials overload the DOM.
 const data = JSON.parse(document.getElementById("data").textContent);
 const GIB = 2 ** 30;
 const PALETTE = ["#2e6fdb", "#12a174", "#9356d6", "#e08a00", "#0ba5c7", "#d6479a", "#7a9a01", "#8a6a4f"];
@@ -36,7 +36,7 @@ function addFigure(parent, caption) {
   return canvas;
 }
 
-// Round values between two bounds, about `count` of them.
+// Returns about `count` round values between two bounds.
 function ticks(low, high, count) {
   const rough = (high - low) / count, power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
@@ -45,34 +45,34 @@ function ticks(low, high, count) {
   return Array.from({ length }, (_, i) => (first + i) * step);
 }
 
-// Clears a canvas and draws its axes, each {low, high, label}. Returns a pen and the two scales.
+// Clears a canvas and draws its axes, each {low, high, label}. Returns the context and two scales.
 function frame(canvas, across, up) {
   const width = canvas.clientWidth, height = canvas.clientHeight;
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
-  const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
+  const context = canvas.getContext("2d");
+  context.scale(devicePixelRatio, devicePixelRatio);
   const scale = ({ low, high }, from, to) => (value) =>
     from + ((value - low) / (high - low)) * (to - from);
   const x = scale(across, MARGIN.left, width - MARGIN.right);
   const y = scale(up, height - MARGIN.bottom, MARGIN.top);
 
-  pen.font = "11px system-ui, sans-serif";
-  pen.textBaseline = "middle";
-  pen.textAlign = "right";
+  context.font = "11px system-ui, sans-serif";
+  context.textBaseline = "middle";
+  context.textAlign = "right";
   for (const value of ticks(up.low, up.high, height / 35)) {
-    pen.fillStyle = themed("--rule");
-    pen.fillRect(MARGIN.left, Math.round(y(value)), width - MARGIN.left - MARGIN.right, 1);
-    pen.fillStyle = themed("--soft");
-    pen.fillText(up.label(value), MARGIN.left - 5, y(value), MARGIN.left - 5);
+    context.fillStyle = themed("--rule");
+    context.fillRect(MARGIN.left, Math.round(y(value)), width - MARGIN.left - MARGIN.right, 1);
+    context.fillStyle = themed("--soft");
+    context.fillText(up.label(value), MARGIN.left - 5, y(value), MARGIN.left - 5);
   }
-  pen.textAlign = "center";
+  context.textAlign = "center";
   for (const value of ticks(across.low, across.high, width / 80))
-    pen.fillText(across.label(value), x(value), height - MARGIN.bottom / 2);
-  return { pen, x, y };
+    context.fillText(across.label(value), x(value), height - MARGIN.bottom / 2);
+  return { context, x, y };
 }
 
-// `find` turns a point of the canvas into text, or into nothing.
+// `find` returns the tooltip for a point of the canvas, or undefined if there is none.
 function explainOnHover(canvas, find) {
   const tip = byId("tip");
   canvas.onmouseleave = () => (tip.hidden = true);
@@ -87,12 +87,12 @@ function explainOnHover(canvas, find) {
 const describe = (trial) =>
   [trial.id, ...trial.params.map((value, i) => `${data.params[i]}=${value}`)].join(" ");
 
-// Between one start or end and the next, the attempts on a GPU lie on each other, oldest lowest.
-// Peaks that together pass the capacity cannot have come at once, so there they are squeezed to fit.
-function stack(stays, capacity) {
-  const events = stays.flatMap((stay) => [
-    [stay.from, 1, stay],
-    [Math.max(stay.to, stay.from + 1), 0, stay],
+// Stacks the attempts that overlap on a GPU, with the oldest at the bottom. Peaks that add up to
+// more than the capacity cannot have been simultaneous, so those are scaled down to fit.
+function stack(attempts, capacity) {
+  const events = attempts.flatMap((attempt) => [
+    [attempt.from, 1, attempt],
+    [Math.max(attempt.to, attempt.from + 1), 0, attempt],
   ]);
   events.sort((a, b) => a[0] - b[0] || a[1] - b[1]);
   const present = new Set(), blocks = [];
@@ -102,12 +102,12 @@ function stack(stays, capacity) {
     sum += starts ? changed.peak : -changed.peak;
     const squeeze = capacity && sum > capacity ? capacity / sum : 1;
     let base = 0;
-    for (const stay of present) {
-      const top = base + stay.peak * squeeze;
-      if (stay.last?.base !== base || stay.last.top !== top) {
-        if (stay.last) stay.last.to = time;
-        stay.last = { stay, from: time, to: stay.to, base, top, squeezed: squeeze < 1 };
-        blocks.push(stay.last);
+    for (const attempt of present) {
+      const top = base + attempt.peak * squeeze;
+      if (attempt.last?.base !== base || attempt.last.top !== top) {
+        if (attempt.last) attempt.last.to = time;
+        attempt.last = { attempt, from: time, to: attempt.to, base, top, squeezed: squeeze < 1 };
+        blocks.push(attempt.last);
       }
       base = top;
     }
@@ -120,10 +120,10 @@ function markOf(outcome) {
   return ["done", "running", "pruned", "cancelled"].includes(outcome) ? null : ["✕", "--failed"];
 }
 
-function drawLane({ canvas, card, stays, blocks }, start, end) {
+function drawGpuTimeline({ canvas, gpu, attempts, blocks }, start, end) {
   const [size, unit] = timeUnit(end - start);
-  const highest = blocks.reduce((most, b) => Math.max(most, b.top), card.capacity);
-  const { pen, x, y } = frame(
+  const highest = blocks.reduce((most, b) => Math.max(most, b.top), gpu.capacity);
+  const { context, x, y } = frame(
     canvas,
     { low: 0, high: Math.max(end - start, 1) / size, label: (value) => `${brief(value)} ${unit}` },
     { low: 0, high: highest / GIB || 1, label: (value) => `${brief(value)} GiB` },
@@ -132,34 +132,34 @@ function drawLane({ canvas, card, stays, blocks }, start, end) {
   const box = ({ from, to, base, top }) => [at(from), y(top / GIB), at(to), y(base / GIB)];
   for (const block of blocks) {
     const [left, top, right, bottom] = box(block);
-    pen.fillStyle = PALETTE[block.stay.color] + (block.squeezed ? "a0" : "");
-    pen.fillRect(left, top, Math.max(right - left, 0.5), Math.max(bottom - top - 0.5, 1));
-    pen.fillStyle = "#fff";
-    if (bottom - top >= 11 && right - left > 7 * block.stay.trial.id.length + 10)
-      pen.fillText(block.stay.trial.id, (left + right) / 2, (top + bottom) / 2 + 1);
+    context.fillStyle = PALETTE[block.attempt.color] + (block.squeezed ? "a0" : "");
+    context.fillRect(left, top, Math.max(right - left, 0.5), Math.max(bottom - top - 0.5, 1));
+    context.fillStyle = "#fff";
+    if (bottom - top >= 11 && right - left > 7 * block.attempt.trial.id.length + 10)
+      context.fillText(block.attempt.trial.id, (left + right) / 2, (top + bottom) / 2 + 1);
   }
   const colors = { "--failed": themed("--failed"), "--restarted": themed("--restarted") };
-  pen.font = "bold 14px system-ui, sans-serif";
-  pen.strokeStyle = themed("--paper");
-  pen.lineWidth = 4;
-  pen.lineJoin = "round";
-  for (const stay of stays.filter((stay) => markOf(stay.outcome))) {
-    const [glyph, color] = markOf(stay.outcome), [, top, right, bottom] = box(stay.last);
-    pen.fillStyle = colors[color];
-    pen.strokeText(glyph, right, (top + bottom) / 2);
-    pen.fillText(glyph, right, (top + bottom) / 2);
+  context.font = "bold 14px system-ui, sans-serif";
+  context.strokeStyle = themed("--paper");
+  context.lineWidth = 4;
+  context.lineJoin = "round";
+  for (const attempt of attempts.filter((attempt) => markOf(attempt.outcome))) {
+    const [glyph, color] = markOf(attempt.outcome), [, top, right, bottom] = box(attempt.last);
+    context.fillStyle = colors[color];
+    context.strokeText(glyph, right, (top + bottom) / 2);
+    context.fillText(glyph, right, (top + bottom) / 2);
   }
   explainOnHover(canvas, (px, py) => {
-    const stay = blocks.find((block) => {
+    const attempt = blocks.find((block) => {
       const [left, top, right, bottom] = box(block);
       return px >= left && px <= right + 1 && py >= top - 1 && py <= bottom;
-    })?.stay;
-    return stay && `${describe(stay.trial)}\n${stay.outcome}: ` +
-      `${formatSize(stay.peak)} for ${formatTime(stay.to - stay.from)}`;
+    })?.attempt;
+    return attempt && `${describe(attempt.trial)}\n${attempt.outcome}: ` +
+      `${formatSize(attempt.peak)} for ${formatTime(attempt.to - attempt.from)}`;
   });
 }
 
-// Returns the function that draws it.
+// Returns a function that draws the timeline.
 function makeTimeline() {
   const byGpu = new Map(Object.keys(data.gpus).map((uuid) => [uuid, []]));
   let start = Infinity, end = 0;
@@ -171,18 +171,19 @@ function makeTimeline() {
         start = Math.min(start, attempt.from);
         end = Math.max(end, attempt.to);
       }
-  const lanes = [...byGpu].filter(([, stays]) => stays.length).map(([uuid, stays]) => {
-    const card = data.gpus[uuid] ?? { label: uuid, name: "no longer present", capacity: 0 };
-    stays.sort((a, b) => a.from - b.from).forEach((stay, i) => (stay.color = i % PALETTE.length));
-    const failed = stays.filter((stay) => markOf(stay.outcome)?.[1] === "--failed").length;
-    const restarted = stays.filter((stay) => stay.outcome === "restarted").length;
-    const caption = `GPU ${card.label}, ${card.name}: ${stays.length} started` +
+  const timelines = [...byGpu].filter(([, attempts]) => attempts.length).map(([uuid, attempts]) => {
+    const gpu = data.gpus[uuid] ?? { label: uuid, name: "no longer present", capacity: 0 };
+    attempts.sort((a, b) => a.from - b.from);
+    attempts.forEach((attempt, i) => (attempt.color = i % PALETTE.length));
+    const failed = attempts.filter((attempt) => markOf(attempt.outcome)?.[1] === "--failed").length;
+    const restarted = attempts.filter((attempt) => attempt.outcome === "restarted").length;
+    const caption = `GPU ${gpu.label}, ${gpu.name}: ${attempts.length} started` +
       (failed ? `, ${failed} failed` : "") + (restarted ? `, ${restarted} restarted` : "");
     const canvas = addFigure(byId("timeline"), caption);
-    return { canvas, card, stays, blocks: stack(stays, card.capacity) };
+    return { canvas, gpu, attempts, blocks: stack(attempts, gpu.capacity) };
   });
-  byId("memory").hidden = !lanes.length;
-  return () => lanes.forEach((lane) => drawLane(lane, start, end));
+  byId("memory").hidden = !timelines.length;
+  return () => timelines.forEach((timeline) => drawGpuTimeline(timeline, start, end));
 }
 
 // A value that is not finite, or has no logarithm, leaves a gap.
@@ -215,17 +216,18 @@ function drawChart(canvas, index, leaders, others) {
     ...leaders.map((trial, rank) => lineOf(trial, PALETTE[rank])).reverse(),
   ];
   const label = (value) => (logarithmic ? brief(Number((10 ** value).toPrecision(2))) : brief(value));
-  const { pen, x, y } = frame(canvas, axisOver(lines, 0, brief), axisOver(lines, 1, label));
+  const { context, x, y } = frame(canvas, axisOver(lines, 0, brief), axisOver(lines, 1, label));
   lines.forEach(({ points, color }, i) => {
-    pen.strokeStyle = pen.fillStyle = color;
-    pen.lineWidth = i < others.length ? 1 : 1.75;
-    pen.beginPath();
+    context.strokeStyle = context.fillStyle = color;
+    context.lineWidth = i < others.length ? 1 : 1.75;
+    context.beginPath();
     points.forEach((point, p) => {
       if (!point) return;
-      if (!points[p - 1] && !points[p + 1]) pen.fillRect(x(point[0]) - 2, y(point[1]) - 2, 4, 4);
-      pen[points[p - 1] ? "lineTo" : "moveTo"](x(point[0]), y(point[1]));
+      if (!points[p - 1] && !points[p + 1])
+        context.fillRect(x(point[0]) - 2, y(point[1]) - 2, 4, 4);
+      context[points[p - 1] ? "lineTo" : "moveTo"](x(point[0]), y(point[1]));
     });
-    pen.stroke();
+    context.stroke();
   });
   explainOnHover(canvas, (px, py) => {
     let text, nearest = 15;
@@ -240,7 +242,7 @@ function drawChart(canvas, index, leaders, others) {
   });
 }
 
-// Returns the function that draws them, for trials in the table's order.
+// Returns a function that draws the curves. It takes the trials in the table's order.
 function makeCurves() {
   const canvases = data.charted.map((name) => addFigure(byId("curves"), name));
   byId("metrics").hidden = !canvases.length;

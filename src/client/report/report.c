@@ -1,6 +1,6 @@
 /*
- * The page is a template whose scripts draw from one block of JSON. Text reaches that block inert,
- * and the scripts only ever set it as text, never as markup.
+ * The page is a template whose scripts draw from one block of JSON. Control characters are escaped
+ * before text enters that block. The scripts insert it only as text, never as markup.
  */
 #include "client/report/report.h"
 
@@ -39,23 +39,23 @@ static json_t *names_of(json_t *object)
     return names;
 }
 
-/* Six digits are more than a picture shows, and a third of the text. */
-static json_t *shortened(const json_t *number)
+/* Six digits are more than a chart can show, and take a third of the space. */
+static json_t *round_for_chart(const json_t *number)
 {
     return json_is_real(number) ? json_number(strtod(describe_number(number).text, NULL))
            : number             ? json_incref((json_t *)number)
                                 : json_null();
 }
 
-/* [step, value, step, value, ...], with the first point and the last. */
-static json_t *thin(const json_t *points, size_t most)
+/* Returns [step, value, step, value, ...]. The first and last points are always kept. */
+static json_t *downsample(const json_t *points, size_t most)
 {
     json_t *flat = json_array();
     size_t count = json_array_size(points), kept = MIN(count, most);
     for (size_t i = 0; i < kept; i++) {
         const json_t *point = json_array_get(points, i ? i * (count - 1) / (kept - 1) : 0);
         json_array_append(flat, json_array_get(point, 0));
-        json_array_append_new(flat, shortened(json_array_get(point, 1)));
+        json_array_append_new(flat, round_for_chart(json_array_get(point, 1)));
     }
     return flat;
 }
@@ -73,17 +73,17 @@ static json_t *read_curves(const json_t *job)
     return curves;
 }
 
-/* Times count from the submission. */
+/* Times are in milliseconds since the submission. */
 static json_t *describe_attempts(const json_t *job)
 {
     json_t *attempts = json_array(), *entry;
-    double zero = get_real(job, "submitted");
+    double submitted = get_real(job, "submitted");
     size_t i;
     json_array_foreach (get(job, "history"), i, entry) {
         json_t *attempt = json_object();
         double end = get(entry, "ended") ? get_real(entry, "ended") : clock_wall();
-        put_int(attempt, "from", (get_real(entry, "started") - zero) * 1000);
-        put_int(attempt, "to", (end - zero) * 1000);
+        put_int(attempt, "from", (get_real(entry, "started") - submitted) * 1000);
+        put_int(attempt, "to", (end - submitted) * 1000);
         put(attempt, "gpus", json_incref(get(entry, "gpu_uuids")));
         put_int(attempt, "peak", get_int(entry, "gpu_mem_peak"));
         put_text(attempt, "outcome",
@@ -96,7 +96,7 @@ static json_t *describe_attempts(const json_t *job)
 struct layout {
     const struct results *results;
     json_t *charted; /* an object whose keys are the metrics that get a chart */
-    size_t points;   /* for each curve */
+    size_t points;   /* the most points in one curve */
 };
 
 static json_t *describe_trial(const struct layout *layout, const json_t *job)
@@ -108,10 +108,11 @@ static json_t *describe_trial(const struct layout *layout, const json_t *job)
         json_array_append_new(params, inert(get_text(get(job, "params"), name)));
     json_object_foreach (layout->results->metrics, name, unused) {
         const json_t *value = results_value(layout->results, job, name);
-        json_array_append_new(metrics, json_is_null(value) ? json_text("nan") : shortened(value));
+        json_array_append_new(metrics,
+                              json_is_null(value) ? json_text("nan") : round_for_chart(value));
     }
     json_object_foreach (layout->charted, name, unused)
-        json_array_append_new(curves, thin(get(saved, name), layout->points));
+        json_array_append_new(curves, downsample(get(saved, name), layout->points));
     put_text(trial, "id", get_text(job, "id"));
     put_text(trial, "state", describe_state(job).text);
     put(trial, "params", params);
@@ -122,16 +123,16 @@ static json_t *describe_trial(const struct layout *layout, const json_t *job)
     return trial;
 }
 
-static bool counts_steps(const json_t *subject, const char *metric)
+static bool counts_steps(const json_t *view, const char *metric)
 {
     const char *counter = "step", *named;
-    for (size_t i = 0; i < json_array_size(get(subject, "options")); i++)
-        if ((named = skip_prefix(text_of(json_array_get(get(subject, "options"), i)), "step=")))
+    for (size_t i = 0; i < json_array_size(get(view, "options")); i++)
+        if ((named = skip_prefix(text_of(json_array_get(get(view, "options"), i)), "step=")))
             counter = named;
     return streq(metric, counter);
 }
 
-static struct layout lay_out(const json_t *subject, const struct results *results)
+static struct layout lay_out(const json_t *view, const struct results *results)
 {
     struct layout layout = {results, json_object()};
     const char *name = results->ranking.metric;
@@ -139,25 +140,25 @@ static struct layout lay_out(const json_t *subject, const struct results *result
     if (name && json_object_get(results->metrics, name))
         put_bool(layout.charted, name, true);
     json_object_foreach (results->metrics, name, unused)
-        if (json_object_size(layout.charted) < MOST_CHARTS && !counts_steps(subject, name))
+        if (json_object_size(layout.charted) < MOST_CHARTS && !counts_steps(view, name))
             put_bool(layout.charted, name, true);
     size_t curves = json_array_size(results->jobs) * json_object_size(layout.charted);
     layout.points = MAX(MOST_POINTS / MAX(curves, 1), LEAST_POINTS);
     return layout;
 }
 
-static json_t *describe_cards(const json_t *gpus)
+static json_t *describe_machine(const json_t *gpus)
 {
-    json_t *cards = json_object(), *gpu;
+    json_t *by_uuid = json_object(), *gpu;
     size_t i;
     json_array_foreach (gpus, i, gpu) {
-        json_t *card = json_object();
-        put_text(card, "label", get_text(gpu, "label"));
-        put(card, "name", inert(get_text(gpu, "name")));
-        put_int(card, "capacity", get_int(gpu, "memory_capacity"));
-        put(cards, get_text(gpu, "uuid"), card);
+        json_t *entry = json_object();
+        put_text(entry, "label", get_text(gpu, "label"));
+        put(entry, "name", inert(get_text(gpu, "name")));
+        put_int(entry, "capacity", get_int(gpu, "memory_capacity"));
+        put(by_uuid, get_text(gpu, "uuid"), entry);
     }
-    return cards;
+    return by_uuid;
 }
 
 static char *describe_ranking(const struct ranking *ranking)
@@ -168,22 +169,22 @@ static char *describe_ranking(const struct ranking *ranking)
                      ranking->last ? "last " : "", ranking->metric);
 }
 
-/* No "<" is left, so no text can close the script element that holds it. */
-static void add_data(struct buffer *page, const json_t *subject, const struct results *results,
+/* Every "<" is escaped, so that no text can close the script element that holds the data. */
+static void add_data(struct buffer *page, const json_t *view, const struct results *results,
                      const json_t *gpus)
 {
-    struct layout layout = lay_out(subject, results);
+    struct layout layout = lay_out(view, results);
     json_t *data = json_object(), *trials = json_array();
     for (size_t i = 0; i < json_array_size(results->jobs); i++)
         json_array_append_new(trials, describe_trial(&layout, json_array_get(results->jobs, i)));
-    put_text(data, "id", get_text(subject, "id"));
-    put(data, "name", inert(get_text(subject, "name")));
-    put_owned_text(data, "command", describe_command(get(subject, "command")));
-    put_owned_text(data, "counts", describe_counts(get(subject, "counts")));
+    put_text(data, "id", get_text(view, "id"));
+    put(data, "name", inert(get_text(view, "name")));
+    put_owned_text(data, "command", describe_command(get(view, "command")));
+    put_owned_text(data, "counts", describe_counts(get(view, "counts")));
     put(data, "ranking", inert_owned(describe_ranking(&results->ranking)));
-    put_real(data, "submitted", get_real(subject, "submitted"));
-    put_bool(data, "simulated", get_bool(subject, "simulated"));
-    put(data, "gpus", describe_cards(gpus));
+    put_real(data, "submitted", get_real(view, "submitted"));
+    put_bool(data, "simulated", get_bool(view, "simulated"));
+    put(data, "gpus", describe_machine(gpus));
     put(data, "params", names_of(results->params));
     put(data, "metrics", names_of(results->metrics));
     put(data, "charted", names_of(layout.charted));
@@ -211,7 +212,7 @@ static int add_file(struct buffer *page, const char *name, struct error *err)
 }
 
 /* In the template, {{data}} stands for the JSON, and any other {{name}} for the file beside it. */
-static int fill_template(struct buffer *page, const json_t *subject, const struct results *results,
+static int fill_template(struct buffer *page, const json_t *view, const struct results *results,
                          const json_t *gpus, struct error *err)
 {
     struct buffer template = {0};
@@ -221,7 +222,7 @@ static int fill_template(struct buffer *page, const json_t *subject, const struc
         char *name = xstrndup(open + 2, close - open - 2);
         buffer_add(page, rest, open - rest);
         if (streq(name, "data"))
-            add_data(page, subject, results, gpus);
+            add_data(page, view, results, gpus);
         else
             result = add_file(page, name, err);
         free(name);
@@ -236,16 +237,16 @@ int client_report(struct berth *client, const char *id, struct ranking ranking, 
                   struct error *err)
 {
     struct results results;
-    json_t *subject = NULL, *machine = NULL;
+    json_t *view = NULL, *machine = NULL;
     int result = -1;
     if (results_load(&results, client, id, ranking, err) < 0 ||
-        !(subject = client_show(client, id, err)) || !(machine = client_gpus(client, err)))
+        !(view = client_show(client, id, err)) || !(machine = client_gpus(client, err)))
         goto out;
-    put_bool(subject, "simulated", client->home.simulation);
-    result = fill_template(page, subject, &results, get(machine, "gpus"), err);
+    put_bool(view, "simulated", client->home.simulation);
+    result = fill_template(page, view, &results, get(machine, "gpus"), err);
 out:
     json_decref(machine);
-    json_decref(subject);
+    json_decref(view);
     results_free(&results);
     return result;
 }

@@ -1,10 +1,10 @@
-// The table, which holds one page of rows at a time, and the page's start.
+// Draws the table, one page of rows at a time, and sets up the whole report.
 const PAGE_ROWS = 100;
 
 const latest = (trial) => trial.attempts[trial.attempts.length - 1];
 const numeric = (text) => (text.trim() && Number.isFinite(Number(text)) ? Number(text) : text);
 
-// `key` sorts, and is null where there is nothing to sort by.
+// `key` returns the value to sort by, or null if the trial has none.
 const columns = [
   { name: "id", text: (t) => t.id, key: (t) => Number(t.id.split(".").pop()) },
   ...data.params.map((name, i) => ({

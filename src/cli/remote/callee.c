@@ -1,4 +1,4 @@
-/* The side that has the GPUs. */
+/* The remote end of --remote, which runs on the machine that has the GPUs. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -13,9 +13,9 @@
 #include "cli/remote/remote.h"
 #include "client/submission.h"
 
-#define LARGEST_PARCEL (SNAPSHOT_MAX_BYTES + CHANNEL_MAX_MESSAGE)
+#define MAX_PAYLOAD_BYTES (SNAPSHOT_MAX_BYTES + CHANNEL_MAX_MESSAGE)
 
-static void check_lifeline(int number)
+static void interrupt_if_input_closed(int number)
 {
     (void)number;
     int saved = errno;
@@ -24,48 +24,53 @@ static void check_lifeline(int number)
     errno = saved;
 }
 
-/* With no terminal there is no hang-up, so a follower would otherwise outlast its caller. */
-static void hold_lifeline(void)
+/*
+ * Without a terminal there is no SIGHUP, so a command that follows a job would outlive its caller.
+ * The end of standard input raises SIGINT instead.
+ */
+static void watch_for_disconnect(void)
 {
-    sigaction(SIGIO, &(struct sigaction){.sa_handler = check_lifeline, .sa_flags = SA_RESTART},
+    sigaction(SIGIO,
+              &(struct sigaction){.sa_handler = interrupt_if_input_closed, .sa_flags = SA_RESTART},
               NULL);
     fcntl(STDIN_FILENO, F_SETOWN, getpid());
     fcntl(STDIN_FILENO, F_SETFL, fcntl(STDIN_FILENO, F_GETFL) | O_ASYNC);
-    check_lifeline(SIGIO);
+    interrupt_if_input_closed(SIGIO);
 }
 
-static char *deposit_path(const struct home *home, int64_t name)
+static char *stored_payload_path(const struct home *home, int64_t name)
 {
     return xasprintf("%s/parcel-%" PRIx64, home->root, name);
 }
 
-static int receive(const struct home *home, const json_t *call, struct buffer *parcel,
-                   struct error *err)
+static int receive_payload(const struct home *home, const json_t *call, struct buffer *payload,
+                           struct error *err)
 {
     if (get(call, "collect")) {
-        char *path = deposit_path(home, get_int(call, "collect"));
-        int result = read_file(path, LARGEST_PARCEL, parcel, err);
+        char *path = stored_payload_path(home, get_int(call, "collect"));
+        int result = read_file(path, MAX_PAYLOAD_BYTES, payload, err);
         unlink(path);
         free(path);
         return result;
     }
     size_t length = get_int(call, "parcel");
-    if (length > LARGEST_PARCEL || fread(buffer_reserve(parcel, length), 1, length, stdin) < length)
+    if (length > MAX_PAYLOAD_BYTES ||
+        fread(buffer_reserve(payload, length), 1, length, stdin) < length)
         return fail(err, "the snapshot did not arrive whole, so nothing was queued; try again");
-    buffer_commit(parcel, length);
+    buffer_commit(payload, length);
     return 0;
 }
 
-static int deposit(const struct home *home, const json_t *call, const struct buffer *parcel,
-                   struct error *err)
+static int store_payload(const struct home *home, const json_t *call, const struct buffer *payload,
+                         struct error *err)
 {
-    char *path = deposit_path(home, get_int(call, "deposit"));
-    int result = save_file(path, parcel, err);
+    char *path = stored_payload_path(home, get_int(call, "deposit"));
+    int result = save_file(path, payload, err);
     free(path);
     return result;
 }
 
-/* A relative folder is in the home folder, where ssh begins. */
+/* A relative project folder starts from the home folder, as an ssh session does. */
 static int find_project(const json_t *call, struct snapshot *snapshot, struct error *err)
 {
     const char *project = get_text(call, "project"), *host = get_text(call, "host");
@@ -75,16 +80,16 @@ static int find_project(const json_t *call, struct snapshot *snapshot, struct er
     char *path = *project == '/' ? xasprintf("%s/.", project)
                                  : xasprintf("%s/%s/.", getenv("HOME") ? getenv("HOME") : ".",
                                              below_home ? below_home : project);
-    snapshot->top = realpath(path, NULL);
+    snapshot->root = realpath(path, NULL);
     free(path);
-    if (!snapshot->top || streq(snapshot->top, "/"))
+    if (!snapshot->root || streq(snapshot->root, "/"))
         return refuse(err,
                       "%s has no project folder %s; 'berth remote %s --project FOLDER' changes it",
                       host, project, host);
     return 0;
 }
 
-static int enter(const struct snapshot *snapshot, struct error *err)
+static int enter_snapshot(const struct snapshot *snapshot, struct error *err)
 {
     if (chdir(snapshot->cwd) < 0)
         return fail_errno(err, "cannot enter %s", snapshot->cwd);
@@ -99,63 +104,63 @@ static int enter(const struct snapshot *snapshot, struct error *err)
     return 0;
 }
 
-/* Takes over the parcel. */
-static int run_in_snapshot(struct invocation *invocation, const json_t *call, struct buffer parcel,
+/* Takes ownership of the payload. */
+static int run_in_snapshot(struct invocation *invocation, const json_t *call, struct buffer payload,
                            struct error *err)
 {
-    size_t label_length = strcspn(parcel.data, "\n");
-    json_t *label = json_read(parcel.data, label_length, err);
-    buffer_drop_front(&parcel, MIN(label_length + 1, parcel.length));
+    size_t header_length = strcspn(payload.data, "\n");
+    json_t *header = json_read(payload.data, header_length, err);
+    buffer_drop_front(&payload, MIN(header_length + 1, payload.length));
     struct upload upload = {
-        .snapshot = {.within = xstrdup(get_text(label, "within")), .archive = parcel},
-        .trials = get(label, "trials"),
-        .origin = get_text(label, "origin"),
+        .snapshot = {.subfolder = xstrdup(get_text(header, "within")), .archive = payload},
+        .trials = get(header, "trials"),
+        .origin = get_text(header, "origin"),
     };
-    json_to_strings(get(label, "left_out"), &upload.snapshot.left_out);
+    json_to_strings(get(header, "left_out"), &upload.snapshot.left_out);
     int code = -1;
-    if (label && find_project(call, &upload.snapshot, err) == 0 &&
+    if (header && find_project(call, &upload.snapshot, err) == 0 &&
         snapshot_place(&upload.snapshot, &invocation->client->home, err) == 0 &&
-        enter(&upload.snapshot, err) == 0) {
+        enter_snapshot(&upload.snapshot, err) == 0) {
         if (get_bool(call, "lifeline"))
-            hold_lifeline();
+            watch_for_disconnect();
         invocation->upload = &upload;
         code = invocation->command->run(invocation, err);
         invocation->upload = NULL;
     }
-    /* `cap` submits nothing, but its command's files are in the snapshot all the same. */
+    /* `cap` queues nothing, but its command may have written files in the snapshot. */
     snapshot_close(&upload.snapshot,
                    upload.queued || (code >= 0 && invocation->command == &command_cap));
-    json_decref(label);
+    json_decref(header);
     return code;
 }
 
 int remote_answer(struct invocation *invocation, const char *call_text, struct error *err)
 {
     json_t *call = json_read(call_text, strlen(call_text), err);
-    struct buffer parcel = {0};
+    struct buffer payload = {0};
     int code = -1;
-    if (!call ||
-        (get_int(call, "parcel") && receive(&invocation->client->home, call, &parcel, err) < 0))
+    if (!call || (get_int(call, "parcel") &&
+                  receive_payload(&invocation->client->home, call, &payload, err) < 0))
         goto out;
     unsetenv("BERTH_REMOTE");
     put_text(invocation->flags, "remote", get_text(call, "host"));
     if (has_flag(invocation, "output"))
-        put_text(invocation->flags, "output", "-"); /* the caller saves it */
+        put_text(invocation->flags, "output", "-"); /* The caller saves the file. */
     if (get_bool(call, "lifeline"))
         terminal_assume(get_int(call, "output"), get_int(call, "errors"));
 
     if (get(call, "deposit")) {
-        code = deposit(&invocation->client->home, call, &parcel, err);
-    } else if (parcel.length) {
-        code = run_in_snapshot(invocation, call, parcel, err);
-        parcel = (struct buffer){0};
+        code = store_payload(&invocation->client->home, call, &payload, err);
+    } else if (payload.length) {
+        code = run_in_snapshot(invocation, call, payload, err);
+        payload = (struct buffer){0};
     } else {
         if (get_bool(call, "lifeline"))
-            hold_lifeline();
+            watch_for_disconnect();
         code = invocation->command->run(invocation, err);
     }
 out:
-    buffer_free(&parcel);
+    buffer_free(&payload);
     json_decref(call);
     return code;
 }

@@ -1,4 +1,4 @@
-/* Reaching the daemon, and starting it on first use. */
+/* Connects to the daemon, and starts it on first use. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "client/client.h"
 
-/* A daemon that is ending holds its lock while it closes the store. */
+/* This allows for an exiting daemon, which holds its lock while it closes the store. */
 #define START_SECONDS 30.0
 #define RETRY_MILLISECONDS 5
 
@@ -42,7 +42,7 @@ int check_simulation(const struct home *home, struct error *err)
     return result < 0 ? refuse(err, "%s", message) : 0;
 }
 
-/* The daemon gets what it needs to find its files and the driver, and nothing else of ours. */
+/* The daemon inherits only the variables that it needs to find its files and the driver. */
 static void daemon_environment(const struct home *home, struct strings *env)
 {
     static const char *const prefixes[] = {
@@ -58,27 +58,28 @@ static void daemon_environment(const struct home *home, struct strings *env)
     home_export(home, env);
 }
 
-/* Returns once the daemon listens, or has found that another holds the lock. */
+/* Returns once the new daemon listens, or has found that another daemon holds the lock. */
 static int launch_daemon(const struct home *home, struct error *err)
 {
     int ready[2];
     if (pipe2(ready, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
     struct strings env = {0};
-    struct buffer complaint = {0};
+    struct buffer startup_error = {0};
     char *argv[] = {installed_path("berthd"), NULL};
     daemon_environment(home, &env);
     pid_t pid = spawn_helper(argv, env.items, -1, &ready[1], 1, err);
     close(ready[1]);
-    int status = 0, result = pid < 0 ? -1 : read_all(ready[0], "the daemon", MIB, &complaint, err);
+    int status = 0,
+        result = pid < 0 ? -1 : read_all(ready[0], "the daemon", MIB, &startup_error, err);
     if (pid > 0)
         TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    if (complaint.length)
-        result = fail(err, "%s", complaint.data);
+    if (startup_error.length)
+        result = fail(err, "%s", startup_error.data);
     else if (status != 0)
         result = fail(err, "%s does not start; run it to see why, and reinstall berth", argv[0]);
     close(ready[0]);
-    buffer_free(&complaint);
+    buffer_free(&startup_error);
     strings_free(&env);
     free(argv[0]);
     return result;
@@ -90,7 +91,10 @@ int client_connect(struct berth *client, struct error *err)
         return 0;
     if (check_simulation(&client->home, err) < 0)
         return -1;
-    /* The daemon's own lock keeps it single. This one only spares fifty clients fifty starts. */
+    /*
+     * The daemon's own lock ensures that only one runs. This lock only keeps many clients from each
+     * trying to start one.
+     */
     char *path = xasprintf("%s/start.lock", client->home.runtime);
     int lock = create_file(path, 0, err), result = lock < 0 ? -1 : 0;
     double deadline = clock_steady() + START_SECONDS;
@@ -100,14 +104,14 @@ int client_connect(struct berth *client, struct error *err)
                           client->home.store);
             break;
         }
-        bool our_turn = flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-        if (our_turn && !client_try_connect(client))
+        bool may_launch = flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+        if (may_launch && !client_try_connect(client))
             result = launch_daemon(&client->home, err);
         if (result == 0 && !client_try_connect(client))
             poll(NULL, 0, RETRY_MILLISECONDS);
     }
     if (lock >= 0)
-        flock(lock, LOCK_UN); /* a fork in another thread may share the descriptor */
+        flock(lock, LOCK_UN); /* A fork in another thread may share the descriptor. */
     close_fd(&lock);
     free(path);
     return result;

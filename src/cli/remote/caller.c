@@ -1,0 +1,116 @@
+/* The local end of --remote, which runs on the machine where the user types. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/remote/remote.h"
+#include "cli/remote/ssh.h"
+#include "client/submission.h"
+
+/* Files of trials and commands are on this machine, so they are read and checked here. */
+static json_t *describe_trials(const struct invocation *invocation, struct error *err)
+{
+    struct submission submission = {
+        .options = invocation->options,
+        .command = invocation->words,
+        .params = invocation->command->takes & TAKES_SWEEP ? invocation->arguments.items : NULL,
+        .from = json_string_value(get(invocation->flags, "from")),
+    };
+    return submission_describe(&submission, err);
+}
+
+static int build_payload(const struct invocation *invocation, struct buffer *payload,
+                         struct error *err)
+{
+    struct snapshot snapshot = {0};
+    json_t *header = json_object();
+    char *cwd = getcwd(NULL, 0);
+    put(header, "trials", describe_trials(invocation, err));
+    int result =
+        get(header, "trials") ? snapshot_take(&snapshot, &invocation->client->home, cwd, err) : -1;
+    if (result == 0) {
+        /* The prefix distinguishes this folder from one with the same path on the host. */
+        put_owned_text(header, "origin",
+                       xasprintf("remote:%s%s", snapshot.root, snapshot.subfolder));
+        put_text(header, "within", snapshot.subfolder);
+        put(header, "left_out", json_from_strings(snapshot.left_out.items));
+        json_write(payload, header);
+        buffer_add_char(payload, '\n');
+        buffer_add(payload, buffer_text(&snapshot.archive), snapshot.archive.length);
+    }
+    snapshot_close(&snapshot, false);
+    json_decref(header);
+    free(cwd);
+    return result;
+}
+
+static int send_call(struct ssh_session session, const json_t *call, struct error *err)
+{
+    struct strings argv = {0};
+    char *text = json_to_text(call);
+    strings_add_owned(&argv, xasprintf(ANSWER_PREFIX "%s", text));
+    strings_add_all(&argv, session.argv);
+    session.argv = argv.items;
+    int code = ssh_run(&session, err);
+    strings_free(&argv);
+    free(text);
+    return code;
+}
+
+/* An interactive command needs standard input, so its payload is sent first in a separate call. */
+static int call_interactive(struct ssh_session session, json_t *call, struct error *err)
+{
+    if (session.input->length) {
+        put_int(call, "deposit", unique_bits() >> 1);
+        int code = send_call(session, call, err);
+        if (code != 0)
+            return code;
+        put(call, "collect", json_incref(get(call, "deposit")));
+        put(call, "deposit", NULL);
+    }
+    session.input = NULL;
+    return send_call(session, call, err);
+}
+
+static int call_piped(struct ssh_session session, json_t *call, const char *file, struct error *err)
+{
+    struct buffer output = {0};
+    session.output = file ? &output : NULL;
+    put_bool(call, "lifeline", true);
+    put_int(call, "output", terminal_columns(STDOUT_FILENO));
+    put_int(call, "errors", terminal_columns(STDERR_FILENO));
+    int code = send_call(session, call, err);
+    if (code == 0 && file)
+        code = save_file(file, &output, err);
+    buffer_free(&output);
+    return code;
+}
+
+int remote_call(struct invocation *invocation, char *const *argv, struct error *err)
+{
+    const struct command *command = invocation->command;
+    const char *host = remote_host(invocation);
+    struct buffer payload = {0};
+    json_t *hosts = NULL, *call = json_object();
+    int code = -1;
+    if (check_host(host, err) < 0 || !(hosts = hosts_read(&invocation->client->home, err)) ||
+        (command->takes & TAKES_WORDS && build_payload(invocation, &payload, err) < 0))
+        goto out;
+
+    struct ssh_session session = {host, get_text(get(hosts, host), "setup"), argv, &payload};
+    put_text(call, "host", host);
+    put(call, "project", json_incref(get(get(hosts, host), "project")));
+    put_int(call, "parcel", payload.length);
+    if (command->takes & PASSES_STATUS || command == &command_top)
+        code = call_interactive(session, call, err);
+    else
+        code = call_piped(session, call, json_string_value(get(invocation->flags, "output")), err);
+out:
+    buffer_free(&payload);
+    json_decref(hosts);
+    json_decref(call);
+    return code;
+}
