@@ -1,6 +1,5 @@
 #include "sched/totals.h"
 
-#include "base/alloc.h"
 #include "sched/active_lease.h"
 #include "sched/spike.h"
 
@@ -60,19 +59,6 @@ void usage_totals_compute(struct usage_totals *totals, const struct machine_view
                 count_auto(totals, sum, active, now);
         }
     }
-}
-
-uint64_t gpu_room(const struct gpu_view *gpu, const struct gpu_totals *sum)
-{
-    return minus(gpu->capacity,
-                 gpu->foreign_bytes + gpu->peer_contexts + gpu->claimed + sum->granted);
-}
-
-uint64_t gpu_uncommitted_room(const struct gpu_view *gpu, const struct gpu_totals *sum,
-                              uint64_t spike)
-{
-    uint64_t for_spike = minus(MAX(sum->spike, spike), sum->spike_granted);
-    return minus(gpu_room(gpu, sum), sum->forecast_growth + for_spike);
 }
 
 bool gpu_is_busy(const struct gpu_view *gpu, const struct gpu_totals *sum)

@@ -1,6 +1,7 @@
 /* What the active leases add up to, and how much room that leaves on each GPU. */
 #pragma once
 
+#include "base/alloc.h"
 #include "sched/sched.h"
 
 struct gpu_totals {
@@ -27,11 +28,19 @@ struct usage_totals {
 
 void usage_totals_compute(struct usage_totals *totals, const struct machine_view *view, double now);
 
-/* Returns the same figure as sched_room(). */
-uint64_t gpu_room(const struct gpu_view *gpu, const struct gpu_totals *sum);
+/* Returns the same figure as sched_room(). It is inline because fit() is the hot loop. */
+static inline uint64_t gpu_room(const struct gpu_view *gpu, const struct gpu_totals *sum)
+{
+    return minus(gpu->capacity,
+                 gpu->foreign_bytes + gpu->peer_contexts + gpu->claimed + sum->granted);
+}
 
 /* Returns the room less forecast growth and one spike. `spike` is that of a job that would join. */
-uint64_t gpu_uncommitted_room(const struct gpu_view *gpu, const struct gpu_totals *sum,
-                              uint64_t spike);
+static inline uint64_t gpu_uncommitted_room(const struct gpu_view *gpu,
+                                            const struct gpu_totals *sum, uint64_t spike)
+{
+    uint64_t for_spike = minus(MAX(sum->spike, spike), sum->spike_granted);
+    return minus(gpu_room(gpu, sum), sum->forecast_growth + for_spike);
+}
 
 bool gpu_is_busy(const struct gpu_view *gpu, const struct gpu_totals *sum);
