@@ -47,11 +47,8 @@ struct progress progress_start(void)
 static char *progress_line(struct progress *progress, const json_t *answer, bool with_bar)
 {
     const json_t *counts = get(answer, "counts");
-    int64_t total = 0, finished = 0;
-    for (int state = 0; state < JOB_STATE_COUNT; state++) {
-        total += get_int(counts, job_state_name(state));
-        finished += job_state_is_final(state) ? get_int(counts, job_state_name(state)) : 0;
-    }
+    int64_t finished = counts_in(counts, JOB_STATES_FINAL);
+    int64_t total = finished + counts_in(counts, JOB_STATES_UNFINISHED);
     if (progress->finished_at_start < 0)
         progress->finished_at_start = finished;
     double elapsed = clock_steady() - progress->started;

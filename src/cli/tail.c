@@ -35,7 +35,7 @@ int copy_log(struct berth *client, const json_t *job, int attempt, bool follow, 
     for (off_t offset = 0; result == 0;) {
         /* The view is read before the log, so the log of an attempt that has ended is complete. */
         const json_t *entry = json_array_get(get(view, "history"), current - 1);
-        bool final = view_is_final(view);
+        bool final = view_is_in(view, JOB_STATES_FINAL);
         if (entry)
             result = copy_new_bytes(get_text(entry, "log"), &offset, fd, err);
         if (!follow || (attempt && get(entry, "ended")) ||

@@ -64,9 +64,18 @@ static inline bool view_is_batch(const json_t *view)
     return get(view, "counts") != NULL;
 }
 
-static inline bool view_is_final(const json_t *view)
+/* `states` is a set such as JOB_STATES_FINAL. */
+static inline bool view_is_in(const json_t *view, unsigned states)
 {
-    return job_state_is_final(job_state_named(get_text(view, "state")));
+    return job_state_in(job_state_named(get_text(view, "state")), states);
+}
+
+/* Adds up the "counts" of a batch or an answer over a set of states. */
+int64_t counts_in(const json_t *counts, unsigned states);
+
+static inline bool counts_are_clean(const json_t *counts)
+{
+    return counts_in(counts, JOB_STATES_UNSUCCESSFUL) == 0;
 }
 
 /* Returns the view of the job or batch that an id names. */
@@ -102,8 +111,3 @@ int client_set_paused(struct berth *client, bool paused, const char *devices, st
  */
 json_t *client_wait(struct berth *client, const char *id, bool unless_held, double seconds,
                     struct error *err);
-
-static inline bool counts_are_clean(const json_t *counts)
-{
-    return get_int(counts, "failed") + get_int(counts, "cancelled") == 0;
-}

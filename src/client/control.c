@@ -40,7 +40,7 @@ static int collect_old(json_t *view, void *data, struct error *err)
     (void)err;
     struct old_jobs *old = data;
     double ended = get_real(view, get(view, "ended") ? "ended" : "submitted");
-    if (view_is_final(view) && ended < old->ended_before)
+    if (view_is_in(view, JOB_STATES_FINAL) && ended < old->ended_before)
         strings_add(&old->ids, get_text(view, "id"));
     return 0;
 }

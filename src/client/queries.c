@@ -63,6 +63,14 @@ int client_every_job(struct berth *client, double since, job_visitor *visit, voi
                                   err);
 }
 
+int64_t counts_in(const json_t *counts, unsigned states)
+{
+    int64_t sum = 0;
+    for (int state = 0; state < JOB_STATE_COUNT; state++)
+        sum += job_state_in(state, states) ? get_int(counts, job_state_name(state)) : 0;
+    return sum;
+}
+
 json_t *client_show(struct berth *client, const char *id, struct error *err)
 {
     json_t *request = request_about("jobs", id);

@@ -23,7 +23,7 @@ static int act(struct invocation *invocation, const char *kind, struct error *er
 static int collect_unfinished(json_t *view, void *ids, struct error *err)
 {
     (void)err;
-    if (!view_is_final(view))
+    if (view_is_in(view, JOB_STATES_UNFINISHED))
         strings_add(ids, get_text(view, "id"));
     return 0;
 }

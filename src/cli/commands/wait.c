@@ -15,11 +15,10 @@ static int add_to_summary(json_t *view, void *data, struct error *err)
 {
     (void)err;
     struct queue_summary *summary = data;
-    enum job_state state = job_state_named(get_text(view, "state"));
-    if (state == JOB_QUEUED || state == JOB_RUNNING)
+    if (view_is_in(view, JOB_STATES_ACTIVE))
         strings_add(&summary->active, get_text(view, "id"));
     summary->failed |=
-        state == JOB_FAILED || state == JOB_CANCELLED || !counts_are_clean(get(view, "counts"));
+        view_is_in(view, JOB_STATES_UNSUCCESSFUL) || !counts_are_clean(get(view, "counts"));
     return 0;
 }
 

@@ -238,7 +238,7 @@ static void draw_title(const struct top *top)
     int64_t waiting = 0;
     for (size_t i = top->running; i < json_array_size(top->rows); i++) {
         const json_t *counts = get(json_array_get(top->rows, i), "counts");
-        waiting += counts ? get_int(counts, "queued") + get_int(counts, "held") : 1;
+        waiting += counts ? counts_in(counts, JOB_STATES_WAITING) : 1;
     }
     put_at(0, put_at(0, 0, A_BOLD, "berth   "), A_NORMAL, "%zu running, %" PRId64 "%s waiting%s%s",
            top->running, waiting, top->truncated ? " or more" : "",

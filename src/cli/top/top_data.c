@@ -29,7 +29,7 @@ static void collect_if_running(struct collector *collector, json_t *job)
 static void find_cpu_jobs(struct collector *collector, const json_t *batch)
 {
     const json_t *counts = get(batch, "counts");
-    int64_t begun = get_int(batch, "size") - get_int(counts, "queued") - get_int(counts, "held");
+    int64_t begun = get_int(batch, "size") - counts_in(counts, JOB_STATES_WAITING);
     json_t *request = message_create("jobs");
     put_text(request, "id", get_text(batch, "id"));
     put_int(request, "after", MAX(begun - RECENT_JOBS_SEARCHED, 0));
@@ -46,7 +46,7 @@ static int collect_submission(json_t *view, void *data, struct error *err)
         return fail(err, "enough");
     const json_t *counts = get(view, "counts");
     enum job_state state = job_state_named(get_text(view, "state"));
-    if (state < JOB_RUNNING || get_int(counts, "queued") || get_int(counts, "held"))
+    if (job_state_in(state, JOB_STATES_WAITING) || counts_in(counts, JOB_STATES_WAITING))
         json_array_append(collector->waiting, view);
     if (!view_is_batch(view))
         collect_if_running(collector, view);
