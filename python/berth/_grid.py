@@ -8,6 +8,7 @@ import json
 import numbers
 import os
 from collections.abc import Iterable, Mapping, Set
+from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -20,7 +21,18 @@ _TEXT = (str, bytes, os.PathLike)
 
 
 def _unwrap(value: object) -> Any:
-    return unwrap_scalar(value.value if isinstance(value, enum.Enum) else value)
+    value = unwrap_scalar(value.value if isinstance(value, enum.Enum) else value)
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def _ordered(values: Iterable[Any]) -> list[Any]:
+    """List the values. A set is sorted, because its order changes between runs."""
+    if not isinstance(values, Set):
+        return list(values)
+    try:
+        return sorted(values)
+    except TypeError:
+        return sorted(values, key=repr)
 
 
 def _to_json(value: object) -> object:
@@ -37,7 +49,7 @@ def _to_json(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Iterable):
-        return sorted(value) if isinstance(value, Set) else list(value)
+        return _ordered(value)
     raise TypeError(f"a value of type {type(value).__name__} cannot be an argument; give its text")
 
 
@@ -62,8 +74,7 @@ def _axis(given: object) -> str | list[str | None]:
     if isinstance(given, _TEXT) or not isinstance(given, Iterable):
         values = [given]
     else:
-        # The order of a set of strings changes between runs, and trial ids must not.
-        values = list(map(_unwrap, sorted(given) if isinstance(given, Set) else given))
+        values = list(map(_unwrap, _ordered(given)))
     if not values:
         raise Refused("it has no values, so no trial would run; give it at least one")
     if not all(isinstance(value, bool) for value in values):

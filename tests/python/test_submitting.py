@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import sys
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -69,6 +69,8 @@ def test_each_kind_of_value_in_a_dict(client):
         (range(5, 6), ["5"]),
         ((n * n for n in (2, 3)), ["4", "9"]),
         ({10, 9, 100}, ["9", "10", "100"]),
+        ({1, "auto"}, ["auto", "1"]),
+        (date(2024, 2, 29), ["2024-02-29"]),
         (Size, ["s", "2"]),
         (7, ["7"]),
         ("a,b", ["a,b"]),
