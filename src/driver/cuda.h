@@ -1,6 +1,6 @@
 /*
  * The part of the CUDA driver API that berth simulates or guards, under the names that the driver
- * exports. tests/driver/test_declarations.py holds every line against NVIDIA's own header.
+ * exports. tests/driver/test_declarations.py checks every declaration against NVIDIA's header.
  */
 #pragma once
 

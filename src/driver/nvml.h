@@ -1,7 +1,7 @@
 /*
  * The part of NVML that berth calls, simulates or guards, under NVIDIA's names. Nothing links
- * against these: take a type with `__typeof__(nvmlInit_v2) *` and fill it from dlsym().
- * tests/driver/test_declarations.py holds every line against NVIDIA's own header.
+ * against these functions. Declare a pointer such as `__typeof__(nvmlInit_v2) *` and fill it from
+ * dlsym(). tests/driver/test_declarations.py checks every declaration against NVIDIA's header.
  */
 #pragma once
 
@@ -67,7 +67,7 @@ enum {
     NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE = 80,
     NVML_DEVICE_MIG_DISABLE = 0,
     NVML_DEVICE_MIG_ENABLE = 1,
-    NVML_NVLINK_MAX_LINKS = 36, /* older drivers have fewer, and refuse the rest */
+    NVML_NVLINK_MAX_LINKS = 36, /* older drivers have fewer, and reject higher link numbers */
     nvmlEventTypeXidCriticalError = 8,
     nvmlMemory_v2 = 0x02000028, /* for nvmlMemory_v2_t.version */
 };
@@ -110,7 +110,7 @@ typedef struct {
     unsigned long long usedGpuMemory;
 } nvmlProcessInfo_v1_t;
 
-/* A usedGpuMemory of all ones is unknown. Driver 535.54 adds eight bytes to each of these. */
+/* A usedGpuMemory of all ones means unknown. In driver 535.54 this struct is 8 bytes longer. */
 typedef struct {
     unsigned int pid;
     unsigned long long usedGpuMemory;

@@ -3,8 +3,8 @@ add_library(berth_guard SHARED caches.c capture.c charge.c contexts.c dlsym.c dr
             real_dlsym.c records.c reports.c substitute.c virtual.c visible.c workspace.c)
 target_link_libraries(berth_guard PRIVATE pthread ${CMAKE_DL_LIBS})
 
-# It has its own copy of the ledger, which BERTH_SANITIZE leaves alone, and the two are optimised as
-# one: see ledger/hints.h.
+# The guard compiles the ledger itself, so that BERTH_SANITIZE does not instrument it and calls into
+# it can be inlined. ledger/hints.h explains why that matters.
 target_sources(berth_guard PRIVATE ../ledger/ledger_file.c ../ledger/ledger_handle.c
                ../ledger/need.c)
 target_compile_options(berth_guard PRIVATE -fno-plt)
@@ -17,11 +17,11 @@ if(BERTH_HAS_LTO) # not by CMake's property, which adds a flag that clang-tidy r
 endif()
 
 # A sanitizer calls dlsym() while it starts, before instrumented code can run. The
-# link-time optimiser cannot see the symbols of its assembly.
+# link-time optimiser cannot see the symbols in dlsym.c's assembly.
 set_source_files_properties(dlsym.c real_dlsym.c
                             PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fno-lto")
 
-# -Bsymbolic: the wrapper that a lookup is handed is the guard's, whatever else has that name.
+# With -Bsymbolic, a lookup gets the guard's wrapper even if another library defines that name.
 target_link_options(berth_guard PRIVATE -Wl,-Bsymbolic -Wl,-z,defs -Wl,-z,nodelete)
 set_target_properties(berth_guard PROPERTIES OUTPUT_NAME berth-guard
                       LIBRARY_OUTPUT_DIRECTORY ${BERTH_PRIVATE_OUTPUT})

@@ -4,7 +4,7 @@
 
 #include "guard/capture.h"
 
-/* The driver's word on a GPU's current pool is good until this moves on. */
+/* Each GPU's cached current pool is valid until this changes. */
 static _Atomic uint64_t pool_generation;
 
 void pools_forget_current(void)
@@ -82,7 +82,7 @@ static void recharge(struct gpu *gpu, uint64_t *charged, uint64_t reserved)
     *charged = reserved;
 }
 
-/* Relaxed mode keeps these calls from spoiling a capture that is under way on some other stream. */
+/* Relaxed mode stops these calls from invalidating a capture on another stream. */
 static void update(struct gpu *gpu, bool trim, const void *except)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -149,7 +149,7 @@ COLD void caches_trim(struct gpu *gpu, const void *except)
     pthread_mutex_unlock(&gpu->lock);
 }
 
-/* The calls in which the driver may take memory back. */
+/* The driver may shrink its caches during any of the calls below. */
 static CUresult then_refresh(CUresult result)
 {
     caches_refresh();

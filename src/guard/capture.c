@@ -57,7 +57,7 @@ CUresult cuStreamBeginCaptureToGraph_ptsz(CUstream stream, CUgraph graph, const 
         REAL(cuStreamBeginCaptureToGraph_ptsz)(stream, graph, after, edges, after_count, mode));
 }
 
-/* A capture that has been spoiled ends with an error, so the result does not tell. */
+/* An invalidated capture ends with an error, so the result does not show whether it ended. */
 static CUresult end(__typeof__(cuStreamEndCapture) *real, CUstream stream, CUstream plain_stream,
                     CUgraph *graph)
 {

@@ -1,4 +1,4 @@
-/* Stream capture. A synchronisation spoils any that is under way in the process. */
+/* Tracks stream captures, because a synchronisation invalidates any capture in the process. */
 #pragma once
 
 #include "guard/driver.h"
@@ -6,7 +6,7 @@
 bool is_capturing(CUstream stream);
 bool any_stream_is_capturing(void);
 
-/* The name that a stream has outside the per-thread variant of a call. */
+/* Converts a stream argument of a per-thread (_ptsz) call for use in an ordinary call. */
 static inline CUstream per_thread(CUstream stream)
 {
     return stream ? stream : CU_STREAM_PER_THREAD;

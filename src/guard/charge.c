@@ -4,7 +4,7 @@
 #include "guard/flush.h"
 #include "guard/workspace.h"
 
-/* More than the driver rounds any request up by. */
+/* The driver rounds any request up by less than this. */
 #define ROUNDING_MARGIN (64 * MIB)
 
 static void settle(const struct charge *charge, int handle_count, bool taken)
@@ -28,7 +28,7 @@ COLD static void note_refusal(const struct charge *charge, bool by_driver)
         ledger_handle_note_refusal(&charge->gpu->handles[i], charge->bytes, by_driver);
 }
 
-/* Reserves in every ledger or in none. `*objector` is the tab that did not grant it. */
+/* Reserves in every ledger or in none. On failure, `*refuser` is the handle that did not grant. */
 static enum verdict reserve_all(const struct charge *charge, struct ledger_handle **refuser)
 {
     for (int i = 0; i < charge->gpu->handle_count; i++) {
@@ -69,7 +69,7 @@ static bool gpu_has_room(const struct charge *charge)
            available >= ROUNDING_MARGIN && available - ROUNDING_MARGIN >= charge->bytes;
 }
 
-/* After an out-of-memory error from the driver: whether to try again, having waited if need be. */
+/* Handles the driver's out-of-memory error. Returns whether to try again, and may wait first. */
 COLD static bool wait_for_full_gpu(struct charge *charge)
 {
     if (charge->attempts == 1)
@@ -78,7 +78,7 @@ COLD static bool wait_for_full_gpu(struct charge *charge)
         struct ledger_handle *handle = &charge->gpu->handles[i];
         if (ledger_handle_mode(handle) != LEDGER_ELASTIC)
             continue;
-        /* Room may just have come free. If not, the cause is one that waiting cannot cure. */
+        /* Memory may just have been freed. If a retry fails too, waiting cannot help. */
         if (gpu_has_room(charge))
             return ++charge->unexplained < 2;
         charge->unexplained = 0;
@@ -92,7 +92,7 @@ static bool is_elastic_growth(const struct charge *charge)
     return charge->gpu->elastic && charge->cost == COST_MEMORY && charge->bytes;
 }
 
-/* Returns false if the allocation is to be refused, so that its caller empties a cache. */
+/* Returns false for an early refusal, which makes the caller empty its cache. */
 COLD static bool begin_elastic(struct charge *charge)
 {
     workspace_before(charge);

@@ -1,12 +1,13 @@
 /*
- * Charging a driver call to every lease. A call that takes memory goes in a loop:
+ * Charges a driver call to every lease. Put a call that allocates in this loop:
  *
  *     struct charge charge = {gpu, size};
  *     while (charge_attempt(&charge))
  *         charge.result = REAL(cuMemAlloc_v2)(address, size);
  *
- * The body runs once as a rule, never if a lease refuses, and again if an elastic job has waited
- * out a full card. Afterwards `result` is the answer, and the bytes are charged if it is success.
+ * The body normally runs once. It does not run if a lease refuses. It runs again if an elastic job
+ * has waited for a full GPU. Afterwards `result` is the answer for the caller, and the bytes are
+ * charged if it is CUDA_SUCCESS.
  */
 #pragma once
 
@@ -14,8 +15,8 @@
 
 bool charge_attempt(struct charge *charge);
 
-/* Whether `bytes` more can be had at once. Charges nothing. */
+/* Returns whether `bytes` more would be granted without waiting. It charges nothing. */
 bool charge_fits_now(struct gpu *gpu, uint64_t bytes);
 
-/* Whether `bytes` more could be had, after any waiting. Charges nothing. */
+/* Returns whether `bytes` more would be granted, and waits if necessary. It charges nothing. */
 bool charge_would_fit(struct gpu *gpu, uint64_t bytes);

@@ -1,5 +1,4 @@
-/* Contexts. Each is charged an estimate, and its end frees the plain memory and arrays made in it.
- */
+/* Charges an estimate for each context. Destroying one also frees its plain memory and arrays. */
 #include "guard/caches.h"
 #include "guard/charge.h"
 #include "guard/records.h"
@@ -43,8 +42,7 @@ CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *params, unsigned 
     return add_record(&charge, context);
 }
 
-/* Closes a gpu_begin_refund() for a context that has ended, and frees the records of what it held.
- */
+/* Ends the gpu_begin_refund() for a destroyed context, and frees its allocations' records. */
 static void refund_all(struct gpu *gpu, struct record *contents)
 {
     uint64_t bytes = 0, managed = 0;
@@ -110,7 +108,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
     return charge.result;
 }
 
-/* Only the driver knows which release is the last, so ask it whether the context survived. */
+/* Only the driver knows which release is the last, so ask it whether the context is active. */
 static CUresult release_primary(__typeof__(cuDevicePrimaryCtxRelease) *real, CUdevice device)
 {
     struct gpu *gpu = gpu_if_charged(device);

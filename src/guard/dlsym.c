@@ -1,7 +1,8 @@
 /*
- * The guard's dlsym(). A lookup by handle skips preloaded libraries, so this is how most programs
- * are caught. It runs in every process of a job, even before a sanitizer has started, so until it
- * sees a driver's name it calls nothing that one might intercept.
+ * The guard's dlsym(). Most programs look the driver's functions up by handle, which skips
+ * preloaded libraries, so the guard must intercept the lookup. This code runs in every process of a
+ * job, even before a sanitizer has started. Until it sees a driver's symbol, it calls nothing that
+ * a sanitizer might intercept.
  */
 #include <dlfcn.h>
 #include <stddef.h>
@@ -9,17 +10,17 @@
 #include "guard/real_dlsym.h"
 #include "guard/substitute.h"
 
-/* Small enough to come back in two registers. */
+/* The assembly below relies on this being returned in two registers. */
 struct route {
     void *answer;
-    dlsym_function *forward; /* where to jump, with the caller's arguments, if there is no answer */
+    dlsym_function *forward; /* if `answer` is NULL, dlsym() jumps here with the same arguments */
 };
 
 struct route route_dlsym(void *handle, const char *name, const void *caller);
 
 /*
- * glibc tells who is asking, for RTLD_NEXT and for a plug-in's RTLD_DEFAULT, by the return address.
- * Forwarding must therefore be a jump, which C cannot promise.
+ * glibc identifies the caller by the return address, for RTLD_NEXT and for a plug-in's
+ * RTLD_DEFAULT. Forwarding must therefore be a jump, which C cannot guarantee.
  */
 #if defined(__x86_64__)
 #define DLSYM_BODY                                                                                 \
@@ -60,11 +61,11 @@ static bool may_be_driver_symbol(const char *name)
     return name[0] == 'n' && name[1] == 'v' && name[2] == 'm' && name[3] == 'l';
 }
 
-/* Fails, and sets dlerror(), as the lookup would have with no guard in the way. */
+/* Fails and sets dlerror(), as the lookup would without the guard. */
 static void *find_nothing(void *handle, const char *name)
 {
     (void)handle;
-    void *volatile found = real_dlsym()(RTLD_NEXT, name); /* volatile: this must not be a jump */
+    void *volatile found = real_dlsym()(RTLD_NEXT, name); /* volatile prevents a tail call */
     return found;
 }
 
@@ -78,8 +79,9 @@ __attribute__((used)) struct route route_dlsym(void *handle, const char *name, c
 }
 
 /*
- * AddressSanitizer's shared runtime refuses to start behind a preloaded library, lest that replace
- * malloc(). The guard does not. ASAN_OPTIONS, and a program's own defaults, still come first.
+ * AddressSanitizer's shared runtime refuses to start after a preloaded library, in case that
+ * library replaces malloc(). The guard does not replace it, so this turns the check off.
+ * ASAN_OPTIONS and a program's own defaults still take precedence.
  */
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 

@@ -1,4 +1,7 @@
-/* The driver behind the guard: which of its functions are wrapped, and how the real ones are found.
+/*
+ * Lists the driver functions that the guard uses, and finds their real definitions. The real
+ * definition is the next one in the loader's order, which may be in a library that the user
+ * preloads. If there is none, it is the driver's own.
  */
 #pragma once
 
@@ -9,13 +12,13 @@
 #include "driver/nvml.h"
 #include "ledger/hints.h"
 
-/* The newest CUDA whose ABIs the list below has been checked against. */
+/* The list below has been checked against the ABIs of CUDA versions up to this one. */
 enum { KNOWN_VERSION = 13050 };
 
 /*
- * X(name, suffix, since): the guard exports the symbol name##suffix, and hands it out when
- * cuGetProcAddress() is asked for `name` at version `since` or later. A name's rows run from old to
- * new, with any per-thread variant last.
+ * X(name, suffix, since): the guard exports the symbol name##suffix. cuGetProcAddress() returns it
+ * when asked for `name` at version `since` or later. The rows for one name go from oldest to
+ * newest, and a per-thread variant follows its ordinary form.
  */
 #define WRAPPED_FUNCTIONS(X)                                                                       \
     X(cuInit, , 2000)                                                                              \
@@ -93,7 +96,7 @@ enum { KNOWN_VERSION = 13050 };
     X(nvmlDeviceGetMemoryInfo, , 0)                                                                \
     X(nvmlDeviceGetMemoryInfo, _v2, 0)
 
-/* What the guard calls, but leaves alone. */
+/* The guard calls these functions, but does not wrap them. */
 #define CALLED_FUNCTIONS(X)                                                                        \
     X(cuCtxGetCurrent)                                                                             \
     X(cuCtxGetDevice)                                                                              \
@@ -114,7 +117,7 @@ enum { KNOWN_VERSION = 13050 };
 #define CALLED_ID(symbol) ID_##symbol,
 enum function_id { WRAPPED_FUNCTIONS(WRAPPED_ID) CALLED_FUNCTIONS(CALLED_ID) FUNCTION_COUNT };
 
-/* The real function. If the driver lacks it, or there is no driver, one that says "not found". */
+/* Gives the real function. If there is none, it gives a stub that returns a "not found" error. */
 #define REAL(symbol) ((__typeof__(symbol) *)real_function(ID_##symbol))
 
 extern void *_Atomic real_functions[FUNCTION_COUNT];

@@ -18,7 +18,7 @@ static const char *const names[VARIABLE_COUNT] = {
 
 static const char *at_start[VARIABLE_COUNT];
 
-/* The strings that a process starts with outlast any change to its environment. */
+/* A process's initial environment strings stay valid whatever it later sets or unsets. */
 __attribute__((constructor)) static void remember_variables(void)
 {
     for (int i = 0; i < VARIABLE_COUNT; i++)

@@ -1,13 +1,13 @@
-/* What the guard reads from the process it is in, and what it says to it. */
+/* The guard's access to its process's environment variables, clock and stderr. */
 #pragma once
 
 enum lease_variable { LEDGERS, CONTEXT_SIZE, LEASED_DEVICES, LEASED_UUIDS, VARIABLE_COUNT };
 
-/* The present value or, if the program has since removed it, the one it started with; or NULL. */
+/* Returns the variable's value, or its value at start-up if the program has unset it, or NULL. */
 const char *lease_variable(enum lease_variable which);
 
-/* Seconds on a clock that never jumps. */
+/* Returns the monotonic time in seconds. */
 double now(void);
 
-/* Writes one line to stderr, with anything unprintable replaced. */
+/* Writes one line to stderr. Unprintable characters become question marks. */
 __attribute__((format(printf, 1, 2))) void print_warning(const char *format, ...);

@@ -11,14 +11,15 @@
 
 #define PYTORCH_ALLOCATOR "libc10_cuda"
 
-/* Caches are emptied when use reaches the first mark, and then a step above the last. */
+/* After each flush, the threshold rises by a quarter of the usage, or by MIN_STEP if more. */
 #define FIRST_THRESHOLD GIB
 #define MIN_STEP (512 * MIB)
 #define STEP_DIVISOR 4
 
 /*
- * A cache that is filled again at every step is in use, and emptying it only slows the job. So the
- * time spent on that is bounded, unless the job would have to wait.
+ * A cache that refills at every training step is in use, and emptying it only slows the job.
+ * Flushes therefore have a time budget: BUDGET_SECONDS, plus BUDGET_FRACTION of the time since the
+ * first flush. The budget does not apply if the job would otherwise wait.
  */
 #define BUDGET_SECONDS 2.0
 #define BUDGET_FRACTION 0.01
@@ -29,7 +30,7 @@ static _Atomic uint64_t spent_microseconds;
 
 static _Thread_local struct {
     bool recovering;
-    struct ledger_handle *refused_early; /* with the next two, until it asks again */
+    struct ledger_handle *refused_early; /* set while an early refusal is open */
     uint64_t bytes;
     double since;
 } thread;
@@ -39,7 +40,7 @@ static uint64_t step_above(uint64_t bytes)
     return MAX(bytes + MAX(bytes / STEP_DIVISOR, MIN_STEP), FIRST_THRESHOLD);
 }
 
-/* The mark comes down with a lease that was cut after a spike. */
+/* The threshold falls again if the lease has shrunk after a spike. */
 static uint64_t flush_threshold(struct gpu *gpu, const struct need_status *status)
 {
     if (gpu->flush_at / 2 > step_above(status->limit))
@@ -71,7 +72,7 @@ static enum urgency urgency_of(struct gpu *gpu, uint64_t bytes)
 {
     struct need_status status = need_get_status(gpu->elastic);
     if (bytes > status.ceiling || status.used + bytes > status.ceiling)
-        return NOT_DUE; /* a real refusal does as much */
+        return NOT_DUE; /* the real refusal will empty the caches */
     if (status.used + bytes > status.limit + status.advice.spare)
         return WOULD_WAIT;
     return status.used + bytes > flush_threshold(gpu, &status) && is_within_budget() ? AT_THRESHOLD
@@ -83,11 +84,12 @@ bool flush_is_due(struct gpu *gpu, uint64_t bytes)
     return gpu->elastic && urgency_of(gpu, bytes) != NOT_DUE;
 }
 
-/* Whether the nearest caller, past the guard and NVIDIA's runtime, is PyTorch's allocator. */
+/* Returns whether the nearest caller outside the guard and libcudart is PyTorch's allocator. */
 static bool is_called_by_pytorch(void)
 {
     void *frames[24];
-    if (!is_loaded(PYTORCH_ALLOCATOR)) /* backtrace() loads a library, which PyTorch already has */
+    /* Check this first, because backtrace() loads a library. PyTorch has already loaded it. */
+    if (!is_loaded(PYTORCH_ALLOCATOR))
         return false;
     int count = backtrace(frames, sizeof frames / sizeof *frames), i = 0;
     while (i < count && (same_library(frames[i], (void *)is_called_by_pytorch) ||
@@ -98,7 +100,7 @@ static bool is_called_by_pytorch(void)
 
 static bool will_ask_again(const struct charge *charge, enum urgency urgency)
 {
-    /* Pages of virtual memory suit a request of any size, so a cache of them barely grows. */
+    /* Cached virtual pages can serve a request of any size, so that cache grows little. */
     bool cached =
         charge->form == FORM_BLOCK || (charge->form == FORM_PAGE && urgency == WOULD_WAIT);
     return cached && !any_stream_is_capturing() && !getenv("PYTORCH_NO_CUDA_MEMORY_CACHING") &&

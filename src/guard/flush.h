@@ -1,34 +1,38 @@
 /*
- * Keeps an elastic job's caches from passing for need. Before the job would wait for memory, and
- * each time that it has grown by a good part, they are emptied. The guard trims the driver's pools
- * itself. PyTorch's allocator empties its own cache when it is refused, and then asks again, so it
- * gets an early refusal: one that has no other cause.
+ * Empties an elastic job's caches, so that cached memory does not count as need. A flush happens
+ * before the job would wait for memory, and whenever its usage passes a rising threshold.
+ *
+ * The guard trims the driver's pools itself. PyTorch's allocator empties its own cache after a
+ * refusal and then asks again. The guard therefore gives it an early refusal, which fails an
+ * allocation that could have succeeded.
  */
 #pragma once
 
 #include "guard/gpu.h"
 
-/* Whether caches should be emptied before the job takes `bytes` more. */
+/* Returns whether caches should be emptied before the job allocates `bytes` more. */
 bool flush_is_due(struct gpu *gpu, uint64_t bytes);
 
-/* Goes before an allocation. Returns false if that is to be refused early. */
+/* Call this before an allocation. Returns false if the allocation must be refused early. */
 bool flush_before(const struct charge *charge);
 
-/* Goes after it, with the answer that the caller gets. */
+/* Call this after the allocation, once `result` is final. */
 void flush_after(const struct charge *charge);
 
-/* Virtual memory comes a page at a time, and one request lasts until its pages are mapped. */
+/* Ends a request for virtual memory, which allocates page by page and then maps the pages. */
 void flush_note_mapped(void);
 
-/* Whether this thread's last request was refused, so that what it does now is a recovery. */
+/* Returns whether this thread's last request was refused. */
 bool is_recovering(void);
 
 /*
- * Since 2.13, PyTorch reads the free memory to log each refusal, and some releases print that as a
- * warning. Explains it, once.
+ * Since version 2.13, PyTorch reads the free memory to log each refusal, and some releases print a
+ * warning. This explains the warning once, if an early refusal caused it.
  */
 void flush_note_report(void);
 
-/* PyTorch is about to raise an error. If that is for an early refusal, waits for the job's restart.
+/*
+ * Call this when PyTorch is about to raise an out-of-memory error. If an early refusal caused the
+ * error, it waits for the job to be restarted.
  */
 void flush_note_giving_up(void);

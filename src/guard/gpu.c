@@ -21,9 +21,9 @@ static bool ledgers_opened;
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 static struct gpu gpus[LEDGER_MAX_GPUS];
-static _Atomic int gpu_count; /* none beyond has been opened */
+static _Atomic int gpu_count; /* no GPU from this index on has been opened */
 
-/* The parent's tabs stay the parent's. A child that goes on to use a GPU opens its own. */
+/* The handles belong to the parent. A child that uses a GPU opens its own. */
 static void forget_in_child(void)
 {
     opening = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -39,7 +39,7 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_in_child);
 }
 
-/* As late as can be, so that a program may name its ledger after it has started. */
+/* Ledgers are opened on first use, so that a program can set BERTH_LEDGER after it starts. */
 static void open_ledgers(void)
 {
     const char *next = ledgers_opened ? NULL : lease_variable(LEDGERS);
@@ -62,7 +62,7 @@ static void open_ledgers(void)
 
 bool device_uuid(CUdevice device, char uuid[LEDGER_UUID_SIZE])
 {
-    /* The older call names the card, and the newer one the MIG slice, if that is what this is. */
+    /* On a MIG slice, the older call returns the card's UUID and the newer one the slice's. */
     CUuuid card, own;
     bool has_card = REAL(cuDeviceGetUuid)(&card, device) == CUDA_SUCCESS;
     if (REAL(cuDeviceGetUuid_v2)(&own, device) != CUDA_SUCCESS) {
@@ -122,7 +122,7 @@ struct gpu *gpu_of(CUdevice device)
     return gpu_if_charged(device);
 }
 
-/* Nearly every program uses primary contexts, and knowing them saves asking the driver. */
+/* Nearly every program uses primary contexts, and recognising one saves a driver call. */
 static struct gpu *gpu_of_primary(CUcontext context)
 {
     for (int i = 0; context && i < gpu_count; i++)
@@ -227,7 +227,7 @@ enum ledger_mode apply_leases(const char *uuid, uint64_t *total, uint64_t *avail
         room = MIN(room, view.free);
     }
 
-    /* An elastic job sees the card as if it were alone, so what others hold does not show. */
+    /* An elastic job sees the GPU as if it were alone, so other jobs' memory counts as free. */
     if (fixed || elastic)
         *available = elastic ? room : MIN(room, *available);
     return fixed ? LEDGER_FIXED : elastic ? LEDGER_ELASTIC : LEDGER_COUNT;

@@ -1,5 +1,4 @@
-/* The GPUs that this process uses, each with a tab in the ledger of every lease that it is under.
- */
+/* The GPUs that this process uses. Each has a ledger handle for every enclosing lease. */
 #pragma once
 
 #include <pthread.h>
@@ -17,13 +16,13 @@ struct gpu {
     CUdevice device;
     int handle_count;
     struct ledger_handle handles[MAX_LEASES];
-    struct ledger_handle *elastic; /* the innermost that is, or NULL */
+    struct ledger_handle *elastic; /* the innermost elastic lease, or NULL */
     _Atomic double estimate_until; /* see gpu_note_context() */
-    _Atomic uint64_t flush_at;     /* see flush.c */
+    _Atomic uint64_t flush_at;     /* the usage at which flush.c next empties the caches */
 
-    /* Guards the rest. It is recursive, and may be held while an allocation waits. */
+    /* This lock protects the members below. It is recursive, and may be held during a wait. */
     pthread_mutex_t lock;
-    _Atomic(CUcontext) primary; /* while it is active and charged */
+    _Atomic(CUcontext) primary; /* the primary context, while it is active and charged */
     struct pool *_Atomic pools;
     CUmemoryPool current_pool;
     uint64_t current_pool_generation; /* see pool_current() */
@@ -31,7 +30,7 @@ struct gpu {
     _Atomic uint64_t largest_graph_node;
 };
 
-/* The forms in which frameworks take memory for their caches. */
+/* Frameworks fill their caches with blocks from cuMemAlloc() or pages from cuMemCreate(). */
 enum form { FORM_OTHER, FORM_BLOCK, FORM_PAGE };
 
 /* One driver call's request for memory. charge.h explains how it is used. */
@@ -42,49 +41,49 @@ struct charge {
     const void *cache; /* the pool or graph memory that is growing, which must not be trimmed */
     enum form form;
     CUresult result;
-    uint32_t workspace; /* see workspace.h */
+    uint32_t workspace; /* the id of the optional block that this may be, or 0 */
     int attempts;
-    int unexplained; /* out-of-memory errors in a row from a card that has the room */
+    int unexplained; /* consecutive out-of-memory errors while the GPU had room */
 };
 
-/* These return NULL where there is nothing to charge, and calls should pass through. */
+/* These return NULL if there is no ledger to charge. The call should then pass through. */
 struct gpu *gpu_of(CUdevice device);
-struct gpu *gpu_if_charged(CUdevice device); /* opens no tab */
+struct gpu *gpu_if_charged(CUdevice device); /* never opens a handle */
 struct gpu *current_gpu(CUcontext *context); /* also gives the current context, or NULL */
 struct gpu *gpu_of_stream(CUstream stream);
 
-/* The next GPU that has been charged, from the first if `gpu` is NULL. */
+/* Returns the next GPU that has a handle, or the first if `gpu` is NULL. */
 struct gpu *gpu_next(const struct gpu *gpu);
 
-/* Whether any lease can refuse an allocation there. */
+/* Returns whether any lease can refuse an allocation on the GPU. */
 bool gpu_is_limited(const struct gpu *gpu);
 
 uint64_t gpu_context_size(const struct gpu *gpu);
 
 /*
- * A context has been made, and charged `size`. If that is what another program's cost, it may be
- * too much, and for a short while a refusal should wait for the owner to measure this one.
+ * Records that a new context was charged `size`. A size measured from another program may be too
+ * large. In that case, refusals wait for a short time so that the owner can measure this context.
  */
 void gpu_note_context(struct gpu *gpu, uint64_t size);
 
-/* Sleeps a little and returns true, for as long as that is so. */
+/* Sleeps briefly and returns true if a refusal should still wait for that measurement. */
 bool gpu_await_measurement(const struct gpu *gpu);
 
 bool device_uuid(CUdevice device, char uuid[LEDGER_UUID_SIZE]);
 
-/* Turns the card's figures into the job's. Returns how: LEDGER_COUNT if they are unchanged. */
+/* Converts the GPU's figures to the job's. Returns the mode applied, or LEDGER_COUNT if none. */
 enum ledger_mode apply_leases(const char *uuid, uint64_t *total, uint64_t *available);
 
 /*
- * Go around a call that gives memory back, so that the owner does not reconcile the process while
- * the card and the ledger differ. `gpu` may be NULL.
+ * Call these before and after a driver call that frees memory. They stop the owner from reconciling
+ * the process while the driver and the ledger disagree. `gpu` may be NULL.
  */
 void gpu_begin_refund(struct gpu *gpu);
 void gpu_end_refund(struct gpu *gpu, uint64_t bytes);
 void gpu_refund_context(struct gpu *gpu);
 
-/* Records a change that has already happened, whatever the limits. */
+/* Records a change in usage that has already happened, without checking the limits. */
 void gpu_adjust_usage(struct gpu *gpu, int64_t change);
 
-/* Says that part of what is about to be charged, or has been refunded, is managed memory. */
+/* Records a change in managed memory. Call it before the charge, or after the refund. */
 void gpu_note_managed(struct gpu *gpu, int64_t change);

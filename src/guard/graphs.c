@@ -1,6 +1,7 @@
 /*
- * Graph memory. The driver takes it when a graph is uploaded or launched, and only then says how
- * much. A process whose graphs allocate nothing launches them with no work from the guard.
+ * Charges graph memory. The driver allocates it when a graph is uploaded or launched, and reports
+ * the amount only afterwards. The guard adds no work to launches in a process whose graphs allocate
+ * nothing.
  */
 #include "guard/graphs.h"
 
@@ -66,8 +67,8 @@ CUresult cuGraphAddNode_v3(CUgraphNode *node, CUgraph graph, const CUgraphNode *
 }
 
 /*
- * Uploading runs nothing, so it can be used to learn the cost. Any growth is handed straight back,
- * and then taken again under a proper charge. Returns false if a lease, or the card, refuses it.
+ * Uploads the graph to learn its cost, since an upload runs nothing. Any growth is freed, and then
+ * allocated again under a charge. Returns false if a lease or the driver refuses it.
  */
 static bool reserve_graph_memory(struct gpu *gpu, CUgraphExec exec, CUstream stream)
 {
@@ -86,7 +87,7 @@ static bool reserve_graph_memory(struct gpu *gpu, CUgraphExec exec, CUstream str
     return charge.result != CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-/* `stream` is as `start` takes it, and `plain_stream` as other calls do. */
+/* `stream` is the argument for `start`. `plain_stream` is the same stream for ordinary calls. */
 static CUresult start_graph(__typeof__(cuGraphLaunch) *start, CUgraphExec exec, CUstream stream,
                             CUstream plain_stream)
 {

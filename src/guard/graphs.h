@@ -2,5 +2,5 @@
 
 #include "guard/gpu.h"
 
-/* graphs.c: announces an allocation in a graph. Returns false if that alone can never fit. */
+/* Records an allocation in a graph. Returns false if the allocation can never fit, even alone. */
 bool graph_allocation_fits(struct gpu *gpu, uint64_t size);

@@ -1,5 +1,4 @@
-/* Not by dladdr(), which reads through every symbol of a library, and a framework's has very many.
- */
+/* This avoids dladdr(), which scans every symbol of a library and is slow on large frameworks. */
 #include "guard/libraries.h"
 
 #include <link.h>

@@ -1,4 +1,4 @@
-/* Plain, pitched and managed memory, and arrays: all that lasts no longer than its context. */
+/* Charges the memory that belongs to a context: plain, pitched and managed memory, and arrays. */
 #include <sys/param.h>
 
 #include "guard/caches.h"
@@ -8,7 +8,7 @@
 
 enum { USUAL_PITCH_ALIGNMENT = 512 };
 
-/* More than a process can map, so not worth a wait for the whole card. */
+/* No process can map more than this, so a larger request must not wait for the whole GPU. */
 #define LARGEST_MANAGED (UINT64_C(1) << 47)
 
 static uint64_t multiply_saturating(uint64_t a, uint64_t b)
@@ -17,13 +17,13 @@ static uint64_t multiply_saturating(uint64_t a, uint64_t b)
     return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
-/* Small blocks share the driver's pages of 2 MiB, and a larger one has its own. */
+/* Blocks of up to 1 MiB share the driver's 2 MiB pages. A larger block takes whole pages. */
 static uint64_t in_pages(uint64_t size)
 {
     return size > MIB && size <= INT64_MAX ? roundup(size, 2 * MIB) : size;
 }
 
-/* Call only after a success. What cannot be recorded could never be refunded, so it goes free. */
+/* Records a successful allocation, or else drops its charge, since no free could refund it. */
 static bool add_record(const struct charge *charge, struct record record)
 {
     if (!charge->gpu)
@@ -37,7 +37,7 @@ static bool add_record(const struct charge *charge, struct record record)
     return false;
 }
 
-/* Returns NULL for what the guard never saw allocated, such as an import. */
+/* Returns NULL for memory that the guard did not see allocated, such as imported memory. */
 static struct record *begin_free(enum record_kind kind, uint64_t key)
 {
     struct record *record = record_take(kind, key);
@@ -125,7 +125,7 @@ CUresult cuMemFreeAsync_ptsz(CUdeviceptr address, CUstream stream)
     return end_free(record, REAL(cuMemFreeAsync_ptsz)(address, stream));
 }
 
-/* Packed and compressed formats get the least they could take; reconciling finds the rest. */
+/* Packed and compressed formats count as one byte. Reconciling charges any remainder. */
 static unsigned channel_size(CUarray_format format)
 {
     switch (format) {
@@ -142,7 +142,9 @@ static unsigned channel_size(CUarray_format format)
     }
 }
 
-/* The driver does not tell an array's size. Sparse and deferred ones get theirs from cuMemCreate.
+/*
+ * The driver does not report an array's size, so this estimates it. Sparse and deferred arrays get
+ * their memory from cuMemCreate(), and are charged there.
  */
 static uint64_t array_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels)
 {

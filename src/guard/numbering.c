@@ -1,8 +1,8 @@
 /*
- * NVML's numbering, in a process that does not get the GPUs that it asks for. PyTorch counts its
- * devices, and finds their cards, by reading CUDA_VISIBLE_DEVICES as a list of NVML's indices. So
- * each index that was asked for leads to the GPU that CUDA gives for it, and the count ends the
- * list where CUDA's ends.
+ * Renumbers NVML's GPUs in a process whose CUDA_VISIBLE_DEVICES the guard overrides. PyTorch counts
+ * and identifies its devices by reading that variable as a list of NVML indices. Each requested
+ * index must therefore lead to the GPU that CUDA gives for it. NVML's count must also cut the list
+ * off where CUDA's list ends.
  */
 #include <sys/param.h>
 
@@ -10,7 +10,7 @@
 #include "guard/libraries.h"
 #include "guard/visible.h"
 
-/* NCCL's processes tell each other their cards' indices, so it must see the true ones. */
+/* NCCL's processes exchange their GPUs' indices, so NCCL must see the true ones. */
 static bool is_renumbered(const void *caller, struct device_choice *choice)
 {
     return device_choice_is_overridden(choice) && !is_in_library(caller, "libnccl") &&
@@ -28,7 +28,7 @@ static nvmlReturn_t count_devices(__typeof__(nvmlDeviceGetCount) *real, unsigned
     long least = 0;
     for (int i = 0; i < MIN(choice.asked.count, choice.given.count); i++) {
         long index = choice.asked.names[i].index;
-        /* Where no count would do, PyTorch takes a failure as its cue to ask CUDA. */
+        /* No count would be right. On an error, PyTorch asks CUDA instead. */
         if (index < 0 || index >= LEDGER_MAX_GPUS)
             return NVML_ERROR_NOT_SUPPORTED;
         least = MAX(least, index + 1);
@@ -78,13 +78,13 @@ static nvmlReturn_t open_device(__typeof__(nvmlDeviceGetHandleByIndex) *real, lo
     if (place >= 0)
         return open_given(real, &choice.given.names[place], device);
 
-    /* A card that lost its index to one of the job's takes the index that this left free. */
+    /* A GPU whose index now leads to one of the job's GPUs takes the index that became free. */
     long index = wanted;
     for (int i = 0; i < pairs && (place = place_of(&choice.given, pairs, index)) >= 0; i++)
         index = choice.asked.names[place].index;
     nvmlReturn_t result = real(index, device);
 
-    /* The count may pass the machine's, and a program that lists every card must get them all. */
+    /* The count may exceed the true one, and every index below it must open a GPU. */
     for (place = 0; result == NVML_ERROR_INVALID_ARGUMENT && place < pairs; place++)
         if (wanted < choice.asked.names[place].index)
             return open_given(real, &choice.given.names[place], device);

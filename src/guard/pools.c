@@ -1,4 +1,4 @@
-/* Stream-ordered allocation, and the calls that tell which GPU a pool is on. */
+/* Charges stream-ordered allocations, and records which GPU each pool is on. */
 #include "guard/caches.h"
 #include "guard/capture.h"
 #include "guard/charge.h"
@@ -6,10 +6,10 @@
 #include "guard/graphs.h"
 #include "guard/records.h"
 
-/* Pools grow by about this, so a trim gains nothing from one that has less idle. */
+/* Pools grow in steps of about this size, so a trim cannot free a smaller idle amount. */
 #define POOL_STEP (32 * MIB)
 
-/* One request, in whichever of its four forms. */
+/* The arguments of cuMemAllocAsync(), cuMemAllocFromPoolAsync() or their per-thread variants. */
 struct request {
     CUdeviceptr *address;
     size_t size;
@@ -34,7 +34,7 @@ static CUstream stream_of(const struct request *request)
     return request->per_thread ? per_thread(request->stream) : request->stream;
 }
 
-/* Charges what the pool took beyond the estimate. Returns false if a lease refuses that. */
+/* Charges the pool's growth beyond the estimate. Returns false if a lease refuses it. */
 static bool charge_rest(struct pool *pool, uint64_t reserved)
 {
     if (reserved > pool->charged) {
@@ -73,9 +73,10 @@ static uint64_t idle_in(const struct pool *pool)
 }
 
 /*
- * Idle memory may be of no use to a request, as when another stream has only just freed it. The
- * pool then grows by more than was charged. If `*should_trim` is set, growth that a lease or the
- * card objects to is given back; it stays set only if a trim could then change the answer.
+ * A request cannot always use the pool's idle memory, for example if another stream has just freed
+ * it. The pool then grows by more than was charged. If `*should_trim` is set, growth that does not
+ * fit or that makes a flush due is undone. The flag stays set only if a trim could change the
+ * result.
  */
 static CUresult try_allocating(struct pool *pool, const struct request *request, bool *should_trim)
 {
@@ -139,7 +140,7 @@ FLATTEN static CUresult allocate_from_current(struct request request)
     return allocate(gpu_of_stream(request.stream), &request);
 }
 
-/* A pool in host memory has no record, and neither has one that was imported. */
+/* Returns NULL for an imported pool or a pool in host memory, because neither has a record. */
 static struct gpu *gpu_of_pool(CUmemoryPool pool)
 {
     struct record record;

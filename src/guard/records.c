@@ -1,4 +1,4 @@
-/* One chained hash table, under a lock that is never held across a driver call. */
+/* The records are in a chained hash table. Its lock is never held across a driver call. */
 #include "guard/records.h"
 
 #include <pthread.h>
@@ -13,7 +13,7 @@ static struct table {
     struct record **buckets; /* NULL until the first record */
     int bits;
     size_t count;
-    struct record *spares; /* freed records, kept because malloc() would be much of our cost */
+    struct record *spares; /* reused, because malloc() would be much of the guard's cost */
 } table = {PTHREAD_MUTEX_INITIALIZER};
 
 static size_t bucket_count(void)
@@ -89,7 +89,7 @@ bool record_add(const struct record *record)
         grow();
     struct record *copy = table.buckets ? new_record() : NULL;
     if (copy) {
-        /* By member: a block copy of what the caller has only just stored stalls the processor. */
+        /* Copy member by member, because a block copy of freshly stored values stalls the CPU. */
         *copy = (struct record){record->kind,     record->key,       record->device,
                                 record->size,     record->context,   record->pool,
                                 record->physical, record->workspace, record->managed};

@@ -1,7 +1,7 @@
 /*
- * What this process has been given by the driver, found by address or handle. The driver may hand
- * an address to another thread the moment it is freed, so take a record out before the call that
- * frees it, and put it back if that fails.
+ * Records of this process's allocations, found by address or handle. The driver may give a freed
+ * address to another thread at once. Take a record out before the call that frees it, and put it
+ * back if that call fails.
  */
 #pragma once
 
@@ -22,12 +22,12 @@ struct record {
     uint64_t key;
     int device;
     uint64_t size;
-    void *context;      /* whose end frees it, or NULL */
-    struct pool *pool;  /* that an address came from, or NULL */
-    uint64_t physical;  /* the key of what a mapping maps */
-    uint32_t workspace; /* see workspace.h */
+    void *context;      /* the context whose destruction frees it, or NULL */
+    struct pool *pool;  /* the pool that the address came from, or NULL */
+    uint64_t physical;  /* for a mapping, the key of its RECORD_PHYSICAL */
+    uint32_t workspace; /* copied from the charge */
     bool managed;
-    int references; /* beyond the first */
+    int references; /* not counting the first */
     struct record *next;
 };
 
@@ -49,5 +49,5 @@ struct record *records_take_all(const void *context);
 void records_put_back(struct record *list);
 void records_free(struct record *list);
 
-/* For a forked child, which owns none of its parent's memory and none of its locks. */
+/* Empties the table in a forked child, which owns none of its parent's memory or locks. */
 void records_forget(void);

@@ -1,4 +1,4 @@
-/* How much memory CUDA and NVML say there is. A report that the driver gives never fails here. */
+/* Adjusts the memory that CUDA and NVML report. The guard never makes a successful query fail. */
 #include <sys/param.h>
 
 #include "guard/caches.h"
@@ -22,7 +22,7 @@ CUresult cuDeviceTotalMem_v2(size_t *total, CUdevice device)
 
 CUresult cuMemGetInfo_v2(size_t *available, size_t *total)
 {
-    /* Either may be NULL, but both are needed to work out the other. */
+    /* The caller may pass NULL for either value, but the adjustment needs both. */
     size_t own_available, own_total;
     available = available ? available : &own_available;
     total = total ? total : &own_total;
@@ -68,7 +68,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
         return result;
     enum ledger_mode mode = alter_for_nvml(device, &memory->total, &memory->free);
     if (mode != LEDGER_COUNT) {
-        /* The driver's reserve lies outside a share. */
+        /* A fixed share does not include the memory that the driver reserves. */
         uint64_t taken = memory->total - memory->free;
         memory->reserved = mode == LEDGER_FIXED ? 0 : MIN(memory->reserved, taken);
         memory->used = taken - memory->reserved;
@@ -76,7 +76,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
     return result;
 }
 
-/* PyTorch lists the card's processes for the message of its out-of-memory error. */
+/* PyTorch calls this to build the message of its out-of-memory error. */
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned int *count,
                                                   nvmlProcessInfo_v1_t *processes)
 {

@@ -1,5 +1,4 @@
-/* A program reaches the same wrapper whether it links, calls dlsym() or calls cuGetProcAddress().
- */
+/* A program reaches the same wrapper by linking, by dlsym() and by cuGetProcAddress(). */
 #include "guard/substitute.h"
 
 #include <dlfcn.h>
@@ -20,7 +19,7 @@ static const struct function {
     int since;
 } functions[] = {WRAPPED_FUNCTIONS(WRAPPED_ROW){NULL}};
 
-/* Handing a wrapper to code that the wrapper calls would make a loop. */
+/* Giving a wrapper to the library that it calls would cause infinite recursion. */
 static bool is_called_by_wrapper(const struct function *function, const void *caller)
 {
     return same_library(caller, find_next(function->symbol)) ||
@@ -54,7 +53,7 @@ static const struct function *match_request(const char *name, int version, cuuin
     return match;
 }
 
-/* Whether a version newer than the guard knows still selects a function that it does know. */
+/* Returns whether the requested version selects a function whose ABI the guard knows. */
 static bool is_known_abi(const char *name, const void *found, int version, cuuint64_t flags)
 {
     if (version <= KNOWN_VERSION)
@@ -73,7 +72,7 @@ static void wrap_answer(const char *name, void **answer, int version, cuuint64_t
     if (!function || *answer == function->wrapper || !is_known_abi(name, *answer, version, flags))
         return;
     if (!is_called_by_wrapper(function, caller)) {
-        /* The driver's answer need not be the function that it exports. */
+        /* The driver may return a different function from the one that it exports. */
         void *next = find_next(function->symbol);
         void *real = next && next != find_in_driver(function->symbol) ? next : *answer;
         atomic_compare_exchange_strong(&real_functions[function - functions], &(void *){NULL},

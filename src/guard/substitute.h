@@ -4,7 +4,8 @@
 #include <stdbool.h>
 
 /*
- * The answer to dlsym(handle, name) from the code at `caller`: a wrapper, or NULL to leave the
- * lookup to the C library. `*hide` is set if that would only find the guard, with no driver behind.
+ * Returns the wrapper that answers dlsym(handle, name) for the code at `caller`, or NULL to leave
+ * the lookup to the C library. It sets `*hide` if the C library would find the guard's wrapper
+ * although no real function exists.
  */
 void *substitute(void *handle, const char *name, const void *caller, bool *hide);

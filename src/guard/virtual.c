@@ -1,6 +1,6 @@
 /*
- * Virtual memory. What cuMemCreate() takes is freed only when every handle to it has been released
- * and every mapping of it is gone, so its record counts both. Host memory and imports have none.
+ * Charges virtual memory. Memory from cuMemCreate() is freed only when all its handles and mappings
+ * are gone, so its record counts both. Host memory and imported memory have no record.
  */
 #include "guard/charge.h"
 #include "guard/flush.h"
@@ -30,7 +30,7 @@ CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void 
     return result;
 }
 
-/* Mappings of imports are recorded too, so that cuMemUnmap() can step over them. */
+/* Mappings of imported memory are recorded too, so that cuMemUnmap() can step over them. */
 CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
@@ -43,7 +43,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
     return result;
 }
 
-/* Drops one reference ahead of the driver's call. If it is the last, adds the record to `freed`. */
+/* Drops a reference before the driver call. If it is the last, the record is added to `freed`. */
 static void drop(uint64_t physical, struct record **freed)
 {
     struct record *record = record_take(RECORD_PHYSICAL, physical);
@@ -54,7 +54,7 @@ static void drop(uint64_t physical, struct record **freed)
     *freed = record;
 }
 
-/* After a failure the records go back one reference short, for the caller to retain each again. */
+/* After a failure the records go back with one reference too few. The caller retains each again. */
 static void finish(struct record *freed, CUresult result)
 {
     for (struct record *record = freed; record; record = record->next) {

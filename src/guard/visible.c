@@ -1,6 +1,6 @@
 /*
- * Keeps a script that sets CUDA_VISIBLE_DEVICES itself on the GPUs that it was leased. The driver
- * reads the variable once, in cuInit(), so that is where it is put right.
+ * Keeps a script that sets CUDA_VISIBLE_DEVICES on its leased GPUs. The driver reads the variable
+ * once, in cuInit(), so the guard corrects it there.
  */
 #include "guard/visible.h"
 
@@ -16,11 +16,11 @@
 
 #define VISIBLE "CUDA_VISIBLE_DEVICES"
 
-/* As it was when CUDA started. Python's copy of the environment goes on showing what was asked. */
+/* The choice made in cuInit(). Python's copy of the environment still shows the original value. */
 static struct device_choice at_start;
 static atomic_bool started;
 
-/* Stops, as the driver does, at the first item that is neither an index nor a UUID. */
+/* Like the driver, this stops at the first item that is neither an index nor a UUID. */
 static void parse(const char *text, struct device_list *list)
 {
     for (list->count = 0; text && list->count < LEDGER_MAX_GPUS; text += *text == ',') {
@@ -43,7 +43,7 @@ static void parse_asked(struct device_list *asked)
         asked->names[asked->count] = (struct device_name){asked->count};
 }
 
-/* A UUID may be cut short. */
+/* `wanted` may be a prefix of a UUID. */
 static bool matches(const struct device_name *name, const struct device_name *wanted)
 {
     return name->index == wanted->index &&
@@ -77,9 +77,10 @@ static bool is_within(const struct device_list *asked, const struct device_list 
 }
 
 /*
- * The GPU that an index stands for. Indices are taken in runs as long as the lease. A leased index
- * means that GPU, and the other GPUs fill the rest of its run in order, so ranks that pick the
- * indices of one run never collide.
+ * Returns the position in the lease of the GPU that replaces an index. Indices form consecutive
+ * groups of the lease's size. A leased index keeps its own GPU, and the other leased GPUs fill the
+ * rest of its group in order. Ranks that pick different indices of one group therefore get
+ * different GPUs.
  */
 static int place_in_lease(const struct device_list *lease, long index)
 {
@@ -94,10 +95,13 @@ static int place_in_lease(const struct device_list *lease, long index)
         if ((offset < 0 || offset >= lease->count) && gaps_before-- == 0)
             return i;
     }
-    return 0; /* only a lease that names a GPU twice has none left */
+    return 0; /* reached only if the lease names a GPU twice */
 }
 
-/* As many GPUs as were asked for, as far as the lease goes. A foreign UUID tells nothing. */
+/*
+ * Gives as many GPUs as were asked for, up to the size of the lease. A request that begins with a
+ * UUID gets the whole lease, because a UUID outside the lease implies no position.
+ */
 static void choose(const struct device_list *asked, const struct device_list *lease,
                    struct device_list *given)
 {
@@ -107,7 +111,7 @@ static void choose(const struct device_list *asked, const struct device_list *le
     given->count = 0;
     for (int i = 0; i < MIN(asked->count, lease->count); i++) {
         long index = MAX(asked->names[i].index, 0);
-        /* Of a process that gets them all, only the order is in question. */
+        /* If the process gets every leased GPU, only their order has to be chosen. */
         int place = asked->count < lease->count ? place_in_lease(lease, index)
                     : index < lease->count      ? index
                                                 : 0;
@@ -117,7 +121,7 @@ static void choose(const struct device_list *asked, const struct device_list *le
     }
 }
 
-/* Returns whether the guard has to step in. */
+/* Returns whether the guard must override the variable. */
 static bool decide(const struct device_list *lease, struct device_choice *choice)
 {
     parse_asked(&choice->asked);
@@ -160,7 +164,7 @@ static void confine_to_lease(void)
     struct device_list lease;
     parse(leased, &lease);
 
-    /* A lease's indices are NVML's, and name other GPUs in any other order. */
+    /* A lease uses NVML's indices, which match CUDA's only in PCI bus order. */
     const char *order = getenv("CUDA_DEVICE_ORDER");
     if (lease.count && lease.names[0].index >= 0 && (!order || strcmp(order, "PCI_BUS_ID") != 0))
         setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", true);

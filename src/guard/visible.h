@@ -1,4 +1,4 @@
-/* The GPUs that a process asks for in CUDA_VISIBLE_DEVICES, and those that its lease gives it. */
+/* Compares the GPUs that a process asks for in CUDA_VISIBLE_DEVICES with those of its lease. */
 #pragma once
 
 #include "ledger/ledger.h"
@@ -15,7 +15,7 @@ struct device_list {
 
 struct device_choice {
     struct device_list asked; /* every index, if the variable is unset */
-    struct device_list given; /* CUDA's devices: each stands for the one in its place above */
+    struct device_list given; /* CUDA's devices; given.names[i] replaces asked.names[i] */
 };
 
 /* Returns false if the process gets what it asks for. */

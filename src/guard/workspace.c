@@ -6,38 +6,38 @@
 #include "guard/flush.h"
 
 /*
- * A program that holds less than this has only started CUDA. It is told the truth, as some fix
- * their limit or place their model by their first reading.
+ * A program that holds less than this has only just started CUDA. It sees the true free memory,
+ * because some programs set their limit or place their model by their first reading.
  */
 #define MIN_ALLOCATED (32 * MIB)
 
 /* The driver rounds blocks up to this. */
 #define PAGE (2 * MIB)
 
-/* A block that is kept for longer is need. */
+/* A block that is kept for longer than this counts as need. */
 #define MAX_OPTIONAL_SECONDS 10.0
 
-/* Programs take a part of what is free, and some fail on a part of nothing. */
+/* Programs allocate a fraction of the free memory, and some fail if it is 0. */
 #define MIN_SHOWN (64 * MIB)
 
-/* One that keeps looking for this long, and takes nothing, is waiting for room. */
+/* A program that reads the free memory repeatedly without allocating is waiting for room. */
 #define POLLING_SECONDS 3.0
 #define POLLING_READINGS 3
 
-/* Readings since the process last allocated. */
+/* These track the readings of free memory since the process last allocated. */
 static _Atomic int readings;
 static _Atomic double first_reading;
 
-/* What this thread was last told, until it has allocated. */
+/* This thread's last report of free memory, kept until the thread has allocated. */
 static _Thread_local struct {
     struct gpu *gpu;
     uint64_t left;
     bool understated;
-    uint32_t id;    /* of a block whose pages are still coming, */
-    uint64_t taken; /* and its size so far */
+    uint32_t id;    /* the block whose pages are still being allocated, or 0 */
+    uint64_t taken; /* the size of that block so far */
 } report;
 
-/* The process's newest block that may prove optional. */
+/* The process's newest block that may turn out to be optional. */
 static _Atomic uint32_t newest_id;
 static _Atomic double newest_since;
 
@@ -61,7 +61,7 @@ uint64_t workspace_report(struct gpu *gpu, uint64_t available)
     uint64_t shown = understates ? MIN(available, (size - status.used) / PAGE * PAGE) : available;
     if (shown < available)
         need_note_understated(gpu->elastic);
-    /* After a refusal, a program looks only to word its message. */
+    /* After a refusal, a program reads the free memory only for its error message. */
     if (!is_recovering())
         report = (__typeof__(report)){gpu, shown, understates};
     return shown;
@@ -98,7 +98,7 @@ void workspace_after(const struct charge *charge)
     if (!charge->workspace)
         return;
     if (charge->result != CUDA_SUCCESS) {
-        /* The report still stands for the smaller request that may follow. */
+        /* The report stays valid, because a smaller request may follow. */
         need_close_block(handle, charge->workspace, false);
         report.left += report.taken;
         report.id = report.taken = 0;
@@ -119,7 +119,7 @@ void workspace_note_mapped(void)
     report.gpu = NULL;
 }
 
-/* What is freed to recover from a refusal was a cache, and says nothing of how it was sized. */
+/* A block that is freed after a refusal was part of a cache, so it is not a workspace. */
 void workspace_note_freed(struct gpu *gpu, uint32_t id)
 {
     if (atomic_compare_exchange_strong(&newest_id, &(uint32_t){id}, 0))

@@ -1,21 +1,22 @@
 /*
- * Blocks that an elastic job sizes by the free memory and soon gives back, as cuDNN's search for an
- * algorithm does. They are not need. Once the owner knows that a command takes them, it is shown
- * less free memory, so that it takes less. Nothing is refused for it.
+ * Detects workspaces, such as those of cuDNN's algorithm search. A workspace is a block that an
+ * elastic job sizes by the free memory and soon frees, so it does not count as need. Once the owner
+ * knows that a command takes workspaces, the guard reports less free memory to make them smaller.
+ * The guard refuses nothing on this account.
  */
 #pragma once
 
 #include "guard/gpu.h"
 
-/* Turns the free memory that the job would see alone into what it is told. */
+/* Returns the free memory to report. `available` is what the job would see if it were alone. */
 uint64_t workspace_report(struct gpu *gpu, uint64_t available);
 
-/* Go around an allocation. The first sets `workspace` in a charge that may be for one. */
+/* Call these around an allocation. The first sets `charge->workspace` if it may be a workspace. */
 void workspace_before(struct charge *charge);
 void workspace_after(const struct charge *charge);
 
-/* The pages of one request for virtual memory are all there. */
+/* Ends a request for virtual memory, whose pages have all been allocated. */
 void workspace_note_mapped(void);
 
-/* Call before the refund, with the `workspace` of the charge that took the memory. */
+/* Call this before the refund. `id` is the `workspace` of the charge that allocated the memory. */
 void workspace_note_freed(struct gpu *gpu, uint32_t id);

@@ -1,9 +1,9 @@
 /*
- * The driver's system calls leave the processor's caches cold, so an allocation costs the guard
- * what its code takes to fetch. These make the usual path one straight run of it.
+ * The driver's system calls leave the CPU's caches cold, so fetching instructions is most of the
+ * guard's cost. These attributes keep the usual allocation path in one contiguous run of code.
  */
 #pragma once
 
-/* Takes in all that it calls, but for what is RARE. */
+/* FLATTEN inlines everything that a function calls, except functions marked COLD. */
 #define FLATTEN __attribute__((flatten))
 #define COLD __attribute__((cold, noinline))

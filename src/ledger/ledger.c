@@ -1,4 +1,4 @@
-/* The owners' side of a ledger. */
+/* The calls with which a lease's owner reads and changes a ledger. */
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,7 +10,7 @@ bool ledger_was_charged(const struct ledger *ledger)
     return ledger->file->charged;
 }
 
-/* Managed memory lets an elastic job pass its ceiling, and the excess is then on the host. */
+/* An elastic job can pass its ceiling with managed memory. The excess is then on the host. */
 static uint64_t used_on_gpu(struct ledger_file *file, const struct account *account)
 {
     uint32_t tag = account_tag(file, account);
@@ -51,7 +51,7 @@ static void read_account(struct ledger_file *file, const struct account *account
     }
     out->managed = MIN(ledger_file_managed(file, tag), out->allocated);
 
-    /* Waiters that fit one by one but not together would not all have succeeded alone either. */
+    /* The waiters may pass the ceiling together. Some would then fail on a whole GPU too. */
     if (waiting)
         out->wanted = MIN(out->used + waiting, ceiling);
     if (stalled)
@@ -78,8 +78,9 @@ uint64_t ledger_resize(struct ledger *ledger, const char *uuid, uint64_t limit)
         entries_reap(ledger);
 
     /*
-     * A job adds and then reads the limit; this stores the limit and then sums. Whichever comes
-     * second sees the other, so either the job backs out or its bytes are in the sum.
+     * A job adds its bytes and then reads the limit. This function stores the limit and then sums
+     * the bytes. Whichever runs second sees the other's write, so either the job backs out or its
+     * bytes are in the sum.
      */
     account->terms.limit = limit;
     uint64_t used = used_on_gpu(file, account);
@@ -123,7 +124,7 @@ static void reconcile_entry(struct ledger_file *file, struct account *account, s
     uint64_t overhead = entry->overhead, allocated = entry->allocated;
     uint32_t contexts = entry->contexts;
 
-    /* Nobody can tell how much of a process's managed memory the driver has counted. */
+    /* The driver does not say how much of a process's managed memory it has counted. */
     if (!is_unchanged(entry) || entry->managed_mib || measured <= allocated ||
         measured == UINT64_MAX ||
         !atomic_compare_exchange_strong(&entry->overhead, &overhead, measured - allocated))

@@ -1,8 +1,9 @@
 /*
- * A lease's account of GPU memory, in a mapped file that the guard charges from inside the job.
- * This is the side of the lease's owners: the daemon, the keeper and `berth cap`. No call here
- * blocks, whatever the job's processes do: they may be stopped, killed or scribbling on the file.
- * As it uses libc alone, a failure here is NULL or -1 with errno set.
+ * A ledger is a lease's account of GPU memory. It is a mapped file that the guard charges from
+ * inside the job. This header is for the lease's owners: the daemon, the keeper and `berth cap`.
+ *
+ * No call blocks, even if the job's processes are stopped, are killed or corrupt the file. The
+ * ledger uses only libc, so a failure returns NULL or -1 and sets errno.
  */
 #pragma once
 
@@ -11,50 +12,50 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Paths of ledgers, with colons between, innermost lease first. The guard charges them all. */
+/* A colon-separated list of ledger paths, innermost lease first. The guard charges them all. */
 #define LEDGER_VARIABLE "BERTH_LEDGER"
 
-/* Added to a ledger's path, a FIFO that the guard writes a byte to when it asks for growth. */
+/* The guard asks for growth by writing a byte to a FIFO at the ledger's path plus this suffix. */
 #define LEDGER_GROW_FIFO_SUFFIX ".bell"
 
-/* What the guard charges for a context that has not been measured. */
+/* The guard charges this much for a context that has not been measured. */
 #define DEFAULT_CONTEXT_SIZE (UINT64_C(400) << 20)
 
 enum { LEDGER_MAX_GPUS = 64, LEDGER_UUID_SIZE = 48 };
 
 enum ledger_mode {
-    LEDGER_COUNT,   /* a whole GPU: refuse nothing and alter no report */
-    LEDGER_FIXED,   /* refuse past the limit, and report the limit as the card */
-    LEDGER_ELASTIC, /* ask before passing the limit, and report the card as if the job were alone */
-    LEDGER_PEER,    /* count contexts, and refuse allocations */
-    LEDGER_ESCAPED, /* a GPU that the terms do not name, where the job turned up anyway: count */
+    LEDGER_COUNT,   /* A whole GPU. The guard refuses nothing and alters no report. */
+    LEDGER_FIXED,   /* The guard enforces the limit, and reports it as the GPU's size. */
+    LEDGER_ELASTIC, /* The guard asks to pass the limit, and reports hide other jobs. */
+    LEDGER_PEER,    /* The guard counts contexts and refuses allocations. */
+    LEDGER_ESCAPED, /* The job is using a GPU outside its terms. The guard only counts. */
 };
 
 struct ledger_terms {
-    char uuid[LEDGER_UUID_SIZE]; /* "GPU-..." or "MIG-..."; empty for each GPU not named */
+    char uuid[LEDGER_UUID_SIZE]; /* "GPU-..." or "MIG-..."; empty for the default terms */
     enum ledger_mode mode;
     uint64_t limit;
-    double fraction;  /* in place of a limit of 0: this part of the card's total */
-    uint64_t ceiling; /* elastic: what the job would have alone; past it, refuse without asking */
-    uint64_t context_size; /* what a context has cost on this GPU before, or 0 */
+    double fraction;       /* if `limit` is 0, the limit is this fraction of the GPU's total */
+    uint64_t ceiling;      /* what an elastic job could use alone; more is refused without asking */
+    uint64_t context_size; /* the size of earlier contexts on this GPU, or 0 */
 };
 
 struct ledger_account {
     char uuid[LEDGER_UUID_SIZE];
     enum ledger_mode mode;
     uint64_t limit;
-    uint64_t used;      /* by the living processes, contexts and unseen memory included */
+    uint64_t used;      /* by live processes, including contexts and reconciled memory */
     uint64_t allocated; /* the part of `used` that allocation calls took */
-    uint64_t managed;   /* the part of that which may be on the host */
+    uint64_t managed;   /* the part of `allocated` that may be on the host */
     uint64_t peak;
     uint32_t contexts;
-    uint64_t context_size;  /* the least that one has been seen to cost, or 0 */
+    uint64_t context_size;  /* the smallest measured size of a context, or 0 */
     uint64_t wanted;        /* the limit that waiting allocations need, or 0 if none waits */
-    uint64_t refusals;      /* by the guard, or out-of-memory errors from the card itself */
-    uint64_t card_refusals; /* the latter alone */
-    uint64_t refused_size;  /* the last refused request, */
-    uint64_t refused_used;  /* and what the job held at that time */
-    bool unrecovered;       /* it has allocated nothing since, so that may be why it fails */
+    uint64_t refusals;      /* by the guard or by the driver */
+    uint64_t card_refusals; /* by the driver only */
+    uint64_t refused_size;  /* the size of the last refused request */
+    uint64_t refused_used;  /* the job's usage at the last refusal */
+    bool unrecovered;       /* no allocation has succeeded since the last refusal */
 };
 
 struct ledger;
@@ -63,45 +64,46 @@ struct ledger *ledger_create(const char *path);
 struct ledger *ledger_open(const char *path);
 void ledger_close(struct ledger *ledger);
 
-/* Begins a new lease in a ledger that no process charges. Makes no system call. */
+/* Begins a new lease in a ledger that no process is charging. It makes no system call. */
 void ledger_reset(struct ledger *ledger, const struct ledger_terms *terms, size_t count);
 
-/* Whether any process has charged it since the reset. Makes no system call. */
+/* Returns whether any process has charged it since the reset. It makes no system call. */
 bool ledger_was_charged(const struct ledger *ledger);
 
 /* Refunds the processes that have ended, then fills an account for each GPU. Returns how many. */
 size_t ledger_read(struct ledger *ledger, struct ledger_account accounts[LEDGER_MAX_GPUS]);
 
 /*
- * Sets an elastic limit, and wakes the allocations that wait. It never goes below what is in use,
- * even in a race with the job. Returns the limit that now holds.
+ * Sets an elastic limit and wakes the waiting allocations. The limit never goes below current
+ * usage, even in a race with the job. Returns the resulting limit.
  */
 uint64_t ledger_resize(struct ledger *ledger, const char *uuid, uint64_t limit);
 
 /*
- * Sets an elastic ceiling, and wakes the allocations that wait: those past it are refused. An
- * allocation that the card itself refused waits too, with `wanted` above the limit, for as long as
- * the card is full. If nothing will make room, end that with a ceiling below its need.
+ * Sets an elastic ceiling and wakes the waiting allocations. Those above the ceiling are refused.
+ * An allocation that the driver refused also waits while the GPU is full, with `wanted` above the
+ * limit. If no memory will be freed, end that wait by setting the ceiling below its need.
  */
 void ledger_set_ceiling(struct ledger *ledger, const char *uuid, uint64_t ceiling);
 
 /*
- * Call once the job has been signalled to end. A handler may not run until the driver call that its
- * process is in returns, so from now on allocations that would wait fail instead.
+ * Makes allocations fail instead of waiting. Call it after signalling the job to end, because a
+ * process may not handle the signal until its driver call returns.
  */
 void ledger_end_waits(struct ledger *ledger);
 
 /*
- * Reconciles one process with the driver's figure for it, in two steps around the driver's query:
- * what the driver saw beyond the allocations replaces the estimate for its contexts. A process
- * that allocated or freed since the mark is left as it is. Returns -1 if the pid charges nothing
- * on that GPU, which means that it has escaped the guard.
+ * Reconciles one process's charge with the driver's measurement. Call ledger_begin_reconcile(),
+ * query the driver, and then call ledger_reconcile(). Memory measured beyond the allocations
+ * replaces the estimate for the contexts. A process that allocated or freed between the two calls
+ * is left unchanged. Returns -1 if the pid has no entry on that GPU, which means that it has
+ * escaped the guard.
  */
 void ledger_begin_reconcile(struct ledger *ledger);
 int ledger_reconcile(struct ledger *ledger, const char *uuid, pid_t pid, uint64_t measured);
 
 /*
- * The same for all of the job's processes together, where the driver's pids do not tell which is
- * which. Returns -1, and changes nothing, if any of them allocated or freed since the mark.
+ * Reconciles all of the job's processes together, for when the driver's pids do not identify them.
+ * Returns -1 and changes nothing if any of them allocated or freed since ledger_begin_reconcile().
  */
 int ledger_reconcile_all(struct ledger *ledger, const char *uuid, uint64_t measured);

@@ -1,4 +1,4 @@
-/* A ledger's file: mapping it, handing out its accounts and entries, and sleeping on it. */
+/* Creates, maps and resets a ledger's file, and hands out its accounts and entries. */
 #include "ledger/ledger_file.h"
 
 #include <errno.h>
@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Takes the descriptor and closes it. None is kept, as a job may close or reuse any. */
+/* Closes `fd`. The ledger keeps no descriptor open, because a job may close or reuse any. */
 static struct ledger *map_file(const char *path, int fd)
 {
     struct ledger *ledger = NULL;
@@ -56,7 +56,7 @@ void ledger_reset(struct ledger *ledger, const struct ledger_terms *terms, size_
     memset(file->accounts, 0, sizeof file->accounts);
     memset(&file->extension, 0, sizeof file->extension);
 
-    /* Entries still taken stay so: a process left over may yet write to its own. */
+    /* Entries in use stay allocated, because a leftover process may still write to its own. */
     struct entry *end = entries_end(file);
     while (end > file->entries && !end[-1].owner)
         end--;
@@ -75,14 +75,14 @@ void ledger_reset(struct ledger *ledger, const struct ledger_terms *terms, size_
 
 struct ledger *ledger_create(const char *path)
 {
-    /* A new file, as truncating an old one would crash any process that still has it mapped. */
+    /* Truncating an old file would crash any process that still has it mapped. */
     if (unlink(path) < 0 && errno != ENOENT)
         return NULL;
     int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return NULL;
 
-    /* With its blocks taken now, a full disk is an error here and not a SIGBUS in a job. */
+    /* Allocating the blocks now makes a full disk an error here, and not a SIGBUS in a job. */
     int problem = posix_fallocate(fd, 0, sizeof(struct ledger_file));
     if (problem) {
         close(fd);
@@ -133,7 +133,7 @@ void account_raise_peaks(struct ledger_file *file, struct account *account, uint
     raise_to(&need->recent_peak, less_or_zero(used, block));
 }
 
-/* FNV-1a, blind to case, and never 0. */
+/* This is a case-insensitive FNV-1a hash that is never 0. */
 static uint64_t uuid_key(const char *uuid)
 {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
@@ -159,7 +159,7 @@ struct account *account_open(struct ledger_file *file, const char *uuid, const s
         uint64_t found = 0;
         if (!atomic_compare_exchange_strong(&account->key, &found, key) && found != key)
             continue;
-        /* Rather than wait for whoever got here first, and may be dead, write the same again. */
+        /* The process that took the key may be dead, so write the same values and do not wait. */
         if (!account->ready) {
             memcpy(account->uuid, uuid, strnlen(uuid, LEDGER_UUID_SIZE - 1));
             account->terms.mode = terms->mode;
@@ -173,8 +173,7 @@ struct account *account_open(struct ledger_file *file, const char *uuid, const s
     return NULL;
 }
 
-/* Returns -1 if the path no longer leads to the mapped file, whose locks are the ones that count.
- */
+/* Returns -1 if the path now names another file, since the locks are on the mapped one. */
 static int reopen(const struct ledger *ledger)
 {
     struct stat status;
@@ -187,8 +186,9 @@ static int reopen(const struct ledger *ledger)
 }
 
 /*
- * The lock belongs to an open file that only a mapping keeps open. So exit, exec and SIGKILL all
- * drop it, a forked child does not share it, and no close() in the program can lose it.
+ * Locks a byte of the file and returns its offset, or 0 on failure. Only a mapping keeps the locked
+ * file open. Exit, exec and SIGKILL therefore release the lock, a forked child does not inherit it,
+ * and the program cannot lose it by calling close().
  */
 static uint32_t take_lock(struct ledger *ledger)
 {
@@ -234,7 +234,7 @@ COLD void entries_reap(struct ledger *ledger)
             continue;
         if (fd < 0 && (fd = reopen(ledger)) < 0)
             return;
-        /* Tickets are not reused, so one found unlocked stays dead however late the exchange is. */
+        /* Lock ids are never reused, so a late exchange cannot free a live process's entry. */
         struct flock byte = {.l_type = F_RDLCK, .l_start = owner >> 32, .l_len = 1};
         if (fcntl(fd, F_OFD_GETLK, &byte) == 0 && byte.l_type == F_UNLCK)
             freed |= atomic_compare_exchange_strong(&entry->owner, &owner, 0);
@@ -251,7 +251,7 @@ void ledger_file_sleep(struct ledger_file *file, uint32_t seen, int milliseconds
     syscall(SYS_futex, &file->wakeups, FUTEX_WAIT, seen, &timeout);
 }
 
-/* A flag and not a count, which a sleeper that is killed would leave wrong for ever. */
+/* `has_sleepers` is a flag because a count would stay wrong after a sleeper was killed. */
 void ledger_file_wake(struct ledger_file *file)
 {
     if (!file->has_sleepers || !atomic_exchange(&file->has_sleepers, false))

@@ -1,13 +1,13 @@
 /*
- * The layout of a ledger's file, private to src/ledger.
+ * The layout of a ledger's file. Only src/ledger uses this header.
  *
- * Nobody ever holds a lock that another needs. Each process writes its own entries, and a total is
- * a sum over entries, so a process that dies at any instruction leaves nothing to repair: freeing
- * its entries refunds it. Whatever is read from the file is bounded before it is used as an index.
+ * No process holds a lock that another waits for. Each process writes its own entries, and a total
+ * is a sum over entries. A process can therefore die at any instruction, and freeing its entries
+ * refunds it. Every value from the file is checked before it is used as an index.
  *
- * A job outlives an upgrade of berth, so two releases may share one file. Its size and the places
- * of its members therefore stay fixed. New members go in spare room, and 0 means what an older
- * release did without them.
+ * A job can outlive an upgrade of berth, so two releases may share one file. The file's size and
+ * its members' offsets must not change. A new member goes in the spare room, and its value 0 must
+ * mean what older releases did.
  */
 #pragma once
 
@@ -16,28 +16,29 @@
 #include "ledger/hints.h"
 #include "ledger/ledger.h"
 
-#define LEDGER_FILE_MAGIC UINT64_C(0x6265727468000001) /* "berth", and the version of this layout  \
-                                                        */
+/* The magic number is "berth", followed by the version of this layout. */
+#define LEDGER_FILE_MAGIC UINT64_C(0x6265727468000001)
 
 enum { MAX_ENTRIES = 2032 };
 
-/* An entry's `activity` counts the driver calls under way in its low half, and those done above. */
+/* The low half of `activity` counts driver calls in progress, and the high half finished ones. */
 #define CALL_DONE (UINT64_C(1) << 32)
 
 /* What one process holds on one GPU. */
 struct entry {
     /*
-     * 0 if free. The high half is a ticket: the process lives as long as that byte of the file is
-     * locked. The low half is the account's tag, which is 0 until the entry has been cleared.
+     * This is 0 if the entry is free. The high half is a lock id: the process is alive while the
+     * byte at that offset is locked. The low half is the account's tag, which is set once the entry
+     * has been cleared.
      */
     _Alignas(64) _Atomic uint64_t owner;
     _Atomic uint64_t allocated;
-    _Atomic uint64_t overhead; /* contexts, and whatever else only the driver sees */
-    _Atomic uint64_t waiting;  /* the size of the allocations that wait */
+    _Atomic uint64_t overhead; /* contexts, and other memory that only the driver reports */
+    _Atomic uint64_t waiting;  /* the total size of the waiting allocations */
     _Atomic uint64_t activity;
     _Atomic uint64_t saved_activity; /* `activity` at the last ledger_begin_reconcile() */
     _Atomic uint32_t contexts;
-    _Atomic uint32_t stalled; /* how many of those waiting were refused by the card itself */
+    _Atomic uint32_t stalled; /* waiting allocations that the driver refused */
     _Atomic pid_t pid;
     _Atomic uint32_t managed_mib; /* the part of `allocated` that may be on the host */
 };
@@ -55,20 +56,20 @@ struct account {
     char uuid[LEDGER_UUID_SIZE];
     struct terms terms;
     _Atomic uint64_t peak;
-    _Atomic uint64_t context_size; /* the least that the driver has been seen to take for one */
+    _Atomic uint64_t context_size; /* the smallest measured size of a context */
     _Atomic uint64_t refusals, card_refusals, refused_size, refused_used;
 };
 
-/* How an elastic job's need differs from its use: see need.h. Such a lease has one GPU. */
+/* The state behind need.h. There is one record, because an elastic lease has one GPU. */
 struct need_record {
-    /* The owner's advice. */
+    /* The owner writes these four members. */
     _Atomic uint64_t spare, shown_size;
     _Atomic uint32_t may_refuse_early, may_understate;
 
-    _Atomic uint32_t tracked;           /* the guard keeps the rest */
-    _Atomic uint64_t peak, recent_peak; /* without the block below */
+    _Atomic uint32_t tracked;           /* whether a guard maintains the members below */
+    _Atomic uint64_t peak, recent_peak; /* not counting the open block */
 
-    /* The one block that may yet prove optional. */
+    /* The open block is the one allocation that may still turn out to be optional. */
     _Atomic uint32_t block_id, block_is_awaited, block_saw_true_free;
     _Atomic uint64_t block_size, peak_with_block;
     _Atomic uint64_t largest_optional;
@@ -78,16 +79,16 @@ struct need_record {
 
 struct extension {
     _Atomic uint32_t ending;
-    _Atomic uint64_t recovered[LEDGER_MAX_GPUS]; /* each account's refusals that were got over */
+    _Atomic uint64_t recovered[LEDGER_MAX_GPUS]; /* refusals followed by a success */
     struct need_record need;
 };
 
 struct ledger_file {
     _Atomic uint64_t magic;
-    _Atomic uint32_t generation; /* counts resets */
+    _Atomic uint32_t generation; /* the number of resets */
     _Atomic uint32_t charged;
     _Atomic uint32_t last_lock_id;
-    _Atomic uint32_t entry_count; /* those beyond are free */
+    _Atomic uint32_t entry_count; /* every entry from this index on is free */
     _Atomic uint32_t wakeups;     /* the futex that waiting allocations sleep on */
     _Atomic uint32_t has_sleepers;
     struct terms default_terms;
@@ -103,7 +104,7 @@ _Static_assert(sizeof(struct ledger_file) == 140352, "released programs accept n
 
 struct ledger {
     struct ledger_file *file;
-    uint32_t generation; /* at opening: a job's process charges no later one */
+    uint32_t generation; /* when it was opened; a job's process never charges a later lease */
     dev_t device;
     ino_t inode;
     char path[];
@@ -115,7 +116,7 @@ static inline struct entry *entries_end(struct ledger_file *file)
     return file->entries + (count < MAX_ENTRIES ? count : MAX_ENTRIES);
 }
 
-/* Names an account in one lease, so that entries left from an earlier lease match none. */
+/* The tag includes the generation, so an entry left by an earlier lease matches no account. */
 static inline uint32_t account_tag(const struct ledger_file *file, const struct account *account)
 {
     return file->generation << 8 | (uint32_t)(account - file->accounts + 1);
@@ -156,22 +157,21 @@ static inline void raise_to(_Atomic uint64_t *value, uint64_t least)
         continue;
 }
 
-/* Records that the account's processes hold `used` together. */
+/* Raises the account's peaks, given that its processes hold `used` bytes in total. */
 void account_raise_peaks(struct ledger_file *file, struct account *account, uint64_t used);
 
-/* CUDA knows a GPU by 16 bytes alone, so "GPU-" and "MIG-" do not tell UUIDs apart. */
+/* The UUID's "GPU-" or "MIG-" prefix is ignored, because CUDA identifies a GPU by 16 bytes. */
 struct account *account_find(struct ledger_file *file, const char *uuid);
 
 /* Finds the account, or opens one on these terms. Returns NULL if there is no room. */
 struct account *account_open(struct ledger_file *file, const char *uuid, const struct terms *terms);
 
-/* Returns a free entry, cleared and tagged, that lasts until this process ends or execs. */
+/* Takes a free entry, which lasts until this process exits or execs. Returns NULL on failure. */
 struct entry *entry_claim(struct ledger *ledger, uint32_t tag);
 
 /* Frees the entries of processes that have ended. */
 void entries_reap(struct ledger *ledger);
 
-/* Sleeps until ledger_file_wake(), unless `wakeups` has moved on from `seen`, or a signal or the
- * time. */
+/* Sleeps until a wake, a signal or the timeout, unless `wakeups` already differs from `seen`. */
 void ledger_file_sleep(struct ledger_file *file, uint32_t seen, int milliseconds);
 void ledger_file_wake(struct ledger_file *file);

@@ -10,9 +10,9 @@
 #include "ledger/ledger_file.h"
 
 enum {
-    REQUEST_INTERVAL_MS = 1000, /* an owner that was down, or busy, hears a later ring */
-    STALL_PAUSE_MS = 50,        /* an owner that keeps granting must not make the job spin */
-    SIGNAL_RELAY_MS = 500,      /* for a launcher to pass SIGTERM on to the process that waits */
+    REQUEST_INTERVAL_MS = 1000, /* requests repeat, in case the owner was down or busy */
+    STALL_PAUSE_MS = 50,        /* stops the job from spinning while the owner keeps granting */
+    SIGNAL_RELAY_MS = 500,      /* time for a launcher to pass SIGTERM to a waiting process */
 };
 
 static bool is_stale(const struct ledger *ledger)
@@ -95,7 +95,7 @@ COLD static enum verdict judge_past_ceiling(const struct ledger_handle *handle, 
     return terms->limit >= terms->ceiling ? GRANTED : MUST_WAIT;
 }
 
-/* The verdict on `bytes` more than is in use now. */
+/* Decides whether the job may use `bytes` more than it does now. */
 static enum verdict judge(const struct ledger_handle *handle, enum cost cost, uint64_t bytes)
 {
     const struct terms *terms = &handle->account->terms;
@@ -124,8 +124,8 @@ static enum verdict judge_after_reaping(struct ledger_handle *handle, enum cost 
 }
 
 /*
- * Where nothing is refused, memory is counted only once the driver has granted it. A request for
- * more than the card has would otherwise pass, for a moment, as use.
+ * In modes that refuse nothing, memory counts only after the driver has granted it. Otherwise a
+ * request for more than the GPU has would briefly show as usage.
  */
 static bool counts_afterwards(const struct ledger_handle *handle)
 {
@@ -155,13 +155,13 @@ enum verdict ledger_handle_reserve(struct ledger_handle *handle, enum cost cost,
     if (!bytes || (cost == COST_MEMORY && counts_afterwards(handle)))
         return GRANTED;
 
-    /* Judging first keeps a hopeless request out of other processes' sums. */
+    /* Checking before adding keeps a request that cannot fit out of other processes' sums. */
     enum verdict verdict;
     while ((verdict = judge_after_reaping(handle, cost, bytes)) == GRANTED) {
         add_usage(handle, cost, bytes);
         if (judge(handle, cost, 0) == GRANTED)
             return GRANTED;
-        add_usage(handle, cost, -bytes); /* lost a race for the same room, or with a resize */
+        add_usage(handle, cost, -bytes); /* another allocation or a resize came first */
         ledger_file_wake(handle->file);
     }
     entry->activity--;
@@ -209,7 +209,7 @@ void ledger_handle_settle_context(struct ledger_handle *handle, uint64_t reserve
     } else if (change == 0) {
         entry->overhead -= reserved;
     } else if (entry->contexts) {
-        /* Reconciling may have replaced the estimates, so each context takes its part with it. */
+        /* Reconciling may have replaced the estimates, so refund an equal part of the overhead. */
         uint32_t contexts = entry->contexts--;
         entry->overhead -= (entry->overhead - handle->reserved_overhead) / MAX(contexts, 1);
     }
@@ -225,8 +225,7 @@ COLD void ledger_handle_note_managed(struct ledger_handle *handle, int64_t chang
     pthread_mutex_unlock(&handle->context_lock);
 }
 
-/* Opening the FIFO for reading too means that neither the open nor the write can block or signal.
- */
+/* The FIFO is opened for reading too, so neither call can block or raise SIGPIPE. */
 static void request_growth(const struct ledger *ledger)
 {
     char path[PATH_MAX];
@@ -245,7 +244,7 @@ static int64_t now_ms(void)
     return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
 }
 
-/* Call before looking at the ledger: any change after that ends the sleep that follows. */
+/* Call this before reading the ledger, so that any later change ends the next sleep. */
 static uint32_t prepare_sleep(struct ledger_file *file)
 {
     uint32_t seen = file->wakeups;
@@ -253,7 +252,6 @@ static uint32_t prepare_sleep(struct ledger_file *file)
     return seen;
 }
 
-/* How much longer an allocation may wait. */
 static int64_t wait_left_ms(struct ledger_handle *handle)
 {
     if (!handle->file->extension.ending)
@@ -263,7 +261,7 @@ static int64_t wait_left_ms(struct ledger_handle *handle)
     return handle->waits_end_at - now_ms();
 }
 
-/* Returns false, without sleeping, once it may wait no longer. */
+/* Returns false, without sleeping, if the allocation may not wait any longer. */
 static bool request_and_sleep(struct ledger_handle *handle, uint32_t seen, int64_t *next_request)
 {
     int64_t now = now_ms(), left = wait_left_ms(handle);

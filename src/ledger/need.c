@@ -40,7 +40,7 @@ bool need_may_have_misled(const struct ledger *ledger)
     return need->understated || need->early_refusals || need->misled;
 }
 
-/* A process that has outlived its lease must leave the next one's figures alone. */
+/* A process that has outlived its lease must not change the next lease's record. */
 static struct need_record *need_record_of(const struct ledger_handle *handle)
 {
     static struct need_record discarded;

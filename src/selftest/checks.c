@@ -1,6 +1,6 @@
 /*
- * The list of checks, and the first of them. That one runs with no guard, so that the rest can tell
- * a fault of berth's from a thing that this driver or card does not do for anybody.
+ * The list of checks, and the first check. The first runs without the guard, so that the others can
+ * tell a fault in berth from a feature that this driver or GPU lacks.
  */
 #include "selftest/checks.h"
 
@@ -63,7 +63,7 @@ static int64_t context_estimate(void)
     return mebibytes * MIB;
 }
 
-/* As much room again must be free beyond the share, so that a refusal is not the card's. */
+/* The GPU must have `room` free beyond the share, so that only the guard can refuse. */
 static void choose_share(struct profile *profile, int64_t free_on_gpu)
 {
     int64_t estimate = context_estimate();
@@ -72,7 +72,7 @@ static void choose_share(struct profile *profile, int64_t free_on_gpu)
     profile->share = profile->room < MIN_ROOM ? 0 : context + profile->room;
 }
 
-/* Fails only if the job is lost. An error of the driver's is noted under the check's name. */
+/* Fails only if the job is lost. A driver error is recorded under the check's name. */
 static int try_unguarded(struct target *target, const struct check *check, struct error *note)
 {
     struct taken taken;
@@ -110,7 +110,7 @@ int check_driver(struct target *target, const struct check *check, struct error 
                     get_text(profile.unsupported, "plain"));
     profile.total = get_int(target->opened, "total");
 
-    /* What came with the context and stays after it, such as an MPS server, is no part of it. */
+    /* Memory that outlasts the context, such as an MPS server's, is not part of its size. */
     struct reading after;
     int released = target_clear(target, &after, note);
     if (released < 0)

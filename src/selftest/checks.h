@@ -1,5 +1,4 @@
-/* The checks. Each fills its note with what it found or, as an error, with the cause and the cure.
- */
+/* The checks. Each writes its finding to `note`. A failure's note gives the cause and the cure. */
 #pragma once
 
 #include "selftest/target.h"
@@ -14,7 +13,7 @@ enum result { FAILED = -1, PASSED, SKIPPED };
 #define CURE_WHOLE "use whole GPUs for now, and " CURE_REPORT
 
 enum {
-    SAME_JOB = 1, /* it goes on with the job of the check before it */
+    SAME_JOB = 1, /* it reuses the job of the previous check */
     EACH_GPU = 2, /* it runs on every idle GPU, and not only on the first */
 };
 
@@ -23,23 +22,23 @@ struct check {
     int (*run)(struct target *target, const struct check *check, struct error *note);
     unsigned flags;
 
-    /* For those that fill a share: */
+    /* Only check_share() uses these. */
     const char *route, *kind, *subject;
 };
 
-/* Those that need only the driver, in order. The first learns what the others rely on. */
+/* The checks that need only the driver, in order. The first measures what the others rely on. */
 extern const struct check driver_checks[];
 
 /*
- * Passes if a check may begin: there is time, the card is large enough, and it is still idle.
- * Unless the check can go on with the job that is running, the card is cleared first.
+ * Returns PASSED if a check may begin: there is time left, and the GPU is large enough and still
+ * idle. It first ends the running job and waits for its memory, unless `keep_job` is set.
  */
 int target_prepare(struct target *target, bool keep_job, struct error *note);
 
-/* checks.c: what the driver does with no guard. */
+/* checks.c. This check tests the driver without the guard. */
 int check_driver(struct target *target, const struct check *check, struct error *note);
 
-/* shares.c: these have one job between them. */
+/* shares.c. These checks share one job. */
 int check_sizes(struct target *target, const struct check *check, struct error *note);
 int check_pids(struct target *target, const struct check *check, struct error *note);
 int check_share(struct target *target, const struct check *check, struct error *note);

@@ -5,7 +5,7 @@
 #include "client/submission.h"
 #include "selftest/target.h"
 
-/* Less than any context takes, and more than a display server does on a card with no screen. */
+/* This is less than any context, and more than a display server uses on a GPU with no screen. */
 #define NEGLIGIBLE_MEMORY ((int64_t)(64 * MIB))
 
 #define MIN_FREE ((int64_t)GIB)
@@ -13,8 +13,7 @@ enum { BUSY_PERCENT = 50, MAX_NAMED = 4 };
 
 #define IN_USE "other programs use it"
 
-/* In exclusive mode some strangers keep a job off and some do not, which only the scheduler knows.
- */
+/* Only the scheduler knows which foreign processes block a job on a GPU in exclusive mode. */
 static bool would_start(struct berth *client, const json_t *gpu)
 {
     char *option = xasprintf("devices=%s", get_text(gpu, "label"));
@@ -50,8 +49,8 @@ static const char *reason_to_spare(struct berth *client, const json_t *gpu)
 }
 
 /*
- * A small stranger may be somebody's work, or the desktop of a machine that has no other GPU. So a
- * card that has one is tested only if no card is without, and then only the least used.
+ * A small foreign process may be somebody's work, or the desktop of a machine with one GPU. A GPU
+ * that has one is tested only if every GPU has one, and then only the least used is.
  */
 static void spare_shared(json_t *gpus)
 {

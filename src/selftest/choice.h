@@ -1,10 +1,10 @@
-/* Which GPUs are idle. */
+/* Chooses the GPUs that are idle enough to test. */
 #pragma once
 
 #include "client/client.h"
 
 /*
- * Takes the client's answer to client_gpus(). Gives each GPU that must be left alone a member
- * "spared" with the reason, and fails with one message if that is all of them.
+ * `machine` is the answer from client_gpus(). Each GPU that must not be tested gets a member
+ * "spared" that gives the reason. It fails if no GPU can be tested.
  */
 int choose_gpus(struct berth *client, json_t *machine, struct error *err);

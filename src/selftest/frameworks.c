@@ -17,7 +17,7 @@ static int64_t ample_share(const struct target *target)
     return target->profile.share + ROOM_FOR_KERNELS;
 }
 
-/* As much again is asked for on top, which the card must have, or it would refuse by itself. */
+/* The job asks for a second share's worth. The GPU must have it, so that only the guard refuses. */
 static int64_t share_for(const struct target *target)
 {
     int64_t most = get_int(target->gpu, "memory_free") / 2 / MIB * MIB;
@@ -117,7 +117,7 @@ void framework_finish(struct framework *framework)
         } else {
             framework->result = FAILED;
             framework->needs_confirmation = true;
-            /* The cure is chosen once the doubt is settled. */
+            /* Remove the cure, because framework_confirm() chooses it. */
             *strchrnul(framework->note.text, ';') = '\0';
         }
         json_decref(answer);

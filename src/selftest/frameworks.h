@@ -1,5 +1,4 @@
-/* The checks of the frameworks in the user's own Python. They are slow to start, so all run at
- * once. */
+/* Checks the frameworks in the user's own Python. They start slowly, so they all run at once. */
 #pragma once
 
 #include "selftest/checks.h"
@@ -7,20 +6,19 @@
 enum { FRAMEWORK_COUNT = 3 };
 
 struct framework {
-    const char *name, *title; /* "torch" and "PyTorch" */
+    const char *name, *title; /* such as "torch" and "PyTorch" */
     struct target *target;
     struct test_job job;
-    int result; /* with the note, if there is no job */
+    int result; /* PASSED while the job is pending, and then the verdict */
     struct error note;
-    bool needs_confirmation; /* it failed, but may fail without berth too */
+    bool needs_confirmation; /* it failed, but might fail without berth too */
 };
 
-/* Queues a job for each on the target, and returns without waiting for any. */
+/* Queues a job for each framework on the target, and returns without waiting. */
 void frameworks_start(struct framework frameworks[FRAMEWORK_COUNT], struct target *target);
 
-/* Waits for its job, and leaves the verdict in `result` and `note`. */
+/* Waits for the framework's job, and stores the verdict in `result` and `note`. */
 void framework_finish(struct framework *framework);
 
-/* Finds out whether a failure is berth's. Call it once all have finished, as it needs the whole
- * GPU. */
+/* Retries a failure without the guard. It needs the whole GPU, so finish every framework first. */
 void framework_confirm(struct framework *framework);

@@ -101,7 +101,7 @@ int test_job_accept(struct test_job *job, double seconds, struct error *err)
     double until = session_until(job->session, seconds);
     channel_close(&job->channel);
     for (;;) {
-        /* The state is read first, so that a job which connected and then ended is still heard. */
+        /* Read the state first, so that a job that connected and then ended is still accepted. */
         json_t *view = test_job_view(job, err);
         if (!view)
             return -1;

@@ -1,4 +1,4 @@
-/* The checks of leases that grow, and that end badly. */
+/* Checks that an auto lease shrinks and grows, and that a killed job's memory is released. */
 #include <math.h>
 #include <signal.h>
 
@@ -19,7 +19,7 @@ static int take_all(struct target *target, int64_t bytes, struct error *note)
     return 0;
 }
 
-/* The first job of its kind is leased the whole card, until its use has settled. */
+/* A command's first auto job is leased the whole GPU until its usage settles. */
 static int await_trim(struct target *target, int64_t most, int64_t *lease, struct error *note)
 {
     double until = session_until(target->session, target->session->step_timeout);
@@ -69,7 +69,7 @@ static int fill_and_die(struct target *target, struct taken *taken, struct error
     return 0;
 }
 
-/* The job is two processes in turn. Each nearly fills the share, and is killed with it full. */
+/* The job runs two processes in turn. Each nearly fills the share and is then killed. */
 int check_kill(struct target *target, const struct check *check, struct error *note)
 {
     (void)check;

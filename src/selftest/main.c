@@ -1,8 +1,8 @@
 /*
- * berth-selftest DURATION, which selftest_run() starts with a socket as descriptor 3.
+ * berth-selftest DURATION. selftest_run() starts this program with a socket as descriptor 3.
  *
- * The checks run in a child, since any call that involves the driver can hang. This process waits
- * until the child ends, the time is up or the caller hangs up, and then cleans up.
+ * The checks run in a child, because any call that involves the driver can hang. The parent cleans
+ * up when the child ends, the time runs out or the caller closes the socket.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -20,16 +20,16 @@
 
 enum { CALLER_FD = 3 };
 
-/* Parts of the whole time. */
+/* These are fractions of DURATION. */
 #define STEP_FRACTION 0.33
 #define CHECKS_FRACTION 0.87
 #define CHILD_FRACTION 0.93
 #define CLEANUP_FRACTION 0.05
 
-/* Even a test that was given no time must have enough to end its jobs. */
+/* Even the shortest test needs this long to end its jobs. */
 #define MIN_CLEANUP_SECONDS 3.0
 
-/* `problem` is why the promises could not be tried, or NULL. */
+/* `problem` says why the checks could not run, or is NULL. */
 static void conclude(struct session *session, const char *problem)
 {
     json_t *message = json_object();

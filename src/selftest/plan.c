@@ -1,6 +1,6 @@
 /*
- * The first idle GPU gets every check. Each of the others gets those whose result can differ from
- * card to card, and is checked while the frameworks load on the first.
+ * The first idle GPU gets every check. The others get the checks whose result can differ between
+ * GPUs. Those run while the frameworks load on the first GPU.
  */
 #include "selftest/plan.h"
 
@@ -54,7 +54,7 @@ static void send_result(struct plan *plan, const struct target *target, const ch
         plan->first_skip = *note;
 }
 
-/* A failure says nothing of berth if the time ran out, or if others changed what the card holds. */
+/* A failure becomes a skip if the time ran out, or if other programs changed the GPU's usage. */
 static int run_check(struct target *target, const struct check *check, struct error *note)
 {
     int result = target_prepare(target, check->flags & SAME_JOB, note);
@@ -68,7 +68,7 @@ static int run_check(struct target *target, const struct check *check, struct er
     return target_was_disturbed(target) ? skip(note, NOT_IDLE) : FAILED;
 }
 
-/* Until a check of the driver has passed, the others have nothing to go by. */
+/* Runs the driver check, whose measurements the other checks need. */
 static bool is_ready(struct plan *plan, struct target *target)
 {
     struct error note;

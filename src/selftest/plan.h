@@ -1,7 +1,7 @@
-/* Which GPUs are tested, and in what order the checks run. */
+/* Decides which checks run on which GPUs, and in what order. */
 #pragma once
 
 #include "selftest/session.h"
 
-/* Tells the caller of each result. It fails if no promise could be tried, and says why. */
+/* Runs the checks and sends each result to the caller. It fails if no promise could be tested. */
 int plan_run(struct session *session, struct error *err);

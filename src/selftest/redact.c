@@ -37,12 +37,12 @@ static size_t match_uuid(const char *text)
     return length >= 8 ? digits + length - text : 0;
 }
 
-/* Each may be NULL. */
+/* Any member may be NULL. */
 struct names {
     const char *home, *host, *short_host, *user;
 };
 
-/* What stands for the private text that begins here, and its length; or NULL. */
+/* Returns the mask for private text that begins here, or NULL. `*length` gets the text's length. */
 static const char *find_mask(const char *text, const struct names *names, size_t *length)
 {
     if ((*length = match_word(text, names->home))) {
@@ -66,7 +66,7 @@ void redact(struct error *message)
     char short_host[sizeof system.nodename];
     copy_text(short_host, strcspn(system.nodename, ".") + 1, system.nodename);
 
-    /* Root is everybody's word, and many cures need it. */
+    /* The name "root" is not private, and many cures mention it. */
     const struct passwd *entry = geteuid() == 0 ? NULL : getpwuid(geteuid());
     struct names names = {getenv("HOME"), system.nodename, short_host,
                           entry ? entry->pw_name : NULL};

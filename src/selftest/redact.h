@@ -1,4 +1,4 @@
-/* Making a message from elsewhere, such as a framework's exception, fit to be published. */
+/* Removes private details from a message, such as a framework's exception, so it can be shared. */
 #pragma once
 
 #include "base/error.h"

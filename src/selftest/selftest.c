@@ -46,7 +46,7 @@ static pid_t start_helper(struct channel *channel, double seconds, struct error 
     return pid;
 }
 
-/* A message is a check, or else members of the report. */
+/* A message is either one check's result or an update to the report's members. */
 static void take_message(json_t *report, json_t *message, selftest_watcher *watch)
 {
     if (get(message, "result"))
@@ -99,7 +99,7 @@ json_t *selftest_run(const struct home *home, double seconds, int cancel_fd,
         return NULL;
     TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 
-    /* A helper that was killed must not leave a report in which all is well. */
+    /* If the helper was killed, the report must not show success. */
     if (!get_bool(report, "complete"))
         put_text(report, "problem", "the test ended early; run it again, and report this output");
     json_object_del(report, "complete");

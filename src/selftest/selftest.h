@@ -1,7 +1,6 @@
 /*
- * The self-test: berth's promises, tried on this machine's idle GPUs. The helper berth-selftest
- * does the work, with a daemon and a state folder of its own, and removes both however its caller
- * ends.
+ * The self-test checks berth's promises on this machine's idle GPUs. The program berth-selftest
+ * does the work, with its own daemon and state folder. It removes both, however its caller ends.
  */
 #pragma once
 
@@ -9,7 +8,7 @@
 
 #define SELFTEST_SECONDS 60.0
 
-/* Is shown the report each time that a check has been added to it. */
+/* The watcher is called with the report each time a check is added to it. */
 typedef void selftest_watcher(const json_t *report);
 
 /*
@@ -19,5 +18,5 @@ typedef void selftest_watcher(const json_t *report);
 json_t *selftest_run(const struct home *home, double seconds, int cancel_fd,
                      selftest_watcher *watch, struct error *err);
 
-/* How many of the report's checks have this result: "passed", "failed" or "skipped". */
+/* Counts the report's checks that have this result: "passed", "failed" or "skipped". */
 int selftest_count(const json_t *report, const char *result);

@@ -1,4 +1,4 @@
-/* The checks of a fixed share. NVML's count of the card is the witness, and not berth's own. */
+/* Checks a fixed share against NVML's figures for the GPU, which are independent of berth's. */
 #include <inttypes.h>
 
 #include "base/alloc.h"
@@ -6,18 +6,18 @@
 #include "selftest/checks.h"
 #include "selftest/job/protocol.h"
 
-/* How far berth's figure for a context may be out, where it cannot measure one. */
+/* berth's estimate for a context that it cannot measure may be wrong by this much. */
 #define CONTEXT_TOLERANCE ((int64_t)(384 * MIB))
 
-/* NVML's figures and berth's are not read at one instant, so a difference must last to count. */
+/* NVML and berth are read at different times, so a difference counts only if it lasts this long. */
 #define SETTLING_SECONDS 1.0
 
-/* A job's memory by the two counts. */
+/* A job's memory according to NVML, and according to the ledger. */
 struct counts {
     int64_t card, charged;
 };
 
-/* Reading the card makes the daemon reconcile the ledger, so that comes first. */
+/* Read the GPU first, because that makes the daemon reconcile the ledger. */
 static int count(struct target *target, struct counts *counts, struct error *err)
 {
     if (target_growth(target, &counts->card, err) < 0)
@@ -110,7 +110,7 @@ int check_pids(struct target *target, const struct check *check, struct error *n
     struct reading now;
     if (share_job(target, note) < 0 || hold_room(target, &held, note) < 0)
         return FAILED;
-    /* A context that berth could not measure is rightly put down to a stranger. */
+    /* berth rightly counts a context that it could not measure as foreign memory. */
     double until = session_until(target->session, SETTLING_SECONDS);
     do {
         if (session_read(target->session, target->label, &now, note) < 0)
@@ -160,7 +160,7 @@ int check_share(struct target *target, const struct check *check, struct error *
     if (*unsupported)
         return skip(note, "%s does not work here even without the guard: %s", check->subject,
                     unsupported);
-    /* The second time shows that what was freed has been refunded. */
+    /* Filling the share a second time shows that the freed memory was refunded. */
     int64_t held;
     if (share_job(target, note) < 0 || fill(target, check, &held, note) < 0 ||
         fill(target, check, &held, note) < 0)

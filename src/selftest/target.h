@@ -1,14 +1,13 @@
-/* A GPU under test: what has been learned of it, and the one job that the checks run on it. */
+/* A GPU under test, with its measurements and the one job that the checks run on it. */
 #pragma once
 
 #include "model/lease.h"
 #include "selftest/jobs.h"
 
-/* What two counts of the same memory may differ by: rounding, page tables and a restless desktop.
- */
+/* Two counts of the same memory may differ by this, from rounding, page tables or a desktop. */
 #define MEMORY_TOLERANCE ((int64_t)(192 * MIB))
 
-/* Other programs may hold less than this on an idle GPU, as they may beside a whole-GPU job. */
+/* A GPU is idle if foreign processes hold less than this, as for a whole-GPU job. */
 #define IDLE_FOREIGN_LIMIT ((int64_t)FOREIGN_ALLOWANCE)
 
 struct target {
@@ -17,13 +16,13 @@ struct target {
     const char *label;
     struct reading idle; /* just before the latest job */
 
-    /* Learned with no guard, and the same for GPUs of one model: */
+    /* The profile is measured without the guard, and is the same for GPUs of one model. */
     struct profile {
         bool known;
         int64_t total;       /* as CUDA reports it */
-        int64_t context;     /* what one costs */
-        int64_t share, room; /* a share to test, and what that leaves beside a context */
-        json_t *unsupported; /* by the name of a check: why the driver cannot do it */
+        int64_t context;     /* the size of one context */
+        int64_t share, room; /* the share to test, and its size less a context */
+        json_t *unsupported; /* maps a check's name to why the driver cannot run it */
     } profile;
 
     struct test_job job;
@@ -32,13 +31,13 @@ struct target {
     bool driver_failed; /* its latest answer was an error from the driver */
 };
 
-/* Ends the job, and tells whether others have taken or freed memory on the card since it began. */
+/* Ends the job. Returns whether others have claimed the GPU or changed its usage since it began. */
 bool target_was_disturbed(struct target *target);
 
-/* Ends the job, and waits until the card has its memory back. Returns whether it did, or -1. */
+/* Ends the job and waits for its memory to be released. Returns 1 if it was, 0 if not, or -1. */
 int target_clear(struct target *target, struct reading *now, struct error *err);
 
-/* Runs berth-selftest-job on the cleared card, once or twice in a row, and opens the first. */
+/* Runs berth-selftest-job once, or twice in a row, and calls target_open() for the first run. */
 int target_start(struct target *target, const char *lease, bool twice, struct error *err);
 
 /* Waits for the job's next process, and has it make a context. */
@@ -46,13 +45,13 @@ int target_open(struct target *target, struct error *err);
 
 void target_stop(struct target *target);
 
-/* "gpu-mem=...", for a share of this size. */
+/* Returns the option "gpu-mem=..." for a share of this size. */
 struct label share_option(int64_t bytes);
 
-/* What the card holds beyond what it did before the job. */
+/* Measures how much the GPU's usage has grown since before the job. */
 int target_growth(struct target *target, int64_t *growth, struct error *err);
 
-/* A member of the job's view that is a number. */
+/* Reads a numeric member of the job's view. */
 int target_job_number(struct target *target, const char *member, int64_t *value, struct error *err);
 
 struct taken {
@@ -60,9 +59,9 @@ struct taken {
     bool refused; /* it stopped at an out-of-memory error */
 };
 
-/* Has the job take up to `most` more. Any other error than out-of-memory is a failure. */
+/* Makes the job allocate up to `most` more bytes. Running out of memory is not a failure. */
 int target_take(struct target *target, const char *route, const char *kind, int64_t most,
                 struct taken *taken, struct error *err);
 
-/* Has it free all that it took. */
+/* Makes the job free everything that it allocated. */
 int target_free(struct target *target, struct error *err);

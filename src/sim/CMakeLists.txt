@@ -24,7 +24,7 @@ set_target_properties(berth_sim_cuda_alias PROPERTIES BUILD_WITH_INSTALL_RPATH O
 install(TARGETS berth_sim_nvml berth_sim_cuda berth_sim_cuda_alias
         DESTINATION ${BERTH_PRIVATE_DIR}/sim)
 
-# Driver 535.54 is told apart by its exports, so it is a library of its own and not a setting.
+# Callers detect driver 535.54 by its exports, so it needs its own library and not a setting.
 if(BERTH_TESTS)
   berth_sim_library(berth_sim_nvml_535 libnvidia-ml.so.1 ${CMAKE_BINARY_DIR}/tests/nvml-535 ${nvml})
   target_compile_definitions(berth_sim_nvml_535 PRIVATE WIDE_PROCESS_ITEMS)

@@ -1,4 +1,4 @@
-/* Simulated arrays: plain allocations, whose addresses serve as handles. */
+/* Simulated arrays. Each is a plain allocation, whose address serves as its handle. */
 #include <sys/param.h>
 
 #include "sim/cuda_core.h"

@@ -1,4 +1,4 @@
-/* Simulated contexts. One that is destroyed is never freed, as threads may still name it. */
+/* Simulated contexts. A destroyed one is never freed, because threads may still refer to it. */
 #include <stdlib.h>
 
 #include "driver/nvml.h"
@@ -29,7 +29,7 @@ static bool mode_allows_context(const struct device *device)
     if (mode != NVML_COMPUTEMODE_EXCLUSIVE_PROCESS)
         return mode != NVML_COMPUTEMODE_PROHIBITED;
     if (sim_state.cards[device->unit.card].mps)
-        return device->mps_client; /* the server is the one process */
+        return device->mps_client; /* the MPS server is the exclusive process */
     return device->context_count || (!unit_foreign_process(&sim_state, device->unit) &&
                                      !unit_holders(device->unit, HOLDING_PLAIN, holders));
 }
@@ -98,7 +98,7 @@ CUresult cuCtxDestroy_v2(CUcontext context)
 SAME_AS(cuCtxDestroy, cuCtxDestroy_v2);
 SAME_AS(cuCtxDetach, cuCtxDestroy_v2);
 
-/* The calls that only read the thread's own stack take no lock, as on the real driver. */
+/* As in the real driver, calls that only read the thread's context stack take no lock. */
 CUresult cuCtxGetCurrent(CUcontext *context)
 {
     CUresult problem = cuda_check(context);

@@ -1,6 +1,6 @@
 /*
- * Simulated copies and fills on a stream. No kernel touches memory, so they can happen at once
- * and still be in order. A capture records none of them.
+ * Simulated copies and fills on a stream. No kernel touches memory, so performing them at once
+ * keeps them in order. A capture does not record them.
  */
 #include <sys/param.h>
 

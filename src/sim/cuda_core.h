@@ -1,4 +1,7 @@
-/* What the files of the simulated CUDA driver share. All of it is under the library's lock. */
+/*
+ * Declarations shared by the simulated CUDA driver. The library's lock protects all this state. The
+ * functions are listed from the lowest layer up, and a file calls only those listed before its own.
+ */
 #pragma once
 
 #include "driver/cuda.h"
@@ -6,7 +9,7 @@
 
 #define ROUND_UP(size, step) (((size) + (step)-1) / (step) * (step))
 
-/* Opens a call: takes the lock, and returns the error if the driver cannot answer. */
+/* Begins a driver call. It takes the lock, and returns from the caller if `check` is an error. */
 #define CUDA_CALL(check)                                                                           \
     SIM_STATE_LOCKED();                                                                            \
     CUresult problem = (check);                                                                    \
@@ -17,8 +20,8 @@ struct CUctx_st {
     struct device *device;
     bool active;
     uint64_t size;
-    int64_t work_start; /* when the unfinished kernels could begin, */
-    int64_t work_left;  /* and how long they take alone */
+    int64_t work_start; /* the earliest time at which the unfinished kernels can run */
+    int64_t work_left;  /* the nanoseconds that they need on an idle GPU */
     int64_t oversleep;  /* how late the last synchronisation woke */
 };
 
@@ -49,11 +52,14 @@ struct block {
     CUdeviceptr address;
     uint64_t size;
     char *bytes;       /* mapped at first use, so that untouched memory costs nothing */
-    CUcontext context; /* which frees it when destroyed; NULL if it outlives contexts */
-    void *source;      /* where `release` returns the memory to */
+    CUcontext context; /* the context whose destruction frees it, or NULL */
+    void *source;      /* the owner that `release` returns the memory to */
     void (*release)(struct block *block);
     struct block *next, **link;
 };
+
+/* cuda_visible.c. Applies CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER, and returns the count. */
+int list_visible(struct unit *visible);
 
 /* cuda_device.c */
 extern struct device devices[];
@@ -61,9 +67,6 @@ CUresult cuda_check(bool arguments_valid);
 CUresult cuda_check_device(CUdevice device, bool arguments_valid);
 CUresult device_allocate(struct device *device, uint64_t bytes);
 void device_free(struct device *device, uint64_t bytes);
-
-/* Fills `visible` as CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER say. Returns how many. */
-int list_visible(struct unit *visible);
 
 /* cuda_block.c */
 CUdeviceptr reserve_addresses(uint64_t size);
@@ -76,12 +79,12 @@ void release_blocks_of(CUcontext context);
 CUcontext current_context(void);
 CUresult cuda_check_context(bool arguments_valid);
 
-/* cuda_stream.c: a default stream comes back bound to the current context. */
+/* cuda_stream.c. resolve_stream() binds a default stream to the current context. */
 CUstream resolve_stream(CUstream stream);
 CUstream per_thread(CUstream stream);
 CUresult cuda_check_stream(CUstream stream, bool arguments_valid);
 
-/* cuda_virtual.c: the device whose memory is mapped there, or NULL. */
+/* cuda_virtual.c. Returns the device whose memory is mapped at the address, or NULL. */
 struct device *mapped_device(CUdeviceptr address);
 
 /* cuda_graph.c */
@@ -89,7 +92,7 @@ CUresult graph_allocate(CUgraph graph, struct device *device, uint64_t size, CUd
 CUresult graph_free(CUgraph graph, CUdeviceptr address);
 
 /*
- * cuda_pool.c: completes the frees that were queued on the stream, or on every stream of the
- * context for NULL, and gives back what pools then hold beyond their release thresholds.
+ * cuda_pool.c. Completes the frees queued on the stream, or on every stream of the context if
+ * `stream` is NULL. It then trims each pool to its release threshold.
  */
 void release_pools(CUcontext context, CUstream stream);

@@ -1,4 +1,4 @@
-/* Starting the simulated CUDA driver, and what its devices are. */
+/* Starts the simulated CUDA driver, and describes its devices. */
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -14,13 +14,13 @@ static int device_count;
 static bool started;
 static _Atomic CUresult start_result = CUDA_ERROR_NOT_INITIALIZED; /* some calls take no lock */
 
-/* As on the real driver, the child of a process that has used CUDA cannot. */
+/* As with the real driver, a forked child cannot use CUDA if its parent has. */
 static void disable_in_child(void)
 {
     start_result = CUDA_ERROR_NOT_INITIALIZED;
 }
 
-/* A process that finds no control daemon runs without MPS, silently. */
+/* A process that finds no MPS control daemon silently runs without MPS. */
 static bool finds_mps(void)
 {
     char path[PATH_MAX];

@@ -1,4 +1,6 @@
-/* Simulated graphs, of memory nodes alone. Their memory arrives at upload and stays until a trim.
+/*
+ * Simulated graphs and stream capture. A graph holds only memory nodes. Its memory is allocated on
+ * upload and kept until a trim.
  */
 #include <stdlib.h>
 #include <sys/param.h>
@@ -15,9 +17,9 @@ struct CUgraphNode_st {
 struct CUgraph_st {
     struct device *device;
     CUgraphNode allocations;
-    uint64_t held, peak;  /* after the last node, and at most on the way there */
-    int references;       /* an executable graph is one of them */
-    bool frees_on_launch; /* what the last launch left allocated */
+    uint64_t held, peak;  /* bytes allocated after the last node, and the most at any node */
+    int references;       /* each executable graph holds one */
+    bool frees_on_launch; /* a launch first frees what the last one left allocated */
 };
 
 CUresult graph_allocate(CUgraph graph, struct device *device, uint64_t size, CUdeviceptr *address)
@@ -141,7 +143,7 @@ CUresult cuGraphExecDestroy(CUgraphExec exec)
     return cuGraphDestroy((CUgraph)exec);
 }
 
-/* What the last launch left allocated, and the next will free before it allocates again. */
+/* Returns the bytes that the next launch will free before it allocates again. */
 static uint64_t freed_on_launch(CUgraph graph)
 {
     uint64_t bytes = 0;

@@ -1,9 +1,9 @@
-/* Simulated pinned memory. It is the host's ordinary memory, and costs the card nothing. */
+/* Simulated pinned memory. It is ordinary host memory, and uses none of the GPU's. */
 #include <sys/mman.h>
 
 #include "sim/cuda_core.h"
 
-/* These two only mark the kind of a block: removing it unmaps whatever bytes it owns. */
+/* Only their addresses are used, to mark a block's kind. Removing a block unmaps its bytes. */
 static char allocated, registered;
 
 static CUresult pin(void *address, size_t size, char *kind)

@@ -5,7 +5,7 @@
 
 #include "sim/cuda_core.h"
 
-/* When each suffixed ABI arrived. A name's older ABI, where it has one here, has no suffix. */
+/* The CUDA version that introduced each suffixed ABI. Older versions get the plain name. */
 static const struct revision {
     const char *name;
     int since;
@@ -100,7 +100,7 @@ CUresult cuDriverGetVersion(int *version)
     return CUDA_SUCCESS;
 }
 
-/* NVIDIA's runtime needs private tables from here, so programs built on it stop at this call. */
+/* NVIDIA's runtime needs private tables from this call, so programs that use it stop here. */
 CUresult cuGetExportTable(const void **table, const CUuuid *id)
 {
     (void)table, (void)id;

@@ -1,4 +1,4 @@
-/* Simulated device addresses, the plain kinds of allocation, and the bytes behind them. */
+/* Simulated plain, pitched, managed and IPC memory, and synchronous copies. */
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -13,7 +13,7 @@ static char *map_lazily(uint64_t size)
     return bytes == MAP_FAILED ? NULL : bytes;
 }
 
-/* Small blocks share the driver's pages of 2 MiB, and a larger one has its own. */
+/* Blocks of up to 1 MiB share the driver's 2 MiB pages. A larger block takes whole pages. */
 static uint64_t cost_of(uint64_t size)
 {
     return size > MIB && size <= INT64_MAX ? ROUND_UP(size, 2 * MIB) : size;
@@ -133,7 +133,7 @@ CUresult cuMemsetD8_v2(CUdeviceptr address, unsigned char value, size_t size)
     char *bytes;
     CUDA_CALL(locate(address, size, &bytes));
 
-    /* Whole pages become zero by being dropped, so that clearing 20 GiB takes no host memory. */
+    /* Whole pages are zeroed by discarding them, so that clearing 20 GiB uses no host memory. */
     size_t page = getpagesize(), head = MIN(-(uintptr_t)bytes % page, size);
     size_t dropped = value ? 0 : (size - head) / page * page;
     if (dropped && madvise(bytes + head, dropped, MADV_DONTNEED) < 0)
@@ -143,7 +143,7 @@ CUresult cuMemsetD8_v2(CUdeviceptr address, unsigned char value, size_t size)
     return CUDA_SUCCESS;
 }
 
-/* An imported range costs the importer nothing. It has the exporter's size, but not its bytes. */
+/* An imported range uses no GPU memory. It has the exporter's size, but not its contents. */
 CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
 {
     CUDA_CALL(cuda_check_context(handle && block_find(address)));

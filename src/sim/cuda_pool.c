@@ -1,6 +1,7 @@
 /*
- * Simulated memory pools. They grow in steps, and shrink only when trimmed or synchronised. Until a
- * synchronisation, what a stream has freed is of use to that stream alone, and no trim releases it.
+ * Simulated memory pools. They grow in steps, and shrink only on a trim or a synchronisation. Until
+ * a stream is synchronised, only that stream can reuse what it has freed, and a trim does not
+ * release it.
  */
 #include <stdlib.h>
 #include <sys/param.h>
@@ -21,9 +22,9 @@ struct CUmemPoolHandle_st {
     struct device *device; /* NULL for host memory */
     uint64_t reserved, used, threshold, max_size;
     uint64_t reserved_high, used_high;
-    int reuse[CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES + 1]; /* kept, and not acted on */
+    int reuse[CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES + 1]; /* stored, but unused */
     struct pending *pending;
-    bool destroyed; /* it stays on the list, and holds only what its allocations still use */
+    bool destroyed; /* a destroyed pool stays on the list, and is emptied by its last free */
     CUmemoryPool next;
 };
 

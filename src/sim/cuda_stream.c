@@ -37,7 +37,7 @@ CUresult cuStreamCreate(CUstream *stream, unsigned int flags)
     return CUDA_SUCCESS;
 }
 
-/* With one queue, priorities change nothing. */
+/* Priorities have no effect, because there is one queue. */
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned int flags, int priority)
 {
     (void)priority;
@@ -103,7 +103,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
                                                              : CUDA_ERROR_INVALID_HANDLE;
 }
 
-/* One queue is already in order. Another context's work is not waited for. */
+/* A context's one queue is already in order. This does not wait for another context's work. */
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned int flags)
 {
     CUDA_CALL(cuda_check_stream(stream, flags <= 1));

@@ -1,4 +1,4 @@
-/* Simulated virtual memory: what cuMemCreate() takes is freed with its last handle or mapping. */
+/* Simulated virtual memory. Memory from cuMemCreate() is freed with its last handle or mapping. */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -123,7 +123,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
     return CUDA_SUCCESS;
 }
 
-/* Whether the range is exactly a run of whole mappings. */
+/* Returns whether the range consists exactly of whole, adjacent mappings. */
 static bool is_mapped(CUdeviceptr address, size_t size)
 {
     CUdeviceptr end = address + size;
@@ -151,7 +151,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc 
     return CUDA_SUCCESS;
 }
 
-/* What crosses to the importer is an empty file of the allocation's size. */
+/* The shareable handle is an empty file with the allocation's size. */
 CUresult cuMemExportToShareableHandle(void *shareable, CUmemGenericAllocationHandle handle,
                                       CUmemAllocationHandleType type, unsigned long long flags)
 {

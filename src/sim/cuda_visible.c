@@ -1,4 +1,4 @@
-/* Which GPUs a process sees, and in what order. */
+/* Decides which GPUs a process sees, and in what order. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "sim/cuda_core.h"
 
-/* A card with MIG on stands for its first slice. */
+/* CUDA shows a card in MIG mode as its first slice. */
 static struct unit first_unit(int card)
 {
     return (struct unit){card, sim_state.cards[card].slice_count ? 0 : WHOLE};
@@ -17,7 +17,7 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* Cards that cannot be opened drop out of the numbering, which then differs from NVML's. */
+/* CUDA skips cards that cannot be opened, so its numbering can differ from NVML's. */
 static int list_cards(int cards[MAX_CARDS])
 {
     const char *order = getenv("CUDA_DEVICE_ORDER");

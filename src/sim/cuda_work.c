@@ -1,7 +1,7 @@
 /*
- * Simulated kernels. No code runs: a kernel named "spin" takes the nanoseconds in its first
- * parameter, and any other takes no time. The time passes in the next synchronisation, which books
- * the GPU one turn at a time, so that processes share it.
+ * Simulated kernels, and the calls that wait for them. No code runs. A kernel named "spin" takes as
+ * many nanoseconds as its first parameter says, and any other takes no time. That time passes
+ * during the next wait, which occupies the GPU one quantum at a time so that processes share it.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -80,7 +80,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int g
     if (!function->spins || stream->capture)
         return CUDA_SUCCESS;
 
-    /* Waking late from the last kernel is the simulator's fault, so it leaves no gap. */
+    /* Start earlier by the simulator's own oversleep, so that the GPU shows no false idle time. */
     CUcontext context = stream->context;
     if (!context->work_left)
         context->work_start = monotonic_now() - context->oversleep;
@@ -88,7 +88,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int g
     return CUDA_SUCCESS;
 }
 
-/* Returns when the turn ends, or 0 if no work is left. */
+/* Returns the time at which the quantum ends, or 0 if no work is left. */
 static int64_t schedule_quantum(CUcontext context)
 {
     SIM_STATE_LOCKED();
@@ -125,7 +125,7 @@ static bool has_work(CUcontext context)
     return context->work_left > 0;
 }
 
-/* Time passes only while the host waits, so a program that only polls would never see the end. */
+/* Runs one quantum, so that a program that only polls makes progress. Call it without the lock. */
 static CUresult poll_work(CUcontext context)
 {
     int64_t quantum_end = schedule_quantum(context);
@@ -153,7 +153,6 @@ static CUresult context_to_wait_for(CUstream stream, CUcontext *context)
     return stream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
 }
 
-/* The lock is not held while it waits. */
 CUresult cuStreamSynchronize(CUstream stream)
 {
     CUcontext context = NULL;
@@ -173,7 +172,7 @@ CUresult cuStreamQuery(CUstream stream)
     return problem ? problem : poll_work(context);
 }
 
-/* The driver would call it later, on a thread of its own. Here the caller waits, and calls it. */
+/* The real driver calls the function on its own thread. Here the caller waits and calls it. */
 CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void *data), void *data)
 {
     CUcontext context = NULL;

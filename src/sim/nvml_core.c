@@ -1,4 +1,4 @@
-/* The simulated NVML's life cycle, and the checks that open each call. */
+/* Starts and stops the simulated NVML, and checks the arguments of each call. */
 #include "sim/nvml_core.h"
 
 #include <stdio.h>

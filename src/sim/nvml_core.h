@@ -1,4 +1,4 @@
-/* What the files of the simulated NVML share. */
+/* Declarations shared by the simulated NVML. */
 #pragma once
 
 #include "driver/nvml.h"
@@ -8,7 +8,7 @@ struct nvmlDevice_st {
     struct unit unit;
 };
 
-/* Opens a call: takes the lock, and returns the error if the library cannot answer. */
+/* Begins an NVML call. It takes the lock, and returns from the caller if `check` is an error. */
 #define NVML_CALL(check)                                                                           \
     nvml_await_driver();                                                                           \
     SIM_STATE_LOCKED();                                                                            \
@@ -16,7 +16,7 @@ struct nvmlDevice_st {
     if (problem)                                                                                   \
     return problem
 
-/* Refreshes the world, and blocks for as long as the driver hangs. */
+/* Refreshes sim_state, and blocks while the `hang` setting is on. */
 void nvml_await_driver(void);
 
 nvmlReturn_t nvml_check(bool arguments_valid);
@@ -29,7 +29,7 @@ const struct card *nvml_card(nvmlDevice_t device);
 nvmlPciInfo_t nvml_pci_info(struct bus_id bus);
 nvmlReturn_t nvml_copy_text(char *to, unsigned length, const char *text);
 
-/* Whether NVML would want privileges for this handle's memory: it is a card with MIG on. */
+/* Returns whether this is a whole card in MIG mode. NVML needs privileges to read its memory. */
 bool nvml_is_sliced(nvmlDevice_t device);
 
 /* Checks a spec for `berth --simulate`. Returns -1 with a line in `message`. */

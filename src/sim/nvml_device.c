@@ -1,10 +1,10 @@
-/* Finding cards and slices in the simulated NVML, and what each of them is. */
+/* Finds and describes cards and MIG slices in the simulated NVML. */
 #include <string.h>
 #include <strings.h>
 
 #include "sim/nvml_core.h"
 
-/* How many cards before this one are visible, which is also its index. */
+/* Returns the number of visible cards before this one, which is its NVML index. */
 static unsigned visible_before(int card)
 {
     unsigned count = 0;
@@ -46,7 +46,7 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
     NVML_CALL(nvml_check(uuid && device));
     for (int i = 0; i < sim_state.card_count; i++)
         if (sim_state.cards[i].lost && !sim_state.cards[i].hidden)
-            return NVML_ERROR_GPU_IS_LOST; /* the real search also trips over any lost card */
+            return NVML_ERROR_GPU_IS_LOST; /* the real search also fails if any card is lost */
     for (int i = 0; i < sim_state.card_count; i++)
         for (struct unit unit = {i, WHOLE}; unit.slice < sim_state.cards[i].slice_count;
              unit.slice++)

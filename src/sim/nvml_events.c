@@ -1,4 +1,4 @@
-/* Xid events in the simulated NVML: each `xid=` of the spec reaches each event set once. */
+/* Xid events in the simulated NVML. Each `xid=` in the spec reaches each event set once. */
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>

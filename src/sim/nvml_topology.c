@@ -1,4 +1,4 @@
-/* How the simulated cards are joined to the CPUs and to each other. */
+/* Reports how the simulated cards connect to the CPUs and to each other. */
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>

@@ -11,7 +11,7 @@
 enum { FIRST_FOREIGN_PID = 5000000, FIRST_MPS_SERVER_PID = 5500000, HOST_PID_OFFSET = 6000000 };
 
 #ifdef WIDE_PROCESS_ITEMS
-/* Driver 535.54 had longer items, and is known by exporting this call but not a later one. */
+/* Driver 535.54 has longer items. Callers detect it by this export and the lack of a later one. */
 struct item {
     nvmlProcessInfo_t info;
     unsigned long long protected_memory;
@@ -29,7 +29,7 @@ struct item {
 };
 #endif
 
-/* The kernel gives up stale pages to any allocation, but until then they show as used. */
+/* Stale pages are reported as used, although the kernel gives them to any allocation. */
 static uint64_t reported_free(nvmlDevice_t device)
 {
     uint64_t bytes = unit_free(device->unit);
@@ -70,7 +70,7 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_
     return NVML_SUCCESS;
 }
 
-/* Each version of the list has its own item. */
+/* Each version of the process list has its own item type. */
 typedef void store_item(void *items, size_t index, nvmlProcessInfo_t info);
 
 static void store_v1(void *items, size_t index, nvmlProcessInfo_t info)
@@ -160,7 +160,7 @@ nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, uns
     return list_processes(device, HOLDING_MPS_CLIENT, count, processes, store_v3);
 }
 
-/* Nothing simulated draws. */
+/* The simulator has no graphics processes. */
 static nvmlReturn_t list_none(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *processes)
 {
     NVML_CALL(nvml_check_device(device, QUERY_PROCESSES, count && (processes || !*count)));

@@ -27,7 +27,7 @@ bool scan_number(const char **cursor, int base, unsigned most, unsigned *number)
     return true;
 }
 
-/* Not strtod(), which would follow the locale of the program that loaded the driver. */
+/* This avoids strtod(), which follows the locale of the program that loaded the driver. */
 static bool scan_decimal(const char **cursor, double *value)
 {
     unsigned whole;

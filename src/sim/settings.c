@@ -6,7 +6,7 @@
 #include "driver/nvml.h"
 #include "sim/scan.h"
 
-/* Every setting has one signature, and few need all of it. */
+/* All the setters share one signature, and few use every parameter. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 static bool scan_other_card(struct spec *spec, const struct card *card, const char **value,

@@ -11,5 +11,5 @@ struct setting {
     const char *example;
 };
 
-/* Ends with a NULL name. */
+/* A NULL name ends the table. */
 extern const struct setting settings[];

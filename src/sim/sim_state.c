@@ -1,6 +1,6 @@
 /*
- * The shared state is a mapped file that is valid when all zeros, and that no process locks for
- * longer than a system call takes, so a stopped or killed one holds up nobody.
+ * The shared state is a mapped file that is valid when it is all zeros. No process waits for a lock
+ * on it, so a stopped or killed process blocks no other.
  */
 #include "sim/sim_state.h"
 
@@ -26,7 +26,7 @@ enum {
 };
 
 struct holding {
-    /* A ticket in the high half, and in the low half the unit's number plus 1; 0 if free. */
+    /* The high half is a lock id, and the low half is the unit's number plus 1. 0 means free. */
     _Atomic uint64_t owner;
     _Atomic uint64_t bytes;
     _Atomic int64_t found_dead;
@@ -36,7 +36,7 @@ struct holding {
 
 struct timeline {
     _Atomic int64_t busy_until;
-    _Atomic uint64_t ticks[TICKS_KEPT]; /* a tick's number, above its busy nanoseconds */
+    _Atomic uint64_t ticks[TICKS_KEPT]; /* the tick's number << TICK_BITS, plus its busy time */
 };
 
 static struct shared_file {
@@ -68,7 +68,7 @@ static void reset_lock(void)
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
-/* At load, because a real driver does not vanish when a program clears its environment. */
+/* This runs at load time, because a real driver survives a program clearing its environment. */
 __attribute__((constructor)) static void read_environment(void)
 {
     const char *spec = getenv("BERTH_SIMULATE"), *folder = getenv("BERTH_SIM_DIR");
@@ -165,8 +165,9 @@ static bool is_on(uint64_t owner, struct unit unit)
 }
 
 /*
- * A process lives as long as the byte at its ticket is locked. Only a mapping keeps the lock, so
- * exit and exec drop it, a forked child does not share it, and closing descriptors does no harm.
+ * A process counts as alive while the byte at its lock id is locked. Only a mapping keeps the lock.
+ * Exit and exec therefore release it, a forked child does not inherit it, and closing descriptors
+ * does not affect it.
  */
 static uint32_t take_lock(void)
 {
@@ -182,7 +183,7 @@ static uint32_t take_lock(void)
     return lock_id;
 }
 
-/* Notes the processes that have ended, and frees their holdings once those have lingered. */
+/* Finds the processes that have ended, and frees their holdings after the card's linger time. */
 static void reap(void)
 {
     int fd = shared->holding_count ? open(state_path, O_RDONLY | O_CLOEXEC) : -1;
@@ -235,7 +236,7 @@ static uint64_t held_on(struct unit unit, bool managed)
     return bytes;
 }
 
-/* Negative while racing allocations overshoot, or if a stranger has grown over what is held. */
+/* The result is negative while racing allocations overshoot, or after a foreign process grows. */
 static int64_t room_on(struct unit unit)
 {
     return unit_total(&sim_state, unit) - unit_reserve(unit) -
@@ -262,7 +263,7 @@ bool holding_grow(struct holding *holding, uint64_t bytes)
         holding->bytes += bytes;
         if (has_room(unit, 0))
             return true;
-        holding->bytes -= bytes; /* another process took the same room: look again */
+        holding->bytes -= bytes; /* another process took the same memory, so check again */
     }
     return false;
 }
@@ -305,7 +306,7 @@ int64_t unit_schedule(struct unit unit, int64_t earliest, int64_t length)
 {
     struct timeline *timeline = &shared->timelines[unit_number(unit)];
     int64_t busy_until = timeline->busy_until, start;
-    do /* A booking far ahead is from before a reboot. */
+    do /* A time far in the future was stored before a reboot. */
         start = busy_until > monotonic_now() + 10 * SECOND ? earliest : MAX(busy_until, earliest);
     while (!atomic_compare_exchange_weak(&timeline->busy_until, &busy_until, start + length));
 

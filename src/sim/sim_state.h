@@ -1,6 +1,6 @@
 /*
- * What the simulated processes share: the spec with its faults file, the memory that each holds,
- * and the GPUs' time. Callers hold the library's lock, which SIM_STATE_LOCKED() takes.
+ * The state that simulated processes share: the spec and its faults file, each process's memory,
+ * and each GPU's time. Callers must hold the library's lock, which SIM_STATE_LOCKED() takes.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #define MILLISECOND INT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 
-/* Defines one export as another, for versions and variants that behave alike. */
+/* Defines an export as an alias of another, for versions and variants that behave alike. */
 #define SAME_AS(name, target) __typeof__(name)(name) __attribute__((alias(#target)))
 
 /* Holds the library's lock, which is recursive, to the end of the block. */
@@ -22,13 +22,13 @@
 int sim_state_lock(void);
 void sim_state_unlock(const int *unused);
 
-/* As of the last sim_state_refresh(). */
+/* The spec with the faults file applied, as of the last sim_state_refresh(). */
 extern struct spec sim_state;
 
-/* Maps the shared state and reads the spec. Says why on stderr if it cannot. */
+/* Maps the shared file and reads the spec. On failure it prints the reason to stderr. */
 bool sim_state_open(void);
 
-/* Takes in any change to the faults file. */
+/* Applies any change to the faults file. */
 void sim_state_refresh(void);
 
 int64_t monotonic_now(void);
@@ -40,12 +40,12 @@ struct holding;
 enum holding_kind {
     HOLDING_PLAIN,
     HOLDING_MPS_CLIENT,
-    HOLDING_MANAGED, /* moves to the host when the card is needed, and is listed under nobody */
+    HOLDING_MANAGED, /* yields to other allocations, and appears in no process list */
 };
 
 struct holding *holding_open(struct unit unit, enum holding_kind kind);
 
-/* Returns false if the unit has not that much free. Managed memory always grows. */
+/* Returns false if the unit has too little free memory. Managed memory never fails. */
 bool holding_grow(struct holding *holding, uint64_t bytes);
 void holding_shrink(struct holding *holding, uint64_t bytes);
 
@@ -56,13 +56,13 @@ struct holder {
 
 enum { MAX_HOLDINGS = 2048 };
 
-/* The living processes with a holding of that kind on the unit. Returns how many. */
+/* Lists the live processes with a holding of that kind on the unit. Returns how many. */
 size_t unit_holders(struct unit unit, enum holding_kind kind, struct holder holders[MAX_HOLDINGS]);
 
 uint64_t unit_free(struct unit unit);
 
-/* Books the unit's next `length` nanoseconds that are free after `earliest`. Returns their end. */
+/* Occupies the unit for `length` nanoseconds, at or after `earliest`. Returns the end time. */
 int64_t unit_schedule(struct unit unit, int64_t earliest, int64_t length);
 
-/* The percentage of the last tenth of a second that was booked. */
+/* Returns the percentage of the last 100 ms for which the unit was busy. */
 unsigned unit_utilization(struct unit unit);

@@ -61,7 +61,7 @@ static int add_cards(struct parser *parser)
         int index = spec->card_count++;
         spec->cards[index] = (struct card){
             .uuid = make_uuid("GPU", index),
-            .bus = {.domain = 0x51b0, .bus = 1 + index}, /* no real machine's domain */
+            .bus = {.domain = 0x51b0, .bus = 1 + index}, /* no real machine uses this domain */
             .total = total,
         };
     }

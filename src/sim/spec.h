@@ -21,7 +21,7 @@ enum {
     DRIVER_CUDA_VERSION = 13050,
 };
 
-/* Whose ids NVML's process lists give. */
+/* Selects which pids appear in NVML's process lists. */
 enum pids { PIDS_OWN, PIDS_HOST, PIDS_ONE };
 
 enum query {
@@ -50,8 +50,8 @@ struct card {
     int mode;       /* as NVML numbers compute modes */
     bool lost, denied, hidden;
     bool mps;       /* an MPS server runs on it */
-    bool numa_node; /* the kernel manages its memory, */
-    uint64_t stale; /* and has kept this much of what was freed */
+    bool numa_node; /* the kernel manages its memory as a NUMA node */
+    uint64_t stale; /* freed memory that the kernel still reports as used */
     int slice_count;
     uint64_t slices[MAX_SLICES];
     int link_count;
@@ -80,10 +80,10 @@ struct spec {
     struct card cards[MAX_CARDS];
 };
 
-/* What a process can hold memory on: a whole card, or one MIG slice of it. */
+/* A unit is a whole card or one MIG slice. Processes allocate memory on units. */
 struct unit {
     int card;
-    int slice; /* WHOLE, or from 0 */
+    int slice; /* WHOLE, or the slice's index */
 };
 
 enum { WHOLE = -1 };
@@ -95,10 +95,10 @@ struct uuid unit_uuid(const struct spec *spec, struct unit unit);
 uint64_t unit_total(const struct spec *spec, struct unit unit);
 void unit_name(const struct spec *spec, struct unit unit, char *name, size_t size);
 
-/* Slices have no reserve of their own, and a sliced card's stranger is on its first slice. */
+/* A slice has no driver reserve. On a MIG card, the foreign process is on the first slice. */
 uint64_t unit_reserve(struct unit unit);
 uint64_t unit_foreign_process(const struct spec *spec, struct unit unit);
 uint64_t unit_mps_server(const struct spec *spec, struct unit unit);
 
-/* Ids start above 0 and differ from slice numbers, as they do on real cards. */
+/* As on real cards, instance ids start above 0 and differ from slice indices. */
 unsigned unit_gpu_instance(struct unit unit);

@@ -153,8 +153,8 @@ def start_waiting(ledger, job, *call):
 
 def test_an_elastic_job_sees_the_card_as_if_alone(machine):
     ledger = machine.lease("elastic", 2 * GIB)
-    neighbour, job = machine.job().use(), machine.job(ledger).use()
-    neighbour.alloc(20 * GIB)
+    other, job = machine.job().use(), machine.job(ledger).use()
+    other.alloc(20 * GIB)
     assert job.info() == (CEILING - CONTEXT, CARD)
     assert machine.survey(under=ledger)[0]["memory2"] == [CARD, RESERVE, CEILING - CONTEXT, CONTEXT]
     assert not job.alloc(CEILING)

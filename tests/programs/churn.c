@@ -85,7 +85,7 @@ static void *churn(void *unused)
         use_plain();
         use_virtual();
         use_shared_pool();
-        /* Seldom, as the simulator never forgets a pool or a context. */
+        /* Do this seldom, because the simulator never frees a pool or a context. */
         if (round % 32 == 0) {
             use_own_pool();
             use_own_context();
@@ -96,7 +96,7 @@ static void *churn(void *unused)
     return unused;
 }
 
-/* CUDA is closed to the child, but it must be told so, whichever locks were held at the fork. */
+/* The child cannot use CUDA. Its calls must fail and not hang, whichever locks the fork copied. */
 static void fork_and_call(void)
 {
     __typeof__(cuMemFree_v2) *free_memory = CUDA(cuMemFree_v2);

@@ -1,5 +1,4 @@
-/* What the test programs share. Any call that fails ends the program with a message and status 1.
- */
+/* Helpers for the test programs. A call that fails prints a message and exits with status 1. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +8,7 @@
 #define MIB (UINT64_C(1) << 20)
 
 /*
- * The driver's function of that name. libcuda.so.1 is opened at first use, as frameworks open it,
+ * Gives the driver's function of that name. As in frameworks, libcuda.so.1 is opened on first use,
  * so a program runs without a driver until it needs one.
  */
 #define CUDA(name) ((__typeof__(name) *)gpu_function(#name))
@@ -27,8 +26,8 @@ void gpu_work(double start, double end, int percent);
 double now(void);
 void sleep_until(double time);
 
-/* What follows "NAME=", or NULL if the argument has another name. */
+/* Returns the text after "NAME=", or NULL if the argument has another name. */
 const char *value_of(const char *argument, const char *name);
 
-/* "8G", "1.5G", "512M", "64K", or bytes. */
+/* Reads a size such as "8G", "1.5G", "512M" or "64K", or a number of bytes. */
 uint64_t parse_bytes(const char *text);

@@ -61,7 +61,7 @@ static uint64_t free_memory(void)
     return available;
 }
 
-/* As TensorFlow does: ask for all but a reserve, and for a tenth less after each refusal. */
+/* Like TensorFlow, this asks for all but a reserve, and for a tenth less after each refusal. */
 static void preallocate(uint64_t need)
 {
     uint64_t available = free_memory();
@@ -74,7 +74,7 @@ static void preallocate(uint64_t need)
         MUST(cuMemAlloc_v2, &address, need);
 }
 
-/* As cudnn.benchmark does: a workspace by the free memory, halved after each refusal. */
+/* Like cudnn.benchmark, this sizes a workspace by the free memory and halves it on a refusal. */
 static void search(void)
 {
     CUdeviceptr address = 0;
@@ -98,7 +98,7 @@ static void start(const struct trial *trial)
         preallocate(trial->need);
 }
 
-/* In the driver's pages, so that its rounding adds nothing. */
+/* The result is a whole number of the driver's pages, so that rounding adds nothing. */
 static uint64_t held_after(const struct trial *trial, int steps)
 {
     return trial->need * steps / STEPS / (2 * MIB) * (2 * MIB);

@@ -1,4 +1,4 @@
-/* berth-selftest-job: a program that uses a GPU as it is told to. See protocol.h. */
+/* berth-selftest-job uses a GPU as the self-test tells it to. protocol.h lists the requests. */
 #include <dlfcn.h>
 #include <math.h>
 #include <poll.h>
@@ -43,7 +43,7 @@ static int make_context(struct state *state, struct error *err)
     return CUDA(cuda, err, cuCtxSetCurrent, state->context);
 }
 
-/* Without its "GPU-" or "MIG-". Only the newer call tells a slice from its card. */
+/* Adds the UUID without its prefix. Only the newer call tells a MIG slice from its card. */
 static int add_uuid(struct state *state, json_t *answer, struct error *err)
 {
     struct cuda *cuda = &state->cuda;
@@ -137,7 +137,7 @@ int main(void)
         channel_send(&channel, serve(&state, request));
         json_decref(request);
     }
-    /* The driver is quicker to take back what is given to it than what a process leaves behind. */
+    /* The driver reclaims memory sooner if the process frees it before exiting. */
     free_all(&state, NULL);
     if (state.context)
         CUDA(&state.cuda, NULL, cuDevicePrimaryCtxRelease, state.device);

@@ -1,4 +1,4 @@
-/* The kinds of memory that the driver gives out, each in blocks of SELFTEST_BLOCK. */
+/* Allocates each kind of GPU memory, in blocks of SELFTEST_BLOCK bytes. */
 #pragma once
 
 #include "selftest/job/routes.h"
@@ -16,5 +16,5 @@ struct kind {
     int (*release)(struct cuda *cuda, CUdevice device, struct block *block, struct error *err);
 };
 
-/* "plain", "pitched", "managed", "arrays", "pools", "virtual" or "graphs"; NULL for any other. */
+/* Finds "plain", "pitched", "managed", "arrays", "pools", "virtual" or "graphs", or gives NULL. */
 const struct kind *kind_named(const char *name);

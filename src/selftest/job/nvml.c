@@ -12,7 +12,7 @@ enum { MAX_PROCESSES = 256 };
 #define NVML(library, name, ...)                                                                   \
     (FIND(library, name) && FIND(library, name)(__VA_ARGS__) == NVML_SUCCESS)
 
-/* "ours" if NVML lists this process by its pid, "foreign" if only by another, else "unlisted". */
+/* Returns "ours" if NVML lists this pid, "foreign" if it lists only others, or "unlisted". */
 static const char *how_listed(void *library, nvmlDevice_t device)
 {
     nvmlProcessInfo_t processes[MAX_PROCESSES];

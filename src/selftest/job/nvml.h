@@ -1,7 +1,7 @@
-/* What NVML says inside a job. */
+/* Queries NVML from inside a job. */
 #pragma once
 
 #include "base/json.h"
 
-/* Adds "nvml_total" and "pids" for the job's GPU, or leaves out what NVML will not tell. */
+/* Adds "nvml_total" and "pids" for the job's GPU. It omits what NVML does not report. */
 void describe_nvml(json_t *answer);

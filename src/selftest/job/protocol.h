@@ -1,6 +1,6 @@
 /*
- * What the self-test asks of berth-selftest-job, on the socket that the variable below names. Each
- * request has one answer, which has an "error" if a call of the driver failed.
+ * The self-test sends these requests to berth-selftest-job, on the socket that the variable below
+ * names. Each request has one answer, which has an "error" if a driver call failed.
  *
  *   open                       makes a context
  *                              -> uuid, total, device_total, nvml_total, pids
@@ -17,5 +17,5 @@
 
 #define SELFTEST_SOCKET_VARIABLE "BERTH_SELFTEST_SOCKET"
 
-/* A multiple of whatever a driver rounds to: 2 MiB for most memory, and 32 MiB for pools. */
+/* This is a multiple of the driver's rounding: 2 MiB for most memory, and 32 MiB for pools. */
 #define SELFTEST_BLOCK ((int64_t)(64 * MIB))

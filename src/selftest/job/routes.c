@@ -34,7 +34,7 @@ static void *look_up(const struct finder *finder, const char *name, int version)
     return result == CUDA_SUCCESS ? found : NULL;
 }
 
-/* NVIDIA's runtime asks cuGetProcAddress for itself, and uses the answer from then on. */
+/* Like NVIDIA's runtime, this looks cuGetProcAddress up through itself and uses the result. */
 static void find_lookup(struct finder *finder)
 {
     finder->lookup = dlsym(finder->library, "cuGetProcAddress_v2");

@@ -1,4 +1,4 @@
-/* The ways in which a program finds the driver's functions. */
+/* A route is one of the ways in which a program finds the driver's functions. */
 #pragma once
 
 #include "base/error.h"
@@ -40,7 +40,7 @@
     X(cuGraphExecDestroy, , 10000)                                                                 \
     X(cuDeviceGraphMemTrim, , 11040)
 
-/* The functions, as one route finds them. One that the driver lacks is NULL. */
+/* The functions that one route found. A function that the driver lacks is NULL. */
 struct cuda {
 #define CUDA_FIELD(name, suffix, version)                                                          \
     __typeof__(name##suffix) *name; /* NOLINT(bugprone-macro-parentheses) */
@@ -50,12 +50,13 @@ struct cuda {
 };
 
 /*
- * The routes are "linked", "dlsym", "lookup" (cuGetProcAddress), "per-thread" (the same, for the
- * variants of the per-thread stream) and "runtime", which like NVIDIA's is the newest that works.
+ * The routes are "linked", "dlsym", "lookup", "per-thread" and "runtime". "lookup" uses
+ * cuGetProcAddress, and "per-thread" asks it for the per-thread stream's variants. "runtime" uses
+ * the newest method that works, as NVIDIA's runtime does.
  */
 int cuda_find(struct cuda *cuda, const char *route, struct error *err);
 
-/* Calls one of the functions. Gives 0, or -1 with the call and its error named. */
+/* Calls one of the functions. It gives 0, or -1 with the call and its error named in `err`. */
 #define CUDA(cuda, err, name, ...)                                                                 \
     ((cuda)->name ? cuda_check(cuda, (cuda)->name(__VA_ARGS__), #name, err)                        \
                   : cuda_lacks(cuda, #name, err))

@@ -1,4 +1,4 @@
-/* Choosing and describing devices. Of these calls, only cudaSetDevice makes a context. */
+/* Selects and describes devices. Of these calls, only cudaSetDevice makes a context. */
 #include "driver.h"
 
 cudaError_t cudaGetDeviceCount(int *count)

@@ -1,4 +1,4 @@
-/* Loading and starting the driver, each thread's context, and errors. */
+/* Loads and starts the driver, and tracks each thread's context and last error. */
 #include "driver.h"
 
 #include <dlfcn.h>
@@ -124,7 +124,7 @@ static CUresult not_simulated(void)
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
-/* PyTorch insists on finding some functions that it seldom calls, so none is reported missing. */
+/* PyTorch requires some functions that it seldom calls, so none is reported missing. */
 cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
                                              unsigned int cudaVersion, unsigned long long flags,
                                              enum cudaDriverEntryPointQueryResult *driverStatus)

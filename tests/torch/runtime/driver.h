@@ -1,6 +1,6 @@
 /*
- * How the stand-in for the CUDA runtime reaches the driver. It opens the library, takes
- * cuGetProcAddress from it and asks that for the rest, so that the guard's own lookup is exercised.
+ * The stand-in for the CUDA runtime opens the driver and finds its functions through
+ * cuGetProcAddress. That exercises the guard's wrapper of the lookup.
  */
 #pragma once
 
@@ -74,10 +74,10 @@ extern struct driver {
 #undef MEMBER
 } driver;
 
-/* Each of these does what the one before does, and then its own part, if that is still undone. */
+/* Each of these performs the steps before it and then its own, skipping any that are done. */
 CUresult driver_load(void);  /* opens the library */
 CUresult driver_start(void); /* calls cuInit, which fixes the visible devices */
-CUresult driver_enter(void); /* gives a thread with no context that of device 0 */
+CUresult driver_enter(void); /* selects device 0 if the thread has no context */
 
 /* Makes a device's primary context the thread's own. */
 CUresult driver_select(int device);

@@ -64,7 +64,7 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void 
     return launch(stream);
 }
 
-/* What stands between <<< and >>>, on its way to the launch. */
+/* The launch configuration between <<< and >>>, saved until the launch. */
 static _Thread_local cudaLaunchConfig_t pushed;
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_size, cudaStream_t stream)
@@ -113,7 +113,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlock
                                                          dynamicSMemSize);
 }
 
-/* Copies are done by the time they return, so a host function need not wait its turn. */
+/* Copies finish before they return, so a host function can run at once. */
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)
 {
     fn(userData);

@@ -1,4 +1,4 @@
-/* As much of NCCL as DataParallel needs in one process. Nothing is sent. Ranks must use gloo. */
+/* The part of NCCL that DataParallel needs in one process. It sends nothing, so ranks use gloo. */
 #include <stddef.h>
 
 int ncclCommInitAll(void **communicators, int count, const int *devices)

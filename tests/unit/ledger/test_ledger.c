@@ -202,7 +202,7 @@ static void *wait_for_room(void *bytes)
     return (void *)(uintptr_t)verdict;
 }
 
-/* Returns once the waiter has rung. */
+/* Returns once the waiter has written to the grow FIFO. */
 static pthread_t start_waiter(uintptr_t bytes)
 {
     pthread_t thread;
