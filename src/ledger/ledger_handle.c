@@ -56,8 +56,8 @@ int ledger_handle_open(struct ledger_handle *handle, struct ledger *ledger, cons
                                      account,
                                      entry_claim(ledger, tag),
                                      tag,
-                                     account->terms.mode,
-                                     PTHREAD_MUTEX_INITIALIZER};
+                                     .mode = account->terms.mode,
+                                     .context_lock = PTHREAD_MUTEX_INITIALIZER};
     handle->pending_refusals = account->refusals;
     if (handle->mode == LEDGER_ELASTIC)
         file->extension.need.tracked = true;

@@ -28,11 +28,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     (*module)->spin.spins = true;
     return CUDA_SUCCESS;
 }
-
-CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image)
-{
-    return cuModuleLoadData(module, image);
-}
+SAME_AS(cuModuleLoadFatBinary, cuModuleLoadData);
 
 CUresult cuModuleUnload(CUmodule module)
 {

@@ -4,6 +4,9 @@
 #include "base/text.h"
 #include "selftest/job/protocol.h"
 
+/* All the kinds share one signature, and few use the device. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 enum {
     ATTACH_GLOBAL = 1, /* CU_MEM_ATTACH_GLOBAL */
     NON_BLOCKING = 1,  /* CU_STREAM_NON_BLOCKING */
@@ -14,13 +17,11 @@ enum {
 
 static int take_plain(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
 {
-    (void)device;
     return CUDA(cuda, err, cuMemAlloc, &block->address, SELFTEST_BLOCK);
 }
 
 static int take_pitched(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
 {
-    (void)device;
     size_t pitch;
     return CUDA(cuda, err, cuMemAllocPitch, &block->address, &pitch, ROW,
                 SELFTEST_BLOCK / PADDED_ROW, sizeof(float));
@@ -28,19 +29,16 @@ static int take_pitched(struct cuda *cuda, CUdevice device, struct block *block,
 
 static int take_managed(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
 {
-    (void)device;
     return CUDA(cuda, err, cuMemAllocManaged, &block->address, SELFTEST_BLOCK, ATTACH_GLOBAL);
 }
 
 static int release_plain(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
 {
-    (void)device;
     return CUDA(cuda, err, cuMemFree, block->address);
 }
 
 static int take_array(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
 {
-    (void)device;
     CUDA_ARRAY_DESCRIPTOR shape = {ARRAY_WIDTH, SELFTEST_BLOCK / ARRAY_WIDTH / sizeof(float),
                                    CU_AD_FORMAT_FLOAT, 1};
     return CUDA(cuda, err, cuArrayCreate, &block->array, &shape);
@@ -48,20 +46,17 @@ static int take_array(struct cuda *cuda, CUdevice device, struct block *block, s
 
 static int release_array(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
 {
-    (void)device;
     return CUDA(cuda, err, cuArrayDestroy, block->array);
 }
 
 static int take_pooled(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
 {
-    (void)device;
     return CUDA(cuda, err, cuMemAllocAsync, &block->address, SELFTEST_BLOCK, NULL);
 }
 
 static int release_pooled(struct cuda *cuda, CUdevice device, struct block *block,
                           struct error *err)
 {
-    (void)device;
     if (CUDA(cuda, err, cuMemFreeAsync, block->address, NULL) < 0)
         return -1;
     return CUDA(cuda, err, cuStreamSynchronize, NULL);
@@ -86,7 +81,6 @@ static int take_virtual(struct cuda *cuda, CUdevice device, struct block *block,
 static int release_virtual(struct cuda *cuda, CUdevice device, struct block *block,
                            struct error *err)
 {
-    (void)device;
     if (CUDA(cuda, err, cuMemUnmap, block->address, SELFTEST_BLOCK) < 0)
         return -1;
     return CUDA(cuda, err, cuMemAddressFree, block->address, SELFTEST_BLOCK);
@@ -111,7 +105,6 @@ static int capture_allocation(struct cuda *cuda, CUstream stream, struct block *
 /* Each block is a graph that allocates and does not free, so that the blocks add up. */
 static int take_in_graph(struct cuda *cuda, CUdevice device, struct block *block, struct error *err)
 {
-    (void)device;
     CUstream stream = NULL;
     if (CUDA(cuda, err, cuStreamCreate, &stream, NON_BLOCKING) < 0)
         return -1;
