@@ -1,4 +1,4 @@
-"""Bar charts for the README, as SVG. They are drawn where BERTH_CHARTS names a folder."""
+"""Draws the README's bar charts as SVG, if BERTH_CHARTS names a folder for them."""
 
 import os
 from html import escape
@@ -8,7 +8,7 @@ WIDTH, LABELS, ROW, TOP = 680, 250, 26, 40
 
 
 def draw(name, title, seconds):
-    """A bar for each entry of `seconds`. Those whose label begins with berth are in colour."""
+    """Draw a bar for each entry of `seconds`, in colour if its label begins with "berth"."""
     if not (folder := os.environ.get("BERTH_CHARTS")):
         return
     height = TOP + ROW * len(seconds) + 10

@@ -1,4 +1,4 @@
-"""What berth itself costs a job, beside xargs, task-spooler and GNU parallel, on two cores."""
+"""Compares berth's overhead for each job with xargs, task-spooler and GNU parallel, on 2 cores."""
 
 import itertools
 import os
@@ -8,7 +8,7 @@ import struct
 import subprocess
 
 from chart import draw
-from harness import BERTH, BUILD, medians, private_berth, timed, verdict
+from harness import BERTH, BUILD, check_target, medians, private_berth, timed
 
 JOBS, CALLS, ROUNDS = 2000, 300, 7
 SPAWN, STAMP = BUILD / "bench/bench_spawn", BUILD / "bench/bench_stamp"
@@ -19,15 +19,15 @@ def shell(berth, script):
 
 
 def batch(berth):
-    """From submission until all are done."""
+    """Time a batch of commands, from its submission until all have ended."""
     sweep = f"{BERTH} wait $({BERTH} sweep --detach %s n=range:1:{JOBS} -- /bin/true)"
-    # task-spooler's queue holds under a thousand, and a submission past that waits for room.
-    spool = f"tsp -S 2; {SPAWN} {JOBS} /usr/bin/tsp /bin/true; tsp -w; tsp -C"
+    # task-spooler's queue holds under a thousand jobs, and further submissions wait for room.
+    task_spooler = f"tsp -S 2; {SPAWN} {JOBS} /usr/bin/tsp /bin/true; tsp -w; tsp -C"
     cases = {
         "xargs": f"seq {JOBS} | xargs -P2 -n1 /bin/true",
         "berth, CPU jobs": sweep % "--gpus 0",
         "berth, GPU jobs": sweep % "--gpus 1",
-        "task-spooler": spool,
+        "task-spooler": task_spooler,
     }
     times = medians({n: lambda s=s: shell(berth, s) for n, s in cases.items()}, ROUNDS)
     if shutil.which("parallel"):
@@ -37,11 +37,11 @@ def batch(berth):
     draw("commands", f"{JOBS:,} commands that do nothing, in two slots", times)
     for kind in ("CPU", "GPU"):
         ratio = times[f"berth, {kind} jobs"] / times["xargs"]
-        verdict(f"a batch of {kind} jobs, over xargs", ratio, most=1.5)
+        check_target(f"a batch of {kind} jobs, over xargs", ratio, most=1.5)
 
 
 def gap(berth):
-    """The median time from one job's start to the next one's, in one slot, with the queue full."""
+    """Time the gap between consecutive jobs' starts, with a full queue and one job at a time."""
 
     def between_starts(script):
         stamps = berth.cwd / "stamps"
@@ -61,7 +61,7 @@ def gap(berth):
     }
     times = medians({n: lambda s=s: between_starts(s) for n, s in cases.items()}, ROUNDS)
     report("from one job to the next", times)
-    verdict("job to job, over task-spooler", times["berth"] / times["task-spooler"], most=1)
+    check_target("job to job, over task-spooler", times["berth"] / times["task-spooler"], most=1)
     print(f"  job to job, over the bare loop: {times['berth'] / times['a bare loop']:.2f} x")
 
 
@@ -70,19 +70,22 @@ def per_call(berth, command):
 
 
 def submit(berth):
-    def spool():
+    def task_spooler():
         shell(berth, "tsp -S 1; tsp puppet await=go")
         seconds = per_call(berth, "/usr/bin/tsp /bin/true")
         shell(berth, "touch go; tsp -w; tsp -C; rm go")
         return seconds
 
     berth("pause")
-    cases = {"berth": lambda: per_call(berth, f"{BERTH} submit /bin/true"), "task-spooler": spool}
+    cases = {
+        "berth": lambda: per_call(berth, f"{BERTH} submit /bin/true"),
+        "task-spooler": task_spooler,
+    }
     times = medians(cases, ROUNDS)
     berth("cancel", "--all")
     berth("resume")
     report("one submission", times)
-    verdict("submit, over task-spooler", times["berth"] / times["task-spooler"], most=2)
+    check_target("submit, over task-spooler", times["berth"] / times["task-spooler"], most=2)
 
 
 def run(berth):
@@ -92,7 +95,7 @@ def run(berth):
     }
     times = medians(cases, ROUNDS)
     report("run and wait", times)
-    verdict("run, over tsp -f", times["berth"] / times["task-spooler"], most=2)
+    check_target("run, over tsp -f", times["berth"] / times["task-spooler"], most=2)
 
 
 def report(name, times):

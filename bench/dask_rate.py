@@ -1,9 +1,9 @@
-"""No-op tasks a second on berth's LocalCUDACluster and on Dask's LocalCluster, taking turns.
+"""Compares the rate of no-op tasks on berth's LocalCUDACluster and on Dask's LocalCluster.
 
     pip install distributed
     BERTH_BUILD=build python bench/dask_rate.py [--rounds N]
 
-Each has two workers of one thread, and berth's GPUs are simulated. The run takes place in a
+Each cluster has two workers of one thread, and berth's GPUs are simulated. The benchmark runs in a
 network namespace that has only loopback, which needs `unshare` and `ip`.
 """
 
@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from distributed import Client, LocalCluster
-from harness import leave_the_network, medians, private_berth, timed, until, verdict
+from harness import check_target, isolate_network, medians, private_berth, timed, until
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 
@@ -26,7 +26,8 @@ SHAPE = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.
 
 def rate(client):
     seconds = timed(lambda: client.gather(client.map(abs, range(TASKS), pure=False)))
-    until(lambda: not client.cluster.scheduler.tasks)  # or the next turn would pay for this one
+    # Wait for the scheduler to forget the tasks, or that would slow the next measurement.
+    until(lambda: not client.cluster.scheduler.tasks)
     return TASKS / seconds
 
 
@@ -34,7 +35,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--rounds", type=int, default=15)
     rounds = parser.parse_args().rounds
-    leave_the_network()
+    isolate_network()
     with private_berth("2x24G") as rig:
         os.environ.update(rig.env)
         with (
@@ -48,7 +49,7 @@ def main():
             rates = medians(cases, rounds)
     for name, value in rates.items():
         print(f"{name:<6} {value:6.0f} tasks/s")
-    verdict("no-op tasks, against plain Dask", rates["berth"] / rates["Dask"], least=0.9)
+    check_target("no-op tasks, against plain Dask", rates["berth"] / rates["Dask"], least=0.9)
 
 
 if __name__ == "__main__":

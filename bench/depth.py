@@ -1,4 +1,4 @@
-"""A deep queue: a million trials waiting, and a hundred thousand single submissions."""
+"""Measures the daemon with a million waiting trials, and with 100,000 single submissions."""
 
 import importlib.util
 import os
@@ -10,13 +10,22 @@ import sys
 import time
 from pathlib import Path
 
-from harness import BERTH, BUILD, leave_the_network, medians, private_berth, timed, until, verdict
+from harness import (
+    BERTH,
+    BUILD,
+    check_target,
+    isolate_network,
+    medians,
+    private_berth,
+    timed,
+    until,
+)
 
 TRIALS, SINGLES, DASK_TASKS = 1_000_000, 100_000, 100_000
 SPAWN = BUILD / "bench/bench_spawn"
 IDLE_SECONDS = 5
 
-# Dask is given a tenth of the work, and its time is multiplied by ten, which flatters it.
+# Dask is given a tenth of the work, and its time is multiplied by ten, which favours Dask.
 DASK = f"""
 import time
 from distributed import Client, LocalCluster
@@ -46,18 +55,18 @@ def idle():
         before = status(daemon, "voluntary_ctxt_switches")
         time.sleep(IDLE_SECONDS)
         wakeups = status(daemon, "voluntary_ctxt_switches") - before
-        verdict("an idle daemon's memory", status(daemon, "VmRSS") / 1024, most=10, unit="MB")
-        verdict(f"its wake-ups in {IDLE_SECONDS} s", wakeups, most=0, unit="")
+        check_target("an idle daemon's memory", status(daemon, "VmRSS") / 1024, most=10, unit="MB")
+        check_target(f"its wake-ups in {IDLE_SECONDS} s", wakeups, most=0, unit="")
 
 
 def prepare(berth, trials):
-    """A sweep that waits behind a job on the only GPU. Returns the time that it took to queue."""
+    """Queue a sweep behind a job on the only GPU, and return how long queueing it took."""
     berth.submit("--", *berth.gate())
     return timed(lambda: berth.sweep(f"n=range:1:{trials}", "--", "true"))
 
 
 def first_frame(berth):
-    """How long `top` takes to start and draw the queue."""
+    """Return how long `top` takes to start and draw the queue."""
     ours, theirs = pty.openpty()
     start = time.perf_counter()
     top = berth.start(BERTH, "top", stdin=theirs, stdout=theirs, env={"TERM": "xterm"})
@@ -96,23 +105,25 @@ def million():
         ours, theirs = operations(deep), operations(shallow)
         for name in ours:
             times = medians({"deep": ours[name], "shallow": theirs[name]}, 7)
-            verdict(
+            check_target(
                 f"{name}, a million waiting over 100", times["deep"] / times["shallow"], most=1.2
             )
         memory = status(deep.daemon_pid(), "VmHWM") / 1024
     print(f"  queueing {TRIALS} trials: {1e3 * queueing:.1f} ms")
     for name, seconds in restarts.items():
         print(f"  a restart with a {name} queue: {1e3 * seconds:.1f} ms")
-    verdict("the daemon's peak memory with those waiting", memory, most=100, unit="MB")
-    verdict("a restart, over queueing them", restarts["deep"] / queueing, most=1)
+    check_target("the daemon's peak memory with those waiting", memory, most=100, unit="MB")
+    check_target("a restart, over queueing them", restarts["deep"] / queueing, most=1)
     if importlib.util.find_spec("distributed"):
         done = subprocess.run([sys.executable, "-c", DASK], capture_output=True, check=True)
         dask = float(done.stdout) * TRIALS / DASK_TASKS
-        verdict(f"queueing them, times as fast as Dask ({dask:.0f} s)", dask / queueing, least=20)
+        check_target(
+            f"queueing them, times as fast as Dask ({dask:.0f} s)", dask / queueing, least=20
+        )
 
 
 def singles():
-    """The last submissions take turns with a new daemon's first, as the machine's speed drifts."""
+    """Alternate the last submissions with a new daemon's first, since the host's speed drifts."""
     with private_berth("24G") as deep, private_berth("24G") as new:
         for berth in (deep, new):
             berth.submit("--", *berth.gate())
@@ -126,11 +137,11 @@ def singles():
         memory = status(deep.daemon_pid(), "VmHWM") / 1024
         seconds = restart(deep)
     print(f"  after {SINGLES} single submissions: {memory:.0f} MB, and {seconds:.2f} s to restart")
-    verdict("the last submissions, over the first", times["last"] / times["first"], most=1.1)
+    check_target("the last submissions, over the first", times["last"] / times["first"], most=1.1)
 
 
 if __name__ == "__main__":
-    leave_the_network()
+    isolate_network()
     print("A deep queue (simulated GPU)")
     idle()
     million()

@@ -1,8 +1,8 @@
-"""berth.Executor beside ProcessPoolExecutor, Dask and Ray: two workers each, taking turns.
+"""Compares berth.Executor with ProcessPoolExecutor, Dask and Ray, each with two workers.
 
     BERTH_BUILD=build python bench/executor.py [--rounds N] [--without-peers]
 
-berth's GPUs are simulated. The run takes place in a network namespace of its own, which has only
+berth's GPUs are simulated. The benchmark runs in a network namespace of its own, which has only
 loopback, so that Ray and Dask can contact nothing. That needs `unshare` and `ip`.
 """
 
@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy
-from harness import leave_the_network, medians, private_berth, timed, verdict
+from harness import check_target, isolate_network, medians, private_berth, timed
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 
@@ -37,7 +37,7 @@ class Engine(NamedTuple):
     name: str
     submit: Callable
     gather: Callable
-    count: int  # tasks that last about half a second
+    count: int  # This many tasks take about half a second.
 
     def rate(self):
         return self.count / timed(lambda: self.gather([self.submit(n) for n in range(self.count)]))
@@ -51,7 +51,7 @@ class Engine(NamedTuple):
             (result,) = self.gather([self.submit(ARRAY)])
             assert result[0] == ARRAY[0] and result[-1] == ARRAY[-1]
 
-        ARRAY[0] += 1  # so that nothing can answer from a cache
+        ARRAY[0] += 1  # A changed array cannot be served from a cache.
         return timed(move) * 1000
 
 
@@ -60,7 +60,7 @@ def engine(name, executor, count):
 
 
 def compare(measure, ours, theirs, rounds):
-    """Returns our median over theirs, after a round to warm up."""
+    """Return the ratio of berth's median to the other engine's, after a round to warm up."""
     cases = {each.name: partial(measure, each) for each in (ours, theirs)}
     medians(cases, 1)
     figures = medians(cases, rounds)
@@ -68,15 +68,15 @@ def compare(measure, ours, theirs, rounds):
     return figures[ours.name] / figures[theirs.name]
 
 
-def beside_process_pool(ours, rounds):
+def compare_with_process_pool(ours, rounds):
     with ProcessPoolExecutor(WORKERS) as executor:
         pool = engine("ProcessPoolExecutor", executor, 4000)
-        verdict("no-op tasks", compare(Engine.rate, ours, pool, rounds), least=5)
-        verdict("round trip", compare(Engine.round_trip_ms, ours, pool, rounds), most=1)
+        check_target("no-op tasks", compare(Engine.rate, ours, pool, rounds), least=5)
+        check_target("round trip", compare(Engine.round_trip_ms, ours, pool, rounds), most=1)
 
 
-def beside_dask(ours, rounds):
-    """With a GPU resource, which is its faster mode."""
+def compare_with_dask(ours, rounds):
+    """The tasks ask for a GPU resource, because Dask is faster that way."""
     import distributed
 
     gpu = {"GPU": 1}
@@ -93,10 +93,10 @@ def beside_dask(ours, rounds):
     ):
         submit = partial(client.submit, echo, pure=False, resources=gpu)
         dask = Engine("Dask", submit, client.gather, 1000)
-        verdict("no-op tasks", compare(Engine.rate, ours, dask, rounds), least=25)
+        check_target("no-op tasks", compare(Engine.rate, ours, dask, rounds), least=25)
 
 
-def beside_ray(ours, rounds):
+def compare_with_ray(ours, rounds):
     # With this file, Ray does not ask cloud metadata servers where it is.
     (Path.home() / "ray_bootstrap_config.yaml").write_text("{}\n")
     os.environ.update(
@@ -110,13 +110,13 @@ def beside_ray(ours, rounds):
     quiet = {"include_dashboard": False, "log_to_driver": False, "logging_level": logging.ERROR}
     with ray.init(num_cpus=WORKERS, num_gpus=1, **quiet):
         reused = Engine("Ray", ray.remote(num_gpus=0.5, max_calls=0)(echo).remote, ray.get, 1000)
-        verdict("no-op tasks", compare(Engine.rate, ours, reused, rounds), least=25)
-        verdict("100 MB in and out", compare(Engine.array_ms, ours, reused, rounds), most=0.5)
+        check_target("no-op tasks", compare(Engine.rate, ours, reused, rounds), least=25)
+        check_target("100 MB in and out", compare(Engine.array_ms, ours, reused, rounds), most=0.5)
 
         default = Engine("Ray's default", ray.remote(num_gpus=0.5)(echo).remote, ray.get, 6)
         with berth.Executor(WORKERS, gpus=0.5, fresh=True, idle_timeout=3600) as executor:
             fresh = engine("berth, fresh", executor, 200)
-            verdict("a process a task", compare(Engine.rate, fresh, default, rounds), least=50)
+            check_target("a process a task", compare(Engine.rate, fresh, default, rounds), least=50)
 
 
 def show_balance(executor):
@@ -130,16 +130,16 @@ def main():
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--without-peers", action="store_true", help="leave out Dask and Ray")
     args = parser.parse_args()
-    leave_the_network()
+    isolate_network()
     with private_berth("2x24G") as rig:
         os.environ.update(rig.env)
         with berth.Executor(WORKERS, gpus=0.5, devices=0, idle_timeout=3600) as executor:
             ours = engine("berth", executor, 20_000)
-            beside_process_pool(ours, args.rounds)
+            compare_with_process_pool(ours, args.rounds)
             show_balance(executor)
             if not args.without_peers:
-                beside_dask(ours, args.rounds)
-                beside_ray(ours, args.rounds)
+                compare_with_dask(ours, args.rounds)
+                compare_with_ray(ours, args.rounds)
 
 
 if __name__ == "__main__":

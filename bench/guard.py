@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""What the guard adds to an allocation, a process's start and a kernel launch (simulated driver).
+"""Measures the time that the guard adds to an allocation, a process's start and a kernel launch.
 
-Needs a build with -DBERTH_TESTS=ON, in $BERTH_BUILD or else build/.
+It uses the simulated driver, and needs a build with -DBERTH_TESTS=ON in $BERTH_BUILD or build/.
 """
 
 import os
@@ -25,7 +25,7 @@ def time_start(command: list[str], env: dict[str, str]) -> float:
 
 
 def compare_starts(command: list[str], *envs: dict[str, str]) -> list[float]:
-    """Takes the environments in turns, so that a busy machine slows each alike."""
+    """Alternate between the environments, so that a busy machine slows them equally."""
     turns = [[time_start(command, env) for env in envs] for _ in range(STARTS)]
     return [statistics.median(column) for column in zip(*turns, strict=True)]
 

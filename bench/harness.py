@@ -1,4 +1,4 @@
-"""What the benchmarks share: a private berth, interleaved medians, and a table of targets."""
+"""Helpers for the benchmarks: a private berth, interleaved medians, and checks against targets."""
 
 import contextlib
 import os
@@ -16,12 +16,12 @@ from rig import BERTH, BUILD, Rig, until
 __all__ = [
     "BERTH",
     "BUILD",
-    "leave_the_network",
+    "check_target",
+    "isolate_network",
     "medians",
     "private_berth",
     "timed",
     "until",
-    "verdict",
 ]
 
 
@@ -35,7 +35,7 @@ def private_berth(simulate="4x24G"):
             rig.close()
 
 
-def leave_the_network():
+def isolate_network():
     """Start this program again with only loopback, so that Dask and Ray can contact nothing."""
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
@@ -50,7 +50,7 @@ def timed(action):
 
 
 def medians(cases, rounds):
-    """Run each case in turn, `rounds` times over, so that drift falls on all alike."""
+    """Run each case in turn, `rounds` times over, so that drift affects them all equally."""
     results = {name: [] for name in cases}
     for _ in range(rounds):
         for name, case in cases.items():
@@ -58,7 +58,7 @@ def medians(cases, rounds):
     return {name: statistics.median(values) for name, values in results.items()}
 
 
-def verdict(name, value, *, least=None, most=None, unit="x"):
+def check_target(name, value, *, least=None, most=None, unit="x"):
     met = (least is None or value >= least) and (most is None or value <= most)
     target = f">= {least}" if most is None else f"<= {most}"
     print(f"  {name:<58} {value:8.3f} {unit:<2} {target:>8}  {'met' if met else 'MISSED'}")

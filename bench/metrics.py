@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""How fast berth logs a job's output and reads its metrics, and the memory that this takes.
+"""Measures how fast berth logs a job's output and reads its metrics, and the memory that takes.
 
 The job prints a prepared file as fast as berth will take it. With --report, this instead times
 the report of 10,000 trials, which needs Chromium and pytest.
@@ -10,7 +10,7 @@ import re
 import sys
 from pathlib import Path
 
-from harness import private_berth, timed, verdict
+from harness import check_target, private_berth, timed
 
 MB = 1_000_000
 PIECE, REPEATS = 10 * MB, 30
@@ -28,7 +28,7 @@ LINES = {
 
 
 def measure(line):
-    """Returns MB a second, and the keeper's peak memory in MB."""
+    """Return MB a second, and the keeper's peak memory in MB."""
     piece = bytearray()
     while len(piece) < PIECE:
         piece += line(len(piece)).encode("utf-8", "surrogateescape")
@@ -65,7 +65,7 @@ def measure_report():
 def measure_output():
     for name, line in LINES.items():
         speed, peak = measure(line)
-        verdict(f"{name} (the keeper's peak: {peak:.1f} MB)", speed, least=50, unit="MB/s")
+        check_target(f"{name} (the keeper's peak: {peak:.1f} MB)", speed, least=50, unit="MB/s")
 
 
 if __name__ == "__main__":

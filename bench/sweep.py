@@ -1,14 +1,15 @@
-"""The reference sweep, on four simulated GPUs of 24 GiB: a GPU a trial, exact shares, and auto.
+"""Times the reference sweep with a whole GPU for each trial, with exact shares, and with `auto`.
 
-64 trials of 2 s, in shuffled order. 52 need 1,500 to 5,000 MiB, 8 need 7,000 or 9,000, and 4 need
-14,000. Each prepares for 0.2 s, takes its memory over 0.4 s, and keeps the GPU 12% busy.
+The sweep has 64 trials of 2 s, in shuffled order, on four simulated GPUs of 24 GiB. Of those, 52
+need 1,500 to 5,000 MiB, 8 need 7,000 or 9,000 MiB, and 4 need 14,000 MiB. Each trial prepares for
+0.2 s, allocates its memory over 0.4 s, and keeps the GPU 12% busy.
 """
 
 import argparse
 import random
 
 from chart import draw
-from harness import private_berth, verdict
+from harness import check_target, private_berth
 
 MODELS = [5000, 1500, 14000, 3500, 9000, 2500, 7000]
 SIZES = [1500, 2500, 3500, 5000] * 13 + [7000, 9000] * 4 + [14000] * 4
@@ -16,7 +17,7 @@ TRIAL_SECONDS = 2
 
 
 def queue_sweep(berth, sizes, options, flags, follows):
-    """berth never sees a size: the trial looks its own up, by its model or by its number."""
+    """Each trial looks up its size by its model or its number, so berth never sees a size."""
     key, table = ("model", MODELS) if follows else ("seed", sizes)
     rows = [f"{seed},{MODELS.index(mib) if follows else 0}" for seed, mib in enumerate(sizes)]
     (berth.cwd / "trials.csv").write_text("\n".join(["seed,model", *rows]) + "\n")
@@ -49,7 +50,7 @@ def measure(sizes, mode, flags="", follows=True):
     name = f"{mode} {flags} {'' if follows else '(size follows no parameter)'}"
     print(
         f"  {' '.join(name.split()):<48} {result['done']}/{len(sizes)} in {result['time']:5.2f} s,"
-        f" {result['lost']:.1f}% restarted, {result['refused']} refused by the card",
+        f" {result['lost']:.1f}% restarted, {result['refused']} refused by the GPU",
         flush=True,
     )
     return result
@@ -77,16 +78,26 @@ def main():
         "told every exact size": exact,
     }
     draw("sweep", "64 trials on four simulated GPUs", {k: run["time"] for k, run in bars.items()})
-    verdict("a GPU a trial, over 16 trial lengths", whole["time"] / 16 / TRIAL_SECONDS, most=1.02)
+    check_target(
+        "a GPU a trial, over 16 trial lengths", whole["time"] / 16 / TRIAL_SECONDS, most=1.02
+    )
     for (flags, follows), auto in autos.items():
         name = f"auto, {'greedy' if flags else 'plain'}, {'by a' if follows else 'by no'} parameter"
-        verdict(f"{name}: speed-up", whole["time"] / auto["time"], least=2.9 if follows else 2.6)
-        verdict(f"{name}: over exact sizes", auto["time"] / exact["time"], most=1.15)
-    verdict("auto: most restarted time", max(a["lost"] for a in autos.values()), most=5, unit="%")
-    verdict("auto, 100% busy: over a GPU a trial", busy[1]["time"] / busy[0]["time"], most=1.01)
+        check_target(
+            f"{name}: speed-up", whole["time"] / auto["time"], least=2.9 if follows else 2.6
+        )
+        check_target(f"{name}: over exact sizes", auto["time"] / exact["time"], most=1.15)
+    check_target(
+        "auto: most restarted time", max(a["lost"] for a in autos.values()), most=5, unit="%"
+    )
+    check_target(
+        "auto, 100% busy: over a GPU a trial", busy[1]["time"] / busy[0]["time"], most=1.01
+    )
     runs = [whole, exact, *autos.values()]
-    verdict("fewest trials finished", min(run["done"] for run in runs), least=64, unit="")
-    verdict("allocations refused by a card", sum(run["refused"] for run in runs), most=0, unit="")
+    check_target("fewest trials finished", min(run["done"] for run in runs), least=64, unit="")
+    check_target(
+        "allocations refused by a GPU", sum(run["refused"] for run in runs), most=0, unit=""
+    )
 
 
 if __name__ == "__main__":

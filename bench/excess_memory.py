@@ -1,12 +1,12 @@
-"""Trials that take more GPU memory than they need, beside plain ones, all under auto.
+"""Times `auto` sweeps whose trials briefly hold extra GPU memory, against sweeps of plain trials.
 
-Twelve trials of 2 GiB and 2 s, on simulated GPUs of 24 GiB. A search holds four fifths of the free
-memory for 0.1 s, as cudnn.benchmark does. A spike holds 14 GiB for 0.1 s, and cannot do without it.
-Each sweep starts with no history. Whether the last trials fit a round varies, so each is run three
-times, and the fastest counts.
+Each sweep has twelve trials of 2 GiB and 2 s, on simulated GPUs of 24 GiB, and starts with no
+history. A search holds four fifths of the free memory for 0.1 s, as cudnn.benchmark does. A spike
+holds 14 GiB for 0.1 s, and fails without it. A sweep's time depends on whether its last trials
+start together with the others, so each sweep runs three times and the fastest counts.
 """
 
-from harness import private_berth, verdict
+from harness import check_target, private_berth
 
 TRIALS = 12
 KINDS = {
@@ -32,7 +32,7 @@ def measure(machine, flags):
 
 
 def main():
-    print("Appetite beside need (simulated GPUs)")
+    print("Trials that briefly hold extra memory (simulated GPUs)")
     for machine in ("1x24G", "4x24G"):
         cases = ["", *KINDS.values()]
         rounds = [{flags: measure(machine, flags) for flags in cases} for _ in range(3)]
@@ -40,7 +40,7 @@ def main():
         for name, flags in KINDS.items():
             ratio = fastest[flags] / fastest[""]
             if "search" in name:
-                verdict(f"{machine}, {name}: over plain", ratio, most=1.3)
+                check_target(f"{machine}, {name}: over plain", ratio, most=1.3)
             else:
                 print(f"  {machine}, {name}: {ratio:.3f} times as long as plain")
 
