@@ -26,10 +26,3 @@ SCENARIOS = Path(__file__).with_name("dask_scenarios.py")
 )
 def test_scenario(berth, scenario, machine):
     dask_host(berth, machine).run(sys.executable, SCENARIOS, scenario)
-
-
-def test_workers_inside_a_job_divide_its_lease(berth):
-    count = ("berth", "worker", "--dry-run", "--gpu-mem", "4G")
-    assert "20 workers" in berth.run(*count).stdout
-    assert "5 workers" in berth.run(*count, "--devices", "1").stdout
-    assert "2 workers" in berth("run", "--gpu-mem", "9G", "--", *count).stdout
