@@ -4,7 +4,7 @@ Executor runs functions in workers that hold leases. Client queues commands and 
 books GPUs for a process that is already running.
 """
 
-from ._booking import Booking, acquire
+from ._acquire import Booking, acquire
 from ._client import Client, DryRun, Gpu, Job
 from ._errors import BrokenPool, Error, Refused, RemoteTraceback, WorkerDied
 from ._executor import Executor

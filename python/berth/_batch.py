@@ -9,10 +9,11 @@ from concurrent.futures import Future
 from types import FunctionType
 from typing import Any
 
+from ._channel import LARGEST_BATCH
 from ._errors import Error, RemoteTraceback
 from ._functions import FunctionCache
-from ._link import LARGEST_BATCH
-from ._spool import Parcel, Spool
+from ._future import reset_to_pending
+from ._record_buffer import Pickled, RecordBuffer
 
 Task = tuple[Future[Any], Callable[..., Any], tuple[Any, ...], dict[str, Any]]
 
@@ -31,11 +32,11 @@ def _kind(function: Callable[..., Any]) -> int:
     return hash((type(function), str(getattr(function, "__name__", ""))))
 
 
-def read_failure(results: Spool, parcel: Parcel | None, trace: str) -> BaseException:
+def read_failure(results: RecordBuffer, pickled: Pickled | None, trace: str) -> BaseException:
     """Rebuild a worker's exception, or describe one that cannot make the journey."""
     error = None
     with contextlib.suppress(Exception):
-        error = results.unpack(parcel) if parcel else None
+        error = results.unpack(pickled) if pickled else None
     if not isinstance(error, BaseException):
         error = Error(f"the task raised what cannot be pickled: {trace.splitlines()[-1]}")
     error.__cause__ = RemoteTraceback(f"\n{trace.rstrip()}")
@@ -51,18 +52,18 @@ class Batch:
         self.delivered = 0
         self.recall_at: float | None = None
 
-    def deliver(self, results: Spool, finished: int) -> None:
+    def deliver(self, results: RecordBuffer, finished: int) -> None:
         """Resolve the futures of the first `finished` tasks."""
         if finished <= self.delivered:
             return
         outcomes = itertools.islice(results.read(), self.delivered, finished)
-        for task, (parcel, trace) in zip(self.tasks[self.delivered :], outcomes, strict=False):
+        for task, (pickled, trace) in zip(self.tasks[self.delivered :], outcomes, strict=False):
             self.delivered += 1
             if trace is not None:
-                task[0].set_exception(read_failure(results, parcel, trace))
+                task[0].set_exception(read_failure(results, pickled, trace))
                 continue
             try:
-                value = results.unpack(parcel)
+                value = results.unpack(pickled)
             except Exception as error:
                 task[0].set_exception(error)
             else:
@@ -87,14 +88,14 @@ class Backlog:
             self.tasks.popleft()[0].set_running_or_notify_cancel()
         return len(self.tasks)
 
-    def take(self, spool: Spool, most: int) -> Batch:
-        """Write the next batch into the spool. A task that cannot be pickled fails here."""
+    def take(self, buffer: RecordBuffer, most: int) -> Batch:
+        """Write the next batch into the buffer. A task that cannot be pickled fails here."""
         batch = Batch()
-        records: list[tuple[Parcel | None, Parcel]] = []
+        records: list[tuple[Pickled | None, Pickled]] = []
         function: Callable[..., Any] | None = None
-        shared: Parcel | None = None
+        shared: Pickled | None = None
         quick = False
-        spool.rewind()
+        buffer.rewind()
         for _ in range(min(self._size, most)):
             if records and self.tasks[0][1] is not function:
                 kinds = batch.kinds | {_kind(self.tasks[0][1])}
@@ -105,33 +106,31 @@ class Backlog:
                 continue
             try:
                 if callee is not function:
-                    shared = self._share(callee, spool)
+                    shared = self._share(callee, buffer)
                     function = callee
                     batch.kinds.add(_kind(callee))
                     quick = batch.kinds <= self._quick
-                call = spool.pack((None if shared else callee, arguments, keywords))
+                call = buffer.pack((None if shared else callee, arguments, keywords))
             except Exception as error:
                 future.set_exception(error)
                 continue
             records.append((shared, call))
             batch.tasks.append(task)
-            if not quick or spool.packed > _BATCH_BYTES:
+            if not quick or buffer.packed > _BATCH_BYTES:
                 break
-        spool.append(records)
+        buffer.append(records)
         if len(records) > 1:
             batch.recall_at = time.monotonic() + RECALL_SECONDS
         return batch
 
-    def _share(self, function: Callable[..., Any], spool: Spool) -> Parcel | None:
+    def _share(self, function: Callable[..., Any], buffer: RecordBuffer) -> Pickled | None:
         """One pickle for a run of tasks. Other callables have state, so each task gets a copy."""
-        return self._functions.pack(function, spool) if type(function) is FunctionType else None
+        return self._functions.pack(function, buffer) if type(function) is FunctionType else None
 
     def put_back(self, tasks: list[Task]) -> None:
         """Return tasks to the front, where they can be cancelled again."""
         for future, *_ in tasks:
-            # Future has no public way back from running.
-            with future._condition:
-                future._state = "PENDING"
+            reset_to_pending(future)
         self.tasks.extendleft(reversed(tasks))
 
     def learn(self, batch: Batch, seconds: float) -> None:

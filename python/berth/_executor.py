@@ -14,7 +14,7 @@ from . import _lease
 from ._future import new_future
 from ._options import LeaseOptions, spell
 from ._pool import Pool
-from ._slot import Recipe
+from ._worker_handle import WorkerSpec
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -26,9 +26,10 @@ _T = TypeVar("_T")
 class Executor(concurrent.futures.Executor):
     """Runs functions in worker processes, each under a lease such as `gpu_mem="6G"` or `gpus=0.25`.
 
-    Workers start while tasks wait and the daemon grants leases, up to `max_workers`, and give their
-    lease back after `idle_timeout` seconds without a task. GPU memory that a task leaves behind is
-    reclaimed, but what `initializer` loaded is kept. With `fresh`, each task has a new process.
+    The executor adds workers while tasks are waiting and the daemon grants leases, up to
+    `max_workers`. A worker gives its lease back after `idle_timeout` seconds without a task. GPU
+    memory that a task leaves behind is reclaimed, but memory that `initializer` allocated is kept.
+    With `fresh`, each task runs in a new process.
     """
 
     def __init__(
@@ -47,9 +48,9 @@ class Executor(concurrent.futures.Executor):
             raise TypeError("initializer must be a callable")
         if not idle_timeout >= 0:
             raise ValueError("idle_timeout must be a number of seconds, 0 or more")
-        recipe = Recipe(spell(options, LeaseOptions), fresh, initializer, tuple(initargs))
-        _lease.check(recipe.options)
-        self._pool = Pool(recipe, max_workers or math.inf, idle_timeout)
+        spec = WorkerSpec(spell(options, LeaseOptions), fresh, initializer, tuple(initargs))
+        _lease.check(spec.options)
+        self._pool = Pool(spec, max_workers or math.inf, idle_timeout)
         weakref.finalize(self, self._pool.close).atexit = False
 
     def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
@@ -59,7 +60,7 @@ class Executor(concurrent.futures.Executor):
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Take no more tasks. With `wait`, return once they have ended and the leases are back."""
+        """Accept no more tasks. With `wait`, return once all tasks and leases have ended."""
         self._pool.close(cancel=cancel_futures)
         if wait:
             try:
@@ -74,7 +75,7 @@ class Executor(concurrent.futures.Executor):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> Literal[False]:
-        # Workers are out of the terminal's reach, so Ctrl-C is passed on here.
+        # Workers run in other sessions and do not receive Ctrl-C, so the executor ends them.
         self._pool.close(abort=isinstance(error, KeyboardInterrupt))
         self.shutdown()
         return False

@@ -1,29 +1,30 @@
-"""The pickle of a function, kept for as long as it is surely current.
+"""Reuses the pickle of a function for as long as the function cannot have changed.
 
-Pickling a notebook's function costs more than sending it. But its globals and defaults travel with
-it and may change at any time, so a pickle is reused only while each is the same immutable object.
+Pickling a notebook's function costs more than sending it. The pickle includes the function's
+globals and defaults, which may change at any time. It is therefore reused only while each of those
+is still the same immutable object.
 """
 
 import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 
-from ._spool import Parcel, Spool
+from ._record_buffer import Pickled, RecordBuffer
 
 _UNBOUND = object()
 _IMMUTABLE = frozenset({type(None), bool, int, float, complex, str, bytes})
 
 
 def _values(function: FunctionType, code: CodeType) -> Iterator[object]:
-    """The globals that the code may name."""
+    """Yield the value of each global that the code, or code nested in it, may use."""
     yield from (function.__globals__.get(name, _UNBOUND) for name in code.co_names)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _values(function, constant)
 
 
-def _ingredients(function: FunctionType) -> list[object] | None:
-    """The function and all that is pickled with it, or None if any of that can change in place."""
+def _captured(function: FunctionType) -> list[object] | None:
+    """Return the function and every value pickled with it, or None if any of them is mutable."""
     if function.__closure__ or vars(function):
         return None
     values = [
@@ -40,15 +41,15 @@ def _ingredients(function: FunctionType) -> list[object] | None:
 
 
 class FunctionCache:
-    """It holds the last function alone, as one is mostly sent many times in a row."""
+    """Caches only the latest function, because a function is usually sent many times in a row."""
 
     def __init__(self) -> None:
-        self._ingredients: list[object] | None = None
-        self._parcel: Parcel = ()
+        self._captured: list[object] | None = None
+        self._pickled: Pickled = ()
 
-    def pack(self, function: FunctionType, spool: Spool) -> Parcel:
-        now, before = _ingredients(function), self._ingredients
+    def pack(self, function: FunctionType, buffer: RecordBuffer) -> Pickled:
+        now, before = _captured(function), self._captured
         if not now or not before or [*map(id, now)] != [*map(id, before)]:
-            self._parcel = spool.pack(function)
-            self._ingredients = now
-        return self._parcel
+            self._pickled = buffer.pack(function)
+            self._captured = now
+        return self._pickled

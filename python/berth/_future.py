@@ -1,16 +1,20 @@
-"""Ordinary futures that are cheaper to make.
+"""Every use of the private parts of concurrent.futures.Future and threading.Condition.
 
-Most of a quick task's cost is its future's Condition, which is seven objects for the garbage
-collector to track. In a program with a large heap, collecting then takes longer than the tasks.
+new_future() makes an ordinary future more cheaply. Most of a quick task's cost is its future's
+Condition, which is seven objects for the garbage collector to track. In a program with a large
+heap, collection then takes longer than the tasks.
 """
 
+import sys
 import threading
 from concurrent.futures import Future
 from typing import Any
 
+from ._versions import holds, require
+
 
 class _Condition(threading.Condition):
-    """Reaches its lock through methods, where the standard one binds five to each instance."""
+    """Calls its lock through methods. The standard class binds five methods to each instance."""
 
     def __init__(self) -> None:
         self._lock: Any = threading.RLock()
@@ -46,5 +50,27 @@ def _lean_future() -> Future[Any]:
     return future  # type: ignore[no-any-return]
 
 
-# A Python whose futures have other parts gets its own.
-new_future = _lean_future if vars(_lean_future()).keys() == vars(Future()).keys() else Future
+def reset_to_pending(future: Future[Any]) -> None:
+    """Undo set_running_or_notify_cancel(), which Future has no public way to do."""
+    with future._condition:
+        future._state = "PENDING"
+
+
+def _lean_future_works() -> bool:
+    future: Any = _lean_future()
+    with future._condition:
+        future._condition.wait(0)
+    future.set_result(True)
+    return bool(future.result(0)) and vars(future).keys() == vars(Future()).keys()
+
+
+def _reset_works() -> bool:
+    future = new_future()
+    future.set_running_or_notify_cancel()
+    reset_to_pending(future)
+    return future.cancel()
+
+
+# The lean future is only an optimization, so a Python with other internals uses its own.
+new_future = _lean_future if holds(_lean_future_works) else Future
+require("Python", sys.version.split()[0], {"Future._state": _reset_works})

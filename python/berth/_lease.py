@@ -1,4 +1,4 @@
-"""A command under a lease. berth-lease waits for it and runs the command, as `berth run` does."""
+"""Runs a command under a lease, through berth-lease, which works as `berth run` does."""
 
 import logging
 import os
@@ -13,20 +13,21 @@ from ._errors import Error, Refused
 log = logging.getLogger("berth")
 
 _EXIT_REFUSED = 2
+_EXIT_OWN_FAILURE = 125  # Codes from here up mean that berth could not run the command.
 
 
 def describe_end(code: int) -> str:
-    """Put a `Popen.returncode` in words."""
+    """Describe a `Popen.returncode` in words."""
     if code >= 0:
         return f"exited with code {code}"
     return f"was ended by signal {-code} ({signal.strsignal(-code)})"
 
 
 class Lease:
-    """It lasts until its command ends, stop() is called, or the thread that made it ends.
+    """A lease that lasts until its command ends, stop() is called, or the creating thread ends.
 
-    With `gpu_mem="auto"` a worker's command may be ended and begun again; `fds` reach it each time.
-    The command is the key under which sizes are learned, so pass what varies through `env`.
+    With `gpu_mem="auto"`, berth may restart a worker's command. The command inherits `fds` each
+    time. berth learns sizes for each distinct command, so pass anything that varies through `env`.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class Lease:
                 stdin=stdin,
                 stdout=stdout,
                 pass_fds=(theirs, *fds),
-                start_new_session=True,  # a notebook's interrupt goes to its whole process group
+                start_new_session=True,  # A notebook interrupts its whole process group.
             )
         except BaseException:
             os.close(self._reports)
@@ -60,11 +61,11 @@ class Lease:
             os.close(theirs)
 
     def fileno(self) -> int:
-        """Readable when there are messages, or the lease has ended."""
+        """Return a descriptor that is readable when messages arrive or the lease ends."""
         return self._reports
 
     def messages(self) -> list[str]:
-        """Wait for berth's notices and reasons for waiting. There are none once it has ended."""
+        """Wait for berth's notices and reasons for waiting. Return none if the lease has ended."""
         text = os.read(self._reports, 1 << 16).decode(errors="replace")
         lines = [line.removeprefix("berth: ") for line in text.splitlines()]
         if lines:
@@ -72,11 +73,11 @@ class Lease:
         return lines
 
     def withdraw(self) -> None:
-        """Give up the wait. A command that has begun is spared, so its job does not fail."""
+        """Stop waiting for the lease. A command that has started runs on, and does not fail."""
         self._process.send_signal(signal.SIGUSR2)
 
     def stop(self) -> None:
-        """Give up the wait, or end the command."""
+        """Stop waiting for the lease, or end the command if it has started."""
         self._process.terminate()
 
     def wait(self) -> int:
@@ -89,17 +90,17 @@ class Lease:
         return self._process.wait()
 
     def failure(self) -> Error:
-        """Why a lease ended before its command had begun to work."""
+        """Return the reason why the lease ended before its command was ready."""
         code = self.wait()
         if code == _EXIT_REFUSED and self._last_message:
             return Refused(self._last_message)
-        if code >= 125 and self._last_message:
+        if code >= _EXIT_OWN_FAILURE and self._last_message:
             return Error(self._last_message)
         return Error(f"the process that was to hold the lease {describe_end(code)}")
 
 
 def check(options: Sequence[str]) -> None:
-    """Raise now if these options are wrong, or ask for what can never be granted."""
-    trial = Lease([*options, "dry-run"], ["/bin/sh"], stdout=subprocess.DEVNULL)
-    if trial.wait() != 0:
-        raise trial.failure()
+    """Raise an error if these options are invalid, or ask for what can never be granted."""
+    dry_run = Lease([*options, "dry-run"], ["/bin/sh"], stdout=subprocess.DEVNULL)
+    if dry_run.wait() != 0:
+        raise dry_run.failure()

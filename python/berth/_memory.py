@@ -1,4 +1,4 @@
-"""A worker's GPU memory between tasks: what was left behind, and how to get it back."""
+"""Measures the GPU memory that a worker's tasks leave behind, and frees it where possible."""
 
 import contextlib
 import ctypes
@@ -11,7 +11,7 @@ from typing import Any
 from . import _native
 
 # Libraries such as cuBLAS and cuDNN keep small workspaces for the life of a process.
-SLACK = 64 << 20
+_WORKSPACE_BYTES = 64 << 20
 
 _CUDA_ERROR_NOT_INITIALIZED = 3
 
@@ -31,8 +31,8 @@ def _empty_numba(cuda: Any) -> None:
         cuda.current_context().deallocations.clear()
 
 
-# JAX and TensorFlow never give their pools back, so there is nothing of theirs to call.
-_CACHES: dict[str, Callable[[Any], None]] = {
+# JAX and TensorFlow are absent because they never release their pools.
+_CACHE_EMPTIERS: dict[str, Callable[[Any], None]] = {
     "torch": _empty_torch,
     "cupy": _empty_cupy,
     "numba.cuda": _empty_numba,
@@ -40,19 +40,19 @@ _CACHES: dict[str, Callable[[Any], None]] = {
 
 
 def empty_caches() -> None:
-    """Have each framework that is loaded return the memory that it holds in reserve."""
-    for name, empty in _CACHES.items():
+    """Ask each loaded framework to release its cached GPU memory."""
+    for name, empty in _CACHE_EMPTIERS.items():
         if module := sys.modules.get(name):
-            # If this fails the memory stays on the ledger, and the worker is replaced.
+            # If this fails, the memory stays on the ledger, and the worker is replaced.
             with contextlib.suppress(Exception):
                 empty(module)
 
 
 def drop_workspaces() -> None:
-    """Have PyTorch free the workspaces that it keeps for cuBLAS, and makes again when needed.
+    """Ask PyTorch to free its cuBLAS workspaces. It creates them again when it needs them.
 
-    They take 65 MiB on newer GPUs, and each pins the whole cached block that it was cut from.
-    They stay while there is a CUDA graph, which may have recorded their addresses.
+    The workspaces take 65 MiB on newer GPUs, and each pins the whole cached block that contains it.
+    They are kept while a CUDA graph exists, because the graph may have recorded their addresses.
     """
     torch = sys.modules.get("torch")
     # The call is private to PyTorch. Without it the memory stays, and the worker is replaced.
@@ -67,7 +67,7 @@ def _any_instance(kind: type) -> bool:
 
 
 def cuda_started() -> bool:
-    """Whether this process has called cuInit. If so, its GPUs are chosen and its forks get none."""
+    """Whether this process has called cuInit, which fixes its GPUs and denies CUDA to its forks."""
     try:
         driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
     except OSError:
@@ -77,19 +77,19 @@ def cuda_started() -> bool:
 
 
 class Meter:
-    """The ledger of the lease that this process runs under. With none, it always reads zero."""
+    """Reads the ledger of this process's lease. Without a ledger, every reading is zero."""
 
     def __init__(self) -> None:
         self._library = _native.library()
         self._ledger = self._library.berth_private_ledger()
         self._reading = _native.Reading()
-        self._kept = 0  # what may stay
-        self._settled = 0  # what no clean-up would lessen
-        self._refusals = 0  # as of the last reading
+        self._baseline = 0  # This many bytes may stay allocated between tasks.
+        self._after_cleanup = 0  # A clean-up cannot free anything below this.
+        self._refusals = 0  # This is the count at the last reading.
         self.allocated()
 
     def allocated(self) -> int:
-        """Bytes that the lease's processes hold, less their contexts."""
+        """Return the bytes that the lease's processes hold, not counting their CUDA contexts."""
         if not self._ledger:
             return 0
         self._library.berth_private_read(self._ledger, self._reading)
@@ -105,22 +105,22 @@ class Meter:
         text = self._library.berth_private_explain_refusal(self._ledger)
         return _native.take_text(text) if text else None
 
-    def keep(self) -> None:
-        """Take what is in use now as meant to stay."""
+    def set_baseline(self) -> None:
+        """Free what can be freed, and let the rest stay allocated from now on."""
         self.reclaim()
-        self._kept = self._settled = self.allocated()
+        self._baseline = self._after_cleanup = self.allocated()
 
     def reclaim(self) -> bool:
-        """Free what tasks left behind. Returns False if only a new process would be clean."""
-        if self.allocated() <= self._settled:
+        """Free what tasks left behind. Return False if the process must be replaced to free it."""
+        if self.allocated() <= self._after_cleanup:
             return True
         empty_caches()
         # A full collection takes tens of milliseconds once a framework is loaded.
-        if self.allocated() > self._settled:
+        if self.allocated() > self._after_cleanup:
             gc.collect()
             empty_caches()
-        if self.allocated() > self._kept + SLACK:
+        if self.allocated() > self._baseline + _WORKSPACE_BYTES:
             drop_workspaces()
         left = self.allocated()
-        self._settled = max(left, self._kept)
-        return left <= self._kept + SLACK
+        self._after_cleanup = max(left, self._baseline)
+        return left <= self._baseline + _WORKSPACE_BYTES

@@ -1,41 +1,48 @@
-"""cloudpickle, taught that a script or notebook has one namespace.
+"""Picklers that keep one namespace for all the functions of a script or notebook.
 
-By itself it gives the functions of each pickle globals of their own. A task would then not see the
-model that the initializer put in a global, and a class that came back with a result would replace
-the methods of the caller's class with copies that no longer see the caller's globals.
+By default, cloudpickle gives the functions of each pickle their own globals. A task would then not
+see a model that the initializer stored in a global. A class that came back with a result would also
+replace the methods of the caller's class with copies that do not see the caller's globals.
+
+This module holds every use of cloudpickle's private interface. Pickles name the module and its two
+functions, and may pass between versions of berth, so those names must not change.
 """
 
+import io
 import sys
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
 
+from ._versions import require
+
 
 class MainGlobals:
-    """In a worker, the globals that the functions of the caller's __main__ share."""
+    """The globals that the functions of the caller's __main__ share inside a worker."""
 
     def __init__(self) -> None:
         self.names: dict[str, Any] = {"__name__": "__main__"}
-        self.displaced: dict[str, Any] = {}
+        self.saved: dict[str, Any] = {}
         self._pinned: list[str] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _enter_main, ()
 
     def pin(self) -> None:
-        """From now on, the names that exist keep their values here, whatever the caller's are."""
+        """Protect the names that now exist from being overwritten by the caller's values."""
         self._pinned = list(self.names)
 
     def enter(self) -> dict[str, Any]:
-        """A pickle is about to write the caller's values here. Call restore() once it is loaded."""
-        self.displaced = self.displaced or {
+        """Save the pinned values before a pickle overwrites them. Call restore() after the load."""
+        self.saved = self.saved or {
             name: self.names[name] for name in self._pinned if name in self.names
         }
         return self.names
 
     def restore(self) -> None:
-        self.names.update(self.displaced)
-        self.displaced = {}
+        self.names.update(self.saved)
+        self.saved = {}
 
 
 main_globals = MainGlobals()
@@ -62,3 +69,14 @@ class ToCaller(cloudpickle.Pickler):  # type: ignore[misc]
             if main_globals.names.get(name) is value:
                 return _find_in_main, (name,)
         return super().reducer_override(value)
+
+
+def _globals_ref_works() -> bool:
+    """Whether cloudpickle looks up a function's globals in globals_ref, by their id."""
+    namespace = {"__name__": "__main__"}
+    pickler = cloudpickle.Pickler(io.BytesIO())
+    pickler.dump(FunctionType(_globals_ref_works.__code__, namespace))
+    return id(namespace) in pickler.globals_ref
+
+
+require("cloudpickle", cloudpickle.__version__, {"Pickler.globals_ref": _globals_ref_works})

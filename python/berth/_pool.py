@@ -1,4 +1,4 @@
-"""The thread behind an executor: it matches tasks to workers, and leases to the tasks that wait."""
+"""An executor's thread, which gives tasks to workers and requests leases while tasks wait."""
 
 import atexit
 import math
@@ -11,9 +11,9 @@ import time
 from ._batch import Backlog, Task
 from ._errors import BrokenPool
 from ._lease import log
-from ._slot import Phase, Recipe, Slot
+from ._worker_handle import Phase, WorkerHandle, WorkerSpec
 
-# Future.cancel() tells nobody, so the backlog is looked at this often.
+# Future.cancel() does not wake the pool, so the pool checks its backlog this often.
 _TICK_SECONDS = 0.25
 
 _running: set["Pool"] = set()
@@ -30,22 +30,22 @@ def _finish_pools() -> None:
 
 
 class Pool:
-    """Any thread may call submit(), close() and join(). The rest runs in the pool's own."""
+    """Any thread may call submit(), close() and join(). All else runs in the pool's own thread."""
 
-    def __init__(self, recipe: Recipe, max_workers: float, idle_timeout: float) -> None:
-        self._recipe = recipe
+    def __init__(self, spec: WorkerSpec, max_workers: float, idle_timeout: float) -> None:
+        self._spec = spec
         self._max_workers = max_workers
         self._idle_timeout = idle_timeout
         self._backlog = Backlog()
-        self._slots: list[Slot] = []
+        self._handles: list[WorkerHandle] = []
         self._events = select.poll()
-        self._told: set[str] = set()
+        self._logged: set[str] = set()
         self._thread = threading.Thread(target=self._run, name="berth.Executor", daemon=True)
 
-        # Reentrant, as the garbage collector may call close() at any point.
+        # The lock is reentrant because the garbage collector may call close() at any point.
         self._lock = threading.RLock()
-        self._bell: int | None = None
-        self._rung = self._closed = self._cancelling = self._aborting = False
+        self._wakeup_fd: int | None = None
+        self._wakeup_pending = self._closed = self._cancelling = self._aborting = False
         self._broken: BaseException | None = None
 
     def submit(self, task: Task) -> None:
@@ -54,23 +54,23 @@ class Pool:
                 raise self._broken_error()
             if self._closed:
                 raise RuntimeError("cannot schedule new futures after shutdown")
-            if self._bell is None:
-                self._bell = os.eventfd(0)
-                self._events.register(self._bell, select.POLLIN)
+            if self._wakeup_fd is None:
+                self._wakeup_fd = os.eventfd(0)
+                self._events.register(self._wakeup_fd, select.POLLIN)
                 _running.add(self)
                 self._thread.start()
             self._backlog.tasks.append(task)
-            if not self._rung:
-                self._ring()
+            if not self._wakeup_pending:
+                self._wake()
 
     def close(self, *, cancel: bool = False, abort: bool = False) -> None:
-        """Take no more tasks. `cancel` drops those that wait, and `abort` those that run too."""
+        """Accept no more tasks. `cancel` drops waiting tasks. `abort` ends running ones too."""
         with self._lock:
             self._closed = True
             self._cancelling |= cancel or abort
             self._aborting |= abort
             waiting = self._backlog.tasks.copy() if self._cancelling else ()
-            self._ring()
+            self._wake()
         for future, *_ in waiting:
             future.cancel()
 
@@ -78,13 +78,13 @@ class Pool:
         if self._thread.is_alive() and self._thread is not threading.current_thread():
             self._thread.join()
 
-    def _ring(self) -> None:
-        if self._bell is not None:
-            self._rung = True
-            os.eventfd_write(self._bell, 1)
+    def _wake(self) -> None:
+        if self._wakeup_fd is not None:
+            self._wakeup_pending = True
+            os.eventfd_write(self._wakeup_fd, 1)
 
     def _broken_error(self) -> BrokenPool:
-        """A new one each time, as an exception gathers the traceback of whoever raises it."""
+        """Return a new exception each time, because raising one adds to its traceback."""
         broken = self._broken
         error = BrokenPool(str(broken))
         error.__cause__ = broken.__cause__ if isinstance(broken, BrokenPool) else broken
@@ -97,25 +97,26 @@ class Pool:
 
     def _run(self) -> None:
         try:
-            while self._turn():
+            while self._iterate():
                 pass
         except BaseException as error:
             self._break(error)
-            for slot in self._slots:
-                slot.kill()
-                slot.close()
+            for handle in self._handles:
+                handle.kill()
+                handle.close()
             self._backlog.fail_all(self._broken_error)
         finally:
             with self._lock:
-                assert self._bell is not None
-                os.close(self._bell)
-                self._bell = None
+                assert self._wakeup_fd is not None
+                os.close(self._wakeup_fd)
+                self._wakeup_fd = None
             _running.discard(self)
 
-    def _turn(self) -> bool:
-        """Returns whether there is more to do."""
-        self._rung = False
-        closed = self._closed  # read first: once it is set, the backlog gains no new task
+    def _iterate(self) -> bool:
+        """Run one iteration of the loop, and return whether there is more to do."""
+        self._wakeup_pending = False
+        # Read this before the backlog, which gains no new task once the pool is closed.
+        closed = self._closed
         try:
             if self._cancelling:
                 self._backlog.cancel_all()
@@ -124,7 +125,7 @@ class Pool:
             self._dispatch()
             self._grow()
             deadline = self._shrink(closed)
-            if closed and not self._slots and not self._backlog:
+            if closed and not self._handles and not self._backlog:
                 return False
             self._wait(deadline)
         except BrokenPool as error:
@@ -132,60 +133,60 @@ class Pool:
         return True
 
     def _dispatch(self) -> None:
-        for slot in self._slots:
-            while slot.phase is Phase.IDLE and (slot.interrupted or self._backlog):
-                slot.dispatch(most=math.ceil(len(self._backlog.tasks) / len(self._slots)))
+        for handle in self._handles:
+            while handle.phase is Phase.IDLE and (handle.interrupted or self._backlog):
+                handle.dispatch(most=math.ceil(len(self._backlog.tasks) / len(self._handles)))
 
     def _grow(self) -> None:
-        """Leases are asked for one at a time, so the daemon's answers set the size of the pool."""
-        phases = [slot.phase for slot in self._slots]
+        """Request one lease at a time, so that the daemon's grants set the size of the pool."""
+        phases = [handle.phase for handle in self._handles]
         unserved = len(self._backlog) - phases.count(Phase.STARTING)
-        for slot in self._slots:
-            wanted = not self._broken and (slot.interrupted or unserved > 0)
-            if slot.phase is Phase.VACANT and wanted:
-                slot.start_worker()
-                unserved -= not slot.interrupted
+        for handle in self._handles:
+            wanted = not self._broken and (handle.interrupted or unserved > 0)
+            if handle.phase is Phase.NO_WORKER and wanted:
+                handle.start_worker()
+                unserved -= not handle.interrupted
         if (
-            unserved > phases.count(Phase.SPENT)
+            unserved > phases.count(Phase.EXITING)
             and Phase.QUEUED not in phases
             and len(phases) < self._max_workers
         ):
-            self._add_slot()
+            self._add_handle()
 
-    def _add_slot(self) -> None:
+    def _add_handle(self) -> None:
         try:
-            slot = Slot(self._recipe, self._backlog)
-        except OSError as error:  # such as the limit on open files
+            handle = WorkerHandle(self._spec, self._backlog)
+        except OSError as error:  # The process may have run out of descriptors.
             self._stop_growing(error)
             return
-        self._slots.append(slot)
-        self._events.register(slot.link.socket, select.POLLIN)
-        self._events.register(slot.lease, select.POLLIN)
+        self._handles.append(handle)
+        self._events.register(handle.channel.socket, select.POLLIN)
+        self._events.register(handle.lease, select.POLLIN)
 
     def _stop_growing(self, failure: Exception) -> None:
-        """Asking again would fail again, or undo the user's `berth cancel`."""
-        if not self._slots:
+        """Request no more leases. Another request would fail too, or undo a `berth cancel`."""
+        if not self._handles:
             raise BrokenPool(f"cannot start a worker: {failure}") from failure
-        self._max_workers = len(self._slots)
+        self._max_workers = len(self._handles)
         log.warning("berth: the executor goes on with the workers that it has: %s", failure)
 
     def _shrink(self, closed: bool) -> float:
-        """Give back the leases that have been idle for long enough. Returns when to look again."""
+        """Give back the leases that have been idle for long enough. Return when to check again."""
         now = time.monotonic()
-        recalls = [slot.batch.recall_at for slot in self._slots if slot.batch.recall_at]
+        recalls = [handle.batch.recall_at for handle in self._handles if handle.batch.recall_at]
         deadline = min([now + _TICK_SECONDS if self._backlog.tasks else math.inf, *recalls])
-        for slot in self._slots:
-            if slot.phase is Phase.CLOSING:
+        for handle in self._handles:
+            if handle.phase is Phase.CLOSING:
                 continue
-            if self._aborting or (self._broken and slot.interrupted):
-                slot.kill()
-            elif slot.phase is Phase.BUSY or slot.interrupted or self._backlog.tasks or recalls:
-                slot.idle_since = None
+            if self._aborting or (self._broken and handle.interrupted):
+                handle.kill()
+            elif handle.phase is Phase.BUSY or handle.interrupted or self._backlog.tasks or recalls:
+                handle.idle_since = None
             else:
-                slot.idle_since = slot.idle_since or now
-                leave_at = now if closed else slot.idle_since + self._idle_timeout
+                handle.idle_since = handle.idle_since or now
+                leave_at = now if closed else handle.idle_since + self._idle_timeout
                 if leave_at <= now:
-                    slot.hang_up()
+                    handle.release()
                 else:
                     deadline = min(deadline, leave_at)
         return deadline
@@ -193,31 +194,31 @@ class Pool:
     def _wait(self, deadline: float) -> None:
         seconds = min(max(deadline - time.monotonic(), 0), 3600)
         ready = dict(self._events.poll(seconds * 1000))
-        if self._bell in ready:
-            os.eventfd_read(self._bell)
-        for slot in self._slots.copy():
-            if slot.link.socket.fileno() in ready:
-                slot.listen()
-            if slot.lease.fileno() in ready:
-                self._hear_lease(slot)
-            elif slot.batch.recall_at and slot.batch.recall_at <= time.monotonic():
-                slot.recall_late()
+        if self._wakeup_fd in ready:
+            os.eventfd_read(self._wakeup_fd)
+        for handle in self._handles.copy():
+            if handle.channel.socket.fileno() in ready:
+                handle.handle_message()
+            if handle.lease.fileno() in ready:
+                self._on_lease_readable(handle)
+            elif handle.batch.recall_at and handle.batch.recall_at <= time.monotonic():
+                handle.recall_late()
 
-    def _hear_lease(self, slot: Slot) -> None:
-        messages = slot.lease.messages()
-        # That one more lease must wait is no news while there are workers.
-        stalled = all(other.phase is Phase.QUEUED for other in self._slots)
+    def _on_lease_readable(self, handle: WorkerHandle) -> None:
+        messages = handle.lease.messages()
+        # The last lease request usually waits, so report a wait only when no worker is running.
+        stalled = all(other.phase is Phase.QUEUED for other in self._handles)
         for message in messages:
-            if stalled and message not in self._told:
-                self._told.add(message)
+            if stalled and message not in self._logged:
+                self._logged.add(message)
                 log.warning("berth: %s", message)
         if messages:
             return
-        while slot.listen():
+        while handle.handle_message():
             pass
-        self._events.unregister(slot.link.socket)
-        self._events.unregister(slot.lease)
-        self._slots.remove(slot)
-        slot.close()
-        if not slot.has_served and slot.phase is not Phase.CLOSING:
-            self._stop_growing(slot.lease.failure())
+        self._events.unregister(handle.channel.socket)
+        self._events.unregister(handle.lease)
+        self._handles.remove(handle)
+        handle.close()
+        if not handle.was_ready and handle.phase is not Phase.CLOSING:
+            self._stop_growing(handle.lease.failure())

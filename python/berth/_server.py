@@ -1,7 +1,9 @@
-"""The command of an executor's lease. It forks the workers, and runs no task itself.
+"""The fork server, which is the command of an executor's lease. It runs no task itself.
 
-So it outlives a worker's crash to report it, a new worker needs neither a new lease nor a new
-interpreter, and SIGTERM ends the lease whatever handler a task has installed.
+The server survives a worker's crash, and reports it. A new worker needs neither a new lease nor a
+new interpreter. SIGTERM ends the lease, whatever handler a task has installed.
+
+This module must keep its name. The name is part of the command for which berth has learned sizes.
 """
 
 import contextlib
@@ -13,22 +15,25 @@ import sys
 import traceback
 from typing import NoReturn
 
+from ._channel import SETTINGS_VARIABLE, Channel
 from ._lease import describe_end
-from ._link import SETTINGS_VARIABLE, Link
 from ._memory import Meter, cuda_started
-from ._spool import Spool
+from ._record_buffer import RecordBuffer
 from ._worker import Worker, flush_output
 
 
-class Server:
+class ForkServer:
     def __init__(self) -> None:
         self._environment = dict(os.environ)
         self._settings = json.loads(os.environ.pop(SETTINGS_VARIABLE))
-        self._link = Link.inherit(self._settings["fds"])
+        self._channel = Channel.inherit(self._settings["fds"])
+        # Importing one of these packages starts CUDA, so only workers may import them.
+        self._cuda_packages: list[str] = self._settings["shunned"]
         self._meter = Meter()
-        self._imports = Spool.create()  # the modules that the last worker had and we have not
+        # Each worker lists here the modules that it imported and the server has not.
+        self._imports = RecordBuffer.create()
         self._tried: set[str] = set()
-        # That variable was only to find this package with, and is not for a task's children.
+        # PYTHONPATH was set only to find this package, so a task's children must not inherit it.
         if self._settings["pythonpath"] is None:
             del os.environ["PYTHONPATH"]
         else:
@@ -36,28 +41,31 @@ class Server:
 
     def serve(self) -> None:
         signal.signal(signal.SIGTERM, self._stop)
-        if not self._settings["shunned"]:  # else this process has started over, unseen
-            self._link.send("hello", os.getpid())
-        while order := self._link.receive():
-            if order != ("fork", os.getpid()):
-                continue  # it was for the server before a restart
+        # The executor does not need to know about a restart by _restart_without().
+        if not self._cuda_packages:
+            self._channel.send("hello", os.getpid())
+        while message := self._channel.receive():
+            if message != ("fork", os.getpid()):
+                continue  # The message was for the server that ran before a restart.
             ending = describe_end(self._run_worker())
             cause = self._meter.refusal()
-            self._link.send("died", f"{ending}; before that, it ran {cause}" if cause else ending)
+            self._channel.send(
+                "died", f"{ending}; before that, it ran {cause}" if cause else ending
+            )
             if self._meter.allocated():
-                return  # a task's children hold GPU memory, and go only with the lease
+                return  # A task's children hold GPU memory, and end only when the lease does.
             if self._settings["fresh"]:
-                self._import_ahead()
+                self._preimport()
 
     def _stop(self, number: int, frame: object) -> None:
-        self._link.send("stopping")
+        self._channel.send("stopping")
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 
     def _run_worker(self) -> int:
         self._imports.clear()
         flush_output()
-        # Held back, so that the child cannot take it for ours before it has reset the handler.
+        # Block SIGTERM, so that the child cannot run the server's handler before it resets it.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
         if (pid := os.fork()) == 0:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -73,7 +81,7 @@ class Server:
             # Unlike Python's own, NumPy's generator would give every fork the same numbers.
             if random := sys.modules.get("numpy.random"):
                 random.seed()
-            Worker(self._link, self._meter, fresh=self._settings["fresh"]).serve()
+            Worker(self._channel, self._meter, fresh=self._settings["fresh"]).serve()
             self._imports.append(
                 (sys.path, [name for name in [*sys.modules] if name not in inherited])
             )
@@ -84,23 +92,23 @@ class Server:
             flush_output()
             os._exit(code)
 
-    def _import_ahead(self) -> None:
-        """Import what the last task did, so that the next finds it done."""
+    def _preimport(self) -> None:
+        """Import the modules that the last task imported, so that the next worker inherits them."""
         for sys.path[:], names in self._imports.read():
             for name in names:
                 package = name.partition(".")[0]
-                if name in self._tried or package in self._settings["shunned"]:
+                if name in self._tried or package in self._cuda_packages:
                     continue
                 self._tried.add(name)
                 with contextlib.suppress(Exception, SystemExit):
                     importlib.import_module(name)
                 if cuda_started():
-                    self._start_over(package)
+                    self._restart_without(package)
         signal.signal(signal.SIGTERM, self._stop)
 
-    def _start_over(self, culprit: str) -> NoReturn:
-        """No fork of this process could use CUDA now, so that package is left to the workers."""
-        self._settings["shunned"].append(culprit)
+    def _restart_without(self, package: str) -> NoReturn:
+        """Execute the server again. The package has started CUDA, so no fork could use it."""
+        self._cuda_packages.append(package)
         for fd in self._settings["fds"]:
             os.set_inheritable(fd, True)
         flush_output()
@@ -109,4 +117,4 @@ class Server:
 
 
 if __name__ == "__main__":
-    Server().serve()
+    ForkServer().serve()

@@ -1,7 +1,7 @@
 """Hold Ray's tasks, actors and Tune trials to the fraction of a GPU that they asked for.
 
-Ray places the work, and only keeps count of fractions. runtime_env() preloads the guard into its
-workers, and capped() gives the guard a limit once Ray has said how large it is.
+Ray places the work and counts fractions, but does not enforce them. runtime_env() preloads the
+guard into Ray's workers. capped() gives the guard its limit once Ray has assigned a fraction.
 """
 
 import ctypes
@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 from . import _native
 from ._errors import Error, Refused
 from ._memory import cuda_started
+from ._versions import require
 
 try:
     import ray
@@ -36,7 +37,7 @@ _WORKER_FRACTION = "BERTH_RAY_GPUS"
 
 
 def runtime_env(*, gpus: float | None = None) -> dict[str, Any]:
-    """The `runtime_env` for `ray.init` under which capped() works.
+    """Return the `runtime_env` for `ray.init` that capped() needs.
 
     With `gpus`, every worker is held to that fraction of a GPU, whatever it runs.
     """
@@ -45,7 +46,7 @@ def runtime_env(*, gpus: float | None = None) -> dict[str, Any]:
     guard = str(_native.prefix() / "lib/berth" / _GUARD)
     if " " in guard or ":" in guard:
         raise Error(f"LD_PRELOAD cannot name {guard}; install berth in a path with no space or ':'")
-    # After the user's own, since a sanitizer's runtime insists on coming first.
+    # The guard follows the user's own libraries, because a sanitizer's runtime must come first.
     preloads = os.environ.get("LD_PRELOAD", "").replace(":", " ").split()
     variables = {"LD_PRELOAD": ":".join(dict.fromkeys([*preloads, guard]))}
     if gpus is None or gpus == 1:
@@ -59,7 +60,8 @@ def runtime_env(*, gpus: float | None = None) -> dict[str, Any]:
 def capped(work: _Work) -> _Work:
     """Hold a function, an actor's class or a Tune trainable to the GPU fraction that Ray gives it.
 
-    Past it, CUDA reports that it is out of memory. Work with whole GPUs, or none, is left alone.
+    Beyond that fraction, CUDA reports that it is out of memory. Work that has whole GPUs, or no
+    GPU, is not limited.
     """
     if not callable(work) or hasattr(work, "remote"):
         raise TypeError(
@@ -88,7 +90,7 @@ def _capped_function(function: Callable[..., Any]) -> Callable[..., Any]:
         _cap_to_assignment()
         return (yield from function(*args, **kwargs))
 
-    # Ray tells a task that streams its results by the kind of its function.
+    # Ray streams a task's results only if its function is a generator function.
     return functools.wraps(function)(generate if inspect.isgeneratorfunction(function) else call)
 
 
@@ -97,8 +99,9 @@ class _Cap:
 
     def __init__(self) -> None:
         self._fraction = 1.0
-        self._ceiling = 1.0  # from runtime_env(gpus=...)
-        self._outer = os.environ.get(_LEDGERS, "")  # of a berth job that Ray runs inside
+        self._ceiling = 1.0  # runtime_env(gpus=...) lowers this.
+        # If Ray runs inside a berth job, that job's ledgers still apply.
+        self._outer = os.environ.get(_LEDGERS, "")
         self._lock = threading.Lock()
 
     def set_ceiling(self, fraction: float) -> None:
@@ -130,7 +133,7 @@ class _Cap:
                 "ray.init(runtime_env=berth.ray.runtime_env()), and install berth at the same "
                 "path on every node"
             ) from None
-        # libberth asks NVML for the cards' sizes, which the guard would take as the first use.
+        # libberth asks NVML for the GPUs' sizes, which the guard would count as the first use.
         before, os.environ[_LEDGERS] = os.environ.get(_LEDGERS, ""), ""
         path = _native.library().berth_private_cap(fraction)
         os.environ[_LEDGERS] = before
@@ -142,12 +145,28 @@ class _Cap:
 _cap = _Cap()
 
 
+# Ray's workers find the next two functions by name, and may run another version of berth.
 def _cap_worker() -> None:
     _cap.set_ceiling(float(os.environ[_WORKER_FRACTION]))
 
 
 def _cap_to_assignment() -> None:
     context = ray.get_runtime_context() if ray.is_initialized() else None
-    # Called directly, as in a test of the function, it has been given nothing.
+    # A function that is called directly, as in a test, has no assigned resources.
     if context and context.worker.mode == ray.WORKER_MODE:
         _cap.set(context.get_assigned_resources().get("GPU") or 1.0)
+
+
+def _context_has_worker() -> bool:
+    worker = object()
+    return ray.runtime_context.RuntimeContext(worker).worker is worker
+
+
+require(
+    "Ray",
+    ray.__version__,
+    {
+        "RuntimeContext.worker": _context_has_worker,
+        "WORKER_MODE": lambda: hasattr(ray, "WORKER_MODE"),
+    },
+)

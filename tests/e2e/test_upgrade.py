@@ -3,10 +3,12 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
 
 import pytest
 import releases
-from rig import BERTH, BUILD, CONTEXT, GIB, Process, alive, outcomes, until
+from rig import BERTH, BUILD, CONTEXT, GIB, REPO, Process, alive, outcomes, until
 
 # The first test builds the release.
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
@@ -27,6 +29,7 @@ def berth(berth, request):
     shutil.copytree(BUILD / "lib/berth/sim", prefix / "lib/berth/sim")
     berth.program = prefix / "bin/berth"
     berth.env["PATH"] = f"{prefix}/bin:{berth.env['PATH']}"
+    berth.env["PYTHONPATH"] = str(prefix / "python")
     return berth
 
 
@@ -34,9 +37,12 @@ def upgrade(berth):
     """Replace each program by a rename, as a package manager does, and reach the new daemon."""
     prefix = berth.program.parents[1]
     programs = [path for path in (BUILD / "lib/berth").iterdir() if path.is_file()]
-    for path in [*sorted(programs, key=lambda path: path.name == "berthd"), BERTH]:
+    programs.sort(key=lambda path: path.name == "berthd")
+    for path in [BUILD / "lib/libberth.so.0", *programs, BERTH]:
         shutil.copy(path, prefix / "new")
         (prefix / "new").rename(prefix / path.relative_to(BUILD))
+    shutil.rmtree(prefix / "python")
+    shutil.copytree(REPO / "python", prefix / "python")
     assert os.path.samefile(f"/proc/{berth.daemon_pid()}/exe", prefix / "lib/berth/berthd")
 
 
@@ -315,3 +321,39 @@ def test_learned_sizes_and_finished_trials_are_remembered(berth):
     berth.sweep(*AUTO, "mib=9000,2000", *command)
     until(lambda: berth.states("2") == ["running"] * 2)
     assert [job["gpu_mem"] >> 20 for job in berth.jobs("2")] == [9000, 2000]
+
+
+EXECUTOR_SCRIPT = """
+import dataclasses, berth
+
+@dataclasses.dataclass
+class Answer:
+    value: int
+
+def load():
+    global model
+    model = 10
+
+def scale(n):
+    return Answer(model * n)
+
+print("imported", flush=True)
+while input():
+    for fresh in (False, True):
+        with berth.Executor(1, gpu_mem="4G", initializer=load, fresh=fresh) as pool:
+            assert list(pool.map(scale, range(3))) == [Answer(0), Answer(10), Answer(20)]
+    print("mapped", flush=True)
+"""
+
+
+def test_an_executor_of_the_release_uses_todays_workers(berth):
+    """A notebook keeps the package that it imported, but each new worker imports it afresh."""
+    (berth.cwd / "notebook.py").write_text(EXECUTOR_SCRIPT)
+    notebook = berth.start(sys.executable, "notebook.py", stdin=subprocess.PIPE)
+    print("go", file=notebook.stdin, flush=True)
+    assert [notebook.stdout.readline() for _ in range(2)] == ["imported\n", "mapped\n"]
+    upgrade(berth)
+    assert notebook.communicate("go\n\n") == ("mapped\n", "")
+    berth.run(sys.executable, "notebook.py", stdin="go\n\n")
+    # Sizes are learned for each command, so the workers' command must not change.
+    assert [job["command"] for job in berth.jobs()] == [berth.show(1)["command"]] * 6

@@ -34,7 +34,7 @@ def allocate_on_peer():
 
 def interval():
     began = time.monotonic()
-    time.sleep(0.1)  # long enough that two in one worker would overlap
+    time.sleep(0.1)  # Two tasks in one worker would overlap in this time.
     return get_worker().name, began, time.monotonic()
 
 
@@ -63,7 +63,7 @@ def a_worker_for_each_gpu():
 
 
 def part_of_a_node():
-    """As Slurm leaves it: one GPU, renumbered, and one core, which is not among that GPU's own."""
+    """Slurm may grant one renumbered GPU, and one core that is not near that GPU."""
     core = min(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {core})
     os.environ |= {"SLURM_JOB_ID": "7", "CUDA_VISIBLE_DEVICES": "0"}
@@ -113,7 +113,7 @@ def leftovers_are_reclaimed():
         wait(leaky)
         assert client.submit(tasks.use, 21 * GIB).result() != first
         assert [earlier.result(), leaky.result()] == [first, first], "results were made again"
-        until(lambda: len(cluster.scheduler.workers) == 1, "the locum to leave")
+        until(lambda: len(cluster.scheduler.workers) == 1, "the result holder to leave")
         assert states() == ["running"]
 
 
@@ -129,7 +129,7 @@ class Array(tasks.Tensor):
 
 
 def work_beside(array, size):
-    tasks.cuda.cache_clear()  # another thread unpickled the array, and has the context
+    tasks.cuda.cache_clear()  # Another thread unpickled the array, and has the context.
     return tasks.use(size), array.maker
 
 

@@ -140,7 +140,7 @@ def greedy_trial(config):
     """Takes what is free as its pool, as TensorFlow does, and needs `gib` of it.
 
     Real trials outlast the start of the next. So that this holds on any machine, it keeps its pool
-    until a later trial has one on the same card, or every trial has tried.
+    until a later trial has one on the same GPU, or every trial has tried.
     """
     tried = Path(config["folder"], "tried")
     pools = Path(config["folder"], f"pools-{os.environ['CUDA_VISIBLE_DEVICES']}")

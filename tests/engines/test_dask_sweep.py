@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import releases
 from dask_rig import MARKS, dask_host
 from rig import GIB, PATIENCE, Rig, alive, until
 
@@ -131,6 +132,32 @@ def test_a_missing_scheduler_or_worker_is_an_error(berth):
     message = orphan.communicate(timeout=PATIENCE)[1]
     assert "lost the Dask scheduler" in message
     assert "Traceback" not in message
+
+
+@pytest.mark.timeout(1200)  # It may have to build the release.
+@pytest.mark.parametrize("version", releases.RELEASES)
+@pytest.mark.parametrize("old_side", ["workers", "sweep"])
+def test_machines_of_a_cluster_may_run_different_versions(berth, version, old_side):
+    host, prefix = dask_host(berth), releases.installed(version)
+    release = {"PATH": f"{prefix}/bin:{berth.env['PATH']}", "PYTHONPATH": f"{prefix}/python"}
+    start_scheduler(host)
+    old_workers = old_side == "workers"
+    await_workers(host.start("berth", "worker", LOOPBACK, env=release if old_workers else {}), 2)
+    sweep = "berth", "sweep", "--json", "--dask", LOOPBACK, "n=1,2", "--", "echo", "loss: {n}"
+    trials = json.loads(host.run(*sweep, env={} if old_workers else release).stdout)
+    assert [trial["metrics"] for trial in trials] == [{"loss": 1}, {"loss": 2}]
+
+
+def test_an_unsupported_version_of_dask_is_named(berth):
+    (berth.cwd / "sitecustomize.py").write_text(
+        "import distributed\ndel distributed.scheduler.SchedulerState._transition\n"
+    )
+    host = dask_host(berth)
+    env = {"PYTHONPATH": f"{berth.cwd}:{berth.env['PYTHONPATH']}"}
+    message = host.run("berth", "worker", LOOPBACK, env=env, code=2).stderr
+    assert message.startswith("berth: distributed ")
+    assert "has changed Scheduler._transition, which berth relies on; upgrade" in message
+    assert message.count("\n") == 1
 
 
 def test_a_missing_extra_is_named(berth):

@@ -1,4 +1,4 @@
-"""berth.ray under a real Ray, on two simulated cards of 24 GiB."""
+"""berth.ray under a real Ray, on two simulated GPUs of 24 GiB."""
 
 import importlib.util
 import json
@@ -85,6 +85,11 @@ def test_without_berth_greedy_trials_kill_each_other(host):
 def test_a_mistake_is_named(host, call, message):
     done = host.run(sys.executable, "-c", f"import ray, berth.ray; berth.ray.{call}", code=1)
     assert message in done.stderr
+
+
+def test_an_unsupported_version_of_ray_is_named(host):
+    source = "import ray; del ray.WORKER_MODE; import berth.ray"
+    assert "has changed WORKER_MODE" in host.run(sys.executable, "-c", source, code=1).stderr
 
 
 def test_a_missing_ray_names_the_extra(berth):

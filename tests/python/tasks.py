@@ -1,4 +1,4 @@
-"""What the tests have workers do. GPU memory is taken through the driver's own interface."""
+"""Tasks for the tests' workers. They allocate GPU memory through the driver's own interface."""
 
 import ctypes
 import functools
@@ -57,12 +57,12 @@ def await_file(name):
 
 
 def block(name, gate="gate"):
-    """Say that we have begun, by writing our pid to a file, and then wait at the rig's gate."""
+    """Write this process's pid to a file, and then wait until the test opens the gate."""
     Path(name).write_text(f"{os.getpid()}\n")
     await_file(gate)
     return os.getpid()
 
 
 def step(action, *arguments):
-    """One function for quick and slow work alike, so that both travel in one batch."""
+    """Quick and slow steps share this function, so that the executor puts them in one batch."""
     return action(*arguments)

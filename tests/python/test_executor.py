@@ -18,7 +18,7 @@ from rig import PATIENCE, until
 
 
 def in_one_batch(pool, *steps):
-    """Submit steps so that they travel together, behind enough quick ones to earn a batch."""
+    """Submit steps behind enough quick ones that the executor sends them in one batch."""
     held = threading.Event()
     list(pool.map(tasks.step, [int] * 2000))
     last = pool.submit(tasks.step, int)

@@ -1,4 +1,4 @@
-"""Workers as tenants of the machine."""
+"""How an executor's workers take, share and give back leases."""
 
 import os
 import signal

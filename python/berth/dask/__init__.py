@@ -1,4 +1,13 @@
-"""Dask workers that hold leases: LocalCUDACluster here, and CUDAWorker on any cluster."""
+"""Dask workers that hold leases.
+
+LocalCUDACluster starts a cluster on this machine. CUDAWorker adds this machine to any cluster.
+"""
+
+# These private names reach processes that may run another version of berth, so they cannot change:
+#   _join.main and _sweep.main   The berth program calls them.
+#   _trial.run                   A sweep's tasks call it on remote workers.
+#   _nanny                       It is the command of each worker's lease.
+#   _rapids and _reclaim         Their classes are pickled, with their attributes.
 
 import importlib.util
 

@@ -1,17 +1,17 @@
-"""A scheduler and leased workers on this machine."""
+"""LocalCUDACluster, which runs a scheduler and leased workers on this machine."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from distributed import LocalCluster, Nanny, Scheduler, SchedulerPlugin
-from distributed.core import error_message
 
 from .._errors import Refused
-from ._recipe import Recipe
+from . import _internals
+from ._spec import WorkerSpec
 from ._workers import LeasedWorker
 
-# LocalCluster keeps these for itself. Whatever else it is given goes to the workers.
-_OF_THE_CLUSTER = (
+# LocalCluster uses these options itself, and passes all others to the workers.
+_CLUSTER_OPTIONS = (
     "asynchronous",
     "blocked_handlers",
     "dashboard_address",
@@ -32,7 +32,7 @@ _OF_THE_CLUSTER = (
 
 
 class RefuseImpossible(SchedulerPlugin):
-    """Fails a task that asks for more than our workers have. Dask would let it wait for ever."""
+    """Fails a task that asks for more than any worker has. Dask would let it wait for ever."""
 
     name = "berth-refuse-impossible"
 
@@ -46,44 +46,28 @@ class RefuseImpossible(SchedulerPlugin):
         resources = scheduler.workers[worker].resources
         for name in resources.keys() & {"GPU", "GPU_MEMORY"}:
             self._most[name] = max(self._most.get(name, 0), resources[name])
-        for task in scheduler.unrunnable:
-            scheduler.loop.add_callback(self._judge, task.key)
+        for key in _internals.unrunnable_keys(scheduler):
+            scheduler.loop.add_callback(self._fail_if_impossible, key)
 
     def transition(self, key: Any, start: str, finish: str, *_: Any, **__: Any) -> None:
         if finish == "no-worker":
-            self._scheduler.loop.add_callback(self._judge, key)
+            self._scheduler.loop.add_callback(self._fail_if_impossible, key)
 
-    def _judge(self, key: Any) -> None:
-        task = self._scheduler.tasks.get(key)
-        if not task or task.state != "no-worker":
-            return
-        for name, amount in (task.resource_restrictions or {}).items():
+    def _fail_if_impossible(self, key: Any) -> None:
+        for name, amount in _internals.unmet_resources(self._scheduler, key).items():
             if amount > self._most.get(name, amount):
                 cause = f"{key} asks for {name}={amount}, but no worker has more than"
-                self._fail(key, Refused(f"{cause} {self._most[name]}; ask for less"))
+                error = Refused(f"{cause} {self._most[name]}; ask for less")
+                _internals.fail_task(self._scheduler, key, error, self.name)
                 return
-
-    def _fail(self, key: Any, error: Exception) -> None:
-        scheduler, message = self._scheduler, error_message(error)
-        following, to_clients, to_workers = scheduler._transition(
-            key,
-            "erred",
-            self.name,
-            cause=key,
-            exception=message["exception"],
-            traceback=message["traceback"],
-            exception_text=message["exception_text"],
-            traceback_text=message["traceback_text"],
-        )
-        scheduler.send_all(to_clients, to_workers)
-        scheduler.transitions(following, self.name)
 
 
 class LocalCUDACluster(LocalCluster):
-    """dask-cuda's cluster, with a lease for each worker.
+    """A replacement for dask-cuda's cluster, in which each worker holds a lease.
 
-    It has a worker for each GPU or, with `gpu_mem="6G"` or `gpus=0.25`, for each share that fits.
-    Other arguments are dask-cuda's or LocalCluster's. One that cannot be honoured is an error.
+    It starts a worker for each GPU. With `gpu_mem="6G"` or `gpus=0.25`, it starts one for each
+    share that fits. Other arguments are dask-cuda's or LocalCluster's. An argument that berth
+    cannot honour is an error.
     """
 
     def __init__(
@@ -96,7 +80,7 @@ class LocalCUDACluster(LocalCluster):
         processes: bool = True,
         **options: Any,
     ) -> None:
-        self.status = None  # Dask's finalizer reads it, even if we raise
+        self.status = None  # Dask's finalizer reads this even if __init__ raises.
         if not processes:
             raise Refused("cannot honour processes=False, as a lease holds a process; drop it")
         if issubclass(options.get("worker_class") or object, Nanny):
@@ -106,28 +90,30 @@ class LocalCUDACluster(LocalCluster):
                 raise Refused("CUDA_VISIBLE_DEVICES and devices each choose the GPUs; give one")
             options["devices"] = CUDA_VISIBLE_DEVICES
 
-        cluster = {name: options.pop(name) for name in _OF_THE_CLUSTER if name in options}
-        self._recipe = Recipe.read({**options, "memory_limit": memory_limit})
-        count = self._recipe.places if n_workers is None else n_workers
-        self._recipe.check_count(count)
+        cluster = {name: options.pop(name) for name in _CLUSTER_OPTIONS if name in options}
+        self._leased_spec = WorkerSpec.read({**options, "memory_limit": memory_limit})
+        count = self._leased_spec.capacity if n_workers is None else n_workers
+        self._leased_spec.check_count(count)
         scheduler = dict(cluster.pop("scheduler_kwargs", None) or {})
         scheduler["plugins"] = (*scheduler.get("plugins", ()), RefuseImpossible())
         super().__init__(
             n_workers=count,
             threads_per_worker=threads_per_worker,
-            memory_limit=self._recipe.memory_limit(count),
+            memory_limit=self._leased_spec.memory_limit(count),
             processes=True,
             protocol=options.get("protocol"),
             scheduler_kwargs=scheduler,
             worker_class=LeasedWorker,
-            recipe=self._recipe,
+            spec=self._leased_spec,
             **cluster,
         )
 
     def scale(self, n: int = 0, memory: Any = None, cores: Any = None) -> Any:
-        self._recipe.check_count(n)
+        self._leased_spec.check_count(n)
         return super().scale(n, memory, cores)
 
     def adapt(self, *args: Any, **options: Any) -> Any:
-        options["maximum"] = min(options.get("maximum", self._recipe.places), self._recipe.places)
+        options["maximum"] = min(
+            options.get("maximum", self._leased_spec.capacity), self._leased_spec.capacity
+        )
         return super().adapt(*args, **options)

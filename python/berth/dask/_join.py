@@ -1,4 +1,4 @@
-"""The Python half of `berth worker`, which has parsed the command line."""
+"""The Python half of `berth worker`. The C half has already parsed the command line."""
 
 import asyncio
 import json

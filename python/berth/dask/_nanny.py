@@ -1,4 +1,4 @@
-"""A lease's command: Dask's nanny, which can also replace its worker without losing a result."""
+"""The command of a worker's lease: a nanny that can replace its worker without losing results."""
 
 import asyncio
 import contextlib
@@ -16,16 +16,17 @@ from distributed.utils import silence_logging_cmgr
 
 from .._client import Client
 from .._errors import Error
+from . import _internals
+from ._connect import check_scheduler
 from ._rapids import Rapids
-from ._reach import reach
 from ._reclaim import Reclaimer, Setup, StalledExecutor
 from ._workers import DESCRIPTORS_VARIABLE, READY
 
 _RETRY_SECONDS = 0.2
 
 
-class Locum(Worker):
-    """Holds results, still serialized, while the only worker is replaced. It runs nothing."""
+class ResultHolder(Worker):
+    """Holds results, still serialized, while the only worker is replaced. It runs no task."""
 
     def __init__(self, nanny: Nanny) -> None:
         super().__init__(
@@ -38,10 +39,10 @@ class Locum(Worker):
             preload=[],
             dashboard_address=f"{nanny.ip}:0",
         )
-        self.rpc.deserialize = False
+        _internals.keep_data_serialized(self)
 
     async def plugin_add(self, *_: object, **__: object) -> Any:
-        """A user's plugin could take GPU memory in the nanny, where it would stay."""
+        """Ignore plugins. One could allocate GPU memory in the nanny, which is never replaced."""
         return {"status": "OK"}
 
 
@@ -50,41 +51,42 @@ class ReplacingNanny(Nanny):
         super().__init__(**options)
         self.handlers["replace"] = self._replace_soon
         self._replacing = asyncio.Lock()
-        self._locum: Locum | None = None
+        self._result_holder: ResultHolder | None = None
 
     def _replace_soon(self) -> None:
-        self._ongoing_background_tasks.call_soon(self._replace)
+        _internals.run_in_background(self, self._replace)
 
     async def _retire(self, address: str) -> bool:
-        """Whether the worker is gone from the scheduler, with its results held elsewhere."""
+        """Move a worker's results elsewhere. Return whether it has left the scheduler."""
         await self.scheduler.retire_workers(workers=[address], close_workers=False, remove=True)
         return address not in await self.scheduler.ncores()
 
     async def _replace(self) -> None:
         async with self._replacing:
             if len(await self.scheduler.ncores()) == 1:
-                self._locum = await Locum(self)
-            while not await self._retire(self.worker_address):  # the others are retiring too
-                self._locum = self._locum or await Locum(self)
+                self._result_holder = await ResultHolder(self)
+            # Retiring fails if all the other workers are retiring too.
+            while not await self._retire(self.worker_address):
+                self._result_holder = self._result_holder or await ResultHolder(self)
                 await asyncio.sleep(_RETRY_SECONDS)
             await self.restart(reason="berth-leftover-gpu-memory")
-        # If the successor is spent already, the locum stays for that replacement too.
+        # If the new worker needs replacing already, that runs first and reuses the holder.
         async with self._replacing:
-            if self._locum and await self._retire(self._locum.address):
-                await self._locum.close()
-                self._locum = None
+            if self._result_holder and await self._retire(self._result_holder.address):
+                await self._result_holder.close()
+                self._result_holder = None
 
     def close_gracefully(self, reason: str = "nanny-close-gracefully") -> None:
-        # A retired worker may notice that the scheduler has forgotten it, and ask us to close too.
-        if not (self._replacing.locked() and reason == "worker-heartbeat-missing"):
+        # A retired worker may find that the scheduler has forgotten it, and ask the nanny to close.
+        if not (self._replacing.locked() and reason == _internals.FORGOTTEN_BY_SCHEDULER):
             super().close_gracefully(reason)
 
 
 def _resources() -> dict[str, int]:
     client = Client()
     job = client.job(os.environ["BERTH_JOB_ID"])
-    cards = [gpu.memory_capacity or 0 for gpu in client.gpus() if gpu.uuid in job.gpu_uuids]
-    return {"GPU": len(cards), "GPU_MEMORY": job.gpu_mem or min(cards)}
+    capacities = [gpu.memory_capacity or 0 for gpu in client.gpus() if gpu.uuid in job.gpu_uuids]
+    return {"GPU": len(capacities), "GPU_MEMORY": job.gpu_mem or min(capacities)}
 
 
 async def _start(rapids: Rapids, options: dict[str, Any]) -> Nanny:
@@ -97,7 +99,7 @@ async def _start(rapids: Rapids, options: dict[str, Any]) -> Nanny:
         | (options.get("resources") or {})
     )
     nanny = ReplacingNanny(**options)
-    await reach(nanny.scheduler_addr, nanny.connection_args, nanny.death_timeout)
+    await check_scheduler(nanny.scheduler_addr, nanny.connection_args, nanny.death_timeout)
     return await nanny
 
 

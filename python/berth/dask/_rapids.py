@@ -1,4 +1,4 @@
-"""dask-cuda's own arguments: each is applied in the worker, or refused by name."""
+"""Handles dask-cuda's own arguments. Each is either applied in the worker or refused by name."""
 
 import dataclasses
 import importlib
@@ -31,7 +31,7 @@ Size = int | float | str | None
 
 
 def _bytes(size: Size, whole: int) -> int | None:
-    """As in dask-cuda, a number up to 1 is a fraction. Here it is of the worker's own memory."""
+    """As in dask-cuda, a number up to 1 is a fraction. `whole` is the memory of the lease."""
     if size is None:
         return None
     try:

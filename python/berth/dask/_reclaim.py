@@ -1,4 +1,4 @@
-"""Plugins that run in each worker: one sets it up, and one takes back what its tasks leave."""
+"""Two worker plugins. One sets a worker up, and one reclaims the GPU memory that tasks leave."""
 
 import concurrent.futures
 import dataclasses
@@ -6,18 +6,19 @@ import time
 from typing import Any
 
 from distributed import Worker, WorkerPlugin
-from distributed.protocol import pickle
 
 from .._lease import log
 from .._memory import Meter
 from .._worker import add_cause
+from . import _internals
 from ._rapids import Rapids
 
 _HOST_PACKAGES = {"builtins", "datetime", "decimal", "numpy", "pandas", "pathlib", "scipy"}
 _MOST_OBJECTS_TO_INSPECT = 10_000
 
-# While tasks make results on the GPU, memory grows with each. Collecting every time would be slow.
-_WORK_PER_CLEANUP = 10
+# While tasks return results on the GPU, memory grows with each task. A clean-up after each task
+# would be slow, so clean-ups are at least this many times their own duration apart.
+_CLEANUP_INTERVAL_FACTOR = 10
 
 _STILL_RUNNING = ("long-running", "cancelled", "resumed", "executing")
 
@@ -28,7 +29,7 @@ def _is_host_value(value: object) -> bool:
 
 
 def may_hold_gpu_memory(result: object) -> bool:
-    """False only for what is known to lie wholly on the host."""
+    """Return False only if the result is known to lie wholly in host memory."""
     pending = [result]
     for _ in range(_MOST_OBJECTS_TO_INSPECT):
         if not pending:
@@ -46,7 +47,7 @@ def may_hold_gpu_memory(result: object) -> bool:
 
 
 class StalledExecutor(concurrent.futures.Executor):
-    """Begins no task. The scheduler gives them to others when their worker retires."""
+    """Starts no task. The scheduler reassigns the tasks when their worker retires."""
 
     def submit(self, *_: Any, **__: Any) -> "concurrent.futures.Future[Any]":
         return concurrent.futures.Future()
@@ -66,8 +67,9 @@ class Setup(WorkerPlugin):
 class Reclaimer(WorkerPlugin):
     """Reads the ledger whenever a task ends and no other is running.
 
-    The ledger does not say who holds what. So growth is put down to a new result if that may live
-    on the GPU, and once all such results are gone, memory must be back where it began.
+    The ledger does not say which object holds which memory. The plugin therefore attributes growth
+    to a new result if that result may be on the GPU. Once all such results are gone, memory must be
+    back at its baseline.
     """
 
     name = "berth-reclaimer"
@@ -82,12 +84,13 @@ class Reclaimer(WorkerPlugin):
 
     def setup(self, worker: Worker) -> None:
         self._worker = worker
-        self._bare, self._with_results = Meter(), Meter()
-        self._refusals = Meter()  # apart, as any reading marks the refusals so far as seen
+        self._without_results, self._with_results = Meter(), Meter()
+        # Refusals need their own meter, because every reading marks the earlier refusals as seen.
+        self._refusals = Meter()
 
     @property
     def _meter(self) -> Meter:
-        return self._with_results if self._on_gpu else self._bare
+        return self._with_results if self._on_gpu else self._without_results
 
     def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
         if finish == "memory":
@@ -98,51 +101,50 @@ class Reclaimer(WorkerPlugin):
         if finish == "executing":
             if not self._running:
                 self._refusals.allocated()
-                self._keep_what_came_between_tasks()
+                self._accept_growth_between_tasks()
             self._running.add(key)
         elif key in self._running and finish not in _STILL_RUNNING:
             self._running.remove(key)
             if finish == "error":
-                self._explain_refusal(self._worker.state.tasks[key])
+                self._explain_refusal(key)
             if not self._running:
                 self._reclaim()
 
     def _note_result(self, key: Any) -> None:
         if not self._with_results.allocated():
             return
-        if key in self._worker.state.actors or may_hold_gpu_memory(self._worker.data[key]):
+        if key in _internals.actor_keys(self._worker) or may_hold_gpu_memory(
+            self._worker.data[key]
+        ):
             self._on_gpu.add(key)
             self._has_new_results = True
 
-    def _keep_what_came_between_tasks(self) -> None:
-        """Imports, plugins and Client.run would load the same again in a new worker."""
+    def _accept_growth_between_tasks(self) -> None:
+        """Keep what imports, plugins and Client.run allocated. A new worker would do the same."""
         if not self._has_new_results and self._with_results.allocated() > self._last_reading:
-            self._meter.keep()
+            self._meter.set_baseline()
 
-    def _explain_refusal(self, task: Any) -> None:
-        """The exception is pickled by now, but not yet sent."""
+    def _explain_refusal(self, key: Any) -> None:
         if cause := self._refusals.refusal():
-            error = pickle.loads(task.exception.data)
-            add_cause(error, cause)
-            task.exception.data = pickle.dumps(error)
+            _internals.edit_exception(self._worker, key, lambda error: add_cause(error, cause))
 
     def _reclaim(self) -> None:
         if not (self._on_gpu and self._has_new_results):
             self._has_new_results = False
             if not self._meter.reclaim() and self._can_be_replaced():
-                self._give_up()
+                self._request_replacement()
         elif (began := time.monotonic()) >= self._next_cleanup:
             self._has_new_results = False
-            self._with_results.keep()
-            self._next_cleanup = began + (time.monotonic() - began) * _WORK_PER_CLEANUP
+            self._with_results.set_baseline()
+            self._next_cleanup = began + (time.monotonic() - began) * _CLEANUP_INTERVAL_FACTOR
         self._last_reading = self._with_results.allocated()
 
     def _can_be_replaced(self) -> bool:
-        """Actors cannot be handed over, and what is arriving holds memory before it is a result."""
-        state = self._worker.state
-        return self._may_replace and not state.actors and not state.transfer_incoming_count
+        """Actors cannot be moved, and incoming data holds memory before it counts as a result."""
+        busy = _internals.actor_keys(self._worker) or _internals.is_receiving_data(self._worker)
+        return self._may_replace and not busy
 
-    def _give_up(self) -> None:
+    def _request_replacement(self) -> None:
         worker = self._worker
         log.warning("berth: a task left GPU memory in Dask worker %s; replacing it", worker.name)
         self._may_replace = False

@@ -1,4 +1,4 @@
-"""The Python half of `berth sweep --dask`. The conversation is set out in src/cli/dask/sweep.c."""
+"""The Python half of `berth sweep --dask`. src/cli/dask/sweep.c describes their messages."""
 
 import asyncio
 import collections
@@ -19,22 +19,22 @@ from dask.utils import parse_timedelta
 from distributed import Client, Future, KilledWorker, Security
 
 from .._errors import Error, Refused
-from ._reach import reach
+from ._connect import check_scheduler
 
 _TICK_SECONDS = 0.5
-_WAIT_FOR_WORKERS = "60s"
-_ROUNDING = 1e-9  # so that three thirds make a whole
+_NO_WORKERS_TIMEOUT = "60s"
+_ROUNDING = 1e-9  # Without this, rounding could make three thirds less than a whole.
 
 Outcome = tuple[str, bytes] | BaseException
 
 
 def _trial_task() -> Callable[[str], Any]:
-    """A local function is pickled by value, so the scheduler does not need berth installed."""
+    """Return a local function. Dask pickles it by value, so the scheduler does not need berth."""
 
-    def trial(order: str) -> Any:
+    def trial(spec: str) -> Any:
         from berth.dask._trial import run
 
-        return run(order)
+        return run(spec)
 
     return trial
 
@@ -44,21 +44,21 @@ def _describe(resources: dict[str, float]) -> str:
 
 
 class Parent:
-    """The berth that started us. If it is gone there is nothing left to do, and we exit."""
+    """The connection to the `berth sweep` that started this process, which exits if that ends."""
 
     def __init__(self, descriptor: int) -> None:
         self._socket = socket.socket(fileno=descriptor)
         self._socket.settimeout(None)
         self._answers = self._socket.makefile("rb")
 
-    def tell(self, op: str, **members: object) -> None:
+    def send(self, op: str, **members: object) -> None:
         try:
             self._socket.sendall(json.dumps({"op": op, **members}).encode() + b"\n")
         except OSError:
             raise SystemExit(1) from None
 
     def next_trial(self) -> Any:
-        self.tell("next")
+        self.send("next")
         with contextlib.suppress(OSError):
             if line := self._answers.readline():
                 return json.loads(line)
@@ -66,7 +66,7 @@ class Parent:
 
 
 class Sweep:
-    """Dask is given only as many trials as can run, so none waits behind a long one."""
+    """Gives Dask only as many trials as can run at once, so that none waits behind a long one."""
 
     def __init__(self, client: Client, parent: Parent, settings: dict[str, Any]) -> None:
         self._client = client
@@ -75,25 +75,30 @@ class Sweep:
         self._needed: dict[str, float] = settings["resources"]
         self._topic = f"berth-sweep-{uuid.uuid4().hex}"
         self._unsent = settings["size"]
-        self._out: dict[Future, Any] = {}
+        self._in_flight: dict[Future, Any] = {}
         self._ended: queue.SimpleQueue[tuple[Future, Outcome]] = queue.SimpleQueue()
         self._starts = collections.Counter[str]()
         self._had_workers_at = time.monotonic()
 
     def run(self) -> None:
         self._client.subscribe_topic(self._topic, lambda event: self._starts.update([event[1]]))
-        while self._unsent or self._out:
-            places = self._count_places()
-            limit = min(places, self._settings["max_parallel"] or places)
-            while self._unsent and len(self._out) < limit:
+        while self._unsent or self._in_flight:
+            capacity = self._cluster_capacity()
+            limit = min(capacity, self._settings["max_parallel"] or capacity)
+            while self._unsent and len(self._in_flight) < limit:
                 self._submit(self._parent.next_trial())
-            running = sum(trial["id"] in self._starts for trial in self._out.values())
-            why = "" if places else "waiting for a worker; 'berth worker ADDRESS' adds a machine"
-            self._parent.tell("progress", running=min(running, places), why=why)
+            running = sum(trial["id"] in self._starts for trial in self._in_flight.values())
+            why = "" if capacity else "waiting for a worker; 'berth worker ADDRESS' adds a machine"
+            self._parent.send("progress", running=min(running, capacity), why=why)
             with contextlib.suppress(queue.Empty):
                 self._finish(*self._ended.get(timeout=_TICK_SECONDS))
 
-    def _places_in(self, worker: dict[str, Any]) -> int:
+    def _task_capacity(self, worker: dict[str, Any]) -> int:
+        """Return how many of the sweep's tasks Dask runs at once on a worker.
+
+        This is Dask's rule, of threads and resources, and grants nothing. Each task then asks the
+        daemon on its own machine for a lease, and waits if the trial does not fit yet.
+        """
         fits = (
             worker["resources"].get(name, 0) / amount
             for name, amount in self._needed.items()
@@ -101,42 +106,42 @@ class Sweep:
         )
         return int(min([worker["nthreads"], *fits]) + _ROUNDING)
 
-    def _count_places(self) -> int:
+    def _cluster_capacity(self) -> int:
         if not (scheduler := self._client.scheduler):
             raise ConnectionResetError
         everyone = self._client.sync(scheduler.identity, n_workers=-1)["workers"]
         ours = [worker for worker in everyone.values() if "GPU_MEMORY" in worker["resources"]]
-        if places := sum(map(self._places_in, ours)):
+        if capacity := sum(map(self._task_capacity, ours)):
             self._had_workers_at = time.monotonic()
-            return places
+            return capacity
         if ours and self._unsent == self._settings["size"]:
             most = {name: max(w["resources"].get(name, 0) for w in ours) for name in self._needed}
             raise Refused(
                 f"a trial needs {_describe(self._needed)}, but no worker has more than "
                 f"{_describe(most)}; ask for less, or start larger workers"
             )
-        patience = dask.config.get("distributed.scheduler.no-workers-timeout") or _WAIT_FOR_WORKERS
-        if time.monotonic() > self._had_workers_at + parse_timedelta(patience):
+        timeout = dask.config.get("distributed.scheduler.no-workers-timeout") or _NO_WORKERS_TIMEOUT
+        if time.monotonic() > self._had_workers_at + parse_timedelta(timeout):
             raise Error(
-                f"no worker could take a trial for {patience}; start some with "
+                f"no worker could take a trial for {timeout}; start some with "
                 f"'berth worker {self._settings['address']}'"
             )
         return 0
 
     def _submit(self, trial: dict[str, Any]) -> None:
-        order = trial | {name: self._settings[name] for name in ("lease", "retries")}
+        spec = trial | {name: self._settings[name] for name in ("lease", "retries")}
         future = self._client.submit(
             _trial_task(),
-            json.dumps(order | {"cwd": os.getcwd(), "topic": self._topic}),
+            json.dumps(spec | {"cwd": os.getcwd(), "topic": self._topic}),
             key=f"{self._topic}-{trial['id']}",
-            resources={"GPU_MEMORY": 0, **self._needed},  # only berth's workers have that
+            resources={"GPU_MEMORY": 0, **self._needed},  # Only berth's workers have GPU_MEMORY.
         )
         self._unsent -= 1
-        self._out[future] = trial
+        self._in_flight[future] = trial
         future.add_done_callback(self._fetch)
 
     def _fetch(self, future: Future) -> None:
-        """Runs in another thread: if the trial's machine has just died, this waits for a rerun."""
+        """Fetch a result in another thread. If its machine has just died, this awaits a rerun."""
         try:
             self._ended.put((future, future.result()))
         except BaseException as error:
@@ -151,7 +156,7 @@ class Sweep:
             log = b""
         else:
             job, log = json.loads(outcome[0]), outcome[1]
-        trial = self._out.pop(future)
+        trial = self._in_flight.pop(future)
         job["attempts"] = max(job.get("attempts", 0), self._starts.pop(trial["id"], 0))
         future.release()
         try:
@@ -159,12 +164,12 @@ class Sweep:
                 file.write(log)
         except OSError as error:
             raise Error(f"cannot write {trial['log']}: {error.strerror}") from None
-        self._parent.tell("ended", index=int(trial["id"]) - 1, job=job)
+        self._parent.send("ended", index=int(trial["id"]) - 1, job=job)
 
 
 def _run(parent: Parent, settings: dict[str, Any]) -> None:
     address = settings["address"]
-    asyncio.run(reach(address, Security().get_connection_args("client")))
+    asyncio.run(check_scheduler(address, Security().get_connection_args("client")))
     with Client(address) as client:
         try:
             Sweep(client, parent, settings).run()
@@ -175,11 +180,11 @@ def _run(parent: Parent, settings: dict[str, Any]) -> None:
 
 
 def main(settings: str) -> int:
-    logging.disable()  # Dask's messages would break the progress bar
+    logging.disable()  # Dask's messages would break the progress bar.
     read = json.loads(settings)
     parent = Parent(read["socket"])
     try:
         _run(parent, read)
     except Error as error:
-        parent.tell("failed", why=str(error), refused=isinstance(error, Refused))
+        parent.send("failed", why=str(error), refused=isinstance(error, Refused))
     return 0

@@ -1,4 +1,4 @@
-"""One trial of `berth sweep --dask`, on a worker. It divides the worker's lease, as any job may."""
+"""Runs one trial of `berth sweep --dask` on a worker, as a job inside the worker's lease."""
 
 import dataclasses
 import json
@@ -12,13 +12,14 @@ from distributed import Reschedule, get_worker
 
 from .._client import Client
 from .._lease import Lease
+from . import _internals
 
 _POLL_SECONDS = 0.25
 
 # The first line of output names the job, whose record has the trial's outcome and peak.
-_START = 'echo "$BERTH_JOB_ID"; cd "$1"; export BERTH_JOB_DIR="$2"; shift 2; exec "$@" 2>&1'
+_START_SCRIPT = 'echo "$BERTH_JOB_ID"; cd "$1"; export BERTH_JOB_DIR="$2"; shift 2; exec "$@" 2>&1'
 
-_OUTCOME = (
+_OUTCOME_FIELDS = (
     "state",
     "reason",
     "message",
@@ -33,22 +34,22 @@ _OUTCOME = (
 )
 
 
-def _command(order: dict[str, Any]) -> list[str]:
-    """The sweep's own folders serve where this machine has them, as on shared storage."""
-    folder = order["folder"]
+def _command(spec: dict[str, Any]) -> list[str]:
+    """Use the sweep's own folders if this machine can reach them, as it can on shared storage."""
+    folder = spec["folder"]
     try:
         os.makedirs(folder, 0o700, exist_ok=True)
     except OSError:
         folder = tempfile.mkdtemp(prefix="berth-trial-")
-    cwd = order["cwd"] if os.path.isdir(order["cwd"]) else os.getcwd()
-    words = (word.replace(order["folder"], folder) for word in order["command"])
-    return ["/bin/sh", "-c", _START, "berth", cwd, folder, *words]
+    cwd = spec["cwd"] if os.path.isdir(spec["cwd"]) else os.getcwd()
+    words = (word.replace(spec["folder"], folder) for word in spec["command"])
+    return ["/bin/sh", "-c", _START_SCRIPT, "berth", cwd, folder, *words]
 
 
 def _is_wanted() -> bool:
-    """Dask lets a cancelled task run on, and only marks it."""
+    """Whether the task is not cancelled. Dask only marks a cancelled task, and lets it run on."""
     worker = get_worker()
-    return bool(worker.state.tasks[worker.get_current_task()].state != "cancelled")
+    return not _internals.is_cancelled(worker, worker.get_current_task())
 
 
 def _attempt(options: list[str], command: list[str]) -> tuple[dict[str, Any], bytes]:
@@ -65,17 +66,17 @@ def _attempt(options: list[str], command: list[str]) -> tuple[dict[str, Any], by
         client = Client()
         client.wait(id)
         job = dataclasses.asdict(client.job(id))
-        return {name: job[name] for name in _OUTCOME}, output.read()
+        return {name: job[name] for name in _OUTCOME_FIELDS}, output.read()
 
 
 def run(text: str) -> tuple[str, bytes]:
-    """Returns the outcome as JSON, which keeps bytes that are not UTF-8, and the last log."""
-    order = json.loads(text)
-    command = _command(order)
-    for attempts in range(1, order["retries"] + 2):
-        get_worker().log_event(order["topic"], order["id"])
-        outcome, log = _attempt(order["lease"], command)
-        if outcome["reason"] == "interrupted":  # as when its worker is being shut down
+    """Return the outcome as JSON, which preserves invalid UTF-8, and the last attempt's log."""
+    spec = json.loads(text)
+    command = _command(spec)
+    for attempts in range(1, spec["retries"] + 2):
+        get_worker().log_event(spec["topic"], spec["id"])
+        outcome, log = _attempt(spec["lease"], command)
+        if outcome["reason"] == "interrupted":  # The worker may be shutting down.
             raise Reschedule
         outcome |= {"attempts": attempts, "host": socket.gethostname()}
         if outcome["state"] != "failed" or not _is_wanted():

@@ -1,4 +1,4 @@
-"""Leased workers, as the process that starts them sees them."""
+"""Starts, watches and stops leased workers. _nanny.py is the process inside each lease."""
 
 import asyncio
 import contextlib
@@ -13,14 +13,14 @@ from distributed.core import Status
 
 from .._errors import Error
 from .._lease import Lease, describe_end, log
-from ._recipe import Recipe
+from ._spec import WorkerSpec
 
-# It holds two descriptors: a file of pickled settings, and a pipe for the nanny's report.
+# This variable names two descriptors: a file of pickled settings, and the nanny's report pipe.
 DESCRIPTORS_VARIABLE = "BERTH_DASK_FDS"
 READY = b"ready"
 
 
-class _Server:
+class _WorkerLifecycle:
     """The life cycle that Dask expects of a worker class."""
 
     status = Status.created
@@ -54,15 +54,16 @@ class _Server:
         await self.close()
 
 
-class LeasedWorker(_Server):
-    """One lease, with a nanny and its worker inside."""
+class LeasedWorker(_WorkerLifecycle):
+    """One lease, under which a nanny and its worker run."""
 
-    def __init__(self, scheduler: str | None, recipe: Recipe, **options: Any) -> None:
+    def __init__(self, scheduler: str | None, spec: WorkerSpec, **options: Any) -> None:
         self.name = options.get("name")
-        self._recipe = recipe
-        self._options = {**recipe.nanny, **options, "scheduler_ip": scheduler}
+        self._spec = spec
+        self._options = {**spec.nanny, **options, "scheduler_ip": scheduler}
         self._lease: Lease | None = None
-        self._settled = asyncio.Event()  # it has joined, waits, or has ended
+        # This is set once the worker has joined, is waiting for its lease, or has ended.
+        self._start_finished = asyncio.Event()
         self._ended = asyncio.Event()
         self._report = b""
         self._failure: Error | None = None
@@ -70,49 +71,49 @@ class LeasedWorker(_Server):
     async def _start(self) -> None:
         with contextlib.ExitStack() as theirs:
             settings = theirs.enter_context(open(os.memfd_create("berth-dask"), "w+b"))
-            cloudpickle.dump((dask.config.config, self._recipe.rapids, self._options), settings)
+            cloudpickle.dump((dask.config.config, self._spec.rapids, self._options), settings)
             settings.seek(0)
             self._reports, reporter = os.pipe()
             theirs.callback(os.close, reporter)
-            self._lease = self._ask(settings.fileno(), reporter)
+            self._lease = self._request_lease(settings.fileno(), reporter)
         loop = asyncio.get_running_loop()
-        loop.add_reader(self._reports, self._hear_nanny)
-        loop.add_reader(self._lease.fileno(), self._hear_lease, self._lease)
-        await self._settled.wait()
+        loop.add_reader(self._reports, self._on_nanny_report)
+        loop.add_reader(self._lease.fileno(), self._on_lease_readable, self._lease)
+        await self._start_finished.wait()
         if self._failure:
             raise self._failure
 
-    def _ask(self, *fds: int) -> Lease:
+    def _request_lease(self, *fds: int) -> Lease:
         env = {
             DESCRIPTORS_VARIABLE: " ".join(map(str, fds)),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         }
-        options = [*self._recipe.lease, "peers", "name=dask-worker"]
+        options = [*self._spec.lease, "peers", "name=dask-worker"]
         return Lease(options, [sys.executable, "-m", "berth.dask._nanny"], env=env, fds=fds)
 
-    def _hear_nanny(self) -> None:
+    def _on_nanny_report(self) -> None:
         asyncio.get_running_loop().remove_reader(self._reports)
         self._report = os.read(self._reports, 1 << 16)
         if self._report == READY:
-            self._settled.set()
+            self._start_finished.set()
 
-    def _hear_lease(self, lease: Lease) -> None:
+    def _on_lease_readable(self, lease: Lease) -> None:
         if messages := lease.messages():
             for message in messages:
                 log.warning("berth: Dask worker %s: %s", self.name, message)
-            self._settled.set()
+            self._start_finished.set()
             return
         asyncio.get_running_loop().remove_reader(lease.fileno())
         code = lease.wait()
         if not self._report:
-            self._hear_nanny()
+            self._on_nanny_report()
         os.close(self._reports)
         if self.status != Status.closing:
             self._failure = self._explain(lease, code)
-        if self._failure and self._settled.is_set():
+        if self._failure and self._start_finished.is_set():
             log.warning("berth: %s", self._failure)
         self.status = Status.closed
-        self._settled.set()
+        self._start_finished.set()
         self._ended.set()
 
     def _explain(self, lease: Lease, code: int) -> Error | None:
@@ -134,8 +135,8 @@ class LeasedWorker(_Server):
         self._ended.set()
 
 
-class CUDAWorker(_Server):
-    """This machine's GPUs as Dask workers: one for each GPU, or for each share that fits.
+class CUDAWorker(_WorkerLifecycle):
+    """Starts a Dask worker for each of this machine's GPUs, or for each share that fits.
 
     `gpus`, `gpu_mem`, `devices` and `priority` describe each worker's lease, and `nworkers` asks
     for fewer than fit. Other options are dask-cuda's or those of `distributed.Nanny`.
@@ -150,18 +151,18 @@ class CUDAWorker(_Server):
         nthreads: int | None = None,
         **options: Any,
     ) -> None:
-        recipe = Recipe.read(options)
-        count = recipe.places if nworkers is None else nworkers
-        recipe.check_count(count)
+        spec = WorkerSpec.read(options)
+        count = spec.capacity if nworkers is None else nworkers
+        spec.check_count(count)
         self.name = name
         self._workers = [
             LeasedWorker(
                 scheduler,
-                recipe,
-                # Dask's clusters expect a group's members to be named so.
+                spec,
+                # Dask's clusters expect the members of a group to be named NAME-0, NAME-1...
                 name=name if name is None or count == 1 else f"{name}-{number}",
                 nthreads=nthreads or 1,
-                memory_limit=recipe.memory_limit(count),
+                memory_limit=spec.memory_limit(count),
             )
             for number in range(count)
         ]

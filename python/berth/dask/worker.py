@@ -1,4 +1,4 @@
-"""`berth worker` as a module, for dask-jobqueue's `worker_command="berth.dask.worker"`."""
+"""Runs `berth worker` as a module, for dask-jobqueue's `worker_command="berth.dask.worker"`."""
 
 import os
 import sys

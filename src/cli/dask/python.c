@@ -5,14 +5,15 @@
 #include "base/files.h"
 #include "cli/dask/dask.h"
 
-/* The working folder leaves the path, so that a file there cannot stand in for a module. */
+/* This removes the working folder from sys.path, so that a file there cannot shadow a module. */
 static const char bootstrap[] =
     "import importlib, sys\n"
     "sys.path = [folder for folder in sys.path if folder]\n"
     "try:\n"
     "    module = importlib.import_module('berth.dask.' + sys.argv[1])\n"
     "except ImportError as error:\n"
-    "    print(f'berth: {sys.executable} lacks berth-gpu[dask] ({error.name or \"distributed\"} '\n"
+    "    print(f'berth: {error}' if type(error).__name__ == 'UnsupportedVersion' else\n"
+    "          f'berth: {sys.executable} lacks berth-gpu[dask] ({error.name or \"distributed\"} '\n"
     "          'is missing); install it with pip, or name another Python in BERTH_PYTHON',\n"
     "          file=sys.stderr)\n"
     "    sys.exit(2)\n"

@@ -1,11 +1,11 @@
 /*
- * A sweep with Dask as its queue. We make the trials, read their metrics and show the results; a
- * Python child talks to the scheduler. It sends us these messages, and we answer only the first:
+ * Runs a sweep with Dask as its queue. This process makes the trials, reads their metrics and shows
+ * the results. A Python child talks to the scheduler, and sends these messages:
  *
- *   next                    the next trial's {"id", "command", "folder", "log"}
- *   progress running, why
- *   ended    job            its log is complete
- *   failed   why, refused   the sweep cannot go on
+ *   next                    It wants a trial, and is sent {"id", "command", "folder", "log"}.
+ *   progress running, why   This many trials are running, or this is why none is.
+ *   ended    index, job     A trial has ended, and its log is complete.
+ *   failed   why, refused   The sweep cannot go on.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -28,21 +28,21 @@
 
 struct dask_sweep {
     struct request request;
-    json_t *lease; /* the options that each trial's lease takes */
+    json_t *lease; /* These options go to each trial's lease. */
     struct trials *trials;
     char *folder;
     pid_t python;
     struct channel channel;
-    struct results results; /* a job for each trial that was handed out */
+    struct results results; /* This has a job for each trial that was sent to Python. */
     int64_t counts[JOB_STATE_COUNT];
 };
 
-static const char *const need_the_daemon[] = {
+static const char *const daemon_only_options[] = {
     "detach", "dry-run", "hold", "after", "snapshot", "skip-done", "stop-early", "devices", NULL};
-static const char *const shape_the_trials[] = {"max-trials", "sample-seed", "pass", NULL};
-static const char *const steer_the_sweep[] = {"retries", "max-parallel", "step", NULL};
+static const char *const trial_options[] = {"max-trials", "sample-seed", "pass", NULL};
+static const char *const sweep_options[] = {"retries", "max-parallel", "step", NULL};
 
-static const char *named_among(const char *option, const char *const *names)
+static const char *find_option(const char *option, const char *const *names)
 {
     for (; *names; names++) {
         const char *rest = skip_prefix(option, *names);
@@ -60,21 +60,22 @@ static int refuse_option(const char *name, struct error *err)
 static int read_options(struct dask_sweep *sweep, const struct invocation *invocation,
                         struct error *err)
 {
-    for (const char *const *name = need_the_daemon; *name; name++)
+    for (const char *const *name = daemon_only_options; *name; name++)
         if (has_flag(invocation, *name))
             return refuse_option(*name, err);
     json_t *request = json_array(), *option;
-    const char *unfit = NULL;
+    const char *unsupported = NULL;
     size_t i;
     json_array_foreach (invocation->options, i, option) {
-        unfit = unfit ? unfit : named_among(text_of(option), need_the_daemon);
-        if (named_among(text_of(option), shape_the_trials))
+        unsupported = unsupported ? unsupported : find_option(text_of(option), daemon_only_options);
+        if (find_option(text_of(option), trial_options))
             continue;
         json_array_append(request, option);
-        if (!named_among(text_of(option), steer_the_sweep))
+        if (!find_option(text_of(option), sweep_options))
             json_array_append(sweep->lease, option);
     }
-    int result = unfit ? refuse_option(unfit, err) : request_parse(&sweep->request, request, err);
+    int result = unsupported ? refuse_option(unsupported, err)
+                             : request_parse(&sweep->request, request, err);
     json_decref(request);
     return result == 0 && sweep->request.gpu_mem_auto ? refuse_option("gpu-mem auto", err) : result;
 }
@@ -97,7 +98,7 @@ static int make_trials(struct dask_sweep *sweep, const struct invocation *invoca
     return sweep->trials ? 0 : -1;
 }
 
-/* What a trial takes of the resources that a worker advertises. */
+/* Returns the Dask resources that a trial asks for. */
 static json_t *resources(const struct request *request)
 {
     json_t *needed = json_object();
@@ -120,7 +121,7 @@ static int start_python(struct dask_sweep *sweep, const char *address, struct er
         close_fd(&ends[1]);
         return sweep->python < 0 ? fail_errno(err, "cannot start Python") : 0;
     }
-    /* Ctrl-C ends us. The child sees our socket close, and cancels the trials. */
+    /* Ctrl-C ends only the parent. The child sees the socket close, and cancels the trials. */
     signal(SIGINT, SIG_IGN);
     json_t *settings = json_object();
     put_int(settings, "socket", dup(ends[1]));
@@ -135,7 +136,7 @@ static int start_python(struct dask_sweep *sweep, const char *address, struct er
     _exit(EXIT_USAGE);
 }
 
-static void hand_out_trial(struct dask_sweep *sweep)
+static void send_next_trial(struct dask_sweep *sweep)
 {
     int64_t index = json_array_size(sweep->results.jobs);
     json_t *job = json_object();
@@ -146,7 +147,7 @@ static void hand_out_trial(struct dask_sweep *sweep)
     trials_command(sweep->trials, index, get_text(job, "id"), get_text(job, "folder"), &command);
     put(job, "command", json_from_strings(command.items));
     put(job, "params", trials_params(sweep->trials, index));
-    /* Until we hear how it ended. */
+    /* The trial counts as lost until Python reports its end. */
     put_text(job, "state", job_state_name(JOB_FAILED));
     put_text(job, "reason", job_reason_name(REASON_LOST));
     put_text(job, "message", "the sweep ended first");
@@ -182,7 +183,7 @@ static void record_end(struct dask_sweep *sweep, json_t *outcome)
     sweep->counts[JOB_QUEUED]--;
 }
 
-/* A trial that has not ended stays among our queued, whether or not it runs. */
+/* sweep->counts has every unfinished trial as queued. The message says how many are running. */
 static void show_progress(const struct dask_sweep *sweep, struct progress *progress,
                           json_t *message, bool last)
 {
@@ -201,29 +202,30 @@ static int follow(struct dask_sweep *sweep, struct error *err)
 {
     struct progress progress = progress_start();
     int result = 0;
-    bool heard = false;
+    bool python_started = false;
     while (result == 0 && sweep->counts[JOB_QUEUED] > 0) {
         json_t *message = channel_receive(&sweep->channel, INFINITY, err);
         const char *op = get_text(message, "op"), *why = get_text(message, "why");
         if (!message)
-            result = heard ? fail(err, "the Python process that talks to Dask died") : EXIT_USAGE;
+            result = python_started ? fail(err, "the Python process that talks to Dask died")
+                                    : EXIT_USAGE;
         else if (streq(op, "next"))
-            hand_out_trial(sweep);
+            send_next_trial(sweep);
         else if (streq(op, "ended"))
             record_end(sweep, message);
         else if (streq(op, "failed"))
             result = get_bool(message, "refused") ? refuse(err, "%s", why) : fail(err, "%s", why);
-        bool last = heard && (result != 0 || sweep->counts[JOB_QUEUED] == 0);
+        bool last = python_started && (result != 0 || sweep->counts[JOB_QUEUED] == 0);
         if (message && (last || streq(op, "progress")))
             show_progress(sweep, &progress, message, last);
-        heard = true;
+        python_started = true;
         json_decref(message);
     }
     free(progress.why);
     return result;
 }
 
-static void conclude(struct dask_sweep *sweep, bool as_json)
+static void print_results(struct dask_sweep *sweep, bool as_json)
 {
     json_t *job;
     size_t i;
@@ -259,7 +261,7 @@ int dask_sweep(struct invocation *invocation, struct error *err)
     if (sweep.python > 0)
         waitpid(sweep.python, NULL, 0);
     if (json_array_size(sweep.results.jobs))
-        conclude(&sweep, has_flag(invocation, "json"));
+        print_results(&sweep, has_flag(invocation, "json"));
     else
         rmdir(sweep.folder);
     if (code == 0 && sweep.counts[JOB_DONE] < trials_count(sweep.trials))

@@ -1,4 +1,4 @@
-"""What a worker is made from: a lease, dask-cuda's arguments and Dask's own."""
+"""Sorts a worker's options into those of its lease, those of dask-cuda and those of Dask."""
 
 import dataclasses
 import inspect
@@ -15,11 +15,11 @@ from .._errors import Error, Refused
 from .._options import LeaseOptions, spell
 from ._rapids import Rapids
 
-_OF_THE_LEASE = ("gpus", "gpu_mem", "devices", "priority")
+_LEASE_OPTIONS = ("gpus", "gpu_mem", "devices", "priority")
 
 
-def _count_places(lease: list[str]) -> int:
-    """How many such workers the GPUs hold. Raises if not even one can ever start."""
+def _ask_capacity(lease: list[str]) -> int:
+    """Ask the daemon how many such workers fit. Raise an error if none can ever start."""
     flags = [f"--{option}" for option in lease]
     command = [str(_native.prefix() / "bin/berth"), "worker", "--dry-run", "--json", *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -30,36 +30,36 @@ def _count_places(lease: list[str]) -> int:
 
 
 def _check_names(options: dict[str, Any]) -> None:
-    """Dask would find a wrong one only in the worker, after the wait for a lease."""
-    takers = Nanny, Worker, Server, options.get("worker_class") or Worker
-    known = {name for taker in takers for name in inspect.signature(taker).parameters}
+    """Reject an unknown option now. Dask would find it only after the wait for a lease."""
+    classes = Nanny, Worker, Server, options.get("worker_class") or Worker
+    known = {name for cls in classes for name in inspect.signature(cls).parameters}
     if unknown := sorted(options.keys() - known):
         raise TypeError(f"{unknown[0]!r} is an argument of neither berth, dask-cuda nor Dask")
 
 
 @dataclasses.dataclass(frozen=True)
-class Recipe:
+class WorkerSpec:
     lease: list[str]
     rapids: Rapids
     nanny: dict[str, Any]
-    places: int
+    capacity: int
 
     @classmethod
-    def read(cls, options: dict[str, Any]) -> "Recipe":
+    def read(cls, options: dict[str, Any]) -> "WorkerSpec":
         nanny = dict(options)
-        lease = spell({name: nanny.pop(name, None) for name in _OF_THE_LEASE}, LeaseOptions)
+        lease = spell({name: nanny.pop(name, None) for name in _LEASE_OPTIONS}, LeaseOptions)
         rapids = Rapids.take(nanny)
         _check_names(nanny)
-        return cls(lease, rapids, nanny, _count_places(lease))
+        return cls(lease, rapids, nanny, _ask_capacity(lease))
 
     def check_count(self, count: int) -> None:
-        if not 0 <= count <= self.places:
+        if not 0 <= count <= self.capacity:
             raise Refused(
-                f"cannot start {count} workers, as the GPUs hold {self.places}; ask for fewer, or "
-                "put several on a card with gpu_mem or a fraction in gpus"
+                f"cannot start {count} workers, as the GPUs hold {self.capacity}; ask for fewer, "
+                "or put several on a card with gpu_mem or a fraction in gpus"
             )
 
     def memory_limit(self, count: int) -> object:
-        """Dask's "auto" goes by threads, which would leave most of the host's memory unused."""
+        """Divide RAM among the workers. Dask's "auto" goes by cores, and leaves most unused."""
         limit = self.nanny.get("memory_limit", "auto")
-        return MEMORY_LIMIT // (count or self.places) if limit == "auto" else limit
+        return MEMORY_LIMIT // (count or self.capacity) if limit == "auto" else limit

@@ -1,4 +1,4 @@
-"""A lease for the process that is already running."""
+"""berth.acquire(), which takes a lease for a process that is already running."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ from ._options import LeaseOptions, spell
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# With these the process is inside the job: CUDA finds its GPUs, and executors divide its lease.
+# These variables put the process inside the job. CUDA then finds the job's GPUs, and an executor
+# divides the job's lease.
 _VARIABLES = (
     "BERTH_JOB_ID",
     "BERTH_GPU_UUIDS",
@@ -30,26 +31,26 @@ _VARIABLES = (
     "CUDA_VISIBLE_DEVICES",
 )
 
-# The lease's command tells us their values, and lasts until it is sent a line.
-_HOLD = ["/bin/sh", "-c", f'echo "${" $".join(_VARIABLES)}"; read -r _']
+# The lease's command prints the values of those variables, and then runs until it reads a line.
+_HOLD_COMMAND = ["/bin/sh", "-c", f'echo "${" $".join(_VARIABLES)}"; read -r _']
 
 _held: list[Booking] = []
 os.register_at_fork(after_in_child=_held.clear)
 
 
 class Booking:
-    """GPUs that this process holds until release(), or until it ends. Made by acquire()."""
+    """The GPUs that acquire() returned. The process holds them until release() or until it ends."""
 
     id: str
     gpu_uuids: list[str]
 
     def __init__(self, options: list[str]) -> None:
         granted: concurrent.futures.Future[list[str]] = concurrent.futures.Future()
-        self._before = {name: os.environ.get(name) for name in _VARIABLES}
-        ending, self._end = os.pipe()
-        # A lease ends with the thread that asked for it, and the caller's may be brief.
+        self._saved_environment = {name: os.environ.get(name) for name in _VARIABLES}
+        released, self._release_fd = os.pipe()
+        # A lease ends with the thread that requested it, and the caller's thread may end early.
         self._thread = threading.Thread(
-            target=self._hold, args=(options, ending, granted), name="berth.acquire", daemon=True
+            target=self._hold, args=(options, released, granted), name="berth.acquire", daemon=True
         )
         self._thread.start()
         try:
@@ -64,18 +65,18 @@ class Booking:
 
     @staticmethod
     def _hold(
-        options: list[str], ending: int, granted: concurrent.futures.Future[list[str]]
+        options: list[str], released: int, granted: concurrent.futures.Future[list[str]]
     ) -> None:
         output, theirs = os.pipe()
         events = select.poll()
         try:
-            lease = Lease(options, _HOLD, role="holder", stdin=ending, stdout=theirs)
-            for source in output, ending, lease.fileno():
+            lease = Lease(options, _HOLD_COMMAND, role="holder", stdin=released, stdout=theirs)
+            for source in output, released, lease.fileno():
                 events.register(source, select.POLLIN)
             while output not in (ready := dict(events.poll())):
-                if ending in ready:
+                if released in ready:
                     lease.stop()
-                if ending in ready or not (messages := lease.messages()):
+                if released in ready or not (messages := lease.messages()):
                     raise lease.failure()
                 for message in messages:
                     log.warning("berth: %s", message)
@@ -84,21 +85,21 @@ class Booking:
         except Exception as error:
             granted.set_exception(error)
         finally:
-            for fd in output, theirs, ending:
+            for fd in output, theirs, released:
                 os.close(fd)
 
     def _give_back(self) -> None:
         with contextlib.suppress(BrokenPipeError):
-            os.write(self._end, b"\n")
-        os.close(self._end)
+            os.write(self._release_fd, b"\n")
+        os.close(self._release_fd)
         self._thread.join()
 
     def release(self) -> None:
-        """Give the GPUs back. Memory that is still held there then counts as a stranger's."""
+        """Give the GPUs back. Any memory still held on them then counts as a foreign process's."""
         if self not in _held:
             return
         _held.remove(self)
-        for name, value in self._before.items():
+        for name, value in self._saved_environment.items():
             if value is None:
                 os.environ.pop(name, None)
             else:
@@ -123,10 +124,10 @@ def _release_at_exit() -> None:
 
 
 def acquire(**options: Unpack[LeaseOptions]) -> Booking:
-    """Wait for GPUs, book them for this process, and set CUDA_VISIBLE_DEVICES to them.
+    """Wait for GPUs, reserve them for this process, and set CUDA_VISIBLE_DEVICES to them.
 
-    Call it before the first use of CUDA. A share, such as `gpu_mem="8G"`, is booked but not
-    enforced, since the guard can only be loaded as a process starts.
+    Call it before the first use of CUDA. A share, such as `gpu_mem="8G"`, is reserved but not
+    enforced, because the guard can be loaded only when a process starts.
     """
     if _held:
         raise Refused(f"this process holds job {_held[0].id} already; release() that booking first")

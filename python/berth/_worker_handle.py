@@ -1,4 +1,4 @@
-"""One of an executor's leases, as the caller sees it. The conversation is set out in _link.py."""
+"""The executor's side of one lease and its worker. _channel.py describes their messages."""
 
 import contextlib
 import dataclasses
@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from ._batch import RECALL_SECONDS, Backlog, Batch, Task, read_failure
+from ._channel import LARGEST_BATCH, SETTINGS_VARIABLE, Channel
 from ._errors import BrokenPool, WorkerDied
 from ._lease import Lease, describe_end
-from ._link import LARGEST_BATCH, SETTINGS_VARIABLE, Link
-from ._spool import Spool
+from ._record_buffer import RecordBuffer
 
 
 @dataclasses.dataclass(frozen=True)
-class Recipe:
-    """How to make a worker."""
+class WorkerSpec:
+    """The lease options and the setup that every worker of an executor shares."""
 
     options: list[str]
     fresh: bool
@@ -30,16 +30,16 @@ class Recipe:
 
 class Phase(enum.Enum):
     QUEUED = "waits for the lease"
-    VACANT = "has the lease, but no worker"
+    NO_WORKER = "has the lease, but no worker"
     STARTING = "runs the initializer"
     IDLE = "has a worker that waits for a batch"
     BUSY = "has a worker with a batch"
-    SPENT = "has a worker that is exiting"
+    EXITING = "has a worker that is exiting"
     CLOSING = "is giving the lease back"
 
 
 def _label(function: Callable[..., Any]) -> str:
-    """Names the work in the lease's command, so that auto learns a size for each kind."""
+    """Name the function in the lease's command, so that `auto` learns a size for each function."""
     function = getattr(function, "func", function)
     named = function if hasattr(function, "__qualname__") else type(function)
     module = named.__module__
@@ -48,77 +48,82 @@ def _label(function: Callable[..., Any]) -> str:
     return f"{module}:{named.__qualname__}"
 
 
-class Slot:
-    def __init__(self, recipe: Recipe, backlog: Backlog) -> None:
+class WorkerHandle:
+    def __init__(self, spec: WorkerSpec, backlog: Backlog) -> None:
         self.phase = Phase.QUEUED
-        self.has_served = False
+        self.was_ready = False
         self.idle_since: float | None = None
         self.batch = Batch()
-        self.interrupted: Task | None = None  # it runs again here, as this lease is the one raised
-        self._recipe = recipe
+        # A task that a restart interrupted runs again here, because this lease has been enlarged.
+        self.interrupted: Task | None = None
+        self._spec = spec
         self._backlog = backlog
-        self._server = 0
+        self._server_pid = 0
 
-        with contextlib.ExitStack() as held:
+        with contextlib.ExitStack() as resources:
             ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-            held.enter_context(ours).settimeout(None)
+            resources.enter_context(ours).settimeout(None)
             with theirs:
-                tickets, self._ticket_input = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-                held.callback(os.close, tickets)
-                held.callback(os.close, self._ticket_input)
-                tasks = held.enter_context(contextlib.closing(Spool.create(to_worker=True)))
-                results = held.enter_context(contextlib.closing(Spool.create()))
-                self.link = Link(ours, tickets, tasks, results)
-                self.lease = self._ask([theirs.fileno(), tickets, *tasks.fds, *results.fds])
-            self._held = held.pop_all()
+                permits, self._permit_input = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+                resources.callback(os.close, permits)
+                resources.callback(os.close, self._permit_input)
+                tasks = resources.enter_context(
+                    contextlib.closing(RecordBuffer.create(to_worker=True))
+                )
+                results = resources.enter_context(contextlib.closing(RecordBuffer.create()))
+                self.channel = Channel(ours, permits, tasks, results)
+                self.lease = self._request_lease(
+                    [theirs.fileno(), permits, *tasks.fds, *results.fds]
+                )
+            self._resources = resources.pop_all()
 
-    def _ask(self, fds: list[int]) -> Lease:
+    def _request_lease(self, fds: list[int]) -> Lease:
         settings = {
             "fds": fds,
-            "fresh": self._recipe.fresh,
+            "fresh": self._spec.fresh,
             "pythonpath": os.environ.get("PYTHONPATH"),
-            "shunned": [],
+            "shunned": [],  # The server lists here the packages that start CUDA on import.
         }
         env = {
             SETTINGS_VARIABLE: json.dumps(settings),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         }
-        # With -P, a file in the current folder cannot stand in for a standard module.
+        # With -P, a file in the current folder cannot shadow a standard module.
         python = [sys.executable, "-P"] if sys.version_info >= (3, 11) else [sys.executable]
         command = [*python, "-m", "berth._server", _label(self._backlog.tasks[0][1])]
-        return Lease(self._recipe.options, command, env=env, fds=fds)
+        return Lease(self._spec.options, command, env=env, fds=fds)
 
     def start_worker(self) -> None:
-        tasks, recipe = self.link.tasks, self._recipe
+        tasks, spec = self.channel.tasks, self._spec
         tasks.rewind()
-        self.link.results.clear()
+        self.channel.results.clear()
         try:
-            tasks.append((sys.path, sys.argv, tasks.pack((recipe.initializer, recipe.initargs))))
+            tasks.append((sys.path, sys.argv, tasks.pack((spec.initializer, spec.initargs))))
         except Exception as error:
             raise BrokenPool(f"the initializer cannot be pickled: {error}") from error
-        self.link.send("fork", self._server)
+        self.channel.send("fork", self._server_pid)
         self.phase = Phase.STARTING
 
     def dispatch(self, most: int) -> None:
         if self.interrupted:
             self._backlog.put_back([self.interrupted])
             self.interrupted, most = None, 1
-        self.batch = self._backlog.take(self.link.tasks, 1 if self._recipe.fresh else most)
+        self.batch = self._backlog.take(self.channel.tasks, 1 if self._spec.fresh else most)
         if self.batch.tasks:
-            os.write(self._ticket_input, bytes(len(self.batch.tasks)))
+            os.write(self._permit_input, bytes(len(self.batch.tasks)))
             self.phase = Phase.BUSY
 
     def recall(self) -> None:
-        """Take back the tasks that have not begun, and deliver those that have surely ended."""
+        """Take back the tasks that have not started, and deliver those known to have ended."""
         tasks = self.batch.tasks
         self.batch.recall_at = None
-        begun = len(tasks) - self.link.take_tickets(LARGEST_BATCH)
+        begun = len(tasks) - self.channel.take_permits(LARGEST_BATCH)
         self._backlog.put_back(tasks[begun:])
         del tasks[begun:]
-        self.batch.deliver(self.link.results, begun - 1)
+        self.batch.deliver(self.channel.results, begun - 1)
 
     def recall_late(self) -> None:
-        """A long task must hold up neither the results before it nor the tasks behind it."""
+        """Recall an overdue batch, so that a long task delays no other task or result."""
         self.recall()
         if self.batch.tasks:
             self._backlog.learn(self.batch, RECALL_SECONDS * len(self.batch.tasks))
@@ -126,18 +131,21 @@ class Slot:
             self.phase = Phase.IDLE
 
     def _abandon(self) -> Task | None:
-        """Clear the batch of a worker that will not finish it. Returns the task that it was in."""
+        """Clear the batch of a worker that will not finish it. Return the interrupted task."""
         self.recall()
         tasks, self.batch = self.batch.tasks, Batch()
         return tasks[-1] if tasks else None
 
-    def listen(self) -> bool:
-        """Act on one message, if one has come. Raises BrokenPool if no worker can be made."""
-        message = self.link.receive(socket.MSG_DONTWAIT)
+    def handle_message(self) -> bool:
+        """Handle one message, and return whether there was one.
+
+        Raise BrokenPool if a worker cannot start.
+        """
+        message = self.channel.receive(socket.MSG_DONTWAIT)
         match message:
             case "done" | "spent" as word, seconds if self.phase is Phase.BUSY:
                 self._finish_batch(seconds)
-                self.phase = Phase.IDLE if word == "done" else Phase.SPENT
+                self.phase = Phase.IDLE if word == "done" else Phase.EXITING
             case _ if self.phase is Phase.CLOSING:
                 pass
             case ("stopping",):
@@ -145,25 +153,25 @@ class Slot:
                 self.phase = Phase.QUEUED
             case "hello", pid:
                 self.interrupted = self._abandon() or self.interrupted
-                self._server = pid
-                self.phase = Phase.VACANT
+                self._server_pid = pid
+                self.phase = Phase.NO_WORKER
             case ("ready",) if self.phase is Phase.STARTING:
-                self.has_served = True
+                self.was_ready = True
                 self.phase = Phase.IDLE
             case ("broken",) if self.phase is Phase.STARTING:
-                self.phase = Phase.SPENT
-                error = read_failure(self.link.results, *next(self.link.results.read()))
+                self.phase = Phase.EXITING
+                error = read_failure(self.channel.results, *next(self.channel.results.read()))
                 raise BrokenPool(f"the initializer failed: {error!r}") from error
             case "died", ending:
                 was_starting = self.phase is Phase.STARTING
-                self.phase = Phase.VACANT
+                self.phase = Phase.NO_WORKER
                 if was_starting:
                     raise BrokenPool(f"while it was starting, a worker {ending}")
                 self._fail(self._abandon(), f"the worker that ran this task {ending}")
         return bool(message)
 
     def _finish_batch(self, seconds: float) -> None:
-        self.batch.deliver(self.link.results, len(self.batch.tasks))
+        self.batch.deliver(self.channel.results, len(self.batch.tasks))
         if self.batch.delivered < len(self.batch.tasks):
             self.recall()
         self._backlog.learn(self.batch, seconds)
@@ -174,9 +182,9 @@ class Slot:
         if task:
             task[0].set_exception(WorkerDied(message))
 
-    def hang_up(self) -> None:
-        """Let an idle worker exit, and so give the lease back."""
-        self.link.socket.shutdown(socket.SHUT_WR)
+    def release(self) -> None:
+        """Tell an idle worker to exit, which gives the lease back."""
+        self.channel.socket.shutdown(socket.SHUT_WR)
         if self.phase is Phase.QUEUED:
             self.lease.withdraw()
         self.phase = Phase.CLOSING
@@ -191,4 +199,4 @@ class Slot:
         ending = describe_end(self.lease.wait())
         task = self._abandon() or self.interrupted
         self._fail(task, f"the worker's lease ended before this task did: its command {ending}")
-        self._held.close()
+        self._resources.close()

@@ -1,4 +1,4 @@
-"""A first call to the scheduler. Dask waits for ever at a port that accepts and stays silent."""
+"""Checks that a scheduler answers. Dask waits for ever at a port that accepts and stays silent."""
 
 import asyncio
 from typing import Any
@@ -10,7 +10,9 @@ from distributed.comm import connect
 from .._errors import Refused
 
 
-async def reach(address: str, connection: dict[str, Any], seconds: float | None = None) -> None:
+async def check_scheduler(
+    address: str, connection: dict[str, Any], seconds: float | None = None
+) -> None:
     seconds = seconds or parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     try:
         comm = await asyncio.wait_for(connect(address, seconds, **connection), seconds)
