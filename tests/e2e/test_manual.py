@@ -1,12 +1,13 @@
-"""The man page and completion, held against what --help says."""
+"""The man page, the command reference and completion must agree with --help."""
 
 import re
 import shlex
 
 import pytest
-from rig import BUILD
+from rig import BUILD, REPO
 
 SHARE = BUILD / "share"
+REFERENCE = REPO / "docs/reference/commands.md"
 BASH = """
 source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
 _berth berth "${COMP_WORDS[-1]}"; printf '%s\\n' "${COMPREPLY[@]}"
@@ -59,6 +60,22 @@ def test_the_man_page_has_every_command_and_option(berth):
     for command in commands(berth):
         assert f"berth {command}" in page.stdout
         assert options(berth, command) <= set(re.findall(r"--[\w-]+", page.stdout))
+
+
+def test_the_checked_in_command_reference_is_current(berth):
+    berth.run(BUILD / "src/cli/manual/berth-manual", "markdown", "commands.md")
+    current = REFERENCE.read_text() == (berth.cwd / "commands.md").read_text()
+    assert current, f"{REFERENCE} is stale; refresh it with: cmake --build {BUILD} --target docs"
+
+
+def test_the_command_reference_has_every_command_and_option(berth):
+    sections = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", REFERENCE.read_text(), re.M))
+    for command in commands(berth):
+        text = sections[f"berth {command}"] + sections["Global options"]
+        if "(#job-options)" in text:
+            text += sections["Job options"]
+        listed = re.findall(r"^\| (?:`-\w`, )?`(--[\w-]+)", text, re.M)
+        assert sorted(listed) == sorted(options(berth, command))
 
 
 @pytest.mark.parametrize("complete", [complete_in_bash, complete_in_zsh])

@@ -1,8 +1,8 @@
-add_executable(berth-manual main.c man.c completion.c)
+add_executable(berth-manual main.c man.c markdown.c completion.c)
 target_link_libraries(berth-manual PRIVATE berth_cli dep::jansson_static dep::csv_static)
 berth_sanitize(berth-manual)
 
-# Each file lies in the build tree where an installation has it.
+# Each file has the same path in the build tree as in an installation.
 function(berth_document format folder name)
   set(file ${CMAKE_BINARY_DIR}/${folder}/${name})
   add_custom_command(OUTPUT ${file} DEPENDS berth-manual
@@ -15,3 +15,6 @@ endfunction()
 berth_document(man share/man/man1 berth.1)
 berth_document(bash share/bash-completion/completions berth)
 berth_document(zsh share/zsh/site-functions _berth)
+
+# The command reference is checked in, so only this target writes it. A test fails if it is stale.
+add_custom_target(docs COMMAND berth-manual markdown ${PROJECT_SOURCE_DIR}/docs/reference/commands.md)

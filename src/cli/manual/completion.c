@@ -1,6 +1,7 @@
 /*
- * Both scripts are a table, then a fixed function that reads it. They complete commands, options
- * and file names, and leave what follows -- to that command's own completion. They never run berth.
+ * Prints the completion scripts for bash and zsh. Each script is a table of commands and a fixed
+ * function that reads the table, so completing never runs berth. The scripts complete commands,
+ * options and file names. The words after -- go to the completion of the user's own command.
  */
 #include <stdio.h>
 
@@ -9,7 +10,7 @@
 #include "cli/command.h"
 #include "cli/manual/manual.h"
 
-/* Finds the command and any --. Both shells read it alike, given `words`, `at` and `cursor`. */
+/* Shell code for both shells that finds the command and any --. It reads words, at and cursor. */
 static const char scan_words[] = "    for ((; at < cursor; at++)); do\n"
                                  "        _berth_table \"$command\"\n"
                                  "        if [[ ${words[at]} == -- ]]; then\n"
@@ -32,7 +33,7 @@ static void print_word(const char *word, const char *description)
     free(entry);
 }
 
-/* The words that may follow: the commands or, from a usage such as "start|stop", its choices. */
+/* Prints the choices in a usage such as "start|stop", or for NULL the names of all commands. */
 static void print_choices(const struct command *command, bool described)
 {
     struct strings choices = {0};

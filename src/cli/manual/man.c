@@ -1,5 +1,5 @@
+/* Prints the man page, in roff. */
 #include <stdio.h>
-#include <string.h>
 
 #include "cli/command.h"
 #include "cli/manual/manual.h"
@@ -16,7 +16,7 @@ static const struct group {
     {0},
 };
 
-/* So that what is copied from the page can be typed: roff would curl quotes and shorten dashes. */
+/* Unescaped, roff curls quotes and shortens dashes, and a copied command would not run. */
 static void print_escaped(const char *text)
 {
     for (const char *c = text; *c; c++) {
@@ -62,9 +62,8 @@ static void print_command(const struct command *command)
     printf(".SS %s\n\\fBberth %s\\fR ", command->name, command->name);
     print_between("", command->usage, "\n.PP\n");
     print_between("", command->summary, ".\n");
-    /* Indented lines are a table, which filling would scramble. */
     if (command->details)
-        print_between(strstr(command->details, "\n ") ? ".PP\n.nf\n" : "", command->details,
+        print_between(details_are_a_table(command) ? ".PP\n.nf\n" : "", command->details,
                       "\n.fi\n");
     for (const struct group *group = groups; group->takes; group++)
         if (command->takes & group->takes)
