@@ -1,6 +1,7 @@
 """The pages under docs/ are checked against each other and against the programs."""
 
 import re
+import shutil
 
 from rig import REPO
 
@@ -34,3 +35,45 @@ def test_every_relative_link_and_anchor_resolves():
     ]
     assert found
     assert not broken
+
+
+def test_the_index_lists_every_page():
+    index = DOCS / "README.md"
+    assert {target for target, _ in links(index)} == set(DOCS.rglob("*.md")) - {index}
+
+
+def test_the_troubleshooting_page_quotes_real_messages():
+    source = "".join(path.read_text() for path in (REPO / "src").rglob("*.c"))
+    source = re.sub(r'"\s+"', "", source)  # C joins adjacent string literals.
+    page = (DOCS / "guides/troubleshooting.md").read_text()
+    messages = re.findall(r"^\| `([^`]+)` \|", page, re.M)
+    pieces = [piece.strip() for message in messages for piece in message.split("...")]
+    assert messages
+    assert not [piece for piece in pieces if piece not in source]
+
+
+def tutorial_steps():
+    """Return each command of the tutorial, with the output that the page shows for it."""
+    page = (DOCS / "start/tutorial.md").read_text()
+    session = "".join(re.findall(r"^```console\n(.*?)^```", page, re.M | re.S))
+    return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.M)
+
+
+def without_variation(output):
+    """Blank out what the tutorial says may differ: times, GPU numbers and column widths."""
+    output = re.sub(r" +", " ", output)
+    output = re.sub(r"\b(\d+m)?[\d.]+s\b", "TIME", output)
+    return re.sub(r" (done|running) [\d,]+ ", r" \1 GPU ", output)
+
+
+def test_the_tutorial_prints_what_it_shows(berth):
+    berth.simulate(None)
+    shutil.copytree(REPO / "examples", berth.cwd / "examples")
+    steps = tutorial_steps()
+    # One shell runs all the commands, because they set variables and change folder.
+    script = "exec 2>&1\n" + "".join(f"{command}\nprintf '\\0'\n" for command, _ in steps)
+    outputs = berth.run("bash", "-ec", script).stdout.split("\0")[:-1]
+    assert steps
+    for (command, shown), output in zip(steps, outputs, strict=True):
+        pattern = "(?:.*\n)*".join(map(re.escape, without_variation(shown).split("...\n")))
+        assert re.fullmatch(pattern, without_variation(output)), f"$ {command}\n{output}"
