@@ -157,11 +157,16 @@ def follow_a_sweep(berth, box):
     return follower
 
 
+def runs_berth(pid):
+    try:
+        return os.readlink(f"/proc/{pid}/exe") == str(BERTH)
+    except (FileNotFoundError, ProcessLookupError):
+        return False  # The process has exited since it was listed.
+
+
 def check_that_only_the_jobs_go_on(box):
     def followers():
-        return [
-            pid for pid in box.processes() if os.path.realpath(f"/proc/{pid}/exe") == str(BERTH)
-        ]
+        return [pid for pid in box.processes() if runs_berth(pid)]
 
     until(lambda: not followers(), "the follower on the other side to leave")
     box.open("gate1")
