@@ -4,6 +4,9 @@
  */
 #pragma once
 
-/* FLATTEN inlines everything that a function calls, except functions marked COLD. */
-#define FLATTEN __attribute__((flatten))
+/*
+ * FLATTEN inlines everything that a function calls, except functions marked COLD. It also aligns
+ * the function to a page. Without that, moving unrelated code changes the cost by about a tenth.
+ */
+#define FLATTEN __attribute__((flatten, aligned(4096)))
 #define COLD __attribute__((cold, noinline))
