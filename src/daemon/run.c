@@ -221,6 +221,7 @@ static struct verdict judge(const struct run *run, const json_t *outcome)
     case STOP_IDLE:
         return (struct verdict){JOB_FAILED, REASON_TIMEOUT};
     case STOP_INTERRUPT:
+    case STOP_OTHER:
         return (struct verdict){JOB_FAILED, REASON_INTERRUPTED};
     case STOP_NONE:
         break;

@@ -6,8 +6,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-static const char *const stop_names[] = {NULL,      "cancel", "timeout", "interrupt",
-                                         "restart", "prune",  "idle"};
 
 static const char *scan_count(const char *text, size_t most_digits, int64_t *count)
 {
@@ -42,7 +40,7 @@ struct label job_id_format(struct job_id id)
 
 const char *stop_name(enum stop stop)
 {
-    return stop_names[stop];
+    return stop_names.names[stop];
 }
 
 enum job_reason job_reason_named(const char *name)
@@ -52,7 +50,7 @@ enum job_reason job_reason_named(const char *name)
 
 enum stop stop_named(const char *name)
 {
-    return name_position(stop_names, LENGTH(stop_names), name);
+    return name_position(stop_names.names, stop_names.count, name);
 }
 
 json_t *job_last_attempt(const struct job_record *job)

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/units.h"
+#include "model/attempt.h"
 #include "model/state.h"
 
 /* "17" is {17, 0}: a lone job, or a whole batch. "17.3" is {17, 3}. */
@@ -23,17 +24,6 @@ static inline struct job_id job_id_of_key(uint64_t key)
 {
     return (struct job_id){key >> 28, key & ((1 << 28) - 1)};
 }
-
-/* Why berth ends an attempt that has not ended by itself. */
-enum stop {
-    STOP_NONE,
-    STOP_CANCEL,
-    STOP_TIMEOUT,
-    STOP_INTERRUPT,
-    STOP_RESTART,
-    STOP_PRUNE,
-    STOP_IDLE
-};
 
 const char *stop_name(enum stop stop);
 enum job_reason job_reason_named(const char *name);
