@@ -9,14 +9,6 @@ void copy_text(char *to, size_t size, const char *from)
     to[length] = '\0';
 }
 
-int name_position(const char *const *names, size_t count, const char *name)
-{
-    for (size_t i = 1; name && i < count; i++)
-        if (streq(names[i], name))
-            return i;
-    return 0;
-}
-
 size_t utf8_decode(const char *text, uint32_t *code)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -21,9 +21,6 @@ static inline const char *skip_prefix(const char *text, const char *prefix)
 /* Copies as much as fits, and always ends the copy with a NUL. */
 void copy_text(char *to, size_t size, const char *from);
 
-/* Returns the index of `name` in a table of an enum's names, or 0 if it is unknown or NULL. */
-int name_position(const char *const *names, size_t count, const char *name);
-
 /* Returns the length of the character that begins a string, or 0 if it is not valid UTF-8. */
 size_t utf8_decode(const char *text, uint32_t *code);
 void utf8_add(struct buffer *out, uint32_t code);

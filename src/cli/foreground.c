@@ -27,11 +27,11 @@ static int revive(void *data)
     return waiting ? 0 : -1;
 }
 
-static int run_keeper(struct berth *client, const struct post *post, const char *id)
+static int run_keeper(struct berth *client, const struct keeper_files *files, const char *id)
 {
     struct foreground foreground = {client, id};
     struct keeper_setup setup = {
-        .post = *post,
+        .files = *files,
         .helper = xasprintf(HELPER_VARIABLE "=%s", client->home.runtime),
         .revive = revive,
         .data = &foreground,
@@ -50,20 +50,20 @@ int run_in_foreground(struct invocation *invocation, struct submission submissio
                       struct error *err)
 {
     struct berth *client = invocation->client;
-    struct post post;
-    if (post_create(&post, &client->home, err) < 0)
+    struct keeper_files files;
+    if (keeper_files_create(&files, &client->home, err) < 0)
         return -1;
-    submission.keeper = post.name;
+    submission.keeper = files.name;
     submission.foreground = true;
     json_t *answer = submit_work(invocation, submission, err);
     int code = answer ? 0 : errno == ENOENT ? 127 : errno == EACCES ? 126 : -1;
     if (code > 0)
         say("%s", err->text);
     if (get(answer, "id"))
-        code = run_keeper(client, &post, get_text(answer, "id"));
+        code = run_keeper(client, &files, get_text(answer, "id"));
     else
-        post_remove(&client->home, post.name);
-    post_close(&post);
+        keeper_files_remove(&client->home, files.name);
+    keeper_files_close(&files);
     json_decref(answer);
     return code;
 }

@@ -1,6 +1,18 @@
-berth_part(daemon accounts.c allocation.c batch.c contexts.c control.c dispatch.c growth.c job.c keepers.c
-           learning.c log.c monitor.c neighbours.c orders.c peer.c pruning.c queue.c recover.c run.c
-           server.c submit.c turn.c views.c watch.c why.c
+# src/layers.txt says which of these folders may use which.
+berth_part(daemon
+           loop/log.c loop/loop.c loop/peer.c
+           jobs/batch.c jobs/dependencies.c jobs/job.c jobs/jobs.c jobs/paths.c jobs/queue.c
+           monitor/monitor.c monitor/other_daemons.c
+           keepers/keepers.c
+           attempts/accounts.c attempts/attempt.c attempts/contexts.c attempts/elastic.c
+           attempts/ending.c attempts/foreground.c attempts/host.c attempts/launch.c
+           attempts/machine_view.c attempts/messages.c attempts/recovery.c
+           dispatch/dispatcher.c dispatch/events.c dispatch/growth.c dispatch/learning.c
+           dispatch/placement.c dispatch/pruning.c dispatch/sampling.c dispatch/slurm.c
+           views/gpus.c views/jobs.c views/why.c
+           requests/client.c requests/control.c requests/queries.c requests/server.c
+           requests/submit.c requests/watch.c
+           daemon.c
            USES keeper machine sched store)
 target_link_libraries(berth_daemon PUBLIC dep::ev_static)
 berth_helper(berthd main.c USES berth_daemon)

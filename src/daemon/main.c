@@ -1,32 +1,28 @@
 /*
- * berthd. A client starts it with a pipe as descriptor 3, which closes once it listens, or carries
- * the reason that it cannot. A keeper starts it with --revive, after a crash, and no pipe.
+ * berthd. A client starts it with a pipe as descriptor 3. The daemon closes that pipe once it is
+ * listening, or first writes to it why it cannot start. After a crash, a keeper starts it with
+ * --revive and no pipe.
  */
 #include <fcntl.h>
 #include <signal.h>
-
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "daemon/allocation.h"
-#include "daemon/keepers.h"
-#include "daemon/monitor.h"
-#include "daemon/neighbours.h"
-#include "daemon/server.h"
+#include "daemon/daemon.h"
+#include "daemon/loop/log.h"
 
-enum { READY_FD = 3, ANOTHER_DAEMON = 1 };
+enum { READY_FD = 3, NOT_NEEDED = 1 };
 
-/* Jobs take their setting from their submitter, so ours must be as wide as we can make it. */
-static void shed_starter(void)
+/* A job gets its submitter's limits, which cannot exceed ours, so ours are made as wide as
+ * possible. */
+static void reset_inherited_settings(void)
 {
     cpu_set_t all;
     memset(&all, 0xff, sizeof all);
@@ -41,16 +37,16 @@ static void shed_starter(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    signal(SIGCHLD, SIG_IGN); /* keepers and probes report by socket, so none need be waited for */
+    signal(SIGCHLD, SIG_IGN); /* Keepers and probes report through sockets. */
 }
 
-/* The lock is held for life. Its file is never removed, so two daemons cannot lock two files. */
+/* The daemon holds the lock until it exits. The file is never removed, so all lock the same one. */
 static int take_lock(const struct home *home, struct error *err)
 {
     char *path = xasprintf("%s/daemon.lock", home->runtime);
     int fd = create_file(path, 0, err), result = fd < 0 ? -1 : 0;
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0)
-        result = errno == EWOULDBLOCK ? ANOTHER_DAEMON : fail_errno(err, "cannot lock %s", path);
+        result = errno == EWOULDBLOCK ? NOT_NEEDED : fail_errno(err, "cannot lock %s", path);
     free(path);
     return result;
 }
@@ -59,11 +55,11 @@ static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 {
     (void)loop, (void)events;
     struct daemon *daemon = watcher->data;
-    if (!allocation_take_signal(daemon))
-        daemon->stopping = true;
+    if (!slurm_take_signal(&daemon->dispatcher.slurm))
+        loop_stop(&daemon->loop, false);
 }
 
-/* With its store or its socket gone, a daemon only keeps the next one out. */
+/* A daemon whose store or socket has been deleted exits, so that a new one can start. */
 static void on_deletion(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)loop, (void)events;
@@ -73,18 +69,18 @@ static void on_deletion(struct ev_loop *loop, ev_io *watcher, int events)
         return;
     char *socket = home_socket(&daemon->home);
     if (!store_exists(daemon->store) || access(socket, F_OK) < 0)
-        daemon->stopping = true;
+        loop_stop(&daemon->loop, false);
     free(socket);
 }
 
-static void watch_surroundings(struct daemon *daemon)
+static void watch_signals_and_files(struct daemon *daemon)
 {
     static ev_signal signals[2];
     static ev_io deletions;
     for (size_t i = 0; i < LENGTH(signals); i++) {
         ev_signal_init(&signals[i], on_signal, i ? SIGINT : SIGTERM);
         signals[i].data = daemon;
-        ev_signal_start(daemon->loop, &signals[i]);
+        ev_signal_start(daemon->loop.ev, &signals[i]);
     }
     int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (fd < 0)
@@ -96,22 +92,22 @@ static void watch_surroundings(struct daemon *daemon)
     ev_io_init(&deletions, on_deletion, fd, EV_READ);
     ev_set_priority(&deletions, EV_MAXPRI);
     deletions.data = daemon;
-    ev_io_start(daemon->loop, &deletions);
+    ev_io_start(daemon->loop.ev, &deletions);
 }
 
 static int start(struct daemon *daemon, bool reviving, struct error *err)
 {
-    /* A state folder that has been deleted is not ours to bring back. */
+    /* A keeper must not bring back a state folder that the user has deleted. */
     const char *root = getenv("BERTH_HOME");
     if (reviving && (!root || access(root, F_OK) < 0))
-        return ANOTHER_DAEMON;
+        return NOT_NEEDED;
     if (chdir("/") < 0 || home_locate(&daemon->home, err) < 0)
         return -1;
     setenv(HELPER_VARIABLE, daemon->home.runtime, 1);
     int locked = take_lock(&daemon->home, err);
     if (locked != 0)
         return locked;
-    if (home_check(&daemon->home, err) < 0 || allocation_check(&daemon->home, err) < 0)
+    if (home_check(&daemon->home, err) < 0 || slurm_check(&daemon->home, err) < 0)
         return -1;
     daemon_log_open(&daemon->home);
     if (!(daemon->store = store_open(daemon->home.store, err))) {
@@ -123,23 +119,10 @@ static int start(struct daemon *daemon, bool reviving, struct error *err)
     unlink(socket);
     int listener = socket_listen(socket, err);
     free(socket);
-    if (listener < 0)
+    if (listener < 0 || daemon_init(daemon, listener, err) < 0)
         return -1;
-    /* Not the default loop, which would reap children that we never wait for. */
-    if (!(daemon->loop = ev_loop_new(EVFLAG_NOENV)))
-        return fail(err, "cannot create an event loop");
-    daemon->started = clock_wall();
-    server_start(daemon, listener);
-    monitor_start(daemon);
-    neighbours_start(daemon);
-    keepers_start(daemon);
-    turn_start(daemon);
-    watch_surroundings(daemon);
-    allocation_start(daemon);
-    recover(daemon);
-    /* One turn now, so that a store which cannot be written is reported to whoever started us. */
-    turn_end(daemon);
-    return *daemon->failure.text ? fail(err, "%s", daemon->failure.text) : 0;
+    watch_signals_and_files(daemon);
+    return daemon_start(daemon, err);
 }
 
 int main(int argc, char **argv)
@@ -151,10 +134,10 @@ int main(int argc, char **argv)
         fputs("berthd: berth starts this by itself; see 'berth daemon --help'\n", stderr);
         return 2;
     }
-    /* Whoever started us waits only for this parent, and is left with no child. */
+    /* The process that started us waits for this parent only, so it is left with no child. */
     if (fork() > 0)
         _exit(0);
-    shed_starter();
+    reset_inherited_settings();
 
     struct error err = {0};
     int started = start(&daemon, reviving, &err);
@@ -164,10 +147,10 @@ int main(int argc, char **argv)
         close(READY_FD);
     }
     if (started == 0)
-        ev_run(daemon.loop, 0);
-    if (daemon.server) {
-        close(daemon.server->listener.fd);
-        monitor_stop(&daemon);
+        ev_run(daemon.loop.ev, 0);
+    if (daemon.loop.ev) {
+        close(daemon.server.listener.fd);
+        monitor_stop(&daemon.monitor);
     }
     store_close(daemon.store);
     return started < 0 || *daemon.failure.text;

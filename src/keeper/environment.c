@@ -4,11 +4,11 @@
 #include "base/alloc.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "keeper/order.h"
+#include "keeper/spawn.h"
 #include "ledger/ledger.h"
 #include "model/scope.h"
 
-/* What berth adds by default is recorded, so that a job's own submissions do not inherit it. */
+/* berth records the variables that it adds, so that the job's own submissions can drop them. */
 struct defaults {
     struct strings *env;
     struct buffer added;
@@ -46,7 +46,7 @@ static void add_port(struct defaults *defaults, int64_t port)
 static void add_jax_fraction(struct defaults *defaults, uint64_t share)
 {
     int percent = share ? MIN(100 * (share - MIN(share, GIB)) / share, 95) : 85;
-    /* It refuses to start if the setting is given under both of its names. */
+    /* JAX refuses to start if the setting is given under both of its names. */
     if (percent <= 75 || env_get(defaults->env, "XLA_CLIENT_MEM_FRACTION"))
         return;
     struct label text;
@@ -54,29 +54,29 @@ static void add_jax_fraction(struct defaults *defaults, uint64_t share)
     set_default(defaults, "XLA_PYTHON_CLIENT_MEM_FRACTION", text.text);
 }
 
-static void add_framework_settings(struct defaults *defaults, const json_t *order)
+static void add_framework_settings(struct defaults *defaults, const struct launch_spec *spec)
 {
-    if (streq(get_text(order, "kind"), "auto")) {
-        /* A pool that is taken up front would be learned as need. */
+    if (spec->kind == LEASE_AUTO) {
+        /* If a framework filled its pool at the start, berth would learn that size as its need. */
         set_default(defaults, "TF_FORCE_GPU_ALLOW_GROWTH", "true");
         set_default(defaults, "XLA_PYTHON_CLIENT_PREALLOCATE", "false");
-    } else if (streq(get_text(order, "kind"), "share")) {
+    } else if (spec->kind == LEASE_SHARE) {
         /* TensorFlow leaves up to 1800 MiB free, which is most of a small share. */
-        int64_t reserve = MIN(MAX(get_int(order, "gpu_mem") / MIB / 12, 225), 1800);
+        int64_t reserve = MIN(MAX(spec->gpu_mem / MIB / 12, 225), 1800);
         set_default(defaults, "TF_DEVICE_MIN_SYS_MEMORY_IN_MB", decimal(reserve).text);
-        add_jax_fraction(defaults, get_int(order, "gpu_mem"));
+        add_jax_fraction(defaults, spec->gpu_mem);
     }
 }
 
-static void add_devices(struct strings *env, const json_t *order)
+static void add_devices(struct strings *env, const struct launch_spec *spec)
 {
     bool by_uuid =
-        !get(order, "indices") || env_get(env, MPS_VARIABLE) || env_get(env, "BERTH_EXPORT_UUIDS");
-    const char *list = get_text(order, by_uuid ? "uuids" : "indices");
+        !spec->indices || env_get(env, MPS_VARIABLE) || env_get(env, "BERTH_EXPORT_UUIDS");
+    const char *list = by_uuid ? spec->uuids : spec->indices;
     env_set(env, "CUDA_VISIBLE_DEVICES", list);
     env_set(env, "BERTH_VISIBLE_DEVICES", list);
     env_set(env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
-    env_set(env, "BERTH_GPU_UUIDS", get_text(order, "own_uuids"));
+    env_set(env, "BERTH_GPU_UUIDS", spec->own_uuids);
 }
 
 static void add_guard(struct strings *env, const char *ledger)
@@ -84,7 +84,7 @@ static void add_guard(struct strings *env, const char *ledger)
     static char *guard;
     if (!guard)
         guard = installed_path(GUARD_LIBRARY);
-    /* After the user's own, since a sanitizer's runtime insists on coming first. */
+    /* The guard goes after the user's preloads, because a sanitizer's runtime must come first. */
     env_remove_item(env, "LD_PRELOAD", guard);
     const char *theirs = env_get(env, "LD_PRELOAD");
     char *preload = theirs && *theirs ? xasprintf("%s:%s", theirs, guard) : xstrdup(guard);
@@ -93,26 +93,27 @@ static void add_guard(struct strings *env, const char *ledger)
     free(preload);
 }
 
-void order_environment(const json_t *order, const json_t *context, struct strings *env)
+void launch_environment(const struct launch_spec *spec, const struct launch_context *context,
+                        struct strings *env)
 {
-    json_to_strings(get(context, "env"), env);
-    for (size_t i = 0; i < json_array_size(get(order, "env")); i++)
-        env_put(env, text_of(json_array_get(get(order, "env"), i)));
+    strings_add_all(env, context->env.items);
+    for (size_t i = 0; i < spec->env.count; i++)
+        env_put(env, spec->env.items[i]);
 
     struct defaults defaults = {env};
-    if (get(order, "token")) {
-        env_set(env, LEASE_VARIABLE, get_text(order, "token"));
-        env_set(env, "BERTH_JOB_ID", get_text(order, "job"));
-        env_set(env, "BERTH_ATTEMPT", decimal(get_int(order, "attempt")).text);
-        env_set(env, "BERTH_JOB_DIR", get_text(order, "folder"));
-        add_devices(env, order);
+    if (spec->token) {
+        env_set(env, LEASE_VARIABLE, spec->token);
+        env_set(env, "BERTH_JOB_ID", spec->job);
+        env_set(env, "BERTH_ATTEMPT", decimal(spec->attempt).text);
+        env_set(env, "BERTH_JOB_DIR", spec->folder);
+        add_devices(env, spec);
         set_default(&defaults, "PYTHONUNBUFFERED", "1");
     }
-    if (get_int(order, "port"))
-        add_port(&defaults, get_int(order, "port"));
-    if (get(order, "ledger")) {
-        add_guard(env, get_text(order, "ledger"));
-        add_framework_settings(&defaults, order);
+    if (spec->port)
+        add_port(&defaults, spec->port);
+    if (spec->ledger) {
+        add_guard(env, spec->ledger);
+        add_framework_settings(&defaults, spec);
     }
     if (defaults.added.length)
         env_set(env, ADDED_VARIABLE, defaults.added.data);

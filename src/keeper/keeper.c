@@ -15,14 +15,14 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "keeper/attempt.h"
-#include "ledger/ledger.h"
+#include "keeper/execution.h"
 #include "model/claim.h"
 
+/* These are the least intervals at which a keeper repeats each kind of work. */
 #define METRICS_SECONDS 0.5
 #define CURVES_SECONDS 10.0
 #define REVIVE_SECONDS 2.0
-#define LEAST_QUIET_PERIOD 0.05
+#define QUIET_SECONDS 0.05
 
 /* How long a new berth-keeper waits for the daemon that started it. */
 #define FIRST_CONTACT_SECONDS 10.0
@@ -30,24 +30,20 @@
 struct keeper {
     const struct keeper_setup *setup;
     sigset_t job_mask;
-    int signals, bell;
+    int signals, grow_fifo;
     struct channel daemon;
-    bool contacted, dismissed; /* a daemon has connected; the last one said goodbye */
-    json_t *context;
-    struct ledger *ledger;                   /* its post's, which serves every attempt */
-    struct attempt attempt;                  /* running while it has an order */
-    double metrics_at, curves_at, revive_at; /* no sooner than these */
-    double quiet_at;
+    bool contacted; /* Some daemon has connected. */
+    bool dismissed; /* The last daemon said goodbye. */
+    struct launch_context context;
+    struct ledger *ledger; /* One ledger serves every attempt. */
+    bool running;
+    struct execution execution;
+    double metrics_at, curves_at, revive_at, quiet_at; /* Each is next due at this steady time. */
     size_t rungs_sent;
     struct held_claims claims;
     bool finished;
     int status;
 };
-
-static bool is_running(const struct keeper *keeper)
-{
-    return keeper->attempt.order != NULL;
-}
 
 static void send_to_daemon(struct keeper *keeper, json_t *message)
 {
@@ -68,72 +64,114 @@ static void revive_daemon(struct keeper *keeper)
     if (keeper->daemon.fd >= 0 || !keeper->setup->revive || clock_steady() < keeper->revive_at)
         return;
     keeper->revive_at = clock_steady() + REVIVE_SECONDS;
-    if (keeper->setup->revive(keeper->setup->data) < 0 && !is_running(keeper))
+    if (keeper->setup->revive(keeper->setup->data) < 0 && !keeper->running)
         finish(keeper, W_EXITCODE(125, 0));
 }
 
-static void start_attempt(struct keeper *keeper, json_t *order)
+/* Takes over the spec's members. */
+static void start_attempt(struct keeper *keeper, struct launch_spec spec)
 {
-    if (get(order, "context")) {
-        json_decref(keeper->context);
-        keeper->context = json_incref(get(order, "context"));
-    }
-    if (streq(get_text(order, "kind"), "auto")) {
-        char *path = xasprintf("%s" LEDGER_GROW_FIFO_SUFFIX, get_text(order, "ledger"));
-        keeper->bell = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    if (spec.kind == LEASE_AUTO && spec.ledger) {
+        char *path = xasprintf("%s" LEDGER_GROW_FIFO_SUFFIX, spec.ledger);
+        keeper->grow_fifo = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
         free(path);
     }
-    claims_hold(&keeper->claims, get(order, "claims"));
-    keeper->quiet_at =
-        get(order, "quiet_period") ? clock_steady() + get_real(order, "quiet_period") : INFINITY;
+    claims_hold(&keeper->claims, spec.claims);
+    keeper->quiet_at = spec.quiet_period > 0 ? clock_steady() + spec.quiet_period : INFINITY;
     keeper->metrics_at = keeper->rungs_sent = 0;
     keeper->curves_at = clock_steady() + CURVES_SECONDS;
-    attempt_start(&keeper->attempt, json_incref(order), keeper->context,
-                  keeper->setup->post.journal, &keeper->job_mask, keeper->setup->helper);
-    if (!keeper->ledger && get(order, "ledger"))
-        keeper->ledger = ledger_open(get_text(order, "ledger"));
+    keeper->running = true;
+    execution_init(&keeper->execution, spec, keeper->setup->helper);
+    execution_start(&keeper->execution, &keeper->context, keeper->setup->files.journal,
+                    &keeper->job_mask);
+    if (!keeper->ledger && spec.ledger)
+        keeper->ledger = ledger_open(spec.ledger);
+}
+
+static int set_context(struct keeper *keeper, const json_t *context, struct error *err)
+{
+    if (!context)
+        return 0;
+    record_free(launch_context_fields, &keeper->context);
+    return record_decode(launch_context_fields, context, &keeper->context, err);
+}
+
+/*
+ * A message that cannot be read is a failure to launch. The keeper then leaves, because the daemon
+ * would take it to have the message's context.
+ */
+static void obey_start(struct keeper *keeper, const json_t *message)
+{
+    struct launch_spec spec = {0};
+    struct error err;
+    if (record_decode(launch_spec_fields, message, &spec, &err) == 0 &&
+        set_context(keeper, spec.context, &err) == 0) {
+        start_attempt(keeper, spec);
+        return;
+    }
+    record_free(launch_spec_fields, &spec);
+    spec = (struct launch_spec){.token = xstrdup(get_text(message, "token")), .last = true};
+    fail(&err, "the keeper cannot read the daemon's message: %s; submit the job again", err.text);
+    keeper->running = true;
+    execution_init(&keeper->execution, spec, keeper->setup->helper);
+    execution_refuse(&keeper->execution, err.text);
+}
+
+/* A job that berth stopped has not succeeded, even if it exited 0. */
+static int status_of(const struct execution *execution)
+{
+    enum stop stopped = execution->outcome.stopped;
+    if (execution->outcome.launch_error)
+        return W_EXITCODE(execution->outcome.launch_error, 0);
+    return stopped && stopped != STOP_INTERRUPT && execution->status == 0 ? W_EXITCODE(1, 0)
+                                                                          : execution->status;
 }
 
 static void end_attempt(struct keeper *keeper)
 {
-    const struct attempt *attempt = &keeper->attempt;
-    int status = attempt->launch_status ? W_EXITCODE(attempt->launch_status, 0)
-                 : attempt->stopped && attempt->stopped != STOP_INTERRUPT && attempt->status == 0
-                     ? W_EXITCODE(1, 0)
-                     : attempt->status;
-    bool last = status == 0 || get_bool(attempt->order, "last") ||
-                attempt->stopped == STOP_CANCEL || attempt->stopped == STOP_INTERRUPT ||
-                (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT);
-    bool interrupted = attempt->stopped == STOP_INTERRUPT;
+    const struct keeper_setup *setup = keeper->setup;
+    enum stop stopped = keeper->execution.outcome.stopped;
+    int status = keeper->status = status_of(&keeper->execution);
+    bool leaving = keeper->execution.spec.last || stopped == STOP_INTERRUPT;
+    if (setup->foreground)
+        leaving |= status == 0 || stopped == STOP_CANCEL ||
+                   (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT);
 
-    json_t *outcome = attempt_finish(&keeper->attempt, keeper->ledger),
-           *message = message_create("ended");
-    put_bool(outcome, "leaving", keeper->setup->foreground ? last : interrupted);
-    if (keeper->setup->post.journal >= 0)
-        journal_write(keeper->setup->post.journal, outcome);
+    struct outcome outcome = execution_finish(&keeper->execution, keeper->ledger);
+    keeper->running = false;
+    outcome.leaving = leaving;
+    journal_write(setup->files.journal, outcome_fields, &outcome);
     claims_hold(&keeper->claims, NULL);
-    put(message, "outcome", outcome);
+    json_t *message = message_create("ended");
+    put(message, "outcome", record_encode(outcome_fields, &outcome, NULL));
+    record_free(outcome_fields, &outcome);
     send_to_daemon(keeper, message);
-    close_fd(&keeper->bell);
-    keeper->status = status;
-    keeper->finished = keeper->setup->foreground ? last : interrupted || keeper->daemon.fd < 0;
-    /* After a crash, the queue should not have to wait for the user's next command. */
-    if (!keeper->setup->foreground && !interrupted && !keeper->dismissed)
+    close_fd(&keeper->grow_fifo);
+    keeper->finished = leaving || (!setup->foreground && keeper->daemon.fd < 0);
+    /* After the daemon has crashed, the queue should not have to wait for the user's next command.
+     */
+    if (!setup->foreground && !leaving && !keeper->dismissed)
         revive_daemon(keeper);
+}
+
+static enum stop stop_reason(const json_t *message)
+{
+    int why = enum_parse(&stop_names, "why", get_text(message, "why"), NULL);
+    return why < 0 ? STOP_OTHER : why;
 }
 
 static void obey(struct keeper *keeper, json_t *message)
 {
     const char *op = get_text(message, "op");
-    if (streq(op, "start") && !is_running(keeper) && !keeper->finished)
-        start_attempt(keeper, message);
-    else if (streq(op, "stop") && is_running(keeper))
-        attempt_stop(&keeper->attempt, stop_named(get_text(message, "why")));
-    else if (streq(op, "claim") && is_running(keeper))
+    if (streq(op, "start") && !keeper->running && !keeper->finished)
+        obey_start(keeper, message);
+    else if (streq(op, "stop") && keeper->running)
+        execution_stop(&keeper->execution, stop_reason(message));
+    else if (streq(op, "claim") && keeper->running)
         claims_hold(&keeper->claims, get(message, "claims"));
     else if (streq(op, "goodbye"))
         keeper->dismissed = true;
-    else if (streq(op, "release") && !is_running(keeper))
+    else if (streq(op, "release") && !keeper->running)
         finish(keeper, keeper->status ? keeper->status : W_EXITCODE(125, 0));
     if (get(message, "text") && keeper->setup->tell)
         keeper->setup->tell(get_text(message, "text"));
@@ -147,25 +185,26 @@ static void read_daemon(struct keeper *keeper)
     if (open)
         return;
     channel_close(&keeper->daemon);
-    if (!keeper->setup->foreground && !is_running(keeper))
+    if (!keeper->setup->foreground && !keeper->running)
         finish(keeper, 0);
 }
 
 static void greet_daemon(struct keeper *keeper)
 {
-    int fd = socket_accept(keeper->setup->post.listener, SOCK_NONBLOCK);
+    int fd = socket_accept(keeper->setup->files.listener, SOCK_NONBLOCK);
     if (fd < 0)
         return;
     channel_open(&keeper->daemon, fd);
     keeper->contacted = true;
     keeper->dismissed = false;
-    keeper->attempt.output.metrics_changed = keeper->attempt.output.metrics != NULL;
+    keeper->execution.output.metrics_changed = keeper->execution.output.metrics != NULL;
     json_t *hello = message_create("hello");
-    put_text(hello, "running", get_text(keeper->attempt.order, "token"));
+    put_text(hello, "running", keeper->execution.spec.token);
+    put(hello, "features", json_from_strings((char *[]){"any-stop-reason", NULL}));
     send_to_daemon(keeper, hello);
 }
 
-/* Stops us as Ctrl-Z would have, so that the shell sees it, and returns once we are continued. */
+/* Stops this process as Ctrl-Z would, so that the shell notices. Returns once it is continued. */
 static void suspend(void)
 {
     sigset_t stop;
@@ -187,16 +226,16 @@ static void suspend_waiting(struct keeper *keeper)
     send_to_daemon(keeper, message);
 }
 
-/* The terminal signals our whole group, job included. What was sent to us alone, we pass on. */
+/* The terminal signals our whole process group, so only signals from elsewhere are passed on. */
 static void forward_signal(struct keeper *keeper, const struct signalfd_siginfo *info)
 {
-    struct attempt *attempt = &keeper->attempt;
+    struct execution *execution = &keeper->execution;
     int signal = info->ssi_signo;
     bool job_has_it = info->ssi_code == SI_KERNEL && (signal != SIGHUP || getsid(0) != getpid());
-    if (!job_has_it && attempt->leader)
-        kill(attempt->leader, signal);
-    if ((signal == SIGTERM || signal == SIGHUP) && attempt->leader && !attempt->stopped)
-        attempt->stopped = STOP_INTERRUPT;
+    if (!job_has_it && execution->leader)
+        kill(execution->leader, signal);
+    if ((signal == SIGTERM || signal == SIGHUP) && execution->leader && !execution->outcome.stopped)
+        execution->outcome.stopped = STOP_INTERRUPT;
 }
 
 static void read_signals(struct keeper *keeper)
@@ -209,10 +248,10 @@ static void read_signals(struct keeper *keeper)
         if (signal == SIGCHLD || signal == SIGPIPE || signal == SIGXFSZ ||
             (!foreground && signal != SIGTERM && signal != SIGINT))
             continue;
-        if (is_running(keeper) && foreground)
+        if (keeper->running && foreground)
             forward_signal(keeper, &infos[i]);
-        else if (is_running(keeper))
-            attempt_stop(&keeper->attempt, STOP_INTERRUPT);
+        else if (keeper->running)
+            execution_stop(&keeper->execution, STOP_INTERRUPT);
         else if (signal == SIGTSTP)
             suspend_waiting(keeper);
         else
@@ -222,7 +261,7 @@ static void read_signals(struct keeper *keeper)
 
 static void report_metrics(struct keeper *keeper)
 {
-    struct output *output = &keeper->attempt.output;
+    struct output *output = &keeper->execution.output;
     double now = clock_steady();
     if (!output->metrics_changed)
         return;
@@ -231,7 +270,7 @@ static void report_metrics(struct keeper *keeper)
         return;
     keeper->metrics_at = now + METRICS_SECONDS;
     if (keeper->daemon.out.length > 0)
-        return; /* a daemon that has stopped reading must not make us grow */
+        return; /* Messages must not pile up for a daemon that has stopped reading. */
     json_t *message = message_create("metrics");
     put(message, "metrics", metrics_summary(output->metrics));
     put(message, "rungs", metrics_rungs(output->metrics));
@@ -248,26 +287,25 @@ static void report_quiet(struct keeper *keeper)
 {
     if (clock_steady() < keeper->quiet_at)
         return;
-    keeper->quiet_at =
-        clock_steady() + MAX(get_real(keeper->attempt.order, "quiet_period"), LEAST_QUIET_PERIOD);
+    keeper->quiet_at = clock_steady() + MAX(keeper->execution.spec.quiet_period, QUIET_SECONDS);
     if (keeper->daemon.out.length > 0)
         return;
     json_t *message = message_create("quiet");
-    put_real(message, "seconds", attempt_quiet_seconds(&keeper->attempt));
+    put_real(message, "seconds", execution_quiet_seconds(&keeper->execution));
     send_to_daemon(keeper, message);
 }
 
-static void relay_bell(struct keeper *keeper)
+static void relay_growth_request(struct keeper *keeper)
 {
-    char rings[256];
-    if (read(keeper->bell, rings, sizeof rings) <= 0)
+    char bytes[256];
+    if (read(keeper->grow_fifo, bytes, sizeof bytes) <= 0)
         return;
     if (keeper->daemon.out.length == 0)
         send_to_daemon(keeper, message_create("grow"));
     revive_daemon(keeper);
 }
 
-/* Queued jobs start with every signal at its default. In the foreground, nohup's choices stand. */
+/* A signal that is ignored, as under nohup, stays ignored. Queued jobs start with none ignored. */
 static int watch_signals(struct keeper *keeper)
 {
     static const int watched[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
@@ -287,9 +325,9 @@ static int watch_signals(struct keeper *keeper)
 
 static double next_deadline(const struct keeper *keeper, double first_contact)
 {
-    if (is_running(keeper))
-        return MIN(MIN(attempt_deadline(&keeper->attempt), keeper->quiet_at),
-                   keeper->attempt.output.metrics_changed ? keeper->metrics_at : INFINITY);
+    if (keeper->running)
+        return MIN(MIN(execution_deadline(&keeper->execution), keeper->quiet_at),
+                   keeper->execution.output.metrics_changed ? keeper->metrics_at : INFINITY);
     if (keeper->daemon.fd >= 0)
         return INFINITY;
     return keeper->setup->foreground ? keeper->revive_at : first_contact;
@@ -297,19 +335,19 @@ static double next_deadline(const struct keeper *keeper, double first_contact)
 
 static void wait_for_events(struct keeper *keeper, double deadline)
 {
-    enum { SIGNALS, DAEMON, LISTENER, OUTPUT, BELL, COUNT };
-    /* One daemon is read to its end before the next is let in, so orders keep their sequence. */
+    enum { SIGNALS, DAEMON, LISTENER, OUTPUT, GROW_FIFO, COUNT };
+    /* One connection is read to its end before the next is accepted, so messages stay in order. */
     struct pollfd fds[COUNT] = {
         [SIGNALS] = {keeper->signals, POLLIN},
         [DAEMON] = {keeper->daemon.fd, POLLIN | (keeper->daemon.out.length ? POLLOUT : 0)},
-        [LISTENER] = {keeper->daemon.fd < 0 ? keeper->setup->post.listener : -1, POLLIN},
-        [OUTPUT] = {is_running(keeper) ? keeper->attempt.output.pipe : -1, POLLIN},
-        [BELL] = {keeper->bell, POLLIN},
+        [LISTENER] = {keeper->daemon.fd < 0 ? keeper->setup->files.listener : -1, POLLIN},
+        [OUTPUT] = {keeper->running ? keeper->execution.output.pipe : -1, POLLIN},
+        [GROW_FIFO] = {keeper->grow_fifo, POLLIN},
     };
     if (poll(fds, COUNT, poll_timeout(deadline)) <= 0)
         return;
     if (fds[OUTPUT].revents)
-        output_pump(&keeper->attempt.output);
+        output_pump(&keeper->execution.output);
     if (fds[SIGNALS].revents)
         read_signals(keeper);
     if (fds[DAEMON].revents & POLLOUT)
@@ -318,8 +356,8 @@ static void wait_for_events(struct keeper *keeper, double deadline)
         read_daemon(keeper);
     if (fds[LISTENER].revents)
         greet_daemon(keeper);
-    if (fds[BELL].revents)
-        relay_bell(keeper);
+    if (fds[GROW_FIFO].revents)
+        relay_growth_request(keeper);
 }
 
 static bool is_pending(int signal)
@@ -328,42 +366,43 @@ static bool is_pending(int signal)
     return sigpending(&pending) == 0 && sigismember(&pending, signal);
 }
 
-static void tend_attempt(struct keeper *keeper)
+static void supervise_attempt(struct keeper *keeper)
 {
-    struct attempt *attempt = &keeper->attempt;
-    if (attempt_advance(attempt)) {
+    struct execution *execution = &keeper->execution;
+    if (execution_advance(execution)) {
         /* Slurm signals us and the job at once, and the job may exit 0 before we have read ours. */
-        if (!attempt->stopped && is_pending(SIGTERM))
-            attempt->stopped = STOP_INTERRUPT;
+        if (!execution->outcome.stopped && is_pending(SIGTERM))
+            execution->outcome.stopped = STOP_INTERRUPT;
         end_attempt(keeper);
         return;
     }
-    if (attempt->stopped && keeper->ledger)
+    if (execution->outcome.stopped && keeper->ledger)
         ledger_end_waits(keeper->ledger);
     report_metrics(keeper);
     report_quiet(keeper);
-    if (attempt->suspended && keeper->setup->foreground) {
+    if (execution->suspended && keeper->setup->foreground) {
         suspend();
-        kill(attempt->leader, SIGCONT);
+        kill(execution->leader, SIGCONT);
     }
-    attempt->suspended = false;
+    execution->suspended = false;
 }
 
 int keeper_run(const struct keeper_setup *setup)
 {
-    struct keeper keeper = {.setup = setup, .bell = -1, .context = json_incref(setup->context)};
+    struct keeper keeper = {.setup = setup, .grow_fifo = -1};
     double first_contact = clock_steady() + FIRST_CONTACT_SECONDS;
     channel_open(&keeper.daemon, -1);
     keeper.signals = watch_signals(&keeper);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (setup->order)
-        start_attempt(&keeper, setup->order);
+    set_context(&keeper, setup->context, NULL);
+    if (setup->spec)
+        start_attempt(&keeper, *setup->spec);
     if (setup->foreground)
         keeper.revive_at = clock_steady() + REVIVE_SECONDS / 10;
 
     while (!keeper.finished) {
-        if (is_running(&keeper))
-            tend_attempt(&keeper);
+        if (keeper.running)
+            supervise_attempt(&keeper);
         else if (setup->foreground)
             revive_daemon(&keeper);
         else if (!keeper.contacted && clock_steady() >= first_contact)
@@ -374,7 +413,7 @@ int keeper_run(const struct keeper_setup *setup)
     channel_close(&keeper.daemon);
     close_fd(&keeper.signals);
     ledger_close(keeper.ledger);
-    json_decref(keeper.context);
+    record_free(launch_context_fields, &keeper.context);
     return keeper.status;
 }
 
@@ -382,7 +421,8 @@ int keeper_mirror_status(int status)
 {
     if (!WIFSIGNALED(status))
         return WEXITSTATUS(status);
-    /* A shell ends its loop at Ctrl-C only if the command died of it. The core would be ours. */
+    /* A shell ends a loop at Ctrl-C only if the command died of it. Our core dump would be useless.
+     */
     sigset_t fatal;
     sigemptyset(&fatal);
     sigaddset(&fatal, WTERMSIG(status));

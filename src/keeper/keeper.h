@@ -1,35 +1,49 @@
 /*
- * A keeper runs attempts, one at a time, for whichever daemon is connected to its post, and goes on
- * when there is none. It is either berth-keeper, which the daemon reuses from job to job, or the
- * user's own `berth run`.
+ * A keeper runs attempts, one at a time, for whichever daemon is connected to its socket. It goes
+ * on when there is no daemon. A keeper is either the program berth-keeper, which the daemon reuses
+ * from job to job, or the user's own `berth run`.
  *
- *   daemon: start (see order.h), stop {why}, claim {claims}, waiting {text}, release {text},
- * goodbye keeper: hello {running}, on each connection; metrics {metrics, rungs}; quiet {seconds};
- * grow; suspended {now}; ended {outcome}
+ * The daemon sends these messages:
+ *   start {struct launch_spec}  Run an attempt.
+ *   stop {why}                  End it. The keeper obeys even if it does not know the reason.
+ *   claim {claims}              Publish these claims in place of the present ones.
+ *   waiting {text}              Tell the user why the job waits.
+ *   release {text}              The job will not run again, so exit.
+ *   goodbye                     Do not start a daemon when the job ends.
+ *
+ * The keeper sends these:
+ *   hello {running, features}   It is the first on each connection, with the attempt's token.
+ *   metrics {metrics, rungs}    The job has printed new values.
+ *   quiet {seconds}             The job has shown no output and no CPU use for this long.
+ *   grow                        An allocation waits for the lease to grow.
+ *   suspended {now}             The user has stopped or continued a waiting `berth run`.
+ *   ended {outcome}             The attempt's last process has gone.
  */
 #pragma once
 
-#include "keeper/post.h"
+#include "keeper/files.h"
+#include "model/launch.h"
 
 struct keeper_setup {
-    struct post post;          /* both descriptors are -1 for `berth cap`, which has no daemon */
-    const char *helper;        /* the environment entry that marks this daemon's own processes */
-    int (*revive)(void *data); /* starts a daemon if none runs; -1 gives up on a job that waits */
+    struct keeper_files files; /* Both descriptors are -1 for `berth cap`, which has no daemon. */
+    const char *helper;        /* The environment entry that marks the daemon's own processes. */
+
+    /* Starts a daemon if none runs. If it returns -1, the keeper gives up a job that waits. */
+    int (*revive)(void *data);
     void *data;
 
-    /* In the foreground, the job shares our terminal and takes our signals. */
+    /* In the foreground, the job shares the keeper's terminal and receives its signals. */
     bool foreground;
-    json_t *context;
-    json_t *order;                  /* to run at once, or NULL */
-    void (*tell)(const char *text); /* shows why the job waits, or will never start */
+    json_t *context;                /* An encoded launch_context. */
+    const struct launch_spec *spec; /* To run at once, or NULL. The keeper frees its members. */
+    void (*tell)(const char *text); /* Shows why the job waits, or why it will never start. */
 };
 
 /*
- * Returns when there is no more to do. In the foreground, that is with the wait status that the
- * caller should end with. It leaves the signals that it watches blocked.
+ * Returns when there is no more to do. In the foreground, the result is the wait status that the
+ * caller should end with. The signals that the keeper watches remain blocked.
  */
 int keeper_run(const struct keeper_setup *setup);
 
-/* Ends the calling process as one with this wait status did. Returns its exit code, if it has one.
- */
+/* Raises the signal in a wait status. If the status holds an exit code, returns that instead. */
 int keeper_mirror_status(int status);

@@ -1,4 +1,5 @@
-/* berth-keeper: started by the daemon with its post's socket and journal as descriptors 3 and 4. */
+/* The daemon starts berth-keeper with its socket as descriptor 3 and its journal as descriptor 4.
+ */
 #include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@ static int revive(void *unused)
     char *argv[] = {installed_path("berthd"), "--revive", NULL};
     pid_t pid = spawn_helper(argv, environ, -1, NULL, 0, NULL);
     if (pid > 0)
-        waitpid(pid, NULL, 0); /* it detaches at once */
+        waitpid(pid, NULL, 0); /* The daemon detaches at once. */
     free(argv[0]);
     return pid > 0 ? 0 : -1;
 }
@@ -22,7 +23,7 @@ static int revive(void *unused)
 int main(void)
 {
     const char *runtime = getenv(HELPER_VARIABLE);
-    struct keeper_setup setup = {.post = {.listener = 3, .journal = 4}, .revive = revive};
+    struct keeper_setup setup = {.files = {.listener = 3, .journal = 4}, .revive = revive};
     if (!runtime || fcntl(3, F_SETFD, FD_CLOEXEC) < 0 || fcntl(4, F_SETFD, FD_CLOEXEC) < 0)
         return 2;
     char *helper = xasprintf(HELPER_VARIABLE "=%s", runtime);

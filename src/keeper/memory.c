@@ -6,16 +6,16 @@
 #include "base/text.h"
 #include "ledger/need.h"
 
-static void advise_larger_share(struct buffer *text, uint64_t need, const json_t *order)
+static void advise_larger_share(struct buffer *text, uint64_t need, const struct launch_spec *spec)
 {
-    bool capped = !get(order, "token");
+    bool capped = !spec->token;
     buffer_printf(text,
                   "; raise %s to at least %dG. That is only a lower bound, as the job may go on to "
                   "need much more; 'berth submit --gpu-mem auto' finds its size",
                   capped ? "the cap" : "--gpu-mem", (int)((need + GIB - 1) / GIB));
 }
 
-static char *explain_refusal(const struct ledger_account *account, const json_t *order)
+static char *explain_refusal(const struct ledger_account *account, const struct launch_spec *spec)
 {
     struct buffer text = {0};
     uint64_t need = account->refused_used + account->refused_size;
@@ -27,7 +27,7 @@ static char *explain_refusal(const struct ledger_account *account, const json_t 
     if (account->mode == LEDGER_PEER)
         buffer_printf(&text, " on a GPU that is only its peer; raise --gpus to allocate there");
     else if (account->mode == LEDGER_FIXED && need > account->limit)
-        advise_larger_share(&text, need, order);
+        advise_larger_share(&text, need, spec);
     else if (account->mode == LEDGER_FIXED)
         buffer_printf(&text, ", and others had filled the card; see 'berth gpus', and pick another "
                              "with --devices");
@@ -43,40 +43,38 @@ static bool was_killed_from_outside(int status)
     return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
 }
 
-static bool may_have_been_misled(const struct attempt *attempt, const struct ledger *ledger)
+static bool may_have_been_misled(enum stop stopped, int status, const struct ledger *ledger)
 {
-    if (attempt->stopped)
-        return attempt->stopped == STOP_RESTART && need_has_misled(ledger);
-    return attempt->status != 0 && !was_killed_from_outside(attempt->status) &&
-           need_may_have_misled(ledger);
+    if (stopped)
+        return stopped == STOP_RESTART && need_has_misled(ledger);
+    return status != 0 && !was_killed_from_outside(status) && need_may_have_misled(ledger);
 }
 
-void memory_add_outcome(struct attempt *attempt, struct ledger *ledger, json_t *outcome)
+void memory_add_outcome(struct outcome *outcome, struct ledger *ledger,
+                        const struct launch_spec *spec, int status)
 {
     struct ledger_account accounts[LEDGER_MAX_GPUS];
     size_t count = ledger_was_charged(ledger) ? ledger_read(ledger, accounts) : 0;
-    if (may_have_been_misled(attempt, ledger)) {
-        free(attempt->message);
-        attempt->message =
+    if (may_have_been_misled(outcome->stopped, status, ledger)) {
+        free(outcome->message);
+        outcome->message =
             xstrdup("berth had held back GPU memory to learn this job's size, which may be why it "
                     "ended; it is queued again, and will see all that there is (--gpu-mem auto)");
-        put_bool(outcome, "misled", true);
+        outcome->misled = true;
     }
 
-    bool failed = attempt->status != 0 && !attempt->stopped;
-    uint64_t peak = 0, refusals = 0, card_refusals = 0;
+    bool failed = status != 0 && !outcome->stopped;
+    uint64_t peak = 0;
     for (const struct ledger_account *account = accounts; account < accounts + count; account++) {
         peak = MAX(peak, account->peak);
-        refusals += account->refusals;
-        card_refusals += account->card_refusals;
+        outcome->refusals += account->refusals;
+        outcome->card_refusals += account->card_refusals;
         if (account->mode == LEDGER_ESCAPED && account->peak)
-            put_bool(outcome, "escaped", true);
-        if (failed && account->unrecovered && !attempt->message) {
-            attempt->message = explain_refusal(account, attempt->order);
-            put_int(outcome, "refused_need", account->refused_used + account->refused_size);
+            outcome->escaped = true;
+        if (failed && account->unrecovered && !outcome->message) {
+            outcome->message = explain_refusal(account, spec);
+            outcome->refused_need = account->refused_used + account->refused_size;
         }
     }
-    put_int(outcome, "gpu_mem_peak", peak);
-    put_int(outcome, "refusals", refusals);
-    put_int(outcome, "card_refusals", card_refusals);
+    outcome->gpu_mem_peak = present_int(peak);
 }

@@ -1,7 +1,11 @@
-/* What an attempt's ledger says of it, and whether GPU memory is why it failed. */
+/* Reads from an attempt's ledger how much GPU memory it used, and whether it failed for lack of it.
+ */
 #pragma once
 
-#include "keeper/attempt.h"
+#include "ledger/ledger.h"
+#include "model/attempt.h"
+#include "model/launch.h"
 
-/* Adds the figures to the outcome. Sets the attempt's message if they explain its end. */
-void memory_add_outcome(struct attempt *attempt, struct ledger *ledger, json_t *outcome);
+/* Adds the figures to the outcome, with a message if they explain the wait status `status`. */
+void memory_add_outcome(struct outcome *outcome, struct ledger *ledger,
+                        const struct launch_spec *spec, int status);

@@ -9,17 +9,17 @@
 #include "base/text.h"
 #include "model/home.h"
 
-int output_open(struct output *output, const json_t *order, struct error *err)
+int output_open(struct output *output, const struct launch_spec *spec, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(err, "cannot create a pipe");
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     output->pipe = ends[0];
-    output->path = get_text(order, "log");
-    output->metrics = metrics_create(json_string_value(get(order, "step")));
-    if (get(order, "watch"))
-        metrics_watch(output->metrics, get_text(order, "watch"));
+    output->path = spec->log;
+    output->metrics = metrics_create(spec->step);
+    if (spec->watch)
+        metrics_watch(output->metrics, spec->watch);
     return ends[1];
 }
 

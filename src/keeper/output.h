@@ -1,26 +1,27 @@
-/* A queued job's output: from its pipe into the attempt's log, read for metrics on the way. */
+/* Copies a queued job's output from its pipe to the attempt's log, and reads metrics from it. */
 #pragma once
 
+#include "model/launch.h"
 #include "sweep/metrics.h"
 
 struct output {
-    int pipe; /* -1 once every writer has closed it */
-    int log;  /* opened at the first byte: many jobs print nothing */
+    int pipe; /* -1 once every writer has closed it. */
+    int log;  /* It is opened at the first byte, because many jobs print nothing. */
     const char *path;
     bool mid_line;
-    bool written;  /* since somebody last cleared this */
-    char *problem; /* why output was lost, if any was */
+    bool written;  /* Set by each read of the pipe, and cleared by the check for idleness. */
+    char *problem; /* Why output was lost, or NULL. */
     struct metrics *metrics;
     bool metrics_changed;
 };
 
-/* Returns the end that the job writes to. `order` must outlive the output. */
-int output_open(struct output *output, const json_t *order, struct error *err);
+/* Returns the end of the pipe that the job writes to. `spec` must outlive the output. */
+int output_open(struct output *output, const struct launch_spec *spec, struct error *err);
 
-/* Moves one piece, and returns whether there may be more. It never blocks on the pipe. */
+/* Copies one block without waiting for the pipe. Returns whether there may be more. */
 bool output_pump(struct output *output);
 
-/* Adds a line of berth's own. With no log, as for `berth run`, it goes to standard error. */
+/* Adds a line of berth's own to the log, or to standard error if the job has no log. */
 void output_note(struct output *output, const char *text);
 
 /* Saves the metrics' curves beside the log. */

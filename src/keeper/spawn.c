@@ -1,3 +1,5 @@
+#include "keeper/spawn.h"
+
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -7,24 +9,23 @@
 #include "base/alloc.h"
 #include "base/cpuset.h"
 #include "base/files.h"
-#include "keeper/order.h"
 
-/* Everything is worked out beforehand: after vfork() the child may only make system calls. */
+/* After vfork() the child may only make system calls, so everything is prepared beforehand. */
 struct launch {
     char *program;
     struct strings argv, env;
-    struct strings script_argv; /* for a file with no #! line, which execvp() gives to the shell */
+    struct strings script_argv; /* The shell runs a file with no #! line, as under execvp(). */
     const sigset_t *mask;
     cpu_set_t cpus;
 
-    int output; /* the rest applies only if this is open */
+    int output; /* The settings below apply only if this is open. */
     const char *cwd;
     mode_t umask;
     int nice;
     struct rlimit limits[RLIM_NLIMITS];
     bool limit_differs[RLIM_NLIMITS];
 
-    volatile int error; /* the child shares our memory, and reports here */
+    volatile int error; /* The child shares our memory, and puts its errno here. */
 };
 
 static void plan_limits(struct launch *launch, const json_t *limits)
@@ -43,7 +44,7 @@ static void plan_limits(struct launch *launch, const json_t *limits)
     own_known = json_array_size(limits) > 0;
 }
 
-static int enter_setting(const struct launch *launch)
+static int apply_context(const struct launch *launch)
 {
     if (setpgid(0, 0) < 0 || dup2(launch->output, STDOUT_FILENO) < 0 ||
         dup2(launch->output, STDERR_FILENO) < 0 || chdir(launch->cwd) < 0)
@@ -58,7 +59,7 @@ static int enter_setting(const struct launch *launch)
 
 static void become_job(struct launch *launch)
 {
-    if (launch->output < 0 || enter_setting(launch) == 0) {
+    if (launch->output < 0 || apply_context(launch) == 0) {
         /* A binding that fails leaves the job slower, not broken. */
         sched_setaffinity(0, sizeof launch->cpus, &launch->cpus);
         sigprocmask(SIG_SETMASK, launch->mask, NULL);
@@ -90,21 +91,23 @@ static pid_t start(struct launch *launch, struct error *err)
     return fail_errno(err, "cannot run '%s'", launch->program);
 }
 
-pid_t order_spawn(const json_t *order, const json_t *context, int output, const sigset_t *mask,
-                  struct error *err)
+pid_t spawn_leader(const struct launch_spec *spec, const struct launch_context *context, int output,
+                   const sigset_t *mask, struct error *err)
 {
     struct launch launch = {
         .mask = mask,
-        .cpus = cpuset_parse(get_text(order, "cpus")),
+        .cpus = spec->cpus,
         .output = output,
-        .cwd = output < 0 ? "." : get_text(context, "cwd"),
-        .umask = get_int(context, "umask"),
-        .nice = get_int(context, "nice"),
+        .cwd = output < 0     ? "."
+               : context->cwd ? context->cwd
+                              : "",
+        .umask = context->umask,
+        .nice = context->nice,
     };
     pid_t pid = -1;
-    json_to_strings(get(order, "command"), &launch.argv);
-    order_environment(order, context, &launch.env);
-    plan_limits(&launch, get(context, "limits"));
+    strings_add_all(&launch.argv, spec->command.items);
+    launch_environment(spec, context, &launch.env);
+    plan_limits(&launch, context->limits);
     if (launch.argv.count == 0 || access(launch.cwd, X_OK) < 0) {
         fail_errno(err, "cannot enter the job's folder %s", launch.cwd);
         errno = EACCES;

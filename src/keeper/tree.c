@@ -21,7 +21,7 @@ static bool is_spared(const struct tree *tree, const struct process *process)
             process_has_variable(process->pid, tree->helper));
 }
 
-/* Whether it is a member on its own evidence, whoever its parent is. */
+/* Whether the process is a member even if its parent is not. */
 static bool is_root(const struct tree *tree, const struct process *process)
 {
     if (tree->keeper)
@@ -36,7 +36,7 @@ size_t tree_refresh(struct tree *tree)
     struct process *all = process_list(&total), *members = NULL;
     struct map found = {0}, decided = {0};
     tree->keeper_has_others = false;
-    /* Pids wrap around, so a child may come before its parent: go on until a pass finds none. */
+    /* Pids wrap around, so a child may be listed before its parent. Repeat until none is added. */
     for (size_t before = SIZE_MAX, pass = 0; before != found.count; pass++) {
         before = found.count;
         for (struct process *process = all; process < all + total; process++) {

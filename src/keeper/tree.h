@@ -1,30 +1,34 @@
-/* Finds a job's processes, wherever they have gone, and no others. */
+/* Finds all of a job's processes, even those that have left its session or lost their parent. */
 #pragma once
 
 #include "base/process.h"
 
 struct tree {
-    /* A living keeper is a subreaper, so the tree is simply what descends from it. */
+    /* While the keeper lives it is a subreaper, so the members are simply its descendants. */
     pid_t keeper;
-    /* Once it is dead, the members are those with its token or in its session, and theirs. */
+
+    /* Otherwise they are the processes with this environment entry or session, and their children.
+     */
     char *token;
     pid_t session;
-    bool session_trusted; /* else only once a member is found there, as the id may be reused */
+    bool session_trusted; /* A session's id may be reused, so it counts once a member is seen in it.
+                           */
 
-    uint64_t since; /* no member was born before this */
-    char *helper;   /* the variable that marks berth's own helpers, which are spared */
+    uint64_t since; /* No member was born before this. */
+    char *helper;   /* berth's own processes have this environment entry, and are not members. */
 
     struct process *members, *spared;
     size_t count, spared_count;
-    bool keeper_has_others; /* it has a child that is no member */
+    bool keeper_has_others; /* The keeper has a child that is not a member. */
 };
 
-/* Scans /proc, and returns how many members live. One that was ever a member remains one. */
+/* Scans /proc, and returns how many members are alive. A process that was a member remains one. */
 size_t tree_refresh(struct tree *tree);
 
-/* Spares the present members from now on: they were there before the job. */
+/* Leaves the present members out of the tree from now on, because they were there before the job.
+ */
 void tree_spare_members(struct tree *tree);
 
-/* Signals the members as last found. SIGTERM is followed by SIGCONT, for any that are stopped. */
+/* Signals the members of the last scan. SIGCONT follows SIGTERM, in case a member is stopped. */
 void tree_signal(const struct tree *tree, int signal);
 void tree_free(struct tree *tree);

@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-
 static const char *scan_count(const char *text, size_t most_digits, int64_t *count)
 {
     size_t digits = strspn(text, "0123456789");
@@ -38,22 +37,42 @@ struct label job_id_format(struct job_id id)
     return label;
 }
 
-const char *stop_name(enum stop stop)
+void job_record_free(struct job_record *job)
 {
-    return stop_names.names[stop];
+    for (size_t i = 0; i < job->attempt_count; i++)
+        record_free(attempt_fields, &job->attempts[i]);
+    free(job->attempts);
+    job->attempts = NULL;
+    job->attempt_count = 0;
 }
 
-enum job_reason job_reason_named(const char *name)
+bool job_record_apply(struct job_record *job, enum job_event event, enum job_reason reason)
 {
-    return name_position(job_reason_names.names, job_reason_names.count, name);
+    const struct job_transition *transition = &job_transitions[event];
+    if (!job_state_in(job->state, transition->from))
+        return false;
+    job->state = transition->to;
+    job->reason = reason;
+    job->restarts += event == ON_RESTART;
+    job->retries += event == ON_AUTOMATIC_RETRY;
+    if (event == ON_RETRY)
+        job->retries = job->restarts = 0;
+    return true;
 }
 
-enum stop stop_named(const char *name)
+bool job_record_request_stop(struct job_record *job, enum stop why)
 {
-    return name_position(stop_names.names, stop_names.count, name);
+    struct live_record *live = job->state == JOB_RUNNING ? &job_last_attempt(job)->live : NULL;
+    if (!live || (live->stop && why != STOP_CANCEL))
+        return false;
+    live->stop = why;
+    return true;
 }
 
-json_t *job_last_attempt(const struct job_record *job)
+bool job_was_misled(const struct job_record *job)
 {
-    return json_array_get(job->attempts, json_array_size(job->attempts) - 1);
+    for (size_t i = 0; i < job->attempt_count; i++)
+        if (job->attempts[i].misled)
+            return true;
+    return false;
 }

@@ -1,12 +1,11 @@
-/* A job's id, its states and the reasons for which it fails. The names here are public. */
+/* A job's id, and its record in the store. */
 #pragma once
 
-#include "base/json.h"
 #include "base/units.h"
 #include "model/attempt.h"
 #include "model/state.h"
 
-/* "17" is {17, 0}: a lone job, or a whole batch. "17.3" is {17, 3}. */
+/* "17" is {17, 0}, which names a single job or a whole batch. "17.3" is {17, 3}. */
 struct job_id {
     int64_t batch, number;
 };
@@ -14,7 +13,7 @@ struct job_id {
 int job_id_parse(const char *text, struct job_id *id, struct error *err);
 struct label job_id_format(struct job_id id);
 
-/* Orders jobs by submission. Different for every job. */
+/* Every job has a different key, and a job that was submitted earlier has a lower one. */
 static inline uint64_t job_id_key(struct job_id id)
 {
     return (uint64_t)id.batch << 28 | id.number;
@@ -25,20 +24,38 @@ static inline struct job_id job_id_of_key(uint64_t key)
     return (struct job_id){key >> 28, key & ((1 << 28) - 1)};
 }
 
-const char *stop_name(enum stop stop);
-enum job_reason job_reason_named(const char *name);
-enum stop stop_named(const char *name);
-
 /* What the store keeps of a job. */
 struct job_record {
     struct job_id id;
     enum job_state state;
     enum job_reason reason;
-    int retries;      /* of --retries, those spent */
-    int restarts;     /* for room, under --gpu-mem auto */
-    uint64_t floor;   /* the least GPU memory that those restarts showed it to need */
-    json_t *attempts; /* an object for each, oldest first; NULL before the first */
+    int retries;          /* How many of --retries it has used. */
+    int restarts;         /* How often it was restarted under --gpu-mem auto. */
+    uint64_t min_gpu_mem; /* The least GPU memory that those restarts showed it to need. */
+    struct attempt_record *attempts; /* The oldest comes first. */
+    size_t attempt_count;
 };
 
-/* The newest attempt, or NULL. */
-json_t *job_last_attempt(const struct job_record *job);
+void job_record_free(struct job_record *job);
+
+/* Returns the newest attempt, or NULL if the job has never started. */
+static inline struct attempt_record *job_last_attempt(const struct job_record *job)
+{
+    return job->attempt_count ? &job->attempts[job->attempt_count - 1] : NULL;
+}
+
+/*
+ * Moves the job to the state that job_transitions gives, and updates its counters. `reason` is
+ * REASON_NONE unless the job fails. Returns false, and changes nothing, if the event does not apply
+ * in the job's state.
+ */
+bool job_record_apply(struct job_record *job, enum job_event event, enum job_reason reason);
+
+/*
+ * Records why a running job is to be stopped. The first reason stands, and only a cancellation
+ * replaces it. Returns whether the reason was recorded.
+ */
+bool job_record_request_stop(struct job_record *job, enum stop why);
+
+/* Whether an attempt may have failed because the guard withheld memory from it. */
+bool job_was_misled(const struct job_record *job);

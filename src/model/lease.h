@@ -1,6 +1,7 @@
 /* A lease is a grant of GPUs, GPU memory and cores. A demand is a request for one, made exact. */
 #pragma once
 
+#include "base/record.h"
 #include "model/gpu.h"
 
 /* Strangers who hold less than this on a card, together, keep no job off it. */
@@ -8,9 +9,11 @@
 
 enum lease_kind { LEASE_CPU, LEASE_WHOLE, LEASE_SHARE, LEASE_AUTO };
 
+extern const struct enum_names lease_kind_names;
+
 static inline const char *lease_kind_name(enum lease_kind kind)
 {
-    return (const char *[]){"cpu", "whole", "share", "auto"}[kind];
+    return lease_kind_names.names[kind];
 }
 
 struct lease {

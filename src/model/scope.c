@@ -5,48 +5,34 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+const struct field scope_fields[] = {
+    FIELD(scope, visible_devices, TEXT, OPTIONAL),
+    FIELD(scope, by_bus, BOOL, OPTIONAL),
+    FIELD(scope, in_slurm, BOOL, OPTIONAL),
+    FIELD(scope, finds_mps, BOOL, OPTIONAL),
+    FIELD(scope, denied_minors, UINT64, OPTIONAL),
+    FIELD(scope, cpus, CPUS, REQUIRED),
+    FIELD(scope, cpu_quota, INT, REQUIRED),
+    FIELD(scope, host_mem, UINT64, REQUIRED),
+    FIELD(scope, lease, TEXT, OPTIONAL),
+    FIELD(scope, namespaces, UINT64, REQUIRED),
+    {NULL},
+};
+
 json_t *scope_to_json(const struct scope *scope)
 {
-    json_t *json = json_object();
-    put_text(json, "visible_devices", scope->visible_devices);
-    put_bool(json, "by_bus", scope->by_bus);
-    put_bool(json, "in_slurm", scope->in_slurm);
-    put_bool(json, "finds_mps", scope->finds_mps);
-    put_int(json, "denied_minors", scope->denied_minors);
-    put(json, "cpus", json_cpuset(&scope->cpus));
-    put_int(json, "cpu_quota", scope->cpu_quota);
-    put_int(json, "host_mem", scope->host_mem);
-    put_text(json, "lease", scope->lease);
-    put_int(json, "namespaces", scope->namespaces);
-    return json;
+    return record_encode(scope_fields, scope, NULL);
 }
 
-static char *copy_member(const json_t *json, const char *key)
+int scope_from_json(struct scope *scope, const json_t *json, struct error *err)
 {
-    return get(json, key) ? xstrdup(get_text(json, key)) : NULL;
-}
-
-void scope_from_json(struct scope *scope, const json_t *json)
-{
-    *scope = (struct scope){
-        .visible_devices = copy_member(json, "visible_devices"),
-        .by_bus = get_bool(json, "by_bus"),
-        .in_slurm = get_bool(json, "in_slurm"),
-        .finds_mps = get_bool(json, "finds_mps"),
-        .denied_minors = get_int(json, "denied_minors"),
-        .cpus = cpuset_parse(get_text(json, "cpus")),
-        .cpu_quota = get_int(json, "cpu_quota"),
-        .host_mem = get_int(json, "host_mem"),
-        .lease = copy_member(json, "lease"),
-        .namespaces = get_int(json, "namespaces"),
-    };
+    *scope = (struct scope){0};
+    return record_decode(scope_fields, json, scope, err);
 }
 
 void scope_free(struct scope *scope)
 {
-    free(scope->visible_devices);
-    free(scope->lease);
-    *scope = (struct scope){0};
+    record_free(scope_fields, scope);
 }
 
 uint64_t own_namespaces(void)

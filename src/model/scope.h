@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/record.h"
 #include "model/gpu.h"
 
 /* In a job's environment: its lease's token, and the defaults that berth added, as NAME=VALUE. */
@@ -28,8 +29,10 @@ struct scope {
     uint64_t namespaces;
 };
 
+extern const struct field scope_fields[];
+
 json_t *scope_to_json(const struct scope *scope);
-void scope_from_json(struct scope *scope, const json_t *json);
+int scope_from_json(struct scope *scope, const json_t *json, struct error *err);
 void scope_free(struct scope *scope);
 
 /* Differs between processes whose mount, network, PID or user namespaces differ. */

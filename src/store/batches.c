@@ -2,10 +2,10 @@
 #include "base/text.h"
 #include "store/sql.h"
 
-/* A client repeats a submission within moments, so only this many need searching. */
+/* A client repeats a submission within moments, so only this many recent batches are searched. */
 #define NONCE_WINDOW INT64_C(10000)
 
-/* A context's id is its hash or, should another have that, the next one free. */
+/* A context's id is its hash. If a different context has that id, it takes the next free one. */
 static int64_t add_context(struct store *store, const json_t *context)
 {
     char *body = json_to_text(context);
@@ -72,8 +72,9 @@ bool store_read_batch(struct store *store, int64_t id, struct batch_record *batc
         .id = id,
         .lone = sqlite3_column_int(query, 0),
         .size = sqlite3_column_int64(query, 1),
-        .rest = job_state_named(column_text(query, 2)),
-        .rest_reason = job_reason_named(column_text(query, 3)),
+        .rest = column_enum(store, query, 2, (struct job_id){id}, &job_state_names, JOB_FAILED),
+        .rest_reason =
+            column_enum(store, query, 3, (struct job_id){id}, &job_reason_names, REASON_LOST),
         .submitted = sqlite3_column_double(query, 4),
         .finished = sqlite3_column_double(query, 5),
         .context = sqlite3_column_int64(query, 6),
@@ -92,6 +93,16 @@ json_t *store_read_part(struct store *store, const struct batch_record *batch, e
     };
     int64_t id = part == PART_CONTEXT ? batch->context : batch->id;
     return sql_json(store, sql_query(store, queries[part], "i", id));
+}
+
+void store_read_spec(struct store *store, const struct batch_record *batch, struct batch_spec *spec)
+{
+    struct error err;
+    json_t *json = store_read_part(store, batch, PART_SPEC);
+    *spec = (struct batch_spec){0};
+    if (json && record_decode(batch_spec_fields, json, spec, &err) < 0)
+        store_reject(store, (struct job_id){batch->id}, &err);
+    json_decref(json);
 }
 
 int64_t store_find_nonce(struct store *store, int64_t nonce)

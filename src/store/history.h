@@ -1,13 +1,14 @@
 /*
- * What the runs of each command have shown, for one user on every host: history/COMMAND/TAG.jsonl.
- * Each store appends only to the files with its own tag, so NFS needs no lock. History is advice,
- * so a line that is torn is skipped, and a write that fails is dropped.
+ * The history records what each command's finished jobs used. One user's daemons on every host
+ * share it, in history/COMMAND/TAG.jsonl. A daemon appends only to the files with its own store's
+ * tag, so NFS needs no lock. The history is only advice: a torn line is skipped, and a failed write
+ * is ignored.
  */
 #pragma once
 
 #include "base/json.h"
 
-/* Names a command as run from a folder. */
+/* Identifies a command together with the folder that it is run from. */
 uint64_t history_key(const json_t *command, const char *cwd);
 
 void history_append(const char *user_folder, uint64_t key, const char *tag, const json_t *entry);

@@ -13,8 +13,10 @@ static void note_failure(struct store *store, int code, const char *cause)
     const char *cure = code == SQLITE_FULL || code == SQLITE_IOERR ? "check that its disk has room"
                        : code == SQLITE_BUSY ? "another daemon has it open; stop that one, or set "
                                                "BERTH_HOME to another folder"
-
-                                             : "check the folder, or set BERTH_HOME to another";
+                       : code == SQLITE_MISMATCH
+                           ? "it is unchanged, so upgrade berth if a newer one "
+                             "wrote it, or set BERTH_HOME to another folder"
+                           : "check the folder, or set BERTH_HOME to another";
     fail(&store->problem, "cannot use the store %s (%s); %s", store->path, cause, cure);
 }
 
@@ -110,4 +112,24 @@ json_t *column_json(struct store *store, sqlite3_stmt *query, int column)
     if (text && !value)
         note_failure(store, SQLITE_CORRUPT, "a record is not valid JSON");
     return value;
+}
+
+void store_reject(struct store *store, struct job_id id, const struct error *cause)
+{
+    struct error err;
+    fail(&err, "in job %s, %s", job_id_format(id).text, cause->text);
+    note_failure(store, SQLITE_MISMATCH, err.text);
+}
+
+int column_enum(struct store *store, sqlite3_stmt *query, int column, struct job_id id,
+                const struct enum_names *names, int otherwise)
+{
+    struct error err;
+    const char *name = column_text(query, column);
+    int value = !name && !names->names[0]
+                    ? 0
+                    : enum_parse(names, sqlite3_column_name(query, column), name, &err);
+    if (value < 0)
+        store_reject(store, id, &err);
+    return value < 0 ? otherwise : value;
 }

@@ -1,4 +1,4 @@
-/* Within the store: prepared statements, with failures remembered for the next commit. */
+/* Prepared statements, for use inside src/store. A failure is remembered for the next commit. */
 #pragma once
 
 #include <sqlite3.h>
@@ -12,11 +12,11 @@ struct store {
     char *path;
     ino_t inode;
     char tag[16];
-    struct map statements; /* by the address of their text */
+    struct map statements; /* The key is the address of the SQL text. */
     sqlite3_stmt **prepared;
     size_t prepared_count;
     bool writing, unsynced;
-    int failure; /* SQLite's code for the first */
+    int failure; /* SQLite's code for the first failure, or 0. */
     struct error problem;
 };
 
@@ -30,7 +30,7 @@ sqlite3_stmt *sql_query(struct store *store, const char *sql, const char *types,
 bool sql_row(struct store *store, sqlite3_stmt *query);
 void sql_done(sqlite3_stmt *query);
 
-/* Run a query to its first row, and give the first column or else `otherwise`, or NULL. */
+/* These return the first column of the first row. With no row, they give `otherwise` or NULL. */
 int64_t sql_integer(struct store *store, sqlite3_stmt *query, int64_t otherwise);
 json_t *sql_json(struct store *store, sqlite3_stmt *query);
 
@@ -39,3 +39,10 @@ void sql_write(struct store *store, sqlite3_stmt *statement);
 
 const char *column_text(sqlite3_stmt *query, int column);
 json_t *column_json(struct store *store, sqlite3_stmt *query, int column);
+
+/* Makes the next commit fail because a stored record cannot be read. The store stays as it is. */
+void store_reject(struct store *store, struct job_id id, const struct error *cause);
+
+/* Reads an enum's name. An unknown name rejects the record, and gives `otherwise` meanwhile. */
+int column_enum(struct store *store, sqlite3_stmt *query, int column, struct job_id id,
+                const struct enum_names *names, int otherwise);

@@ -1,4 +1,4 @@
-/* Opening, the schema and its versions, and transactions. */
+/* Opens the store, brings its schema up to date, and commits its transactions. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -84,7 +84,7 @@ out:
     return NULL;
 }
 
-/* Nothing more is written to it, not even what its log holds, so that it can still be examined. */
+/* A damaged store is renamed without a checkpoint, so that it can still be examined. */
 static void set_aside(struct store *store)
 {
     char *aside = xasprintf("%s" STORE_DAMAGED_SUFFIX "%.3f", store->path, clock_wall());

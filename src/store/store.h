@@ -1,20 +1,22 @@
 /*
- * The daemon's database. Writes gather in one transaction until store_commit(). A failure of any
- * call is remembered and reported by that commit, so callers check in one place, and nothing that
- * followed a failure is ever acknowledged.
+ * The daemon's database. Writes gather in one transaction until store_commit(). If any call fails,
+ * or reads a record that it cannot decode, that commit reports it. Callers therefore check in one
+ * place, and the daemon never acknowledges anything that followed a failure.
  *
  * A batch is one row. A job gets a row only when it first differs from the rest of its batch.
  */
 #pragma once
 
+#include "model/batch.h"
 #include "model/job.h"
 
 enum { STORE_VERSION = 1 };
 
 struct store;
 
-/* A store that is newer is refused untouched. One that is found damaged, now or at any later
- * commit, is set aside, and that call fails.
+/*
+ * A store of a newer format is refused and left untouched. If a store is found damaged, now or at a
+ * later commit, it is renamed and that call fails.
  */
 struct store *store_open(const char *folder, struct error *err);
 void store_close(struct store *store);
@@ -27,25 +29,25 @@ bool store_needs_sync(const struct store *store);
 /* Whether the file that we opened is still in its place. */
 bool store_exists(const struct store *store);
 
-/* Random, and fixed at creation: it keeps apart the job folders of stores whose ids overlap. */
+/* The tag is drawn at random when the store is created. It keeps two stores' job folders apart. */
 const char *store_tag(const struct store *store);
 
-/* Small named objects. The caller owns what is read, which is NULL if there is none. */
+/* A setting is a small JSON object. The caller frees the result, which is NULL if it is unset. */
 json_t *store_setting(struct store *store, const char *name);
 void store_set(struct store *store, const char *name, const json_t *value);
 
 struct batch_record {
     int64_t id;
-    bool lone;           /* one job, whose number is 0; otherwise they are numbered from 1 */
-    int64_t size;        /* in jobs */
-    enum job_state rest; /* the state of the jobs that have no row */
+    bool lone;           /* It is a single job, numbered 0. Other batches count from 1. */
+    int64_t size;        /* The number of jobs. */
+    enum job_state rest; /* The state of the jobs that have no row. */
     enum job_reason rest_reason;
-    bool ready; /* its dependencies have been met, whatever has become of them since */
-    double submitted, finished; /* the latter is 0 while any job is not final */
+    bool ready; /* Its dependencies were met. A later retry of them does not undo that. */
+    double submitted, finished; /* `finished` is 0 while any job is unfinished. */
     int64_t context;
 };
 
-/* What a batch is stored with, once. Batches that have the same context share it. */
+/* These parts of a batch are written once. Batches with the same context share one copy of it. */
 enum batch_part { PART_SPEC, PART_TRIALS, PART_CONTEXT, PART_COUNT };
 
 /* Sets the record's id and context. */
@@ -57,10 +59,14 @@ bool store_read_batch(struct store *store, int64_t id, struct batch_record *batc
 json_t *store_read_part(struct store *store, const struct batch_record *batch,
                         enum batch_part part);
 
-/* The id of a recent batch that was added with this nonce, or 0. */
+/* The spec is zeroed if the batch has been removed, or if it cannot be decoded. */
+void store_read_spec(struct store *store, const struct batch_record *batch,
+                     struct batch_spec *spec);
+
+/* Returns the id of a recent batch that was added with this nonce, or 0. */
 int64_t store_find_nonce(struct store *store, int64_t nonce);
 
-/* The first id after `after` whose batch is unfinished, or finished after `since`; 0 for none. */
+/* Returns the next batch after `after` that is unfinished or finished later than `since`, or 0. */
 int64_t store_next_batch(struct store *store, int64_t after, double since);
 
 void store_write_job(struct store *store, const struct job_record *job);
@@ -69,8 +75,8 @@ bool store_read_job(struct store *store, struct job_id id, struct job_record *jo
 /* Counts a batch's rows by state. Returns the highest number that has one, or -1. */
 int64_t store_count_jobs(struct store *store, int64_t batch, int64_t counts[JOB_STATE_COUNT]);
 
-/* The first number, from `from` on, with a row in one of the states (a bit each); -1 for none. */
+/* Returns the first number, starting at `from`, whose row is in one of the states, or -1. */
 int64_t store_next_job(struct store *store, struct job_id from, unsigned states);
 
-/* The first number, from `from` on, that has no row. */
-int64_t store_next_unwritten(struct store *store, struct job_id from);
+/* Returns the first number, starting at `from`, that has no row. */
+int64_t store_next_rowless(struct store *store, struct job_id from);

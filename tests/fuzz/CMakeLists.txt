@@ -26,7 +26,7 @@ berth_fuzz_target(metrics berth_sweep)
 
 berth_fuzz_target(requests berth_daemon)
 target_link_options(fuzz_requests PRIVATE
-                    -Wl,--wrap=dispatch,--wrap=spawn_helper,--wrap=process_signal)
+                    -Wl,--wrap=start_jobs,--wrap=spawn_helper,--wrap=process_signal)
 
 # The simulator is built without sanitizers, so its parser is compiled again here.
 berth_fuzz_target(spec)

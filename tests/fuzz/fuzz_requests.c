@@ -3,7 +3,7 @@
  * answered. A # stands for the id of the latest batch, and all batches are removed after each
  * input.
  *
- * The linker leads the daemon's calls of dispatch(), spawn_helper() and process_signal() here, so
+ * The linker leads the daemon's calls of start_jobs(), spawn_helper() and process_signal() here, so
  * no input can start a command or signal a process. This file plays the probe, with two GPUs.
  */
 #include "fuzz.h"
@@ -12,25 +12,23 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "daemon/keepers.h"
-#include "daemon/monitor.h"
-#include "daemon/neighbours.h"
-#include "daemon/server.h"
+#include "daemon/daemon.h"
+#include "daemon/dispatch/placement.h"
 
 /* Enough to accept, read, take a sample or two, and answer. */
-enum { MOST_TURNS = 16 };
+enum { MAX_ITERATIONS = 16 };
 
 static struct daemon berthd;
 static struct channel probe = {.fd = -1};
 static char scratch[] = "/tmp/berth-fuzz-XXXXXX";
 
-__typeof__(dispatch) __wrap_dispatch;
+__typeof__(start_jobs) __wrap_start_jobs;
 __typeof__(spawn_helper) __wrap_spawn_helper;
 __typeof__(process_signal) __wrap_process_signal;
 
-void __wrap_dispatch(struct daemon *daemon)
+void __wrap_start_jobs(struct dispatcher *dispatcher)
 {
-    require(daemon->runs.count == 0);
+    require(dispatcher->attempts->running.count == 0);
 }
 
 pid_t __wrap_spawn_helper(char *const argv[], char *const env[], int stderr_fd, const int *fds,
@@ -67,11 +65,11 @@ static json_t *make_sample(void)
     return sample;
 }
 
-static void take_turn(void)
+static void run_iteration(void)
 {
-    ev_run(berthd.loop, EVRUN_NOWAIT);
+    ev_run(berthd.loop.ev, EVRUN_NOWAIT);
     require(!*berthd.failure.text);
-    berthd.stopping = false;
+    berthd.loop.stopping = false;
     json_t *question = probe.fd < 0 ? NULL : channel_receive(&probe, 0, NULL);
     if (question)
         channel_send(&probe, make_sample());
@@ -93,16 +91,10 @@ static void start_daemon(void)
     unsetenv("BERTH_SIM_DIR");
     require(home_locate(&berthd.home, &err) == 0 && home_check(&berthd.home, &err) == 0);
     berthd.store = store_open(berthd.home.store, &err);
-    berthd.loop = ev_loop_new(EVFLAG_NOENV);
     char *path = home_socket(&berthd.home);
     int listener = socket_listen(path, &err);
     free(path);
-    require(berthd.store && berthd.loop && listener >= 0);
-    server_start(&berthd, listener);
-    monitor_start(&berthd);
-    neighbours_start(&berthd);
-    keepers_start(&berthd);
-    turn_start(&berthd);
+    require(berthd.store && listener >= 0 && daemon_init(&berthd, listener, &err) == 0);
 }
 
 /* Supplies what the fuzzer could not guess, unless the request has its own. */
@@ -131,9 +123,9 @@ static json_t *ask(json_t *request)
     json_t *reply = NULL;
     complete(request);
     channel_queue(&client, request);
-    for (int turn = 0; !reply && turn < MOST_TURNS; turn++) {
+    for (int i = 0; !reply && i < MAX_ITERATIONS; i++) {
         require(channel_flush(&client) == 0);
-        take_turn();
+        run_iteration();
         reply = channel_receive(&client, 0, NULL);
     }
     require(json_is_object(reply) || may_wait);
@@ -159,7 +151,7 @@ static void tidy(const char *line, const char *id)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (!berthd.loop)
+    if (!berthd.loop.ev)
         start_daemon();
     struct strings lines = fuzz_lines(data, size), ids = {0};
     for (size_t i = 0; i < lines.count; i++) {
@@ -171,9 +163,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     for (size_t i = 0; i < ids.count; i++)
         tidy("{\"op\": \"control\", \"action\": \"rm\", \"ids\": [\"#\"]}", ids.items[i]);
-    if (berthd.paused || berthd.paused_gpus)
+    if (berthd.jobs.paused || berthd.jobs.paused_gpus)
         tidy("{\"op\": \"pause\", \"on\": false}", "");
-    require(berthd.batches.count == 0 && berthd.lanes.count == 0);
+    require(berthd.jobs.batches.count == 0 && berthd.jobs.groups.count == 0);
     strings_free(&ids);
     strings_free(&lines);
     return 0;

@@ -60,7 +60,7 @@ static void rows_exist_only_for_jobs_that_differ(void **state)
     store_write_job(store, &(struct job_record){{id, 500}, JOB_HELD});
     assert_int_equal(store_count_jobs(store, id, counts), 500);
     assert_int_equal(counts[JOB_FAILED], 1);
-    assert_int_equal(store_next_unwritten(store, (struct job_id){id, 1}), 3);
+    assert_int_equal(store_next_rowless(store, (struct job_id){id, 1}), 3);
     assert_int_equal(store_next_job(store, (struct job_id){id, 0}, 1 << JOB_HELD), 500);
     assert_int_equal(store_next_job(store, (struct job_id){id, 501}, ~0U), -1);
     store_close(store);

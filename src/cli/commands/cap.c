@@ -13,21 +13,20 @@
 static int run_capped(struct invocation *invocation, const char *ledger, uint64_t bytes)
 {
     const struct home *home = &invocation->client->home;
+    struct launch_spec spec = {.kind = LEASE_SHARE,
+                               .gpu_mem = bytes,
+                               .ledger = xstrdup(ledger),
+                               .grace = GRACE_SECONDS,
+                               .last = true};
+    strings_add_all(&spec.command, invocation->words);
     struct keeper_setup setup = {
-        .post = {.listener = -1, .journal = -1},
+        .files = {.listener = -1, .journal = -1},
         .helper = xasprintf(HELPER_VARIABLE "=%s", home->runtime),
         .foreground = true,
         .context = context_capture(home, NULL),
-        .order = json_object(),
+        .spec = &spec,
     };
-    put(setup.order, "command", json_from_strings(invocation->words));
-    put_text(setup.order, "kind", "share");
-    put_int(setup.order, "gpu_mem", bytes);
-    put_text(setup.order, "ledger", ledger);
-    put_real(setup.order, "grace", GRACE_SECONDS);
-    put_bool(setup.order, "last", true);
     int status = keeper_run(&setup);
-    json_decref(setup.order);
     json_decref(setup.context);
     free((char *)setup.helper);
     return status;

@@ -1,0 +1,131 @@
+#include "daemon/attempts/ending.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "daemon/attempts/elastic.h"
+#include "daemon/attempts/foreground.h"
+#include "daemon/loop/log.h"
+#include "ledger/ledger.h"
+#include "sched/outcome.h"
+
+static void release(struct attempt *attempt, bool keeper_leaving)
+{
+    struct attempts *attempts = attempt->owner;
+    struct keeper_link *keeper = attempt->keeper;
+    attempt_destroy(attempt);
+    if (!keeper_unassign(keeper, keeper_leaving))
+        attempts_drop_keeper(attempts, keeper);
+}
+
+static struct verdict judge(const struct attempt *attempt, const struct outcome *outcome)
+{
+    const struct job *job = attempt->job;
+    const struct machine *machine = &attempt->owner->monitor->machine;
+    struct attempt_end end = {
+        .outcome = outcome,
+        .requested = attempt_record(attempt)->live.stop,
+        .has_retries = job->record.retries < job->batch->request.retries,
+        .foreground = job->batch->kind == BATCH_RUN,
+        .is_auto = attempt->active.lease.kind == LEASE_AUTO,
+        .was_misled = job_was_misled(&job->record),
+    };
+    gpuset_each (g, attempt->active.lease.gpus)
+        end.capacity = machine->states[g].capacity;
+    gpuset_each (g, job->batch->demand.allowed_gpus)
+        if (!machine_problem(machine, g))
+            end.largest_capacity = MAX(end.largest_capacity, machine->states[g].capacity);
+    return sched_judge_attempt(&end);
+}
+
+static void record_outcome(struct attempt_record *record, const struct outcome *outcome)
+{
+    record->ended = outcome->ended;
+    record->exit_code = outcome->exit_code;
+    record->signal = outcome->signal;
+    record->message = outcome->message ? xstrdup(outcome->message) : NULL;
+    record->gpu_mem_peak = outcome->gpu_mem_peak;
+    record->refusals = outcome->refusals;
+    record->card_refusals = outcome->card_refusals;
+    record->misled = outcome->misled;
+    record->escaped |= outcome->escaped;
+    if (outcome->metrics) {
+        json_decref(record->metrics);
+        record->metrics = json_incref(outcome->metrics);
+    }
+}
+
+static void post_summary(const struct attempt *attempt, enum job_state state)
+{
+    struct event event = {EVENT_ATTEMPT_ENDED, attempt->job->record.id,
+                          .ended = {state, .optional_workspace = attempt->optional_workspace}};
+    if (attempt->job->batch->demand.kind == LEASE_AUTO) {
+        event.ended.measurement = elastic_measurement(attempt);
+        if (!attempt->ledger)
+            event.ended.measurement.needs.bytes =
+                MAX((uint64_t)attempt_record(attempt)->gpu_mem_peak.value, attempt->active.peak);
+    }
+    loop_post(attempt->owner->jobs->loop, event);
+}
+
+/* attempt_end_lost() passes NULL for the outcome. */
+void attempt_end(struct attempt *attempt, const struct outcome *outcome)
+{
+    struct attempts *attempts = attempt->owner;
+    struct attempt_record *record = attempt_record(attempt);
+    const struct lease *lease = &attempt->active.lease;
+    struct verdict verdict = judge(attempt, outcome);
+    if (outcome) {
+        attempt_note_rungs(attempt, outcome->rungs);
+        record_outcome(record, outcome);
+    }
+    record_free(live_fields, &record->live);
+    record->outcome = xstrdup(verdict.name);
+    if (lease->kind == LEASE_AUTO)
+        record->gpu_mem = present_int(lease->bytes);
+    if (attempt->load_samples)
+        record->utilization = present_int(attempt->needs.load);
+
+    attempt->active.ending = true;
+    elastic_conclude(attempt);
+    post_summary(attempt, verdict.state);
+    durations_observe(&attempts->durations, &attempt->active, clock_steady());
+    if (!attempt->ledger || ledger_was_charged(attempt->ledger))
+        accounts_await_memory(attempts, lease->gpus);
+
+    job_raise_min_gpu_mem(attempt->job, verdict.min_gpu_mem);
+    job_apply(attempt->job, verdict.event, verdict.reason);
+    release(attempt, !outcome || outcome->leaving);
+}
+
+void attempt_end_lost(struct attempt *attempt, const char *cause)
+{
+    attempt_record(attempt)->ended = clock_wall();
+    attempt_record(attempt)->message = xstrdup(cause);
+    attempt_end(attempt, NULL);
+}
+
+void attempt_end_encoded(struct attempt *attempt, const json_t *encoded)
+{
+    struct outcome outcome = {0};
+    struct error err;
+    if (outcome_decode(encoded, &outcome, &err) < 0) {
+        fail(&err, "berth cannot read the outcome from its keeper, because %s; see the job's log",
+             err.text);
+        daemon_log("job %s is lost: %s", job_id_format(attempt->job->record.id).text, err.text);
+        attempt_end_lost(attempt, err.text);
+        return;
+    }
+    attempt_end(attempt, &outcome);
+    record_free(outcome_fields, &outcome);
+}
+
+void attempt_undo(struct attempt *attempt)
+{
+    bool cancelled = attempt_record(attempt)->live.stop == STOP_CANCEL;
+    if (!attempt->keeper->inherited && !attempt->keeper->foreground)
+        keepers_note_problem(attempt->owner->keepers,
+                             "a keeper ended before it could start its job");
+    job_remove_attempt(attempt->job);
+    job_apply(attempt->job, cancelled ? ON_STOPPED_TO_CANCEL : ON_NEVER_STARTED, REASON_NONE);
+    release(attempt, false);
+}

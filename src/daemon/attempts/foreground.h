@@ -1,0 +1,23 @@
+/* A `berth run` is the keeper of its own job. This file pairs each one with that job. */
+#pragma once
+
+#include "daemon/attempts/attempt.h"
+
+/* Connects to the batch's `berth run`, whose job is not running. If it has gone, cancels the job.
+ */
+void foreground_connect(struct attempts *attempts, const struct batch *batch,
+                        const struct keeper_identity *identity);
+
+/* Pairs a keeper with the job that its tag names. */
+void foreground_add(struct attempts *attempts, struct keeper_link *keeper);
+
+/* Each returns NULL if the two are not paired, or no longer are. */
+struct keeper_link *foreground_keeper(const struct attempts *attempts, struct job_id id);
+struct batch *foreground_batch(const struct attempts *attempts, const struct keeper_link *keeper);
+
+/* Tells the job's `berth run`, if it has one, that the job will not run again. `text` may be NULL.
+ */
+void foreground_release(struct attempts *attempts, struct job_id id, const char *text);
+
+/* Destroys any keeper that has gone and runs no attempt. A job that waited for it is cancelled. */
+void attempts_drop_keeper(struct attempts *attempts, struct keeper_link *keeper);

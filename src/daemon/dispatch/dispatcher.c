@@ -1,0 +1,40 @@
+#include "daemon/dispatch/dispatcher.h"
+
+#include "daemon/attempts/recovery.h"
+#include "daemon/dispatch/events.h"
+#include "daemon/dispatch/growth.h"
+#include "daemon/dispatch/placement.h"
+#include "daemon/dispatch/sampling.h"
+
+void dispatcher_init(struct dispatcher *dispatcher, struct attempts *attempts)
+{
+    dispatcher->attempts = attempts;
+    sampling_init(dispatcher);
+}
+
+void dispatcher_start(struct dispatcher *dispatcher)
+{
+    struct attempts *attempts = dispatcher->attempts;
+    slurm_init(&dispatcher->slurm, attempts);
+    for (struct batch *batch = NULL; (batch = batch_next_unfinished(attempts->jobs, batch));) {
+        pruning_recover(&dispatcher->pruning, batch);
+        attempts_recover(attempts, batch);
+    }
+    /* The size of an auto lease is kept in its ledger, so that growth needs no commit. */
+    attempts_each(attempt, attempts) learning_observe(&dispatcher->learning, attempt);
+    keepers_find_stale_files(attempts->keepers);
+    loop_set_reschedule(attempts->jobs->loop, true);
+}
+
+void dispatcher_run(struct dispatcher *dispatcher)
+{
+    struct loop *loop = dispatcher->attempts->jobs->loop;
+    slurm_cancel_waiting(&dispatcher->slurm);
+    dispatcher_settle(dispatcher);
+    if (!loop->reschedule || loop->stopping)
+        return;
+    resize_leases(dispatcher);
+    start_jobs(dispatcher);
+    dispatcher_settle(dispatcher);
+    loop_set_reschedule(loop, false);
+}

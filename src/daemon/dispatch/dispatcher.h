@@ -1,0 +1,26 @@
+/*
+ * This folder asks the policies in src/sched and src/sweep for decisions, and has attempts/ carry
+ * them out. It also handles the events that the lower folders post.
+ */
+#pragma once
+
+#include "daemon/dispatch/learning.h"
+#include "daemon/dispatch/pruning.h"
+#include "daemon/dispatch/slurm.h"
+
+struct dispatcher {
+    struct attempts *attempts;
+    struct learning learning;
+    struct pruning pruning;
+    struct slurm slurm;
+    ev_timer sample_timer;
+    double host_asked_at;
+};
+
+void dispatcher_init(struct dispatcher *dispatcher, struct attempts *attempts);
+
+/* Takes up the unfinished work in the store. Call it once the loop watches SIGTERM. */
+void dispatcher_start(struct dispatcher *dispatcher);
+
+/* Draws every consequence of the iteration so far, resizes leases, and starts jobs. */
+void dispatcher_run(struct dispatcher *dispatcher);

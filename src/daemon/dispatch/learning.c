@@ -1,0 +1,176 @@
+#include "daemon/dispatch/learning.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/attempts/elastic.h"
+#include "store/history.h"
+
+/* This much of the end of each history file holds more measurements than a model keeps. */
+#define HISTORY_TAIL (64 * KIB)
+
+struct shared_size_model {
+    uint64_t history_key;
+    int batches; /* How many batches use it. */
+    struct size_model *model;
+};
+
+/* One line of the history. */
+struct history_entry {
+    json_t *params;
+    bool trial;         /* It was a trial of a sweep, which --skip-done can leave out. */
+    struct needs needs; /* This and the next two are only for auto jobs. */
+    bool misled;        /* The job had to be shown the true free memory. */
+    bool searches;      /* The job took a workspace that it could have done without. */
+};
+
+static const struct field needs_fields[] = {
+    FIELD(needs, bytes, UINT64, REQUIRED),
+    FIELD(needs, ramp, REAL, OPTIONAL),
+    FIELD(needs, duration, REAL, OPTIONAL),
+    FIELD(needs, load, REAL, OPTIONAL),
+    FIELD(needs, cores, REAL, OPTIONAL),
+    FIELD(needs, rss, UINT64, OPTIONAL),
+    FIELD(needs, spike, UINT64, OPTIONAL),
+    FIELD(needs, spike_seconds, REAL, OPTIONAL),
+    {NULL},
+};
+
+static const struct field entry_fields[] = {
+    FIELD(history_entry, params, OBJECT, REQUIRED),
+    FIELD(history_entry, trial, BOOL, OPTIONAL),
+    FIELD(history_entry, needs, RECORD, OPTIONAL, needs_fields),
+    FIELD(history_entry, misled, BOOL, OPTIONAL),
+    FIELD(history_entry, searches, BOOL, OPTIONAL),
+    {NULL},
+};
+
+/* The history is only advice, so an entry that cannot be read is skipped. */
+static void load_entry(const json_t *json, void *model)
+{
+    struct history_entry entry = {0};
+    if (!get(json, "needs") || record_decode(entry_fields, json, &entry, NULL) < 0)
+        return;
+    struct measurement measurement = {
+        .finished = true, .needs = entry.needs, .saw_true_memory = entry.misled};
+    param_vector_from_json(&measurement.params, entry.params);
+    size_model_observe(model, &measurement);
+    if (entry.searches)
+        size_model_note_optional_workspace(model);
+    record_free(entry_fields, &entry);
+}
+
+static struct size_model *model_of(struct learning *learning, struct batch *batch)
+{
+    struct shared_size_model *shared = map_get(&learning->by_batch, batch->record.id);
+    if (shared)
+        return shared->model;
+    uint64_t key = batch_detail(batch)->history_key;
+    if (!(shared = map_get(&learning->by_command, key))) {
+        shared = xcalloc(1, sizeof *shared);
+        *shared = (struct shared_size_model){key, 0, size_model_create()};
+        history_read(batch->owner->home->user, key, HISTORY_TAIL, load_entry, shared->model);
+        map_put(&learning->by_command, key, shared);
+    }
+    shared->batches++;
+    map_put(&learning->by_batch, batch->record.id, shared);
+    return shared->model;
+}
+
+void learning_close(struct learning *learning, int64_t batch)
+{
+    struct shared_size_model *shared = map_get(&learning->by_batch, batch);
+    map_remove(&learning->by_batch, batch);
+    if (!shared || --shared->batches > 0)
+        return;
+    map_remove(&learning->by_command, shared->history_key);
+    size_model_destroy(shared->model);
+    free(shared);
+}
+
+struct forecast learning_forecast(struct learning *learning, struct job *job)
+{
+    return size_model_forecast(model_of(learning, job->batch), job_params(job));
+}
+
+void learning_observe(struct learning *learning, struct attempt *attempt)
+{
+    if (!elastic_observe(attempt))
+        return;
+    struct size_model *model = model_of(learning, attempt->job->batch);
+    if (attempt->optional_workspace)
+        size_model_note_optional_workspace(model);
+    if (!active_lease_has_measurement(&attempt->active, clock_steady()))
+        return;
+    struct measurement measurement = elastic_measurement(attempt);
+    measurement.params = *job_params(attempt->job);
+    size_model_observe(model, &measurement);
+}
+
+void learning_conclude(struct learning *learning, struct batch *batch, int64_t number,
+                       const struct attempt_summary *summary)
+{
+    /* Only auto jobs show their size. Others may take all the memory they see, needed or not. */
+    struct size_model *model = batch->demand.kind == LEASE_AUTO ? model_of(learning, batch) : NULL;
+    enum job_state state = summary->state;
+    bool sized = model && state == JOB_DONE;
+    bool trial = batch->kind == BATCH_SWEEP && (state == JOB_DONE || state == JOB_PRUNED);
+    if (model && summary->optional_workspace)
+        size_model_note_optional_workspace(model);
+    if (model && job_state_is_final(state) && state != JOB_PRUNED)
+        size_model_forget(model, job_id_key((struct job_id){batch->record.id, number}));
+    if (!sized && !trial)
+        return;
+
+    struct history_entry entry = {batch_params(batch, number), trial};
+    if (sized) {
+        struct measurement measurement = summary->measurement;
+        measurement.finished = true;
+        param_vector_from_json(&measurement.params, entry.params);
+        size_model_observe(model, &measurement);
+        entry.needs = measurement.needs;
+        entry.misled = measurement.saw_true_memory;
+        entry.searches = summary->optional_workspace;
+    }
+    json_t *json = record_encode(entry_fields, &entry, NULL);
+    history_append(batch->owner->home->user, batch_detail(batch)->history_key,
+                   store_tag(batch->owner->store), json);
+    json_decref(json);
+    record_free(entry_fields, &entry);
+}
+
+/* The hash does not depend on the order of the parameters. */
+static uint64_t hash_params(const json_t *params)
+{
+    uint64_t sum = 0;
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)params, name, value) {
+        uint64_t hash = hash_text(hash_text(HASH_SEED, name), text_of(value));
+        sum += hash_bytes(HASH_SEED, &hash, sizeof hash);
+    }
+    return sum;
+}
+
+static void note_finished(const json_t *entry, void *finished)
+{
+    if (get_bool(entry, "trial"))
+        map_put(finished, hash_params(get(entry, "params")), finished);
+}
+
+json_t *learning_finished_trials(const struct home *home, const struct trials *trials,
+                                 const char *origin)
+{
+    struct map finished = {0};
+    json_t *command = trials_template(trials), *indices = json_array();
+    history_read(home->user, history_key(command, origin), SIZE_MAX, note_finished, &finished);
+    for (int64_t index = 0; finished.count > 0 && index < trials_count(trials); index++) {
+        json_t *params = trials_params(trials, index);
+        if (map_get(&finished, hash_params(params)))
+            json_array_append_new(indices, json_integer(index));
+        json_decref(params);
+    }
+    map_free(&finished);
+    json_decref(command);
+    return indices;
+}

@@ -1,0 +1,127 @@
+#include "daemon/dispatch/placement.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "daemon/attempts/elastic.h"
+#include "daemon/attempts/launch.h"
+#include "daemon/attempts/machine_view.h"
+#include "daemon/dispatch/events.h"
+#include "daemon/jobs/queue.h"
+
+/* Claims that keep changing may delay a start, but must not keep the daemon in one iteration. */
+enum { MAX_RACES = 4 };
+
+enum step { NOTHING_FITS, STARTED, DECIDE_AGAIN };
+
+static struct job *job_of(struct candidate *candidate)
+{
+    return (struct job *)((char *)candidate - offsetof(struct job, candidate));
+}
+
+/* Returns their number. `incomplete` is set if a GPU job was left out until a new sample comes. */
+static size_t gather_candidates(struct dispatcher *dispatcher, const struct attempt *parent,
+                                struct candidate ***candidates, bool *incomplete)
+{
+    struct attempts *attempts = dispatcher->attempts;
+    size_t count = 0;
+    list_each (group, &attempts->jobs->groups, struct demand_group, link) {
+        struct batch *head = group_head(group);
+        if (!batch_is_inside(head, parent) ||
+            (head->kind != BATCH_RUN && keepers_problem(attempts->keepers)))
+            continue;
+        /* Foreign processes do not matter to a job inside another, so any sample will do for it. */
+        bool informed = head->demand.gpus == 0 || (parent && attempts->monitor->answered > 0) ||
+                        monitor_is_fresh(attempts->monitor, head->sample_needed);
+        if (!informed) {
+            *incomplete = true;
+            continue;
+        }
+        struct job *front[AUTO_LOOKAHEAD];
+        for (size_t i = 0, width = group_front(group, front); i < width; i++) {
+            if (head->demand.kind == LEASE_AUTO)
+                front[i]->candidate.forecast = learning_forecast(&dispatcher->learning, front[i]);
+            front[i]->candidate.demand_group = group->key;
+            APPEND(*candidates, count) = &front[i]->candidate;
+        }
+    }
+    return count;
+}
+
+/* Tells the other daemons which GPUs are needed by our first job that they hold up. */
+static void announce_wait(struct other_daemons *others, const struct machine_view *view,
+                          struct candidate **candidates, size_t count)
+{
+    bool waiting = false;
+    gpuset wanted = 0;
+    for (size_t i = 0; i < count && !wanted; i++) {
+        waiting |= candidates[i]->demand->gpus > 0;
+        if (candidates[i]->wait == WAIT_GPUS && others->count > 0)
+            wanted = sched_contested(view, candidates[i], clock_steady());
+    }
+    other_daemons_announce_wait(others, waiting, wanted);
+}
+
+/* A new auto job needs its first advice, and any new share leaves less room for the others. */
+static void advise_again(struct attempts *attempts, const struct attempt *parent)
+{
+    struct machine_view view;
+    machine_view_build(&view, attempts, parent);
+    elastic_advise(&view);
+    machine_view_free(&view);
+}
+
+static enum step start_next(struct dispatcher *dispatcher, const struct attempt *parent)
+{
+    struct attempts *attempts = dispatcher->attempts;
+    struct candidate **candidates = NULL;
+    struct machine_view view;
+    struct lease lease;
+    bool incomplete = false;
+    size_t count = gather_candidates(dispatcher, parent, &candidates, &incomplete);
+    machine_view_build(&view, attempts, parent);
+    struct candidate *chosen = sched_place(&view, candidates, count, clock_steady(), &lease);
+    enum step step = !chosen                                                  ? NOTHING_FITS
+                     : attempt_start(attempts, job_of(chosen), &view, &lease) ? STARTED
+                                                                              : DECIDE_AGAIN;
+    if (step == STARTED && lease.gpus && lease.kind != LEASE_WHOLE)
+        advise_again(attempts, parent);
+    if (!chosen && !parent && !incomplete)
+        announce_wait(&attempts->monitor->others, &view, candidates, count);
+    machine_view_free(&view);
+    free(candidates);
+    dispatcher_settle(dispatcher);
+    return step;
+}
+
+/* Starts one job inside another, or cancels one whose parent has ended. Returns whether it did. */
+static bool start_next_inside(struct dispatcher *dispatcher)
+{
+    list_each (group, &dispatcher->attempts->jobs->groups, struct demand_group, link) {
+        struct batch *head = group_head(group);
+        if (!head->parent)
+            continue;
+        struct attempt *parent = attempt_of_token(dispatcher->attempts, head->parent);
+        if (!parent) {
+            batch_apply(head, ON_CANCEL);
+            dispatcher_settle(dispatcher);
+            return true;
+        }
+        if (start_next(dispatcher, parent) == STARTED)
+            return true;
+    }
+    return false;
+}
+
+void start_jobs(struct dispatcher *dispatcher)
+{
+    /* A pause lets running jobs finish, so it does not stop the jobs inside them. */
+    while (start_next_inside(dispatcher))
+        continue;
+    if (dispatcher->attempts->jobs->paused) {
+        other_daemons_announce_wait(&dispatcher->attempts->monitor->others, false, 0);
+        return;
+    }
+    enum step step;
+    for (int races = 0; races < MAX_RACES && (step = start_next(dispatcher, NULL)) != NOTHING_FITS;)
+        races += step == DECIDE_AGAIN;
+}

@@ -1,0 +1,23 @@
+/*
+ * Finds the trials that rank badly under --stop-early. Holds the rest of a sweep if its first four
+ * trials each fail within 60 seconds.
+ */
+#pragma once
+
+#include "daemon/jobs/job.h"
+
+/* A zeroed struct is ready for use. */
+struct pruning {
+    struct map by_batch; /* The struct halving of each batch that has --stop-early. */
+};
+
+/* Ranks a trial's values from rung `first` on. Returns whether it is behind at the last of them. */
+bool pruning_report(struct pruning *pruning, const struct batch *batch, const json_t *rungs,
+                    size_t first);
+
+/* Ranks the values that are stored for the batch's trials. */
+void pruning_recover(struct pruning *pruning, struct batch *batch);
+void pruning_close(struct pruning *pruning, int64_t batch);
+
+/* Call it when an attempt of this job has ended. */
+void pruning_check_first_trials(struct batch *batch, int64_t number);

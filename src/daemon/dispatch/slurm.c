@@ -1,0 +1,190 @@
+#include "daemon/dispatch/slurm.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "daemon/loop/log.h"
+
+#define WATCH_SECONDS 0.2
+
+/* After the last job has ended, clients that follow the work get this long to read the results. */
+#define LINGER_SECONDS 5.0
+
+static volatile sig_atomic_t last_sender, last_sender_is_root;
+
+/* A step's slurmstepd sets its title to "slurmstepd: [JOB.STEP]". */
+static bool is_step(const struct process *process, const char *job)
+{
+    if (!streq(process->name, "slurmstepd"))
+        return false;
+    char path[64], title[256];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", process->pid);
+    const char *rest =
+        read_short_file(path, title, sizeof title) < 0 ? NULL : skip_prefix(title, "slurmstepd: [");
+    return rest && (rest = skip_prefix(rest, job)) && *rest == '.';
+}
+
+/* salloc learns the job's id after it has started, so only its child's environment tells. */
+static bool is_salloc(const struct process *process, const char *job, const struct process *all,
+                      size_t count)
+{
+    if (!streq(process->name, "salloc"))
+        return false;
+    char *entry = xasprintf("SLURM_JOB_ID=%s", job);
+    bool found = false;
+    for (size_t i = 0; i < count && !found; i++)
+        found = all[i].parent == process->pid && process_has_variable(all[i].pid, entry);
+    free(entry);
+    return found;
+}
+
+static struct process youngest_process(const char *job)
+{
+    size_t count;
+    struct process *all = process_list(&count), youngest = {0};
+    for (const struct process *each = all; each < all + count; each++)
+        if (!each->zombie && each->birth >= youngest.birth &&
+            (is_step(each, job) || is_salloc(each, job, all, count)))
+            youngest = *each;
+    free(all);
+    return youngest;
+}
+
+/*
+ * The mark holds a process's birth time. The next daemon starts only if the allocation has a
+ * younger process. The time is 0 while the allocation lives. With no process ever seen, there is no
+ * mark.
+ */
+static char *mark_path(const struct home *home)
+{
+    return xasprintf("%s/allocation-%s", home->runtime, boot_id());
+}
+
+static void write_mark(const struct home *home, uint64_t birth)
+{
+    char *path = mark_path(home);
+    struct error err;
+    int fd = create_file(path, O_TRUNC, &err);
+    if (fd < 0)
+        daemon_log("%s", err.text);
+    else
+        dprintf(fd, "%" PRIu64 "\n", birth);
+    close_fd(&fd);
+    free(path);
+}
+
+static int refuse_as_ended(const struct home *home, struct error *err)
+{
+    return refuse(err,
+                  "Slurm job %s has ended on this node; carry on in a new allocation, where "
+                  "'berth sweep --skip-done' leaves out what is done",
+                  home->allocation);
+}
+
+int slurm_check(const struct home *home, struct error *err)
+{
+    if (!home->allocation)
+        return 0;
+    char *path = mark_path(home), mark[32];
+    bool ended = read_short_file(path, mark, sizeof mark) == 0 &&
+                 youngest_process(home->allocation).birth <= strtoull(mark, NULL, 10);
+    free(path);
+    return ended ? refuse_as_ended(home, err) : 0;
+}
+
+int slurm_admit(const struct slurm *slurm, struct error *err)
+{
+    return slurm->ending ? refuse_as_ended(slurm->attempts->jobs->home, err) : 0;
+}
+
+static void begin_ending(struct slurm *slurm)
+{
+    struct jobs *jobs = slurm->attempts->jobs;
+    daemon_log("Slurm job %s is ending, and its work with it", jobs->home->allocation);
+    slurm->ending = true;
+    attempts_each(attempt, slurm->attempts) attempt_stop(attempt, STOP_INTERRUPT);
+    loop_set_reschedule(jobs->loop, true);
+}
+
+/* Slurm's steps live on for a grace period after its signal. The mark keeps them from counting. */
+bool slurm_take_signal(struct slurm *slurm)
+{
+    const struct home *home = slurm->attempts->jobs->home;
+    struct process sender;
+    pid_t pid = last_sender;
+    last_sender = 0;
+    if (!home->allocation || !pid)
+        return false;
+    if (process_read(pid, &sender) == 0 ? !is_step(&sender, home->allocation)
+                                        : !last_sender_is_root || geteuid() == 0)
+        return false;
+    struct process youngest = youngest_process(home->allocation);
+    if (youngest.pid)
+        write_mark(home, youngest.birth);
+    if (!slurm->ending)
+        begin_ending(slurm);
+    return true;
+}
+
+/* This is repeated until the daemon exits, because an interrupted job with retries is queued again.
+ */
+void slurm_cancel_waiting(struct slurm *slurm)
+{
+    if (!slurm->ending)
+        return;
+    for (struct batch *batch = NULL; (batch = batch_next_unfinished(slurm->attempts->jobs, batch));)
+        batch_apply(batch, ON_CANCEL);
+}
+
+bool slurm_is_over(const struct slurm *slurm, bool has_clients)
+{
+    return slurm->exit_at > 0 && (!has_clients || clock_steady() >= slurm->exit_at);
+}
+
+static void on_tick(struct ev_loop *ev, ev_timer *timer, int events)
+{
+    (void)ev, (void)events;
+    struct slurm *slurm = timer->data;
+    struct process *watched = &slurm->watched;
+    if (slurm->ending) {
+        if (slurm->attempts->running.count == 0 && slurm->exit_at == 0)
+            slurm->exit_at = clock_steady() + LINGER_SECONDS;
+    } else if (watched->pid && !process_is_alive(watched->pid, watched->birth)) {
+        *watched = youngest_process(slurm->attempts->jobs->home->allocation);
+        if (!watched->pid)
+            begin_ending(slurm);
+    }
+}
+
+/* Takes the place of libev's handler, which does not say who sent a signal. */
+static void note_sender(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    last_sender = info->si_pid;
+    last_sender_is_root = info->si_uid == 0;
+    ev_feed_signal(number);
+}
+
+void slurm_init(struct slurm *slurm, struct attempts *attempts)
+{
+    const struct home *home = attempts->jobs->home;
+    slurm->attempts = attempts;
+    if (!home->allocation)
+        return;
+    slurm->watched = youngest_process(home->allocation);
+    if (slurm->watched.pid)
+        write_mark(home, 0);
+    struct sigaction action = {.sa_sigaction = note_sender, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigaction(SIGTERM, &action, NULL);
+    ev_timer_init(&slurm->timer, on_tick, WATCH_SECONDS, WATCH_SECONDS);
+    slurm->timer.data = slurm;
+    ev_timer_start(attempts->jobs->loop->ev, &slurm->timer);
+}

@@ -1,0 +1,206 @@
+#include "daemon/jobs/batch.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/jobs/paths.h"
+#include "daemon/loop/log.h"
+#include "store/history.h"
+
+static int read_spec(struct batch *batch, const struct batch_spec *spec, struct error *err)
+{
+    struct machine *machine = batch->owner->machine;
+    struct request *request = &batch->request;
+    if (request_parse(request, spec->options, err) < 0)
+        return -1;
+    request->no_guard |= spec->holder != 0;
+    batch->kind = spec->kind;
+    batch->parent = spec->parent ? xstrdup(spec->parent) : NULL;
+    batch->holder = spec->holder;
+    batch->scope_gpus = machine_set_from_json(machine, spec->scope_gpus);
+    batch->demand = (struct demand){
+        .kind = spec->gpus == 0                             ? LEASE_CPU
+                : request->gpu_mem_auto                     ? LEASE_AUTO
+                : request->gpu_mem || request->fraction > 0 ? LEASE_SHARE
+                                                            : LEASE_WHOLE,
+        .gpus = spec->gpus,
+        .fraction = request->fraction,
+        .bytes = request->gpu_mem,
+        .cores = request->cpus == REQUEST_UNSET ? spec->gpus == 0 : request->cpus,
+        .host_mem = request->host_mem,
+        .allowed_gpus =
+            spec->devices ? machine_set_from_json(machine, spec->devices) : batch->scope_gpus,
+        .allowed_cpus = spec->scope.cpus,
+        .cpu_quota = spec->scope.cpu_quota,
+        .host_mem_limit = spec->scope.host_mem,
+        .mps_client = spec->scope.finds_mps && !env_get(&request->env, MPS_VARIABLE),
+    };
+    return 0;
+}
+
+struct batch *batch_create(struct jobs *jobs, const struct batch_spec *spec, struct error *err)
+{
+    struct batch *batch = xcalloc(1, sizeof *batch);
+    batch->owner = jobs;
+    if (read_spec(batch, spec, err) == 0)
+        return batch;
+    batch_destroy(batch);
+    return NULL;
+}
+
+void batch_drop_detail(struct batch *batch)
+{
+    if (!batch->detail)
+        return;
+    record_free(batch_spec_fields, &batch->detail->spec);
+    json_decref(batch->detail->skipped);
+    trials_destroy(batch->detail->trials);
+    free(batch->detail);
+    batch->detail = NULL;
+}
+
+void batch_destroy(struct batch *batch)
+{
+    if (!batch)
+        return;
+    batch_drop_detail(batch);
+    request_free(&batch->request);
+    map_free(&batch->resident);
+    free(batch->dependents);
+    free(batch->parent);
+    free(batch);
+}
+
+void batch_mark_changed(struct batch *batch)
+{
+    if (!batch->in_changed)
+        list_append(&batch->owner->changed, &batch->changed_link);
+    batch->in_changed = true;
+}
+
+void batch_mark_dependents(struct batch *batch, int64_t number)
+{
+    for (size_t i = 0; i < batch->dependent_count; i++) {
+        struct job_id waiter = batch->dependents[i];
+        struct batch *dependent = !number || waiter.number == number
+                                      ? map_get(&batch->owner->batches, waiter.batch)
+                                      : NULL;
+        if (dependent)
+            batch_mark_changed(dependent);
+    }
+}
+
+void batch_list_if_finished(struct batch *batch)
+{
+    bool finished = batch_is_finished(batch);
+    if (finished != batch->in_finished)
+        (finished ? list_append : list_remove)(&batch->owner->finished, &batch->finished_link);
+    batch->in_finished = finished;
+}
+
+/* `counts` holds the jobs that have a row. This adds the others. */
+static void register_batch(struct batch *batch)
+{
+    batch->rowless = batch->record.size - job_count_in(batch->counts, JOB_STATES_ALL);
+    batch->counts[batch->record.rest] += batch->rowless;
+    batch->cursor = batch_first(batch);
+    map_put(&batch->owner->batches, batch->record.id, batch);
+    batch_list_if_finished(batch);
+    if (batch->record.finished == 0)
+        batch_mark_changed(batch);
+}
+
+void batch_add(struct batch *batch, int64_t size, int64_t nonce, json_t *const parts[PART_COUNT])
+{
+    batch->record = (struct batch_record){
+        .lone = batch_kind_is_lone(batch->kind),
+        .size = size,
+        .rest = batch->request.hold ? JOB_HELD : JOB_QUEUED,
+        .ready = batch->request.after_count == 0,
+        .submitted = clock_wall(),
+    };
+    store_add_batch(batch->owner->store, &batch->record, nonce, parts);
+    batch->last_row = -1;
+    register_batch(batch);
+}
+
+struct batch *batch_open(struct jobs *jobs, int64_t id)
+{
+    struct batch_record record;
+    struct batch *batch = map_get(&jobs->batches, id);
+    if (batch || !store_read_batch(jobs->store, id, &record))
+        return batch;
+    batch = xcalloc(1, sizeof *batch);
+    *batch = (struct batch){jobs, record};
+    struct error err;
+    struct batch_spec spec;
+    store_read_spec(jobs->store, &record, &spec);
+    if (read_spec(batch, &spec, &err) < 0)
+        daemon_log("job %" PRId64 " has options that cannot be read: %s", id, err.text);
+    record_free(batch_spec_fields, &spec);
+    batch->last_row = store_count_jobs(jobs->store, id, batch->counts);
+    register_batch(batch);
+    return batch;
+}
+
+struct batch *batch_next_unfinished(struct jobs *jobs, const struct batch *after)
+{
+    int64_t id = store_next_batch(jobs->store, after ? after->record.id : 0, INFINITY);
+    return id ? batch_open(jobs, id) : NULL;
+}
+
+struct batch *batch_find(struct jobs *jobs, const char *text, struct job_id *id, struct error *err)
+{
+    if (job_id_parse(text, id, err) < 0)
+        return NULL;
+    struct batch *batch = batch_open(jobs, id->batch);
+    if (!batch || batch->removed)
+        refuse(err, "there is no job %s; 'berth ls --all' lists them", text);
+    else if (id->number && batch->record.lone)
+        refuse(err, "there is no job %s: %" PRId64 " is a single job", text, id->batch);
+    else if (id->number > batch->record.size)
+        refuse(err, "there is no job %s: batch %" PRId64 " has %" PRId64 " job%s", text, id->batch,
+               batch->record.size, plural(batch->record.size));
+    else
+        return batch;
+    return NULL;
+}
+
+const struct batch_detail *batch_detail(struct batch *batch)
+{
+    if (batch->detail)
+        return batch->detail;
+    struct batch_detail *detail = batch->detail = xcalloc(1, sizeof *detail);
+    json_t *stored = store_read_part(batch->owner->store, &batch->record, PART_TRIALS);
+    store_read_spec(batch->owner->store, &batch->record, &detail->spec);
+    detail->skipped = json_incref(get(stored, "skipped"));
+    detail->trials = trials_create(get(stored, "description"), NULL);
+    json_t *command = detail->trials ? trials_template(detail->trials) : NULL;
+    detail->history_key = history_key(command, detail->spec.origin ? detail->spec.origin : "");
+    json_decref(command);
+    json_decref(stored);
+    batch_mark_changed(batch); /* jobs_settle() frees the detail once it is not needed. */
+    return detail;
+}
+
+json_t *batch_params(struct batch *batch, int64_t number)
+{
+    const struct batch_detail *detail = batch_detail(batch);
+    int64_t index = trials_index_at(detail->skipped, number - batch_first(batch));
+    return detail->trials ? trials_params(detail->trials, index) : json_object();
+}
+
+void batch_command(struct batch *batch, int64_t number, struct strings *command)
+{
+    const struct batch_detail *detail = batch_detail(batch);
+    struct job_id id = {batch->record.id, number};
+    char *folder = job_folder(batch->owner, id);
+    if (detail->trials)
+        trials_command(detail->trials,
+                       trials_index_at(detail->skipped, number - batch_first(batch)),
+                       job_id_format(id).text, folder, command);
+    free(folder);
+}

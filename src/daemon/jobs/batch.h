@@ -1,0 +1,111 @@
+/*
+ * A batch in memory. A job has a row in the store only once it differs from the rest of its batch,
+ * so a batch of a million queued jobs costs no more than one job.
+ */
+#pragma once
+
+#include "daemon/jobs/jobs.h"
+#include "model/lease.h"
+#include "model/request.h"
+#include "sweep/trials.h"
+
+/* Only launches and reports need these. They are read on demand, so a deep queue stays small. */
+struct batch_detail {
+    struct batch_spec spec;
+    json_t *skipped; /* The indices of the trials that --skip-done left out, in rising order. */
+    struct trials *trials;
+    uint64_t history_key;
+};
+
+struct batch {
+    struct jobs *owner;
+    struct batch_record record;
+    enum batch_kind kind;
+    struct request request;
+    struct demand demand;
+    gpuset scope_gpus; /* The submitter's GPUs, before --devices narrowed them. */
+    char *parent;      /* The token of the attempt whose lease it divides, or NULL. */
+    pid_t holder;      /* A process outside its tree that uses the lease, or 0. */
+    struct batch_detail *detail;
+
+    int64_t counts[JOB_STATE_COUNT];
+    int64_t rowless;      /* How many jobs have no row. */
+    int rowless_resident; /* How many of those are in `resident`. */
+    int64_t last_row;     /* No job with a higher number has a row. */
+    int64_t cursor;       /* Every job with a lower number has a row or is in `resident`. */
+    struct map resident;  /* The queued and running jobs that are in memory, by number. */
+    struct list queued;   /* The queued ones among them, in order of number. */
+
+    /* Each is a batch that waits, with the number of the job here that it waits for, or 0 for all.
+     */
+    struct job_id *dependents;
+    size_t dependent_count;
+
+    struct demand_group *group; /* NULL unless one of its jobs could start. */
+    struct link group_link, changed_link, finished_link;
+    bool in_changed, in_finished;
+
+    uint64_t sample_needed; /* Its jobs are not placed by an older sample of the GPUs than this. */
+    double keep_until;      /* It stays in memory until then, while a client pages through it. */
+    bool removed;           /* It was deleted from the store in this iteration. */
+    bool halted;            /* Its first trials all failed, so the rest were held. */
+    bool suspended;         /* Its `berth run` was stopped with Ctrl-Z while it waited. */
+};
+
+static inline int64_t batch_first(const struct batch *batch)
+{
+    return batch->record.lone ? 0 : 1;
+}
+
+static inline bool batch_is_finished(const struct batch *batch)
+{
+    return job_count_in(batch->counts, JOB_STATES_UNFINISHED) == 0;
+}
+
+/* Makes a batch with its request and its demand, which can be checked before it is added. */
+struct batch *batch_create(struct jobs *jobs, const struct batch_spec *spec, struct error *err);
+void batch_destroy(struct batch *batch);
+
+/* Stores a new batch of `size` jobs, gives it an id, and takes it over. */
+void batch_add(struct batch *batch, int64_t size, int64_t nonce, json_t *const parts[PART_COUNT]);
+
+/* Returns NULL if there is no such batch. The result stays valid until the iteration ends. */
+struct batch *batch_open(struct jobs *jobs, int64_t id);
+
+/* Opens the first unfinished batch with a higher id than `after`, which may be NULL. */
+struct batch *batch_next_unfinished(struct jobs *jobs, const struct batch *after);
+
+/* Opens the batch of an id that a user typed, and checks that it has such a job. */
+struct batch *batch_find(struct jobs *jobs, const char *text, struct job_id *id, struct error *err);
+
+/* The result stays valid until jobs_settle(). */
+const struct batch_detail *batch_detail(struct batch *batch);
+
+json_t *batch_params(struct batch *batch, int64_t number);
+void batch_command(struct batch *batch, int64_t number, struct strings *command);
+
+/* Has the next jobs_settle() look at the batch. */
+void batch_mark_changed(struct batch *batch);
+
+static inline void batch_await_sample(struct batch *batch, uint64_t sample)
+{
+    batch->sample_needed = sample;
+}
+
+static inline void batch_keep_until(struct batch *batch, double time)
+{
+    batch->keep_until = time;
+}
+
+static inline void batch_set_suspended(struct batch *batch, bool suspended)
+{
+    batch->suspended = suspended;
+    batch_mark_changed(batch);
+}
+
+/* The rest is for this folder alone. */
+
+/* Marks as changed the batches that wait for this job. For 0, it marks all that wait for any. */
+void batch_mark_dependents(struct batch *batch, int64_t number);
+void batch_list_if_finished(struct batch *batch);
+void batch_drop_detail(struct batch *batch);

@@ -1,0 +1,227 @@
+#include "daemon/jobs/job.h"
+
+#include "base/alloc.h"
+
+struct job *job_open(struct batch *batch, int64_t number)
+{
+    struct job *job = map_get(&batch->resident, number);
+    if (job)
+        return job;
+    struct job_id id = {batch->record.id, number};
+    job = xcalloc(1, sizeof *job);
+    job->batch = batch;
+    job->has_row =
+        number <= batch->last_row && store_read_job(batch->owner->store, id, &job->record);
+    if (!job->has_row)
+        job->record = (struct job_record){id, batch->record.rest, batch->record.rest_reason};
+    return job;
+}
+
+void job_close(struct job *job)
+{
+    if (job->resident)
+        return;
+    job_record_free(&job->record);
+    free(job->params);
+    free(job);
+}
+
+static int64_t number_at(struct link *link)
+{
+    return list_item(link, struct job, queued_link)->record.id.number;
+}
+
+void job_make_resident(struct job *job)
+{
+    struct batch *batch = job->batch;
+    int64_t number = job->record.id.number;
+    if (job->resident)
+        return;
+    job->resident = true;
+    batch->rowless_resident += !job->has_row;
+    map_put(&batch->resident, number, job);
+    if (job->record.state != JOB_QUEUED)
+        return;
+
+    /* A job that is queued again usually belongs at the front, and a new one at the back. */
+    struct link *after = batch->queued.last;
+    if (after && number < number_at(batch->queued.first))
+        after = NULL;
+    while (after && number_at(after) > number)
+        after = after->previous;
+    list_insert(&batch->queued, after, &job->queued_link);
+    job->candidate = (struct candidate){
+        .demand = &batch->demand,
+        .priority = batch->request.priority,
+        .submit_order = job_id_key(job->record.id),
+        .min_gpu_mem = job->record.min_gpu_mem,
+        .alone = job->record.restarts >= RESTARTS_BEFORE_ALONE,
+    };
+}
+
+/* `state` is the one in which the job was made resident. */
+static void evict(struct job *job, enum job_state state)
+{
+    if (!job->resident)
+        return;
+    job->resident = false;
+    job->batch->rowless_resident -= !job->has_row;
+    map_remove(&job->batch->resident, job->record.id.number);
+    if (state == JOB_QUEUED)
+        list_remove(&job->batch->queued, &job->queued_link);
+}
+
+const struct param_vector *job_params(struct job *job)
+{
+    if (!job->params) {
+        json_t *params = batch_params(job->batch, job->record.id.number);
+        param_vector_from_json(job->params = xcalloc(1, sizeof *job->params), params);
+        json_decref(params);
+    }
+    return job->params;
+}
+
+void job_store(const struct job *job)
+{
+    store_write_job(job->batch->owner->store, &job->record);
+}
+
+void job_add_attempt(struct job *job)
+{
+    APPEND(job->record.attempts, job->record.attempt_count) = (struct attempt_record){0};
+}
+
+void job_remove_attempt(struct job *job)
+{
+    record_free(attempt_fields, &job->record.attempts[--job->record.attempt_count]);
+}
+
+void job_raise_min_gpu_mem(struct job *job, uint64_t bytes)
+{
+    job->record.min_gpu_mem = MAX(job->record.min_gpu_mem, bytes);
+}
+
+bool job_apply(struct job *job, enum job_event event, enum job_reason reason)
+{
+    struct batch *batch = job->batch;
+    enum job_state before = job->record.state;
+    if (!job_record_apply(&job->record, event, reason))
+        return false;
+    evict(job, before);
+    batch->counts[before]--;
+    batch->counts[job->record.state]++;
+    batch->rowless -= !job->has_row;
+    batch->last_row = MAX(batch->last_row, job->record.id.number);
+    job->has_row = true;
+    job_store(job);
+    if (job_state_in(job->record.state, JOB_STATES_ACTIVE))
+        job_make_resident(job);
+    batch_mark_changed(batch);
+    if (job_state_is_final(job->record.state) && !batch->record.lone)
+        batch_mark_dependents(batch, job->record.id.number);
+    loop_set_reschedule(batch->owner->loop, true);
+    return true;
+}
+
+static int64_t change_rowless(struct batch *batch, enum job_state state, enum job_reason reason)
+{
+    list_each (job, &batch->queued, struct job, queued_link) {
+        if (job->has_row)
+            continue;
+        batch->cursor = MIN(batch->cursor, job->record.id.number);
+        evict(job, JOB_QUEUED);
+        job_close(job);
+    }
+    batch->counts[batch->record.rest] -= batch->rowless;
+    batch->counts[state] += batch->rowless;
+    batch->record.rest = state;
+    batch->record.rest_reason = reason;
+    store_update_batch(batch->owner->store, &batch->record);
+    batch_mark_changed(batch);
+    if (job_state_is_final(state))
+        batch_mark_dependents(batch, 0);
+    loop_set_reschedule(batch->owner->loop, true);
+    return batch->rowless;
+}
+
+static bool apply_to_one(struct batch *batch, int64_t number, unsigned states, enum job_event event,
+                         enum job_reason reason)
+{
+    struct job *job = job_open(batch, number);
+    bool applied = job_state_in(job->record.state, states) && job_apply(job, event, reason);
+    job_close(job);
+    return applied;
+}
+
+int64_t batch_apply_to(struct batch *batch, enum job_event event, int64_t number, unsigned states)
+{
+    const struct job_transition *transition = &job_transitions[event];
+    enum job_reason reason = event == ON_DEPENDENCY_FAILED ? REASON_DEPENDENCY : REASON_NONE;
+    states &= transition->from;
+    if (transition->to == JOB_QUEUED)
+        batch->halted = false;
+    if (event == ON_RETRY) {
+        batch->record.ready = false; /* Its dependencies may have been retried too. */
+        batch_mark_changed(batch);
+    }
+    if (number)
+        return apply_to_one(batch, number, states, event, reason);
+
+    int64_t changed = 0;
+    if (batch->rowless > 0 && job_state_in(batch->record.rest, states))
+        changed = change_rowless(batch, transition->to, reason);
+    struct job_id next = {batch->record.id, 0};
+    for (; (next.number = store_next_job(batch->owner->store, next, states)) >= 0; next.number++)
+        changed += apply_to_one(batch, next.number, states, event, reason);
+    return changed;
+}
+
+int64_t batch_apply(struct batch *batch, enum job_event event)
+{
+    return batch_apply_to(batch, event, 0, job_transitions[event].from);
+}
+
+void batch_halt(struct batch *batch)
+{
+    batch->halted = batch_apply(batch, ON_HOLD) > 0;
+}
+
+void batch_count(struct batch *batch, int64_t number, int64_t counts[JOB_STATE_COUNT])
+{
+    for (int state = 0; state < JOB_STATE_COUNT; state++)
+        counts[state] = number ? 0 : batch->counts[state];
+    if (number) {
+        struct job *job = job_open(batch, number);
+        counts[job->record.state] = 1;
+        job_close(job);
+    }
+}
+
+static int64_t next_rowless(const struct batch *batch)
+{
+    return store_next_rowless(batch->owner->store,
+                              (struct job_id){batch->record.id, batch->cursor});
+}
+
+int64_t batch_first_in(struct batch *batch, enum job_state state)
+{
+    struct job_id from = {batch->record.id, batch_first(batch)};
+    if (state == JOB_QUEUED && batch->queued.first)
+        return number_at(batch->queued.first);
+    if (batch->record.rest == state && batch->rowless > 0)
+        return next_rowless(batch);
+    return MAX(store_next_job(batch->owner->store, from, STATE_BIT(state)), from.number);
+}
+
+void batch_load_queued(struct batch *batch, int count)
+{
+    if (batch->record.rest != JOB_QUEUED)
+        return;
+    while (batch->rowless_resident < MIN(count, batch->rowless)) {
+        if (batch->cursor <= batch->last_row)
+            batch->cursor = next_rowless(batch);
+        if (batch->cursor >= batch_first(batch) + batch->record.size)
+            return;
+        job_make_resident(job_open(batch, batch->cursor++));
+    }
+}

@@ -1,0 +1,88 @@
+#include "daemon/jobs/jobs.h"
+
+#include "base/clock.h"
+#include "daemon/jobs/dependencies.h"
+#include "daemon/jobs/queue.h"
+
+/* A finished batch that a client is still reading is checked again after this long. */
+#define DROP_AGAIN_SECONDS 1.0
+
+#define PAUSE_SETTING "pause"
+
+void jobs_init(struct jobs *jobs)
+{
+    ev_timer_init(&jobs->drop_timer, loop_wake, 0, DROP_AGAIN_SECONDS);
+    json_t *setting = store_setting(jobs->store, PAUSE_SETTING);
+    jobs->paused = get_bool(setting, "all");
+    jobs->paused_gpus = machine_set_from_json(jobs->machine, get(setting, "gpus"));
+    json_decref(setting);
+}
+
+void jobs_set_paused(struct jobs *jobs, bool all, gpuset gpus)
+{
+    jobs->paused = all;
+    jobs->paused_gpus = gpus;
+    json_t *setting = json_object();
+    put_bool(setting, "all", all);
+    put(setting, "gpus", machine_set_to_json(jobs->machine, gpus));
+    store_set(jobs->store, PAUSE_SETTING, setting);
+    json_decref(setting);
+    loop_set_reschedule(jobs->loop, true);
+}
+
+static void settle(struct jobs *jobs, struct batch *batch)
+{
+    struct job_id blocker;
+    if (!batch->record.ready && !batch_is_finished(batch)) {
+        enum readiness readiness = batch_readiness(batch, &blocker);
+        batch->record.ready = readiness == DEPENDENCIES_MET;
+        if (batch->record.ready)
+            store_update_batch(jobs->store, &batch->record);
+        if (readiness == DEPENDENCIES_FAILED)
+            batch_apply(batch, ON_DEPENDENCY_FAILED);
+    }
+    bool finished = batch_is_finished(batch);
+    if (finished != (batch->record.finished != 0)) {
+        batch->record.finished = finished ? clock_wall() : 0;
+        store_update_batch(jobs->store, &batch->record);
+    }
+    batch_list_if_finished(batch);
+    queue_update(batch);
+    if (finished)
+        batch_mark_dependents(batch, 0);
+    if (batch->record.lone && batch->counts[JOB_RUNNING] == 0)
+        batch_drop_detail(batch);
+}
+
+void jobs_settle(struct jobs *jobs)
+{
+    for (struct batch *batch;
+         (batch = list_item(jobs->changed.first, struct batch, changed_link));) {
+        settle(jobs, batch);
+        list_remove(&jobs->changed, &batch->changed_link);
+        batch->in_changed = false;
+    }
+}
+
+void jobs_drop_finished(struct jobs *jobs)
+{
+    list_each (batch, &jobs->finished, struct batch, finished_link) {
+        if (!batch->removed && clock_steady() < batch->keep_until) {
+            if (!ev_is_active(&jobs->drop_timer))
+                ev_timer_again(jobs->loop->ev, &jobs->drop_timer);
+            continue;
+        }
+        list_remove(&jobs->finished, &batch->finished_link);
+        map_remove(&jobs->batches, batch->record.id);
+        loop_post(jobs->loop, (struct event){EVENT_BATCH_CLOSED, {batch->record.id}});
+        batch_destroy(batch);
+    }
+}
+
+void jobs_remove(struct jobs *jobs, struct batch *batch)
+{
+    batch_apply(batch, ON_CANCEL);
+    jobs_settle(jobs); /* The batches that run after it must see how it ended. */
+    store_remove_batch(jobs->store, &batch->record);
+    batch->removed = true;
+}

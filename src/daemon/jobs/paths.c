@@ -1,0 +1,29 @@
+#include "daemon/jobs/paths.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+
+char *job_folder(const struct jobs *jobs, struct job_id id)
+{
+    char *top =
+        xasprintf("%s/jobs/%s/%" PRId64, jobs->home->user, store_tag(jobs->store), id.batch);
+    if (!id.number)
+        return top;
+    char *folder = xasprintf("%s/%" PRId64, top, id.number);
+    free(top);
+    return folder;
+}
+
+char *batch_log_folder(const struct jobs *jobs, int64_t batch)
+{
+    return xasprintf("%s/logs/%s/%" PRId64, jobs->home->store, store_tag(jobs->store), batch);
+}
+
+char *job_log(const struct jobs *jobs, struct job_id id, int attempt)
+{
+    char *folder = batch_log_folder(jobs, id.batch);
+    char *log = xasprintf("%s/%s-%d.log", folder, job_id_format(id).text, attempt);
+    free(folder);
+    return log;
+}

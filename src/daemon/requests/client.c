@@ -1,0 +1,17 @@
+#include "daemon/requests/client.h"
+
+bool client_has_sample(struct client *client)
+{
+    struct monitor *monitor = client->server->monitor;
+    if (!client->sample_needed)
+        client->sample_needed = monitor_want(monitor, true);
+    return monitor->answered >= client->sample_needed;
+}
+
+json_t *error_reply(const struct error *err)
+{
+    json_t *reply = json_object();
+    put_text(reply, "error", err->text);
+    put_bool(reply, "refused", err->refused);
+    return reply;
+}

@@ -1,0 +1,180 @@
+/* The requests by which users change work that they have submitted. */
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "daemon/jobs/dependencies.h"
+#include "daemon/jobs/paths.h"
+#include "daemon/requests/client.h"
+#include "model/devices.h"
+
+struct target {
+    struct server *server;
+    struct batch *batch;
+    struct job_id id;
+    const json_t *request;
+    json_t *reply;
+    int64_t counts[JOB_STATE_COUNT];
+};
+
+static int64_t apply(struct target *target, enum job_event event, unsigned states)
+{
+    struct batch *batch = target->batch;
+    if (job_transitions[event].to == JOB_QUEUED && batch->demand.gpus > 0)
+        batch_await_sample(batch, monitor_want(target->server->monitor, false));
+    return batch_apply_to(batch, event, target->id.number, states);
+}
+
+static int64_t cancel(struct target *target)
+{
+    int64_t changed = apply(target, ON_CANCEL, JOB_STATES_ALL);
+    attempts_each(attempt, target->server->attempts) if (attempt->job->batch == target->batch &&
+                                                         (!target->id.number ||
+                                                          attempt->job->record.id.number ==
+                                                              target->id.number))
+    {
+        attempt_stop(attempt, STOP_CANCEL);
+        changed++;
+    }
+    return changed;
+}
+
+static int check_hold(struct target *target, struct error *err)
+{
+    if (job_count_in(target->counts, JOB_STATES_WAITING) > 0)
+        return 0;
+    return refuse(err, "%s has %s, so there is nothing to hold%s", job_id_format(target->id).text,
+                  target->counts[JOB_RUNNING] ? "started" : "finished",
+                  target->counts[JOB_RUNNING] ? "; 'berth cancel' ends it" : "");
+}
+
+static int64_t hold(struct target *target)
+{
+    return apply(target, ON_HOLD, JOB_STATES_ALL);
+}
+
+static int64_t release(struct target *target)
+{
+    return apply(target, ON_RELEASE, JOB_STATES_ALL);
+}
+
+static bool is_named(const json_t *request, struct job_id id)
+{
+    for (size_t i = 0; i < json_array_size(get(request, "ids")); i++) {
+        struct job_id named;
+        if (job_id_parse(text_of(json_array_get(get(request, "ids"), i)), &named, NULL) == 0 &&
+            named.batch == id.batch)
+            return true;
+    }
+    return false;
+}
+
+static int check_retry(struct target *target, struct error *err)
+{
+    struct job_id blocker;
+    struct label id = job_id_format(target->id);
+    if (target->batch->kind == BATCH_RUN)
+        return refuse(err, "%s ran in a terminal, with 'berth run'; run it there again", id.text);
+    if (job_count_in(target->counts, JOB_STATES_FINAL) == 0)
+        return refuse(err, "%s has not finished; wait for it or cancel it first", id.text);
+    if (batch_readiness(target->batch, &blocker) == DEPENDENCIES_FAILED &&
+        !is_named(target->request, blocker))
+        return refuse(err, "%s runs after %s, which did not finish well; retry that too", id.text,
+                      job_id_format(blocker).text);
+    return 0;
+}
+
+static int64_t retry(struct target *target)
+{
+    return apply(target, ON_RETRY,
+                 get_bool(target->request, "failed") ? STATE_BIT(JOB_FAILED) : JOB_STATES_ALL);
+}
+
+static int check_rm(struct target *target, struct error *err)
+{
+    struct label id = job_id_format(target->id);
+    if (target->id.number)
+        return refuse(err, "%s is part of a batch, which is removed whole: berth rm %" PRId64,
+                      id.text, target->id.batch);
+    if (target->counts[JOB_RUNNING] > 0)
+        return refuse(err, "%s is running; end it first with 'berth cancel %s'", id.text, id.text);
+    return 0;
+}
+
+/* The client deletes the files, because deleting those of a large batch would stall the loop. */
+static int64_t rm(struct target *target)
+{
+    struct batch *batch = target->batch;
+    if (batch->removed)
+        return 0;
+    jobs_remove(batch->owner, batch);
+    json_t *files = json_object();
+    put_owned_text(files, "logs", batch_log_folder(batch->owner, batch->record.id));
+    put_owned_text(files, "folder", job_folder(batch->owner, target->id));
+    json_array_append_new(get(target->reply, "files"), files);
+    return batch->record.size;
+}
+
+static const struct action {
+    const char *name;
+    int (*check)(struct target *target, struct error *err);
+    int64_t (*act)(struct target *target);
+} actions[] = {
+    {"cancel", NULL, cancel},      {"hold", check_hold, hold}, {"release", NULL, release},
+    {"retry", check_retry, retry}, {"rm", check_rm, rm},
+};
+
+/* {action, ids, failed} applies one of those actions. The reply counts the jobs that it changed. */
+int handle_control(struct client *client, const json_t *request, json_t *reply, struct error *err)
+{
+    const struct action *action = actions;
+    while (!streq(action->name, get_text(request, "action")))
+        if (++action == actions + LENGTH(actions))
+            return refuse(err, "there is no action '%s'", get_text(request, "action"));
+
+    /* Every id is checked before any is acted on, so a mistake changes nothing. */
+    size_t count = json_array_size(get(request, "ids"));
+    struct target *targets = xcalloc(count, sizeof *targets);
+    int result = -1;
+    for (size_t i = 0; i < count; i++) {
+        struct target *target = &targets[i];
+        *target = (struct target){.server = client->server, .request = request, .reply = reply};
+        target->batch =
+            batch_find(client->server->jobs, text_of(json_array_get(get(request, "ids"), i)),
+                       &target->id, err);
+        if (!target->batch)
+            goto out;
+        batch_count(target->batch, target->id.number, target->counts);
+        if (action->check && action->check(target, err) < 0)
+            goto out;
+    }
+    put(reply, "files", json_array());
+    put(reply, "changed", json_array());
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(get(reply, "changed"), json_integer(action->act(&targets[i])));
+    result = 0;
+out:
+    free(targets);
+    return result;
+}
+
+/* {on, gpus} pauses or resumes the named GPUs. Without `gpus`, it applies to the whole queue. */
+int handle_pause(struct client *client, const json_t *request, json_t *reply, struct error *err)
+{
+    struct jobs *jobs = client->server->jobs;
+    const struct machine *machine = jobs->machine;
+    bool on = get_bool(request, "on"), all = !get(request, "gpus");
+    gpuset named = ~(gpuset)0;
+    if (!all && !client_has_sample(client))
+        return ANSWER_LATER;
+    if (!all &&
+        devices_parse(machine->gpus, machine->present, get_text(request, "gpus"), &named, err) < 0)
+        return -1;
+
+    gpuset paused_gpus = !on ? jobs->paused_gpus & ~named : jobs->paused_gpus | (all ? 0 : named);
+    jobs_set_paused(jobs, all ? on : jobs->paused, paused_gpus);
+    if (!on)
+        monitor_clear_faults(client->server->monitor, named);
+    put_bool(reply, "paused", jobs->paused);
+    return 0;
+}

@@ -1,0 +1,362 @@
+/* The "submit" request. It resolves the submitter's options and scope, checks them, and stores
+ * them. */
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/attempts/foreground.h"
+#include "daemon/attempts/machine_view.h"
+#include "daemon/requests/client.h"
+#include "model/devices.h"
+#include "model/launch.h"
+#include "sweep/halving.h"
+
+/* A dry run counts no more jobs than this, because each one takes a decision of the scheduler. */
+enum { MAX_COUNTED = 4096 };
+
+/* A driver that was absent is looked for again after this long. */
+#define DRIVER_RECHECK_SECONDS 60
+
+struct submission {
+    struct server *server;
+    const struct machine *machine;
+    const json_t *message;
+    struct request request;
+    struct batch_spec spec;
+    struct attempt *parent; /* The attempt whose lease it divides, or NULL. */
+    gpuset gpus;            /* The GPUs in its scope. */
+    json_t *notices;
+};
+
+static void notice(struct submission *submission, const char *text)
+{
+    json_array_append_new(submission->notices, json_text(text));
+}
+
+static bool names_gpus(const struct request *request)
+{
+    return request->gpus > 0 || request->gpu_mem || request->gpu_mem_auto || request->devices ||
+           request->peers;
+}
+
+/* Inside a job, `run` divides that job's lease, and `submit` gets the scope of the job's submitter.
+ */
+static void resolve_scope(struct submission *submission)
+{
+    struct batch_spec *spec = &submission->spec;
+    struct attempt *outer = attempt_of_token(submission->server->attempts, spec->scope.lease);
+    if (outer && spec->kind != BATCH_RUN) {
+        while (attempt_parent(outer))
+            outer = attempt_parent(outer);
+        json_t *scope = scope_to_json(&batch_detail(outer->job->batch)->spec.scope);
+        scope_free(&spec->scope);
+        scope_from_json(&spec->scope, scope, NULL);
+        json_decref(scope);
+    }
+    submission->gpus = machine_scope(submission->machine, &spec->scope);
+    if (outer && spec->kind == BATCH_RUN) {
+        /* If the job has named only GPUs outside its lease, it gets its lease, as the guard would
+         * give. */
+        gpuset leased = outer->active.lease.gpus;
+        submission->parent = outer;
+        if (submission->gpus & leased || !submission->gpus)
+            submission->gpus &= leased;
+        else
+            submission->gpus = leased;
+        if (outer->active.lease.host_mem)
+            spec->scope.host_mem = outer->active.lease.host_mem;
+        spec->parent = xstrdup(outer->token);
+    }
+    spec->scope_gpus = machine_set_to_json(submission->machine, submission->gpus);
+}
+
+static const char *why_no_gpus(const struct submission *submission)
+{
+    return submission->machine->driver == DRIVER_ABSENT ? "no NVIDIA driver is installed"
+           : !submission->machine->present              ? "the NVIDIA driver shows no GPU"
+           : submission->parent && !submission->parent->active.lease.gpus
+               ? "the job that this runs inside has no GPU"
+           : submission->spec.scope.in_slurm && !submission->spec.scope.visible_devices
+               ? "this Slurm job was granted no GPU"
+               : "CUDA_VISIBLE_DEVICES leaves no GPU";
+}
+
+static int resolve_devices(struct submission *submission, struct error *err)
+{
+    const struct machine *machine = submission->machine;
+    gpuset named, outside = 0;
+    if (devices_parse(machine->gpus, machine->present, submission->request.devices, &named, err) <
+        0)
+        return -1;
+    /* If only some MIG slices of a GPU are in scope, naming that GPU means those slices. */
+    gpuset_each (g, named & ~submission->gpus) {
+        bool sibling = false;
+        gpuset_each (other, named & submission->gpus)
+            sibling |= machine->gpus[other].index == machine->gpus[g].index;
+        outside |= sibling ? 0 : gpuset_of(g);
+    }
+    submission->spec.devices = machine_set_to_json(machine, named & submission->gpus);
+    if (!outside)
+        return 0;
+    struct buffer ours = {0};
+    devices_format(&ours, machine->gpus, submission->gpus);
+    refuse(err, "--devices names GPU %s, but %s allows only %s; choose among those",
+           gpu_label(&machine->gpus[gpuset_next(outside, 0)]).text,
+           submission->parent ? "the job that this runs inside" : "CUDA_VISIBLE_DEVICES",
+           buffer_text(&ours));
+    buffer_free(&ours);
+    return -1;
+}
+
+static int resolve_gpus(struct submission *submission, struct error *err)
+{
+    const struct request *request = &submission->request;
+    int count = request->gpus == REQUEST_UNSET ? 1 : request->gpus;
+    if (count > 0 && submission->machine->driver == DRIVER_BROKEN)
+        return refuse(err, "%s; or run on the CPU with --gpus 0",
+                      submission->machine->driver_problem.text);
+    if (count > 0 && !submission->gpus) {
+        const char *cause = why_no_gpus(submission);
+        if (names_gpus(request))
+            return refuse(err, "the job needs a GPU, but %s; run on the CPU with --gpus 0%s", cause,
+                          submission->machine->present ? "" : ", or try berth --simulate 4x24G");
+        char *text = xasprintf("%s, so this runs on the CPU", cause);
+        notice(submission, text);
+        free(text);
+        count = 0;
+    }
+    submission->spec.gpus = count;
+    return request->devices ? resolve_devices(submission, err) : 0;
+}
+
+/* Whether the daemon is unable to give a job its submitter's niceness or soft limits. */
+static bool exceeds_our_limits(const struct launch_context *context)
+{
+    struct rlimit own;
+    for (size_t r = 0; r < json_array_size(context->limits) / 2 && getrlimit(r, &own) == 0; r++)
+        if ((rlim_t)json_integer_value(json_array_get(context->limits, 2 * r)) > own.rlim_max)
+            return true;
+    return context->nice < getpriority(PRIO_PROCESS, 0) && geteuid() != 0;
+}
+
+static int check_context(struct submission *submission, struct error *err)
+{
+    const json_t *json = get(submission->message, "context");
+    struct launch_context context = {0};
+    if (json && record_decode(launch_context_fields, json, &context, err) < 0)
+        return -1;
+    if (exceeds_our_limits(&context))
+        notice(submission,
+               "the daemon was started with a higher niceness or lower hard limits than "
+               "yours, and its jobs keep those; 'berth daemon stop' lets the next command "
+               "start a new one");
+    record_free(launch_context_fields, &context);
+    return 0;
+}
+
+static int check_options(struct submission *submission, struct error *err)
+{
+    const struct request *request = &submission->request;
+    bool queued = submission->spec.kind != BATCH_RUN;
+    if (!queued && request->gpu_mem_auto && !get_bool(submission->message, "restartable"))
+        return refuse(err, "--gpu-mem auto may restart a job, so it is for queued jobs; use 'berth "
+                           "submit --wait', or give a size");
+    if (queued && submission->spec.scope.namespaces != own_namespaces())
+        return refuse(err, "the daemon runs outside this container or namespace, so a queued job "
+                           "would too; use 'berth run', or set BERTH_HOME for a daemon in here");
+    if (request->stop_early) {
+        char *metric = halving_parse(request->stop_early, &(bool){0}, err);
+        if (!metric)
+            return -1;
+        free(metric);
+        if (batch_kind_is_lone(submission->spec.kind))
+            return refuse(err,
+                          "--stop-early compares the jobs of a batch; use it with 'berth sweep'");
+    }
+    for (size_t i = 0; i < request->after_count; i++) {
+        struct job_id id;
+        if (!batch_find(submission->server->jobs, job_id_format(request->after[i]).text, &id, err))
+            return refuse(err, "--after: %s", err->text);
+    }
+    if (queued && check_context(submission, err) < 0)
+        return -1;
+    if (request->gpu_mem_auto)
+        notice(submission, "with --gpu-mem auto, a job may be restarted to make room");
+    return 0;
+}
+
+/* Makes the view show the GPUs as they will be once every pause and every other user has gone. */
+static void vacate(struct machine_view *view)
+{
+    for (struct gpu_view *gpu = view->states; gpu < view->states + MAX_GPUS; gpu++)
+        if (gpu->status != GPU_OUT_OF_SERVICE)
+            *gpu = (struct gpu_view){.status = GPU_OPEN,
+                                     .exclusive = gpu->exclusive,
+                                     .mps_server = gpu->mps_server,
+                                     .capacity = gpu->capacity,
+                                     .utilization = gpu->utilization};
+}
+
+/* Says how many of `size` such jobs would run at once if berth were running no other. */
+static void add_capacity(json_t *reply, const struct batch *batch, int64_t size,
+                         const struct machine_view *view)
+{
+    int64_t limit = MIN(size, MAX_COUNTED);
+    if (batch->request.max_parallel)
+        limit = MIN(limit, batch->request.max_parallel);
+    struct capacity capacity = sched_capacity(view, &batch->demand, limit);
+    enum wait wait = capacity.limited_by;
+    put_int(reply, "at_once", capacity.jobs);
+    put_text(reply, "limited_by",
+             wait == WAIT_CORES                  ? "cores"
+             : wait == WAIT_HOST_MEM             ? "host memory"
+             : wait == WAIT_NONE                 ? (limit == size ? NULL : "--max-parallel")
+             : batch->demand.kind == LEASE_WHOLE ? "GPUs"
+             : batch->demand.kind == LEASE_AUTO  ? "GPUs, until their sizes are learned"
+                                                 : "GPU memory");
+}
+
+/* The client of a `berth run` is its keeper. */
+static int identify_keeper(struct submission *submission, const struct client *client,
+                           struct error *err)
+{
+    const char *name = get_text(submission->message, "keeper");
+    if (!*name || name[strspn(name, "0123456789abcdef")])
+        return refuse(err, "a run needs the name of its keeper");
+    struct process process = {0};
+    process_read(socket_peer_pid(client->peer.channel.fd), &process);
+    submission->spec.keeper = keeper_identify(name, process.pid, process.birth);
+    submission->spec.holder = get_int(submission->message, "holder");
+    return 0;
+}
+
+static void store_batch(struct submission *submission, struct batch *batch, int64_t size,
+                        json_t *skipped)
+{
+    json_t *spec = record_encode(batch_spec_fields, &submission->spec, NULL);
+    json_t *trials = json_object(), *context = get(submission->message, "context");
+    put(trials, "description", json_incref(get(submission->message, "trials")));
+    put(trials, "skipped", json_incref(skipped));
+    batch_add(batch, size, get_int(submission->message, "nonce"),
+              (json_t *[PART_COUNT]){spec, trials, context ? context : json_null()});
+    json_decref(spec);
+    json_decref(trials);
+    if (batch->demand.gpus > 0 && !batch->request.hold && !batch->parent)
+        batch_await_sample(batch, monitor_want(submission->server->monitor, false));
+    if (batch->kind == BATCH_RUN)
+        foreground_connect(submission->server->attempts, batch, &submission->spec.keeper);
+}
+
+static int admit(struct submission *submission, json_t *reply, struct error *err)
+{
+    const json_t *message = submission->message;
+    struct jobs *jobs = submission->server->jobs;
+    struct batch *batch = batch_create(jobs, &submission->spec, err);
+    struct trials *trials = NULL;
+    struct machine_view view;
+    int result = -1;
+    machine_view_build(&view, submission->server->attempts, submission->parent);
+    if (!batch || sched_check(&view, &batch->demand, err) < 0 ||
+        !(trials = trials_create(get(message, "trials"), err)))
+        goto out;
+
+    if (get_bool(message, "skip_done"))
+        put(reply, "skipped",
+            learning_finished_trials(jobs->home, trials, submission->spec.origin));
+    int64_t size = trials_count(trials) - json_array_size(get(reply, "skipped"));
+    if (batch_kind_is_lone(batch->kind) && size != 1) {
+        refuse(err, "a single job takes a single command");
+        goto out;
+    }
+    put_int(reply, "size", size);
+    put_text(reply, "lease", lease_kind_name(batch->demand.kind));
+    if (get_bool(message, "dry_run")) {
+        /* With "capacity", the client asks how many such jobs the GPUs could ever hold. */
+        if (get_bool(message, "capacity"))
+            vacate(&view);
+        add_capacity(reply, batch, get_bool(message, "capacity") ? MAX_COUNTED : size, &view);
+    } else if (size > 0) {
+        store_batch(submission, batch, size, get(reply, "skipped"));
+        put_text(reply, "id", job_id_format((struct job_id){batch->record.id}).text);
+        batch = NULL;
+    }
+    result = 0;
+out:
+    machine_view_free(&view);
+    trials_destroy(trials);
+    batch_destroy(batch);
+    return result;
+}
+
+/* A client that has lost its connection sends its request again. It must not be stored twice. */
+static bool answer_repeat(struct jobs *jobs, const json_t *message, json_t *reply)
+{
+    int64_t id =
+        get_bool(message, "again") ? store_find_nonce(jobs->store, get_int(message, "nonce")) : 0;
+    struct batch *batch = id ? batch_open(jobs, id) : NULL;
+    if (!batch)
+        return false;
+    put_text(reply, "id", job_id_format((struct job_id){id}).text);
+    put_int(reply, "size", batch->record.size);
+    put_text(reply, "lease", lease_kind_name(batch->demand.kind));
+    return true;
+}
+
+/* Whether the reply must wait for a new sample. A job is never refused because of an old one. */
+static bool needs_sample(const struct submission *submission, bool refused)
+{
+    enum driver_state driver = submission->machine->driver;
+    if (submission->request.gpus == 0)
+        return false;
+    return refused || driver == DRIVER_UNASKED || get_bool(submission->message, "dry_run") ||
+           (driver == DRIVER_ABSENT &&
+            clock_steady() > submission->server->monitor->answered_at + DRIVER_RECHECK_SECONDS);
+}
+
+static int read_message(struct submission *submission, struct error *err)
+{
+    const json_t *message = submission->message;
+    struct batch_spec *spec = &submission->spec;
+    int kind = enum_parse(&batch_kind_names, "kind", json_string_value(get(message, "kind")), err);
+    if (kind < 0 || scope_from_json(&spec->scope, get(message, "scope"), err) < 0)
+        return -1;
+    spec->kind = kind;
+    spec->origin = xstrdup(get_text(message, "origin"));
+    /* Anything else would be stored, and then could not be decoded. */
+    if (get(message, "options") && !json_is_array(get(message, "options")))
+        return fail(err, "'options' is not an array");
+    spec->options = json_incref(get(message, "options"));
+    return request_parse(&submission->request, spec->options, err);
+}
+
+int handle_submit(struct client *client, const json_t *request, json_t *reply, struct error *err)
+{
+    struct server *server = client->server;
+    if (answer_repeat(server->jobs, request, reply))
+        return 0;
+    if (slurm_admit(&server->dispatcher->slurm, err) < 0)
+        return -1;
+    struct submission submission = {server, &server->monitor->machine, request,
+                                    .notices = json_array()};
+    int result = -1;
+    put(reply, "notices", submission.notices);
+    if (read_message(&submission, err) < 0 || check_options(&submission, err) < 0)
+        goto out;
+    if (needs_sample(&submission, false) && !client_has_sample(client)) {
+        result = ANSWER_LATER;
+        goto out;
+    }
+    resolve_scope(&submission);
+    if (resolve_gpus(&submission, err) == 0 &&
+        (submission.spec.kind != BATCH_RUN || get_bool(request, "dry_run") ||
+         identify_keeper(&submission, client, err) == 0))
+        result = admit(&submission, reply, err);
+    if (result < 0 && needs_sample(&submission, true) && !client_has_sample(client))
+        result = ANSWER_LATER;
+out:
+    request_free(&submission.request);
+    record_free(batch_spec_fields, &submission.spec);
+    return result;
+}

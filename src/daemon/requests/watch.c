@@ -1,0 +1,100 @@
+#include "daemon/requests/watch.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/attempts/foreground.h"
+#include "daemon/views/views.h"
+#include "daemon/views/why.h"
+
+/* Progress is reported no more often than this, so that watching does not slow a fast batch. */
+#define PROGRESS_SECONDS 0.1
+
+/* Returns the reply if it is due. Otherwise it lowers `next` to the time at which it may be. */
+static json_t *reply_if_due(const struct client *client, double *next)
+{
+    struct job_id id;
+    struct error err;
+    struct batch *batch =
+        batch_find(client->server->jobs, get_text(client->watch, "id"), &id, &err);
+    if (!batch)
+        return error_reply(&err);
+    int64_t counts[JOB_STATE_COUNT];
+    batch_count(batch, id.number, counts);
+    bool inactive = job_count_in(counts, JOB_STATES_ACTIVE) == 0;
+    bool finished = inactive && (counts[JOB_HELD] == 0 || get_bool(client->watch, "unless_held"));
+    double now = clock_steady(), earliest = client->watch_since + PROGRESS_SECONDS;
+    double latest = get(client->watch, "timeout")
+                        ? client->watch_since + get_real(client->watch, "timeout")
+                        : INFINITY;
+    bool due = finished || now >= latest, progress = get_bool(client->watch, "progress");
+    if (!due)
+        *next = MIN(*next, progress && now < earliest ? MIN(earliest, latest) : latest);
+    if (!due && (!progress || now < earliest))
+        return NULL;
+
+    struct buffer why = {0};
+    uint64_t cause = finished || counts[JOB_RUNNING]
+                         ? 0
+                         : explain_waiting(&why, client->server->attempts, batch);
+    int64_t state = hash_bytes(cause, counts, sizeof counts) >> 1;
+    json_t *reply = NULL;
+    if (due || state != get_int(client->watch, "seen")) {
+        reply = json_object();
+        put(reply, "counts", view_counts(counts));
+        put_int(reply, "state", state);
+        put_bool(reply, "finished", finished);
+        put_bool(reply, "halted", batch->halted && inactive);
+        put_text(reply, "why", cause ? why.data : NULL);
+    }
+    buffer_free(&why);
+    return reply;
+}
+
+/*
+ * {id, timeout, unless_held, progress, seen} is answered when the job or batch has finished, or at
+ * the timeout. With `progress`, it is also answered once the "state" of a reply differs from
+ * `seen`.
+ */
+int handle_watch(struct client *client, const json_t *request, json_t *reply, struct error *err)
+{
+    (void)reply, (void)err;
+    json_decref(client->watch);
+    client->watch = json_incref((json_t *)request);
+    client->watch_since = clock_steady();
+    return ANSWER_LATER;
+}
+
+void notify_watchers(struct server *server)
+{
+    double next = INFINITY;
+    list_each (client, &server->clients, struct client, link) {
+        json_t *reply = client->watch ? reply_if_due(client, &next) : NULL;
+        if (!reply)
+            continue;
+        peer_send(&client->peer, reply);
+        json_decref(client->watch);
+        client->watch = NULL;
+    }
+    ev_timer_stop(server->jobs->loop->ev, &server->watch_timer);
+    if (!isinf(next)) {
+        ev_timer_set(&server->watch_timer, next - clock_steady(), 0);
+        ev_timer_start(server->jobs->loop->ev, &server->watch_timer);
+    }
+}
+
+void notify_foreground(struct attempts *attempts)
+{
+    list_each (keeper, &attempts->keepers->waiting, struct keeper_link, link) {
+        struct batch *batch = foreground_batch(attempts, keeper);
+        struct buffer text = {0};
+        uint64_t cause = explain_job(&text, attempts, batch, 0);
+        if (batch_is_finished(batch))
+            foreground_release(attempts, (struct job_id){batch->record.id}, text.data);
+        else if (cause)
+            keeper_tell_waiting(keeper, cause, text.data);
+        buffer_free(&text);
+    }
+}

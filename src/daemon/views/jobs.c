@@ -1,0 +1,152 @@
+#include "daemon/views/views.h"
+
+#include "base/alloc.h"
+#include "daemon/jobs/paths.h"
+
+json_t *view_counts(const int64_t counts[JOB_STATE_COUNT])
+{
+    json_t *json = json_object();
+    for (int state = 0; state < JOB_STATE_COUNT; state++)
+        put_int(json, job_state_name(state), counts[state]);
+    return json;
+}
+
+static void copy_members(json_t *to, const json_t *from, const char *const *keys)
+{
+    for (; *keys; keys++)
+        put(to, *keys, json_incref(get(from, *keys)));
+}
+
+static void add_live_figures(json_t *json, const struct attempt *attempt)
+{
+    struct ledger_account accounts[LEDGER_MAX_GPUS];
+    size_t count = attempt->ledger ? ledger_read(attempt->ledger, accounts) : 0;
+    uint64_t peak = 0, refusals = 0, used = 0;
+    for (size_t i = 0; i < count; i++) {
+        peak = MAX(peak, accounts[i].peak);
+        used = MAX(used, accounts[i].used);
+        refusals += accounts[i].refusals;
+    }
+    if (attempt->active.lease.bytes)
+        put_int(json, "gpu_mem", attempt->active.lease.bytes);
+    if (attempt->ledger) {
+        put_int(json, "gpu_mem_peak", peak);
+        put_int(json, "refusals", refusals);
+    }
+    put_int(json, "gpu_mem_used", attempt->ledger && !attempt->escapes ? used : attempt->measured);
+}
+
+static json_t *view_attempt(const struct job *job, size_t index)
+{
+    const struct attempt_record *record = &job->record.attempts[index];
+    json_t *json = json_object();
+    put_real(json, "started", record->started);
+    put(json, "ended", record->ended ? json_number(record->ended) : NULL);
+    put_text(json, "outcome", record->outcome);
+    put(json, "exit_code", json_optional_int(record->exit_code));
+    put(json, "signal", json_optional_int(record->signal));
+    put_text(json, "message", record->message);
+    put(json, "gpus", json_incref(record->gpus));
+    put(json, "gpu_uuids", json_incref(record->gpu_uuids));
+    put(json, "cpus", json_cpuset(&record->cpus));
+    put(json, "gpu_mem", json_optional_int(record->gpu_mem));
+    put(json, "gpu_mem_peak", json_optional_int(record->gpu_mem_peak));
+    put(json, "utilization", json_optional_int(record->utilization));
+    put_int(json, "refusals", record->refusals);
+    put_int(json, "card_refusals", record->card_refusals);
+    put_bool(json, "escaped", record->escaped);
+    put_owned_text(json, "log",
+                   job->batch->kind == BATCH_RUN
+                       ? NULL
+                       : job_log(job->batch->owner, job->record.id, index + 1));
+    return json;
+}
+
+static json_t *last_values(const json_t *summary)
+{
+    json_t *values = json_object(), *metric;
+    const char *name;
+    json_object_foreach ((json_t *)summary, name, metric)
+        put(values, name, json_incref(get(metric, "last")));
+    return values;
+}
+
+json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t number)
+{
+    static const char *const outcome_keys[] = {"exit_code", "signal", "message",
+                                               "started",   "ended",  NULL};
+    static const char *const latest_keys[] = {"cpus",        "gpu_mem", "gpu_mem_used",
+                                              "utilization", "log",     NULL};
+    struct job *job = job_open(batch, number);
+    const struct job_record *record = &job->record;
+    const struct attempt *attempt = attempt_of_job(attempts, record->id);
+    json_t *json = json_object(), *history = json_array(), *latest = NULL;
+    for (size_t i = 0; i < record->attempt_count; i++)
+        json_array_append_new(history, latest = view_attempt(job, i));
+    if (attempt)
+        add_live_figures(latest, attempt);
+    const json_t *current = job_state_in(record->state, JOB_STATES_WAITING) ? NULL : latest;
+    const json_t *summary = latest ? job_last_attempt(record)->metrics : NULL;
+    struct strings command = {0};
+    batch_command(batch, number, &command);
+
+    put_text(json, "id", job_id_format(record->id).text);
+    put_text(json, "name", batch->request.name);
+    put_text(json, "state", job_state_name(record->state));
+    put_text(json, "reason", job_reason_name(record->reason));
+    copy_members(json, current, outcome_keys);
+    put_int(json, "attempts", json_array_size(history));
+    put_int(json, "restarts", record->restarts);
+    put(json, "command", json_from_strings(command.items));
+    put(json, "params", batch_params(batch, number));
+    put(json, "metrics", last_values(summary));
+    put(json, "metric_stats", summary ? json_incref((json_t *)summary) : json_object());
+    put_text(json, "lease", lease_kind_name(batch->demand.kind));
+    put(json, "gpus", current ? json_incref(get(current, "gpus")) : json_array());
+    put(json, "gpu_uuids", current ? json_incref(get(current, "gpu_uuids")) : json_array());
+    copy_members(json, latest, latest_keys);
+    put_int(json, "gpu_mem_peak", get_int(latest, "gpu_mem_peak"));
+    put_int(json, "refusals", get_int(latest, "refusals"));
+    put_bool(json, "escaped", get_bool(latest, "escaped"));
+    double idle = attempt ? attempt_idle_seconds(attempt) : 0;
+    put(json, "idle", idle > 0 ? json_number(idle) : NULL);
+    put_int(json, "priority", batch->request.priority);
+    put(json, "options", json_incref(batch_detail(batch)->spec.options));
+    put_text(json, "cwd", batch_detail(batch)->spec.origin);
+    put_owned_text(json, "folder", job_folder(batch->owner, record->id));
+    put_real(json, "submitted", batch->record.submitted);
+    put(json, "history", history);
+    strings_free(&command);
+    job_close(job);
+    return json;
+}
+
+enum job_state overall_state(const int64_t counts[JOB_STATE_COUNT])
+{
+    static const enum job_state order[] = {JOB_RUNNING, JOB_QUEUED, JOB_HELD, JOB_FAILED,
+                                           JOB_CANCELLED};
+    for (size_t i = 0; i < LENGTH(order); i++)
+        if (counts[order[i]] > 0)
+            return order[i];
+    return counts[JOB_DONE] ? JOB_DONE : JOB_PRUNED;
+}
+
+json_t *view_batch(struct batch *batch)
+{
+    const struct batch_detail *detail = batch_detail(batch);
+    json_t *json = json_object();
+    put_text(json, "id", job_id_format((struct job_id){batch->record.id}).text);
+    put_text(json, "name", batch->request.name);
+    put_text(json, "kind", batch_kind_names.names[batch->kind]);
+    put_text(json, "state", job_state_name(overall_state(batch->counts)));
+    put_int(json, "size", batch->record.size);
+    put(json, "counts", view_counts(batch->counts));
+    put(json, "command", detail->trials ? trials_template(detail->trials) : json_array());
+    put_text(json, "lease", lease_kind_name(batch->demand.kind));
+    put(json, "options", json_incref(detail->spec.options));
+    put_text(json, "cwd", detail->spec.origin);
+    put_owned_text(json, "folder", job_folder(batch->owner, (struct job_id){batch->record.id}));
+    put_real(json, "submitted", batch->record.submitted);
+    put(json, "ended", batch->record.finished ? json_number(batch->record.finished) : NULL);
+    return json;
+}

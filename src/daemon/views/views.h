@@ -1,0 +1,14 @@
+/* The JSON that users are shown of jobs, batches and GPUs. Its members are public. */
+#pragma once
+
+#include "daemon/attempts/attempt.h"
+
+/* Returns the one state that stands for a batch with these counts. */
+enum job_state overall_state(const int64_t counts[JOB_STATE_COUNT]);
+
+json_t *view_counts(const int64_t counts[JOB_STATE_COUNT]);
+json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t number);
+json_t *view_batch(struct batch *batch);
+
+/* Adds the GPUs, the driver and the pause to an object. `scope` decides which GPUs are allowed. */
+void view_machine(json_t *json, const struct attempts *attempts, const struct scope *scope);

@@ -1,0 +1,272 @@
+#include "daemon/views/why.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/attempts/machine_view.h"
+#include "daemon/jobs/dependencies.h"
+#include "daemon/jobs/queue.h"
+#include "model/devices.h"
+
+enum { MAX_NAMED = 4 };
+
+/* Names the jobs that hold one of `gpus`. If that is empty, it names those that hold cores or RAM.
+ */
+static void add_holders(struct buffer *out, const struct attempts *attempts,
+                        const struct batch *batch, gpuset gpus)
+{
+    struct buffer ids = {0};
+    int count = 0;
+    attempts_each(attempt, attempts)
+    {
+        const struct lease *lease = &attempt->active.lease;
+        if (!attempt->job->batch->parent == !batch->parent &&
+            (gpus ? lease->gpus & gpus : CPU_COUNT(&lease->cores) || lease->host_mem) &&
+            count++ < MAX_NAMED)
+            buffer_printf(&ids, "%s%s", count > 1 ? ", " : "",
+                          job_id_format(attempt->job->record.id).text);
+    }
+    buffer_printf(out, "job%s %s", plural(count), buffer_text(&ids));
+    if (count > MAX_NAMED)
+        buffer_printf(out, " and %d more", count - MAX_NAMED);
+    buffer_free(&ids);
+}
+
+static void add_foreign(struct buffer *out, const struct attempts *attempts, int g)
+{
+    const struct foreign_usage *foreign = &attempts->monitor->machine.states[g].foreign;
+    uint64_t escaped = attempts->accounts.gpus[g].escaped;
+    if (escaped > foreign->bytes)
+        buffer_printf(out, "a job that has left its own GPU holds %s", format_size(escaped).text);
+    else
+        foreign_usage_describe(out, foreign);
+}
+
+static void add_obstacle(struct buffer *out, const struct attempts *attempts,
+                         const struct batch *batch, const struct machine_view *view, int g,
+                         enum obstacle obstacle)
+{
+    static const char *const texts[] = {
+        [OBSTACLE_NONE] = "is free",
+        [OBSTACLE_OUT_OF_SERVICE] = "is out of service: ",
+        [OBSTACLE_UNSUITED] = "cannot hold it",
+        [OBSTACLE_PAUSED] = "is paused",
+        [OBSTACLE_FOREIGN] = "is in use: ",
+        [OBSTACLE_MEMORY_NOT_FREED] = "is still freeing the last job's memory",
+        [OBSTACLE_CLAIMED] = "is promised to ",
+        [OBSTACLE_OTHER_DAEMON_NEXT] = "goes next to one who has waited longer: ",
+        [OBSTACLE_TAKEN] = "runs ",
+        [OBSTACLE_FULL] = "has ",
+        [OBSTACLE_GROWING] = "has a job that waits for memory",
+        [OBSTACLE_STARTING] = "has a job that has yet to show its size",
+        [OBSTACLE_BUSY] = "is busy enough already",
+        [OBSTACLE_HOST_RAM] = "has room, but the host is short of RAM",
+        [OBSTACLE_HOST_SHM] = "has room, but the host is short of shared memory (/dev/shm)",
+        [OBSTACLE_HOST_CPU] = "has room, but the host's cores are busy",
+    };
+    buffer_printf(out, "GPU %s %s", gpu_label(&view->gpus[g]).text, texts[obstacle]);
+    if (obstacle == OBSTACLE_OUT_OF_SERVICE && machine_problem(&attempts->monitor->machine, g))
+        buffer_add_text(out, machine_problem(&attempts->monitor->machine, g));
+    if (obstacle == OBSTACLE_FULL)
+        buffer_printf(out, "%s left beside ", format_size(sched_room(view, g)).text);
+    if (obstacle == OBSTACLE_TAKEN || obstacle == OBSTACLE_FULL)
+        add_holders(out, attempts, batch, gpuset_of(g));
+    if (obstacle == OBSTACLE_FULL && view->states[g].claims > 0) {
+        buffer_add_text(out, ", and ");
+        other_daemons_describe(out, &attempts->monitor->others, g, false);
+    }
+    if (obstacle == OBSTACLE_CLAIMED || obstacle == OBSTACLE_OTHER_DAEMON_NEXT)
+        other_daemons_describe(out, &attempts->monitor->others, g,
+                               obstacle == OBSTACLE_OTHER_DAEMON_NEXT);
+    if (obstacle == OBSTACLE_FULL && view->states[g].foreign_bytes >= FOREIGN_ALLOWANCE) {
+        buffer_add_text(out, ", and ");
+        obstacle = OBSTACLE_FOREIGN;
+    }
+    if (obstacle == OBSTACLE_FOREIGN)
+        add_foreign(out, attempts, g);
+}
+
+static void add_demand(struct buffer *out, const struct candidate *candidate)
+{
+    const struct demand *demand = candidate->demand;
+    uint64_t guess = MAX(candidate->forecast.needs.bytes, candidate->min_gpu_mem);
+    if (demand->kind == LEASE_AUTO && !candidate->alone && candidate->forecast.known)
+        buffer_printf(out, "about %s on a GPU", format_size(guess).text);
+    else if (demand->fraction > 0)
+        buffer_printf(out, "%.3g of a GPU", demand->fraction);
+    else if (demand->gpus == 1 && demand->bytes)
+        buffer_printf(out, "%s on a GPU", format_size(demand->bytes).text);
+    else if (demand->bytes)
+        buffer_printf(out, "%s on each of %d GPUs", format_size(demand->bytes).text, demand->gpus);
+    else if (demand->gpus == 1)
+        buffer_add_text(out, "a free GPU");
+    else
+        buffer_printf(out, "%d free GPUs", demand->gpus);
+}
+
+static uint64_t explain_gpus(struct buffer *out, const struct attempts *attempts,
+                             const struct job *job)
+{
+    const struct batch *batch = job->batch;
+    struct machine_view view;
+    uint64_t cause = HASH_SEED;
+    const char *separator = ": ";
+    bool brief = false;
+    machine_view_build(&view, attempts, attempt_of_token(attempts, batch->parent));
+    buffer_add_text(out, "waits for ");
+    add_demand(out, &job->candidate);
+    gpuset_each (g, batch->demand.allowed_gpus) {
+        enum obstacle obstacle = sched_obstacle(&view, &job->candidate, g, clock_steady());
+        cause = hash_bytes(cause, &obstacle, sizeof obstacle);
+        brief |= obstacle == OBSTACLE_MEMORY_NOT_FREED &&
+                 attempts->monitor->answered < attempts->accounts.gpus[g].sample_needed;
+        buffer_add_text(out, separator);
+        add_obstacle(out, attempts, batch, &view, g, obstacle);
+        separator = "; ";
+    }
+    machine_view_free(&view);
+    return brief ? 0 : cause;
+}
+
+/* The job must be one that the scheduler has seen. */
+static uint64_t explain_place(struct buffer *out, const struct attempts *attempts,
+                              const struct job *job)
+{
+    const struct candidate *candidate = &job->candidate;
+    const struct demand *demand = candidate->demand;
+    switch (candidate->wait) {
+    case WAIT_NONE:
+        buffer_add_text(out, "waits for the driver to report on the GPUs");
+        return 0;
+    case WAIT_GPUS:
+        return explain_gpus(out, attempts, job);
+    case WAIT_CORES:
+        buffer_printf(out, "waits for %d free core%s of the %d that it may use, held by ",
+                      demand->cores, plural(demand->cores), demand->cpu_quota);
+        add_holders(out, attempts, job->batch, 0);
+        break;
+    case WAIT_HOST_MEM:
+        buffer_printf(out, "waits for %s of RAM, held by ", format_size(demand->host_mem).text);
+        add_holders(out, attempts, job->batch, 0);
+        break;
+    case WAIT_RESERVED:
+        buffer_printf(out, "waits its turn: the room that it could use is kept for job %s",
+                      job_id_format(job_id_of_key(candidate->reserved_for)).text);
+        break;
+    }
+    return candidate->wait;
+}
+
+static uint64_t explain_queued(struct buffer *out, const struct attempts *attempts,
+                               const struct job *job)
+{
+    struct batch *batch = job->batch;
+    struct job_id blocker;
+    size_t start = out->length;
+    if (!batch->record.ready && batch_readiness(batch, &blocker) != DEPENDENCIES_MET) {
+        buffer_printf(out, "waits for job %s to finish (--after)", job_id_format(blocker).text);
+    } else if (attempts->jobs->paused && !batch->parent) {
+        buffer_add_text(out, "waits because the queue is paused; 'berth resume' starts it again");
+    } else if (batch->suspended) {
+        buffer_add_text(out, "waits because its 'berth run' is suspended; 'fg' continues it");
+    } else if (batch->kind != BATCH_RUN && keepers_problem(attempts->keepers)) {
+        buffer_printf(out, "waits because berth cannot start jobs: %s; 'berth doctor' may say more",
+                      keepers_problem(attempts->keepers));
+    } else if (!batch->group) {
+        buffer_printf(out, "waits because %d of its batch are running, which is its --max-parallel",
+                      batch->request.max_parallel);
+    } else {
+        struct job *front[AUTO_LOOKAHEAD];
+        size_t count = group_front(batch->group, front);
+        for (size_t i = 0; i < count; i++)
+            if (front[i] == job)
+                return explain_place(out, attempts, job);
+        buffer_printf(out, "is in line behind job %s, which ",
+                      job_id_format(front[0]->record.id).text);
+        return explain_place(out, attempts, front[0]);
+    }
+    return hash_text(HASH_SEED, out->data + start);
+}
+
+static void explain_running(struct buffer *out, const struct attempt *attempt)
+{
+    const struct active_lease *active = &attempt->active;
+    buffer_printf(out, "is running on %s", active->lease.gpus ? "GPU " : "the CPU");
+    devices_format(out, attempt->owner->monitor->machine.gpus, active->lease.gpus);
+    if (active->ending)
+        buffer_add_text(out, ", and is being ended");
+    else if (attempt_idle_seconds(attempt) > 0)
+        buffer_printf(out, ", but has shown no output, CPU or GPU activity for %s",
+                      format_duration(attempt_idle_seconds(attempt)).text);
+    else if (active->wanted)
+        buffer_printf(out, ", and waits there for room to grow to %s",
+                      format_size(active->wanted).text);
+}
+
+static void explain_failure(struct buffer *out, const struct job *job)
+{
+    /* Only a job whose dependency failed can have no attempt. */
+    const struct attempt_record *record =
+        job->record.attempt_count ? job_last_attempt(&job->record) : &(struct attempt_record){0};
+    struct job_id blocker;
+    if (job->record.reason != REASON_DEPENDENCY && record->message)
+        buffer_printf(out, "failed: %s", record->message);
+    else if (job->record.reason == REASON_EXIT)
+        buffer_printf(out, "failed with exit code %d", (int)record->exit_code.value);
+    else if (job->record.reason == REASON_SIGNAL)
+        buffer_printf(out, "was killed by signal %d (%s)", (int)record->signal.value,
+                      strsignal(record->signal.value));
+    else if (job->record.reason != REASON_DEPENDENCY)
+        buffer_add_text(out, "was interrupted by a signal from outside berth");
+    else if (batch_readiness(job->batch, &blocker) == DEPENDENCIES_FAILED)
+        buffer_printf(out, "failed because job %s, which it runs after, did not finish well",
+                      job_id_format(blocker).text);
+    else
+        buffer_add_text(out, "failed because a job that it runs after did not finish well");
+}
+
+static uint64_t explain_state(struct buffer *out, const struct attempts *attempts,
+                              const struct job *job)
+{
+    struct label id = job_id_format(job->record.id);
+    buffer_printf(out, "job %s ", id.text);
+    switch (job->record.state) {
+    case JOB_QUEUED:
+        return explain_queued(out, attempts, job);
+    case JOB_HELD:
+        buffer_printf(out, "is held%s; 'berth release %" PRId64 "' starts it",
+                      job->batch->halted ? ", as the first trials all failed at once" : "",
+                      job->record.id.batch);
+        break;
+    case JOB_RUNNING:
+        explain_running(out, attempt_of_job(attempts, job->record.id));
+        break;
+    case JOB_FAILED:
+        explain_failure(out, job);
+        break;
+    default:
+        buffer_add_text(out, job->record.state == JOB_DONE ? "is done"
+                             : job->record.state == JOB_PRUNED
+                                 ? "was stopped early, as it fell behind"
+                                 : "was cancelled");
+    }
+    return ~(uint64_t)job->record.state;
+}
+
+uint64_t explain_job(struct buffer *out, const struct attempts *attempts, struct batch *batch,
+                     int64_t number)
+{
+    struct job *job = job_open(batch, number);
+    uint64_t cause = explain_state(out, attempts, job);
+    job_close(job);
+    return cause;
+}
+
+uint64_t explain_waiting(struct buffer *out, const struct attempts *attempts, struct batch *batch)
+{
+    enum job_state state = batch->counts[JOB_QUEUED] ? JOB_QUEUED : JOB_HELD;
+    return batch->counts[state] ? explain_job(out, attempts, batch, batch_first_in(batch, state))
+                                : 0;
+}

@@ -1,0 +1,253 @@
+#include "keeper/execution.h"
+
+#include <math.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "keeper/files.h"
+#include "keeper/memory.h"
+#include "keeper/spawn.h"
+#include "model/scope.h"
+
+/* Processes that outlive the leader, such as a `tee`, get this long to finish by themselves. */
+#define LINGER_SECONDS 0.2
+#define KILL_AGAIN_SECONDS 0.05
+
+/* A process that only wakes to poll is idle. It may use one clock tick, and this part of a core. */
+#define IDLE_CPU_SECONDS 0.015
+#define IDLE_CPU_FRACTION 0.01
+
+static bool has_children(void)
+{
+    siginfo_t info;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+static int record_start(const struct execution *execution, int journal)
+{
+    struct start_record record = {execution->spec.token, execution->leader, execution->tree.since};
+    return journal_write(journal, start_record_fields, &record);
+}
+
+/* The loader only warns of a preload that is missing, and the job would run with no cap. */
+static int check_guard(struct error *err)
+{
+    char *guard = installed_path(GUARD_LIBRARY);
+    int result = 0;
+    if (access(guard, R_OK) < 0)
+        result = fail_errno(err, "reinstall berth, whose guard cannot be read at %s", guard);
+    else if (strpbrk(guard, ": "))
+        result = fail(err,
+                      "LD_PRELOAD cannot name %s; install berth where the path has no space "
+                      "or colon, or use --no-guard",
+                      guard);
+    free(guard);
+    return result;
+}
+
+static int launch(struct execution *execution, const struct launch_context *context, int journal,
+                  const sigset_t *mask, struct error *err)
+{
+    const struct launch_spec *spec = &execution->spec;
+    int output = -1, result = -1;
+    execution->outcome.launch_error = 125;
+    if (spec->log && (output = output_open(&execution->output, spec, err)) < 0)
+        goto out;
+    /* With no record of the start, a daemon could run the job a second time. */
+    if (record_start(execution, journal) < 0) {
+        fail_errno(err, "cannot record the job's start in the state folder");
+        goto out;
+    }
+    if ((spec->folder && make_folders(spec->folder, err) < 0) ||
+        (spec->ledger && check_guard(err) < 0))
+        goto out;
+    pid_t leader = spawn_leader(spec, context, output, mask, err);
+    execution->outcome.launch_error = leader > 0 ? 0 : errno == ENOENT ? 127 : 126;
+    execution->leader = MAX(leader, 0);
+    result = leader > 0 ? 0 : -1;
+out:
+    close_fd(&output);
+    return result;
+}
+
+void execution_init(struct execution *execution, struct launch_spec spec, const char *helper)
+{
+    *execution = (struct execution){
+        .spec = spec,
+        .timeout_at = spec.timeout > 0 ? clock_steady() + spec.timeout : INFINITY,
+        .terminate_at = INFINITY,
+        .kill_at = INFINITY,
+        .tree = {.keeper = getpid(), .helper = helper ? xstrdup(helper) : NULL},
+        .output = {.pipe = -1, .log = -1},
+    };
+    /* A shell may have left us children, as with `berth run ... > >(tee log)`. */
+    if (has_children() && tree_refresh(&execution->tree))
+        tree_spare_members(&execution->tree);
+}
+
+void execution_start(struct execution *execution, const struct launch_context *context, int journal,
+                     const sigset_t *mask)
+{
+    struct error err;
+    struct process leader;
+    if (launch(execution, context, journal, mask, &err) < 0) {
+        execution->outcome.message = xstrdup(err.text);
+    } else if (!execution->spec.log && process_read(execution->leader, &leader) == 0) {
+        /* The job is in the user's session, so if we were killed a daemon would need its pid. */
+        execution->tree.since = leader.birth;
+        record_start(execution, journal);
+    }
+}
+
+void execution_refuse(struct execution *execution, const char *cause)
+{
+    execution->outcome.launch_error = 125;
+    execution->outcome.message = xstrdup(cause);
+}
+
+static void start_grace(struct execution *execution)
+{
+    execution->timeout_at = INFINITY;
+    if (isinf(execution->kill_at))
+        execution->kill_at = clock_steady() + execution->spec.grace;
+}
+
+void execution_stop(struct execution *execution, enum stop why)
+{
+    if (!execution->leader || !isinf(execution->kill_at))
+        return;
+    execution->outcome.stopped = why;
+    kill(execution->leader, SIGTERM);
+    kill(execution->leader, SIGCONT);
+    start_grace(execution);
+}
+
+/* Returns whether any child remains. */
+static bool reap(struct execution *execution)
+{
+    pid_t pid;
+    int status;
+    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
+        if (pid != execution->leader)
+            continue;
+        if (WIFSTOPPED(status)) {
+            execution->suspended = WSTOPSIG(status) != SIGSTOP;
+            continue;
+        }
+        execution->leader = 0;
+        execution->status = status;
+        execution->terminate_at =
+            clock_steady() + (execution->outcome.stopped ? 0 : LINGER_SECONDS);
+        start_grace(execution);
+    }
+    return pid == 0;
+}
+
+bool execution_advance(struct execution *execution)
+{
+    if (!reap(execution))
+        return true;
+    double now = clock_steady();
+    if (now >= execution->timeout_at)
+        execution_stop(execution, STOP_TIMEOUT);
+    if (execution->leader && now < execution->kill_at)
+        return false;
+    if (tree_refresh(&execution->tree) == 0 && !execution->leader &&
+        execution->tree.keeper_has_others)
+        return true;
+    if (now >= execution->kill_at) {
+        tree_signal(&execution->tree, SIGKILL);
+        execution->kill_at = now + KILL_AGAIN_SECONDS;
+        execution->terminate_at = INFINITY;
+    } else if (now >= execution->terminate_at) {
+        tree_signal(&execution->tree, SIGTERM);
+        execution->terminate_at = INFINITY;
+    }
+    return false;
+}
+
+double execution_deadline(const struct execution *execution)
+{
+    return MIN(execution->timeout_at, MIN(execution->terminate_at, execution->kill_at));
+}
+
+double execution_quiet_seconds(struct execution *execution)
+{
+    double now = clock_steady(), cpu = 0;
+    tree_refresh(&execution->tree);
+    for (size_t i = 0; i < execution->tree.count; i++)
+        cpu += execution->tree.members[i].cpu_seconds;
+    if (execution->output.written || !execution->active_at ||
+        fabs(cpu - execution->cpu_seconds) >
+            IDLE_CPU_SECONDS + IDLE_CPU_FRACTION * (now - execution->active_at)) {
+        execution->active_at = now;
+        execution->cpu_seconds = cpu;
+        execution->output.written = false;
+    }
+    return now - execution->active_at;
+}
+
+static void add_metrics(struct output *output, struct outcome *outcome)
+{
+    /* The loop is bounded, because a process outside the tree may have been handed the pipe. */
+    for (int pieces = 0; pieces < 64 && output_pump(output); pieces++)
+        continue;
+    metrics_finish(output->metrics);
+    json_t *summary = metrics_summary(output->metrics);
+    if (json_object_size(summary) > 0) {
+        outcome->metrics = json_incref(summary);
+        outcome->rungs = metrics_rungs(output->metrics);
+        output_save_curves(output);
+    }
+    json_decref(summary);
+}
+
+static char *explain_stop(const struct execution *execution)
+{
+    switch (execution->outcome.stopped) {
+    case STOP_TIMEOUT:
+        return xasprintf("ended at its time limit of %s; raise --timeout to give it longer",
+                         format_duration(execution->spec.timeout).text);
+    case STOP_IDLE:
+        return xstrdup(
+            "ended after it showed no output, CPU or GPU activity for its --idle-timeout");
+    case STOP_RESTART:
+        return xstrdup("ended to make room on its GPU, and queued again (--gpu-mem auto)");
+    case STOP_PRUNE:
+        return xstrdup("stopped early, as it fell behind the other trials (--stop-early)");
+    default:
+        return NULL;
+    }
+}
+
+struct outcome execution_finish(struct execution *execution, struct ledger *ledger)
+{
+    struct outcome outcome = execution->outcome;
+    struct output *output = &execution->output;
+    outcome.token = xstrdup(execution->spec.token ? execution->spec.token : "");
+    outcome.ended = clock_wall();
+    if (WIFSIGNALED(execution->status))
+        outcome.signal = present_int(WTERMSIG(execution->status));
+    else if (!outcome.launch_error)
+        outcome.exit_code = present_int(WEXITSTATUS(execution->status));
+    if (outcome.stopped && !outcome.message)
+        outcome.message = explain_stop(execution);
+    if (output->metrics)
+        add_metrics(output, &outcome);
+    if (ledger && execution->spec.ledger)
+        memory_add_outcome(&outcome, ledger, &execution->spec, execution->status);
+    if (outcome.message)
+        output_note(output, outcome.message);
+    else if (output->problem)
+        outcome.message = xstrdup(output->problem);
+
+    output_close(output);
+    tree_free(&execution->tree);
+    record_free(launch_spec_fields, &execution->spec);
+    *execution = (struct execution){0};
+    return outcome;
+}

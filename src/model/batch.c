@@ -1,0 +1,20 @@
+#include "model/batch.h"
+
+#include "base/alloc.h"
+
+static const char *const kinds[] = {"submit", "run", "lines", "sweep"};
+const struct enum_names batch_kind_names = {kinds, LENGTH(kinds)};
+
+const struct field batch_spec_fields[] = {
+    FIELD(batch_spec, kind, ENUM, REQUIRED, &batch_kind_names),
+    FIELD(batch_spec, options, ARRAY, OPTIONAL),
+    FIELD(batch_spec, origin, TEXT, REQUIRED),
+    FIELD(batch_spec, scope, RECORD, REQUIRED, scope_fields),
+    FIELD(batch_spec, scope_gpus, ARRAY, REQUIRED),
+    FIELD(batch_spec, devices, ARRAY, OPTIONAL),
+    FIELD(batch_spec, gpus, INT, REQUIRED),
+    FIELD(batch_spec, keeper, RECORD, OPTIONAL, keeper_identity_fields),
+    FIELD(batch_spec, parent, TEXT, OPTIONAL),
+    FIELD(batch_spec, holder, INT, OPTIONAL),
+    {NULL},
+};

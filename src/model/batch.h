@@ -1,0 +1,34 @@
+/* A batch is one submission: a single job, or many jobs that share their options. */
+#pragma once
+
+#include "model/attempt.h"
+#include "model/scope.h"
+
+/* The command that made the batch. BATCH_LINES is `berth submit --from`. */
+enum batch_kind { BATCH_SUBMIT, BATCH_RUN, BATCH_LINES, BATCH_SWEEP };
+
+extern const struct enum_names batch_kind_names;
+
+/* Whether such a batch is always a single job. */
+static inline bool batch_kind_is_lone(enum batch_kind kind)
+{
+    return kind == BATCH_SUBMIT || kind == BATCH_RUN;
+}
+
+/* What the daemon made of a submission when it accepted it. It is stored once. */
+struct batch_spec {
+    enum batch_kind kind;
+    json_t *options; /* As they were typed. See model/request.h. */
+    char *origin;    /* The folder that the batch was submitted from. */
+    struct scope scope;
+    json_t *scope_gpus; /* The UUIDs of the GPUs in that scope. */
+    json_t *devices;    /* The UUIDs that --devices leaves, or NULL without that option. */
+    int gpus;           /* How many GPUs each job gets. */
+
+    /* Only `berth run` has these. */
+    struct keeper_identity keeper;
+    char *parent; /* The token of the attempt whose lease this job divides. */
+    pid_t holder; /* A process outside the job's tree that uses the lease. */
+};
+
+extern const struct field batch_spec_fields[];

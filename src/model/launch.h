@@ -1,0 +1,45 @@
+/* What a keeper needs to run one attempt. */
+#pragma once
+
+#include "model/lease.h"
+
+/* The process settings that a job inherits from its submitter. */
+struct launch_context {
+    struct strings env;
+
+    /* Only a queued job uses these. A job in the foreground has the settings of its keeper. */
+    char *cwd;
+    int umask, nice;
+    json_t *limits; /* The soft and the hard limit of each resource, in turn. */
+};
+
+extern const struct field launch_context_fields[];
+
+/* The daemon's "start" message. `berth cap` makes its own, which names no job and no GPUs. */
+struct launch_spec {
+    char *token, *job;
+    int attempt;
+    struct strings command;
+    json_t *context;    /* A launch_context, which is left out if the keeper has it already. */
+    struct strings env; /* The NAME=VALUE entries from --env. */
+    char *folder;
+    int port;
+    double timeout, grace;
+
+    enum lease_kind kind;
+    uint64_t gpu_mem;
+    char *uuids;     /* The visible GPUs, with commas between them. The lease's own come first. */
+    char *indices;   /* The same GPUs by index, or NULL if CUDA may number them differently. */
+    char *own_uuids; /* The lease's own GPUs. */
+    char *ledger;    /* The ledger's path, or NULL to run without the guard. */
+    cpu_set_t cpus;
+    json_t *claims; /* The names of the claims to publish while the job runs. */
+
+    char *log;           /* NULL for a job in the foreground. */
+    char *step;          /* The name given by --step. */
+    char *watch;         /* The metric of --stop-early. */
+    double quiet_period; /* Seconds between reports of how long the job has been inactive. */
+    bool last;           /* No attempt follows this one, so a keeper in the foreground exits. */
+};
+
+extern const struct field launch_spec_fields[];
