@@ -43,8 +43,9 @@ def test_the_index_lists_every_page():
 
 
 def test_the_troubleshooting_page_quotes_real_messages():
-    source = "".join(path.read_text() for path in (REPO / "src").rglob("*.c"))
-    source = re.sub(r'"\s+"', "", source)  # C joins adjacent string literals.
+    files = [*(REPO / "src").rglob("*.c"), *(REPO / "python").rglob("*.py")]
+    source = "".join(path.read_text() for path in files)
+    source = re.sub(r'"\s+f?"', "", source)  # Both languages join adjacent string literals.
     page = (DOCS / "guides/troubleshooting.md").read_text()
     messages = re.findall(r"^\| `([^`]+)` \|", page, re.M)
     pieces = [piece.strip() for message in messages for piece in message.split("...")]
