@@ -187,6 +187,8 @@ static int add_context(struct draft *draft, const struct home *home, struct erro
     put_bool(draft->message, "restartable", submission->restartable);
     put_int(draft->message, "holder", submission->holder);
     put_bool(draft->message, "dry_run", submission->dry_run);
+    if (submission->capacity)
+        put_bool(draft->message, "capacity", true);
     put_int(draft->message, "nonce", unique_bits() >> 1);
     return draft->wants_snapshot ? add_snapshot(draft, home, err) : 0;
 }

@@ -28,8 +28,9 @@ struct submission {
     const char *from;    /* a file of commands, in place of `command` */
     const char *keeper;  /* for `berth run`, the name of our keeper's files */
     bool foreground, dry_run;
-    bool restartable;      /* a foreground job may be stopped and restarted, as auto requires */
-    pid_t holder;          /* a running process that uses a foreground lease, without the guard */
+    bool capacity;    /* a dry run counts all such jobs that fit when nothing else uses the GPUs */
+    bool restartable; /* a foreground job may be stopped and restarted, as auto requires */
+    pid_t holder;     /* a running process that uses a foreground lease, without the guard */
     struct upload *upload; /* or NULL */
 };
 

@@ -357,3 +357,11 @@ def test_an_executor_of_the_release_uses_todays_workers(berth):
     berth.run(sys.executable, "notebook.py", stdin="go\n\n")
     # Sizes are learned for each command, so the workers' command must not change.
     assert [job["command"] for job in berth.jobs()] == [berth.show(1)["command"]] * 6
+
+
+def test_workers_are_never_undercounted_by_the_daemon_of_another_installation(berth):
+    berth("daemon", "start")
+    done = berth.run(BERTH, "worker", "--dry-run", code=None)
+    assert "4 workers" in done.stdout or "'berth daemon stop'" in done.stderr
+    berth("daemon", "stop")
+    assert "4 workers" in berth.run(BERTH, "worker", "--dry-run").stdout

@@ -47,6 +47,10 @@ def test_a_gpu_that_is_busy_for_now_counts_because_its_workers_will_wait(berth):
     assert count(berth, "--gpu-mem", "4G") == 20
 
 
+def test_a_gpu_that_admits_one_process_holds_one_worker(berth):
+    assert count(berth.simulate("2x24G,mode=0:exclusive"), "--gpus", 0.25) == 1 + 4
+
+
 def test_workers_inside_a_job_divide_its_lease(berth):
     assert count(berth, "--gpu-mem", "4G", inside=["berth", "run", "--gpu-mem", "9G", "--"]) == 2
     assert count(berth, "--gpu-mem", "4G", inside=["berth", "run", "--gpus", 2, "--"]) == 10

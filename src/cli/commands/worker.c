@@ -5,9 +5,6 @@
 #include "cli/dask/dask.h"
 #include "cli/output.h"
 
-/* So that three thirds make a whole. */
-#define ROUNDING 1e-9
-
 static json_t *lease_options(const json_t *flags)
 {
     json_t *options = json_array();
@@ -21,85 +18,50 @@ static json_t *lease_options(const json_t *flags)
     return options;
 }
 
-/* The daemon refuses what can never be granted, with the numbers. */
-static int check_lease(struct berth *client, const json_t *options, const struct request *request,
-                       struct error *err)
+/*
+ * Returns how many workers the GPUs hold when nothing else uses them. Inside a job, the workers
+ * divide that job's lease. The daemon refuses a lease that it could never grant.
+ */
+static int64_t ask_capacity(struct berth *client, const json_t *options,
+                            const struct request *request, struct error *err)
 {
     if (request->gpus == 0)
         return refuse(err, "these workers are for GPUs; for a CPU worker, use 'dask worker'");
     if (request->gpu_mem_auto)
         return refuse(err, "a Dask worker cannot be restarted for room, so its GPU memory cannot "
                            "be auto; give a size");
-    struct submission trial = {
+    struct submission query = {
         .options = options,
         .command = (char *[]){"/bin/sh", NULL},
         .foreground = true,
         .dry_run = true,
+        .capacity = true,
     };
-    json_t *answer = client_submit(client, &trial, err);
-    int result = answer ? 0 : -1;
+    json_t *answer = client_submit(client, &query, err);
+    int64_t workers = answer ? MAX(get_int(answer, "at_once"), 1) : -1;
     if (streq(get_text(answer, "lease"), "cpu"))
-        result = refuse(err, "there is no GPU here to give a worker; 'berth gpus' says why");
+        workers = refuse(err, "there is no GPU here to give a worker; 'berth gpus' says why");
+    else if (answer && !get(answer, "limited_by")) /* Release 0.1.0 counts only the one job. */
+        workers = fail(err, "the running daemon is too old to count workers; 'berth daemon stop' "
+                            "lets the next command start a new one");
     json_decref(answer);
-    return result;
-}
-
-/* Whether a list that the daemon has accepted names this GPU. NULL names them all. */
-static bool listed(const char *list, const json_t *gpu)
-{
-    struct strings names = {0};
-    strings_split(&names, list ? list : "", ", ");
-    bool found = !list;
-    for (size_t i = 0; i < names.count; i++) {
-        const char *rest = skip_prefix(get_text(gpu, "label"), names.items[i]);
-        found |= (rest && (!*rest || *rest == ':')) ||
-                 skip_prefix(get_text(gpu, "uuid"), names.items[i]);
-    }
-    strings_free(&names);
-    return found;
-}
-
-static int64_t places_on(uint64_t room, const struct request *request)
-{
-    if (request->fraction > 0)
-        return (int64_t)(1 / request->fraction + ROUNDING);
-    return request->gpu_mem ? (int64_t)(room / request->gpu_mem) : 1;
-}
-
-/* How many workers the GPUs hold when they are idle. Inside a job, they divide its lease. */
-static int64_t count_places(struct berth *client, const struct request *request, struct error *err)
-{
-    json_t *machine = client_gpus(client, err), *gpu;
-    if (!machine)
-        return -1;
-    const char *job = getenv(LEASE_VARIABLE) ? getenv("BERTH_JOB_ID") : NULL;
-    json_t *outer = job ? client_show(client, job, NULL) : NULL;
-    int64_t places = 0, share = get_int(outer, "gpu_mem");
-    size_t i;
-    json_array_foreach (get(machine, "gpus"), i, gpu)
-        if (get_bool(gpu, "allowed") && !get(gpu, "problem") && listed(request->devices, gpu) &&
-            listed(outer ? getenv("BERTH_GPU_UUIDS") : NULL, gpu))
-            places += places_on(share ? share : get_int(gpu, "memory_capacity"), request);
-    json_decref(outer);
-    json_decref(machine);
-    return MAX(places / MAX(request->gpus, 1), 1);
+    return workers;
 }
 
 static int dry_run(struct invocation *invocation, struct error *err)
 {
     json_t *options = lease_options(invocation->flags);
     struct request request;
-    int64_t places = -1;
-    if (request_parse(&request, options, err) == 0 &&
-        check_lease(invocation->client, options, &request, err) == 0)
-        places = count_places(invocation->client, &request, err);
-    if (places > 0 && has_flag(invocation, "json"))
-        print_line("{\"workers\":%" PRId64 "}", places);
-    else if (places > 0)
-        print_line("the GPUs hold %" PRId64 " worker%s", places, plural(places));
+    int64_t workers = -1;
+    if (request_parse(&request, options, err) == 0)
+        workers = ask_capacity(invocation->client, options, &request, err);
+    if (workers > 0 && has_flag(invocation, "json"))
+        print_line("{\"workers\":%" PRId64 "}", workers);
+    else if (workers > 0)
+        print_line("the GPUs hold %" PRId64 " worker%s", workers, plural(workers));
     request_free(&request);
     json_decref(options);
-    return places < 0 ? -1 : 0;
+    return workers < 0 ? -1 : 0;
 }
 
 static int worker(struct invocation *invocation, struct error *err)
