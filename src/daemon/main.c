@@ -20,8 +20,7 @@
 
 enum { READY_FD = 3, NOT_NEEDED = 1 };
 
-/* A job gets its submitter's limits, which cannot exceed ours, so ours are made as wide as
- * possible. */
+/* A job's limits cannot exceed the daemon's, so the daemon makes its own as wide as it can. */
 static void reset_inherited_settings(void)
 {
     cpu_set_t all;

@@ -148,8 +148,7 @@ static void end_attempt(struct keeper *keeper)
     send_to_daemon(keeper, message);
     close_fd(&keeper->grow_fifo);
     keeper->finished = leaving || (!setup->foreground && keeper->daemon.fd < 0);
-    /* After the daemon has crashed, the queue should not have to wait for the user's next command.
-     */
+    /* If the daemon has crashed, the queue should not wait for the user's next command. */
     if (!setup->foreground && !leaving && !keeper->dismissed)
         revive_daemon(keeper);
 }
@@ -421,8 +420,7 @@ int keeper_mirror_status(int status)
 {
     if (!WIFSIGNALED(status))
         return WEXITSTATUS(status);
-    /* A shell ends a loop at Ctrl-C only if the command died of it. Our core dump would be useless.
-     */
+    /* A shell ends a loop at Ctrl-C only if the command died of it. We must dump no core. */
     sigset_t fatal;
     sigemptyset(&fatal);
     sigaddset(&fatal, WTERMSIG(status));

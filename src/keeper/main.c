@@ -1,5 +1,4 @@
-/* The daemon starts berth-keeper with its socket as descriptor 3 and its journal as descriptor 4.
- */
+/* The daemon starts berth-keeper with its socket and its journal as descriptors 3 and 4. */
 #include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>

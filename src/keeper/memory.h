@@ -1,5 +1,4 @@
-/* Reads from an attempt's ledger how much GPU memory it used, and whether it failed for lack of it.
- */
+/* Reads from an attempt's ledger how much GPU memory it used, and whether it lacked any. */
 #pragma once
 
 #include "ledger/ledger.h"

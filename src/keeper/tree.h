@@ -7,12 +7,10 @@ struct tree {
     /* While the keeper lives it is a subreaper, so the members are simply its descendants. */
     pid_t keeper;
 
-    /* Otherwise they are the processes with this environment entry or session, and their children.
-     */
+    /* Otherwise they have this environment entry or this session, or descend from such. */
     char *token;
     pid_t session;
-    bool session_trusted; /* A session's id may be reused, so it counts once a member is seen in it.
-                           */
+    bool session_trusted; /* The id may be reused, so it counts once a member has it. */
 
     uint64_t since; /* No member was born before this. */
     char *helper;   /* berth's own processes have this environment entry, and are not members. */
@@ -25,8 +23,7 @@ struct tree {
 /* Scans /proc, and returns how many members are alive. A process that was a member remains one. */
 size_t tree_refresh(struct tree *tree);
 
-/* Leaves the present members out of the tree from now on, because they were there before the job.
- */
+/* Excludes the present members from now on, because they were there before the job. */
 void tree_spare_members(struct tree *tree);
 
 /* Signals the members of the last scan. SIGCONT follows SIGTERM, in case a member is stopped. */

@@ -19,7 +19,7 @@
 
 enum field { MACHINE, DAEMON, GPU, KIND, AMOUNT, KEY, UID, PID, FIELD_COUNT };
 
-/* Enough for any real value, and too few for a sum of claims to overflow. */
+/* This limit is above any real value, and low enough that a sum of claims cannot overflow. */
 static const size_t most_digits[FIELD_COUNT] = {8, 8, 12, 2, 11, 16, 8, 7};
 #define MOST_MEBIBYTES (UINT64_C(1) << 28)
 
@@ -63,7 +63,7 @@ static int compare_identities(const struct claim *a, const struct claim *b)
     return 0;
 }
 
-/* While a share changes size there are two, and the larger comes first. */
+/* A share has two claims while it changes size. The larger one sorts first. */
 static int compare_claims(const void *left, const void *right)
 {
     const struct claim *a = left, *b = right;
@@ -84,7 +84,7 @@ struct claim *claims_parse(const char *text, size_t *count)
     for (size_t i = 0; i < found; i++)
         if (*count == 0 || compare_identities(&claims[*count - 1], &claims[i]))
             claims[(*count)++] = claims[i];
-        else /* a claim is staked before there is a keeper to name */
+        else /* A claim is first published before it has a keeper's pid. */
             claims[*count - 1].pid = MAX(claims[*count - 1].pid, claims[i].pid);
     return claims;
 }
@@ -92,7 +92,7 @@ struct claim *claims_parse(const char *text, size_t *count)
 struct claim *claims_read(size_t *count)
 {
     struct buffer text = {0};
-    /* Kept open, as finding it costs as much as reading it, and every grant reads it. */
+    /* The file stays open, because opening it costs as much as reading it for each start. */
     static int table = -1;
     if (table < 0)
         table = open("/proc/net/unix", O_RDONLY | O_CLOEXEC);
@@ -103,7 +103,7 @@ struct claim *claims_read(size_t *count)
     return claims;
 }
 
-/* It never listens, so nobody can reach us through it. The ending keeps the name ours alone. */
+/* The socket never listens, so nobody can connect to it. A unique ending prevents a clash. */
 static int publish(const char *name)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};

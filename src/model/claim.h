@@ -1,9 +1,9 @@
 /*
- * A claim tells the machine's other daemons what one has promised on a GPU, or is waiting for.
+ * A claim tells the machine's other daemons that we have leased part of a GPU, or wait for it.
  *
- * It is nothing but the name of an abstract Unix socket. Anyone can list those, nobody can alter
- * another's, and the kernel withdraws one when its holder dies. So there is no shared folder to
- * trust, and nothing that a claim says is ever opened, connected to or signalled.
+ * A claim is only the name of an abstract Unix socket. Anyone can list those names, nobody can
+ * alter another user's, and the kernel removes one when its holder dies. So berth needs no shared
+ * folder. It never opens, connects to or signals anything that a claim names.
  */
 #pragma once
 
@@ -11,20 +11,20 @@
 
 #include "base/json.h"
 
-/* No more than this many are heeded. */
+/* berth ignores any claims beyond this many. */
 enum { MAX_CLAIMS = 4096 };
 
 enum claim_kind { CLAIM_WHOLE = 'w', CLAIM_SHARE = 's', CLAIM_WAIT = 'q' };
 
 struct claim {
-    uint32_t machine; /* 0 for the real one; each simulated machine has its own */
+    uint32_t machine; /* It is 0 for the real machine. Each simulated one has its own. */
     uint32_t daemon;
-    uint64_t gpu; /* see claim_gpu() */
+    uint64_t gpu; /* See claim_gpu(). */
     enum claim_kind kind;
-    uint64_t amount; /* a share's MiB; for a wait, the steady millisecond at which it began */
-    uint64_t key;    /* the job's; for a wait, the steady millisecond at which it was renewed */
+    uint64_t amount; /* A share's size in MiB, or the steady millisecond when a wait began. */
+    uint64_t key;    /* The job's key, or the steady millisecond when a wait was renewed. */
     uid_t uid;
-    pid_t pid; /* whose descendants use it */
+    pid_t pid; /* This process's descendants use the lease. */
 };
 
 uint64_t claim_gpu(const char *uuid);
@@ -33,8 +33,8 @@ uint64_t claim_gpu(const char *uuid);
 void claim_add_name(json_t *names, const struct claim *claim);
 
 /*
- * Finds the claims in the text of /proc/net/unix, which may say anything. A claim that both a
- * daemon and its keeper hold is given once. They come sorted; the caller frees them.
+ * Finds the claims in the text of /proc/net/unix, which is untrusted. A claim that both a daemon
+ * and its keeper hold is returned once. The claims are sorted, and the caller frees them.
  */
 struct claim *claims_parse(const char *text, size_t *count);
 struct claim *claims_read(size_t *count);
@@ -45,5 +45,6 @@ struct held_claims {
     size_t count;
 };
 
-/* Publishes `names`, which may be NULL, and only then withdraws those held before. */
+/* Publishes `names`, which may be NULL, and only then withdraws the claims that were held before.
+ */
 void claims_hold(struct held_claims *held, const json_t *names);

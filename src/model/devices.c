@@ -34,7 +34,7 @@ static gpuset match_uuid(const struct gpu *gpus, gpuset present, const char *ent
     return set;
 }
 
-/* The card that CUDA numbers `ordinal`: cards that it cannot open have no number. */
+/* Returns the card that CUDA numbers `ordinal`. CUDA skips the cards that it cannot open. */
 static gpuset match_ordinal(const struct gpu *gpus, gpuset present, long ordinal, bool by_bus)
 {
     for (int place = 0; place < MAX_GPUS; place++) {

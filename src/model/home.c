@@ -59,7 +59,7 @@ static char *private_folder(const char *parent, const char *prefix, const char *
     return NULL;
 }
 
-/* Not XDG_RUNTIME_DIR, which goes at logout, nor TMPDIR, which differs from shell to shell. */
+/* XDG_RUNTIME_DIR is deleted at logout, and TMPDIR differs between shells, so neither is used. */
 static int locate_runtime(struct home *home, struct error *err)
 {
     int result = -1;

@@ -1,4 +1,4 @@
-/* Where one daemon's files are. Every process works this out alike, from its environment. */
+/* Where one daemon's files are. Every berth process derives the same paths from its environment. */
 #pragma once
 
 #include "base/strings.h"
@@ -6,23 +6,23 @@
 
 #define PROTOCOL_VERSION 1
 
-/* Marks the environment of a daemon and its helpers, which are never part of a job's tree. */
+/* The daemon, its keepers and its probe have this variable. They are never part of a job's tree. */
 #define HELPER_VARIABLE "BERTH_HELPER_OF"
 
-/* Added to the path of a log, the file that holds the curves of its metrics. */
+/* A log's path with this suffix is the file that holds the curves of its metrics. */
 #define CURVES_SUFFIX ".curves"
 
-/* Added to the path of the database, with a time, when it is set aside. */
+/* A damaged store is renamed to its path with this suffix and the time. */
 #define STORE_DAMAGED_SUFFIX ".damaged-"
 
 struct home {
-    char *root;       /* BERTH_HOME, or the default */
-    char *user;       /* for all hosts: history and job folders. Apart for each simulation */
-    char *store;      /* for this host and Slurm allocation: the database, logs and journals */
-    char *runtime;    /* on local storage: sockets, locks and ledgers */
-    char *simulation; /* the simulated machine's description, or NULL */
-    char *simulator;  /* and the folder for its state */
-    char *allocation; /* the Slurm job's id, or NULL */
+    char *root;       /* BERTH_HOME, or its default. */
+    char *user;       /* The history and job folders. All hosts share it, but simulations do not. */
+    char *store;      /* The database, logs and journals of this host and Slurm allocation. */
+    char *runtime;    /* The sockets, locks and ledgers, on local storage. */
+    char *simulation; /* The description of the simulated machine, or NULL. */
+    char *simulator;  /* The folder that holds that machine's state. */
+    char *allocation; /* The Slurm job's id, or NULL. */
 };
 
 /* Creates `root` and the runtime folders, and checks who owns them. */
@@ -32,7 +32,7 @@ int home_locate(struct home *home, struct error *err);
 int home_check(const struct home *home, struct error *err);
 void home_free(struct home *home);
 
-/* Makes an environment lead to this home from any folder, and to its simulated driver if any. */
+/* Sets the variables by which a process in any folder finds this home and its simulated driver. */
 void home_export(const struct home *home, struct strings *env);
 
 char *home_socket(const struct home *home);

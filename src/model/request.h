@@ -1,6 +1,6 @@
 /*
- * What a user asks for. A request travels and is stored as the options that were typed, such as
- * "gpus=2" and "hold", so this is the one parser for the shell, C, Python and the store.
+ * What a user asks for. A request is sent and stored as the options that were typed, such as
+ * "gpus=2" and "hold". So one parser serves the shell, C, Python and the store.
  */
 #pragma once
 
@@ -9,12 +9,12 @@
 enum { REQUEST_UNSET = -1 };
 
 struct request {
-    int gpus;        /* how many, or REQUEST_UNSET */
-    double fraction; /* of one GPU, or 0 */
+    int gpus;        /* The number of GPUs, or REQUEST_UNSET. */
+    double fraction; /* A fraction of one GPU, or 0. */
     uint64_t gpu_mem;
     bool gpu_mem_auto;
     char *devices;
-    int cpus; /* or REQUEST_UNSET */
+    int cpus; /* The number of cores, or REQUEST_UNSET. */
     uint64_t host_mem;
     bool peers, no_bind, no_guard, hold;
     char *name;
@@ -28,12 +28,12 @@ struct request {
 
 struct request_option {
     const char *name;
-    const char *value; /* how help names its value; NULL for a switch */
+    const char *value; /* What the help calls its value, or NULL for a switch. */
     const char *help;
     int (*set)(struct request *request, const char *value, struct error *err);
 };
 
-/* Ends with an entry whose name is NULL. */
+/* The table ends with an entry whose name is NULL. */
 extern const struct request_option request_options[];
 
 /* Reads an array of "name=value" and "name". Free the request afterwards, even on failure. */

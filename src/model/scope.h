@@ -1,13 +1,13 @@
 /*
- * What the submitting process may use, and the setting that it runs in. Both travel with each
- * request, so a job never depends on who happened to start the daemon.
+ * The scope is what the submitting process may use. It is sent with each submission, so a job never
+ * depends on which process happened to start the daemon.
  */
 #pragma once
 
 #include "base/record.h"
 #include "model/gpu.h"
 
-/* In a job's environment: its lease's token, and the defaults that berth added, as NAME=VALUE. */
+/* A job's environment has its lease's token, and the NAME=VALUE defaults that berth added. */
 #define LEASE_VARIABLE "BERTH_LEASE"
 #define ADDED_VARIABLE "BERTH_ADDED"
 #define GUARD_LIBRARY "libberth-guard.so"
@@ -17,15 +17,15 @@
 #define MPS_DEFAULT_FOLDER "/tmp/nvidia-mps"
 
 struct scope {
-    char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL */
-    bool by_bus;           /* CUDA_DEVICE_ORDER is PCI_BUS_ID */
+    char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL if it is unset. */
+    bool by_bus;           /* CUDA_DEVICE_ORDER is PCI_BUS_ID. */
     bool in_slurm;
-    bool finds_mps;         /* its CUDA programs would find an MPS control daemon */
-    uint64_t denied_minors; /* the /dev/nvidiaN that it may not open */
+    bool finds_mps;         /* Its CUDA programs would find an MPS control daemon. */
+    uint64_t denied_minors; /* Bit N is set if it may not open /dev/nvidiaN. */
     cpu_set_t cpus;
     int cpu_quota;
     uint64_t host_mem;
-    char *lease; /* the token of the job that it runs inside, or NULL */
+    char *lease; /* The token of the job that it runs inside, or NULL. */
     uint64_t namespaces;
 };
 
@@ -35,5 +35,5 @@ json_t *scope_to_json(const struct scope *scope);
 int scope_from_json(struct scope *scope, const json_t *json, struct error *err);
 void scope_free(struct scope *scope);
 
-/* Differs between processes whose mount, network, PID or user namespaces differ. */
+/* Returns a hash of the calling process's mount, network, PID and user namespaces. */
 uint64_t own_namespaces(void);

@@ -32,7 +32,7 @@ static char *folder_of(const char *user_folder, uint64_t key)
 void history_append(const char *user_folder, uint64_t key, const char *tag, const json_t *entry)
 {
     char *folder = folder_of(user_folder, key), *path = xasprintf("%s/%s.jsonl", folder, tag);
-    /* The break comes first, so that a torn line cannot take the next one with it. */
+    /* The line break comes first, so that a torn line cannot spoil the next one. */
     struct buffer line = {0};
     buffer_add_char(&line, '\n');
     json_write(&line, entry);

@@ -54,8 +54,7 @@ static void read_ledger(struct attempts *attempts, struct attempt *attempt,
 
 void accounts_prepare(struct attempts *attempts)
 {
-    attempts_each(attempt, attempts)
-    {
+    attempts_each (attempt, attempts) {
         struct ledger_account held[MAX_GPUS];
         if (!attempt->ledger || !is_accounted(attempt))
             continue;
@@ -66,8 +65,7 @@ void accounts_prepare(struct attempts *attempts)
     }
 }
 
-/* Returns what the driver lists for the attempt on one GPU. Sets `unguarded` if the guard missed
- * any. */
+/* Returns what the driver lists for the attempt. Sets `unguarded` if a process has no guard. */
 static uint64_t listed_bytes(struct attempt *attempt, const json_t *reading, bool *unguarded)
 {
     uint64_t bytes = 0;
@@ -86,8 +84,9 @@ static uint64_t listed_bytes(struct attempt *attempt, const json_t *reading, boo
 /* A process may hold several leases. Its memory under one is not an escape from another. */
 static bool root_has_lease_on(struct attempts *attempts, const struct attempt *attempt, int g)
 {
-    attempts_each(other, attempts) if (attempt_root(other) == attempt_root(attempt) &&
-                                       gpuset_has(other->active.lease.gpus, g)) return true;
+    attempts_each (other, attempts)
+        if (attempt_root(other) == attempt_root(attempt) && gpuset_has(other->active.lease.gpus, g))
+            return true;
     return false;
 }
 
@@ -148,16 +147,14 @@ static void measure_load(struct attempts *attempts)
     int leases[MAX_GPUS] = {0};
     gpuset starting = 0;
     double now = clock_steady();
-    attempts_each(attempt, attempts)
-    {
+    attempts_each (attempt, attempts) {
         const struct active_lease *active = &attempt->active;
         gpuset_each (g, is_accounted(attempt) ? active->lease.gpus : 0)
             leases[g]++;
         if (active->lease.kind == LEASE_AUTO ? !active_lease_settled(active, now) : !active->used)
             starting |= active->lease.gpus;
     }
-    attempts_each(attempt, attempts)
-    {
+    attempts_each (attempt, attempts) {
         int g = gpuset_next(attempt->active.lease.gpus & ~starting, 0);
         if (g < 0 || !is_accounted(attempt) ||
             attempts->monitor->machine.states[g].utilization == UNKNOWN)
@@ -215,8 +212,9 @@ void accounts_reconcile(struct attempts *attempts, const json_t *sample)
     }
     for (int g = 0; g < machine->count; g++)
         attempts->accounts.gpus[g].escaped = attempts->accounts.gpus[g].peer_contexts = 0;
-    attempts_each(attempt, attempts) if (is_accounted(attempt))
-        reconcile_attempt(attempts, attempt, findings);
+    attempts_each (attempt, attempts)
+        if (is_accounted(attempt))
+            reconcile_attempt(attempts, attempt, findings);
     for (int g = 0; g < machine->count; g++) {
         if (findings[g].reading)
             find_foreign(attempts, g, &findings[g]);

@@ -48,7 +48,9 @@ struct attempt *attempt_of_token(const struct attempts *attempts, const char *to
 {
     if (!token)
         return NULL;
-    attempts_each(attempt, attempts) if (streq(attempt->token, token)) return attempt;
+    attempts_each (attempt, attempts)
+        if (streq(attempt->token, token))
+            return attempt;
     return NULL;
 }
 

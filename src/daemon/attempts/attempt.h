@@ -46,8 +46,7 @@ struct attempt {
     int load_samples;
     double gpu_active_at;
     double cpu_seconds, cpu_measured_at;
-    double
-        quiet_since; /* Its keeper has seen no activity since then. It is 0 while there is some. */
+    double quiet_since; /* When its keeper last saw activity, or 0 while there is some. */
 
     /* elastic.c keeps these for an auto lease. */
     uint64_t ceiling, card_refusals;

@@ -17,7 +17,7 @@ static const char *uuid_of(const struct attempt *attempt)
     return attempt->owner->monitor->machine.gpus[gpu_of(attempt)].uuid;
 }
 
-/* Publishes the lease's new size. Returns false if another daemon has just claimed on its GPU. */
+/* Publishes the lease's new size. Returns false if another daemon has just claimed its GPU. */
 static bool claim_size(struct attempt *attempt, uint64_t bytes)
 {
     struct lease lease = attempt->active.lease;
@@ -199,10 +199,9 @@ void elastic_update(struct attempt *attempt, const struct machine_view *view,
         set_ceiling(attempt, sched_ceiling(gpu));
 }
 
-bool elastic_is_informed(struct attempts *attempts)
+bool elastic_prepare(struct attempts *attempts)
 {
-    attempts_each(attempt, attempts)
-    {
+    attempts_each (attempt, attempts) {
         /* An auto lease whose ledger was deleted cannot be resized, so it becomes a fixed share. */
         if (attempt->active.lease.kind == LEASE_AUTO && !attempt->ledger)
             attempt->active.lease.kind = LEASE_SHARE;

@@ -18,8 +18,11 @@ void elastic_conclude(struct attempt *attempt);
 /* Returns what the attempt has used so far. The job's parameters are left empty. */
 struct measurement elastic_measurement(const struct attempt *attempt);
 
-/* Whether the latest sample is recent enough to resize leases by. */
-bool elastic_is_informed(struct attempts *attempts);
+/*
+ * Call it before resizing leases. An auto lease without a ledger becomes a fixed share. Returns
+ * whether the latest sample is recent enough to resize the others by.
+ */
+bool elastic_prepare(struct attempts *attempts);
 
 /* Updates an elastic attempt's forecast, and the ceiling that its GPU now allows. */
 void elastic_update(struct attempt *attempt, const struct machine_view *view,

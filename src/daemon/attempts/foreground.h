@@ -3,8 +3,7 @@
 
 #include "daemon/attempts/attempt.h"
 
-/* Connects to the batch's `berth run`, whose job is not running. If it has gone, cancels the job.
- */
+/* Connects to the `berth run` of a job that is not running. If it has gone, cancels the job. */
 void foreground_connect(struct attempts *attempts, const struct batch *batch,
                         const struct keeper_identity *identity);
 
@@ -15,8 +14,7 @@ void foreground_add(struct attempts *attempts, struct keeper_link *keeper);
 struct keeper_link *foreground_keeper(const struct attempts *attempts, struct job_id id);
 struct batch *foreground_batch(const struct attempts *attempts, const struct keeper_link *keeper);
 
-/* Tells the job's `berth run`, if it has one, that the job will not run again. `text` may be NULL.
- */
+/* Tells the job's `berth run`, if any, that the job will not run again. `text` may be NULL. */
 void foreground_release(struct attempts *attempts, struct job_id id, const char *text);
 
 /* Destroys any keeper that has gone and runs no attempt. A job that waited for it is cancelled. */

@@ -14,8 +14,7 @@
 static double measure_trees(struct attempts *attempts, const json_t *trees, double now)
 {
     double cores = 0;
-    attempts_each(attempt, attempts)
-    {
+    attempts_each (attempt, attempts) {
         char pid[16];
         snprintf(pid, sizeof pid, "%d", attempt_root(attempt));
         const json_t *tree = get(trees, pid);
@@ -49,7 +48,8 @@ void host_measure(struct attempts *attempts, const json_t *host)
     double now = clock_steady(), idle = 0, busy = measure_trees(attempts, get(host, "trees"), now);
     cpu_set_t cpus = {0};
     int quota = 0;
-    attempts_each(attempt, attempts) add_auto_cpus(&attempt->job->batch->demand, &cpus, &quota);
+    attempts_each (attempt, attempts)
+        add_auto_cpus(&attempt->job->batch->demand, &cpus, &quota);
     list_each (group, &attempts->jobs->groups, struct demand_group, link)
         add_auto_cpus(&group_head(group)->demand, &cpus, &quota);
     cpuset_each (cpu, &cpus) {

@@ -14,8 +14,7 @@
 #include "sched/elastic.h"
 #include "sweep/halving.h"
 
-/* These ports are below the kernel's range for outgoing connections, and torchrun's default of
- * 29500. */
+/* These ports are below the kernel's range for outgoing connections, and torchrun's 29500. */
 enum { FIRST_PORT = 20000, PORT_COUNT = 9000 };
 
 /* The keeper reports on a job's activity this many times before the job could count as idle. */
@@ -23,7 +22,9 @@ enum { QUIET_REPORTS = 10 };
 
 static bool port_is_free(struct attempts *attempts, int port)
 {
-    attempts_each(attempt, attempts) if (attempt_record(attempt)->live.port == port) return false;
+    attempts_each (attempt, attempts)
+        if (attempt_record(attempt)->live.port == port)
+            return false;
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
@@ -33,8 +34,7 @@ static bool port_is_free(struct attempts *attempts, int port)
     return !taken;
 }
 
-/* Returns a port that is free now, and that no running job was given. Returns 0 if there is none.
- */
+/* Returns a port that is free now and that no running job was given, or 0 if there is none. */
 static int choose_port(struct attempts *attempts)
 {
     /* A job may bind its port much later, so each daemon begins at a different one. */
@@ -190,8 +190,7 @@ static void record_start(struct attempt *attempt, const struct machine_view *vie
     *attempt_record(attempt) = record;
 }
 
-/* Publishes the lease to the other daemons. Returns false if one of them has a better right to it.
- */
+/* Publishes the lease. Returns false if another daemon has just claimed its GPUs, or goes next. */
 static bool claim(struct other_daemons *others, const struct job *job, const struct lease *lease,
                   struct held_claims *claims)
 {

@@ -66,8 +66,7 @@ void machine_view_build(struct machine_view *view, const struct attempts *attemp
     for (int g = 0; g < attempts->monitor->machine.count; g++)
         view->states[g] = parent ? view_gpu_within(attempts, bounding_lease(parent, &lease), g)
                                  : view_gpu(attempts, g);
-    attempts_each(attempt, attempts)
-    {
+    attempts_each (attempt, attempts) {
         /* An attempt that has outlived its parent counts against the machine itself. */
         bool orphan = !parent && attempt->job->batch->parent && !attempt_parent(attempt);
         if (orphan || batch_is_inside(attempt->job->batch, parent))

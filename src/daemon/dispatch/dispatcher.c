@@ -21,7 +21,8 @@ void dispatcher_start(struct dispatcher *dispatcher)
         attempts_recover(attempts, batch);
     }
     /* The size of an auto lease is kept in its ledger, so that growth needs no commit. */
-    attempts_each(attempt, attempts) learning_observe(&dispatcher->learning, attempt);
+    attempts_each (attempt, attempts)
+        learning_observe(&dispatcher->learning, attempt);
     keepers_find_stale_files(attempts->keepers);
     loop_set_reschedule(attempts->jobs->loop, true);
 }

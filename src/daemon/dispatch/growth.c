@@ -22,12 +22,11 @@ static void resize_within(struct dispatcher *dispatcher, const struct attempt *p
 
 void resize_leases(struct dispatcher *dispatcher)
 {
-    if (!elastic_is_informed(dispatcher->attempts))
+    if (!elastic_prepare(dispatcher->attempts))
         return;
     /* The machine has one view, and so has each lease that jobs divide. Each is resized once. */
     struct map resized = {0};
-    attempts_each(attempt, dispatcher->attempts)
-    {
+    attempts_each (attempt, dispatcher->attempts) {
         const struct attempt *parent = attempt_parent(attempt);
         if (attempt_is_elastic(attempt) && !map_get(&resized, (uintptr_t)parent)) {
             map_put(&resized, (uintptr_t)parent, attempt);

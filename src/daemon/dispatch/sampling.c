@@ -26,8 +26,7 @@ static void ask(struct dispatcher *dispatcher)
     struct attempts *attempts = dispatcher->attempts;
     json_t *roots = json_array();
     bool any_auto = false;
-    attempts_each(attempt, attempts)
-    {
+    attempts_each (attempt, attempts) {
         any_auto |= attempt->active.lease.kind == LEASE_AUTO;
         if (!attempt->job->batch->parent)
             json_array_append_new(roots, json_integer(attempt_root(attempt)));
@@ -46,8 +45,7 @@ static double period(const struct attempts *attempts)
 {
     const struct monitor *monitor = attempts->monitor;
     double seconds = INFINITY, now = clock_steady();
-    attempts_each(attempt, attempts)
-    {
+    attempts_each (attempt, attempts) {
         if (attempt->active.lease.kind == LEASE_AUTO) {
             double scale = active_lease_time_scale(&attempt->active, now);
             seconds = MIN(seconds, MAX(scale / SAMPLES_PER_TIME_SCALE, PERIOD_FASTEST));
@@ -75,7 +73,8 @@ static void on_sample_due(struct ev_loop *ev, ev_timer *timer, int events)
         monitor_release_probe(attempts->monitor);
         return;
     }
-    attempts_each(attempt, attempts) learning_observe(&dispatcher->learning, attempt);
+    attempts_each (attempt, attempts)
+        learning_observe(&dispatcher->learning, attempt);
     monitor_want(attempts->monitor, false);
 }
 

@@ -1,5 +1,4 @@
-/* Decides when to sample the GPUs. With no GPU work, the daemon takes no samples and never wakes.
- */
+/* Decides when to sample the GPUs. With no GPU work, the daemon takes no samples. */
 #pragma once
 
 #include "daemon/dispatch/dispatcher.h"

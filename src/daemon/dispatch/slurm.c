@@ -110,7 +110,8 @@ static void begin_ending(struct slurm *slurm)
     struct jobs *jobs = slurm->attempts->jobs;
     daemon_log("Slurm job %s is ending, and its work with it", jobs->home->allocation);
     slurm->ending = true;
-    attempts_each(attempt, slurm->attempts) attempt_stop(attempt, STOP_INTERRUPT);
+    attempts_each (attempt, slurm->attempts)
+        attempt_stop(attempt, STOP_INTERRUPT);
     loop_set_reschedule(jobs->loop, true);
 }
 
@@ -134,8 +135,7 @@ bool slurm_take_signal(struct slurm *slurm)
     return true;
 }
 
-/* This is repeated until the daemon exits, because an interrupted job with retries is queued again.
- */
+/* An interrupted job that has retries is queued again, so this repeats until the daemon exits. */
 void slurm_cancel_waiting(struct slurm *slurm)
 {
     if (!slurm->ending)

@@ -31,8 +31,7 @@ enum readiness batch_readiness(struct batch *batch, struct job_id *blocker)
 {
     enum readiness all = DEPENDENCIES_MET;
     for (size_t i = 0; i < batch->request.after_count; i++) {
-        /* A dependency that was removed counts as met. Had it failed, this batch would have failed.
-         */
+        /* A removed dependency counts as met. Had it failed, so would this batch. */
         struct job_id id = batch->request.after[i];
         struct batch *other = batch_open(batch->owner, id.batch);
         enum readiness one = other ? readiness_of(other, id.number) : DEPENDENCIES_MET;

@@ -42,8 +42,7 @@ bool job_apply(struct job *job, enum job_event event, enum job_reason reason);
  */
 int64_t batch_apply(struct batch *batch, enum job_event event);
 
-/* This form changes only jobs in one of `states`. Unless `number` is 0, it changes only that job.
- */
+/* This form changes only jobs in one of `states`, and only job `number` unless that is 0. */
 int64_t batch_apply_to(struct batch *batch, enum job_event event, int64_t number, unsigned states);
 
 /* Holds the queued jobs of a sweep whose first trials have all failed. */

@@ -17,8 +17,7 @@
 #define IDLE_SECONDS 2.0
 #define PROBLEM_SECONDS 0.5
 
-/* Keepers are read before clients, so a reply includes any outcome that was sent before the
- * request. */
+/* Keepers are read before clients, so a reply shows any outcome sent before its request. */
 #define KEEPER_PRIORITY 1
 
 static void move_to(struct keeper_link *keeper, struct list *list)

@@ -98,8 +98,7 @@ struct ledger *keeper_ledger(struct keeper_link *keeper, bool elastic, struct er
 /* Finds the files that keepers left when no daemon ran. Call it once every keeper is adopted. */
 void keepers_find_stale_files(struct keepers *keepers);
 
-/* Call it only after a commit, because until then a journal may hold the only copy of an outcome.
- */
+/* Call it only after a commit. Until then, a journal may hold the only copy of an outcome. */
 void keepers_remove_stale_files(struct keepers *keepers);
 
 /* Prepares the keepers for the daemon's exit. */

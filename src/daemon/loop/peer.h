@@ -1,5 +1,4 @@
-/* A connection on the event loop. Messages for it are held back until the iteration has committed.
- */
+/* A connection on the event loop. Its messages are held back until the iteration commits. */
 #pragma once
 
 #include "base/channel.h"

@@ -28,14 +28,12 @@ static int64_t apply(struct target *target, enum job_event event, unsigned state
 static int64_t cancel(struct target *target)
 {
     int64_t changed = apply(target, ON_CANCEL, JOB_STATES_ALL);
-    attempts_each(attempt, target->server->attempts) if (attempt->job->batch == target->batch &&
-                                                         (!target->id.number ||
-                                                          attempt->job->record.id.number ==
-                                                              target->id.number))
-    {
-        attempt_stop(attempt, STOP_CANCEL);
-        changed++;
-    }
+    attempts_each (attempt, target->server->attempts)
+        if (attempt->job->batch == target->batch &&
+            (!target->id.number || attempt->job->record.id.number == target->id.number)) {
+            attempt_stop(attempt, STOP_CANCEL);
+            changed++;
+        }
     return changed;
 }
 

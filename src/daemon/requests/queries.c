@@ -7,8 +7,7 @@
 #include "daemon/views/views.h"
 #include "daemon/views/why.h"
 
-/* Long lists are sent in pages, so that no client holds up the loop or fills the daemon's memory.
- */
+/* Long lists are sent in pages, so that no client holds up the loop or takes much memory. */
 enum { PAGE = 250 };
 
 /* A finished batch stays in memory for this long, in case the client asks for its next page. */

@@ -11,8 +11,7 @@
 #include "daemon/dispatch/events.h"
 #include "daemon/loop/log.h"
 
-/* With no descriptor left, the listener stays readable. We pause it so that the loop does not spin.
- */
+/* With no descriptor left, the listener stays readable. A pause keeps the loop from spinning. */
 #define ACCEPT_AGAIN_SECONDS 0.1
 
 enum { MAX_CLIENTS = 2000 };

@@ -1,5 +1,4 @@
-/* The "submit" request. It resolves the submitter's options and scope, checks them, and stores
- * them. */
+/* The "submit" request. It resolves the submitter's options and scope, and stores a batch. */
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -41,8 +40,7 @@ static bool names_gpus(const struct request *request)
            request->peers;
 }
 
-/* Inside a job, `run` divides that job's lease, and `submit` gets the scope of the job's submitter.
- */
+/* Inside a job, `run` divides that job's lease, and `submit` gets its submitter's scope. */
 static void resolve_scope(struct submission *submission)
 {
     struct batch_spec *spec = &submission->spec;
@@ -57,8 +55,7 @@ static void resolve_scope(struct submission *submission)
     }
     submission->gpus = machine_scope(submission->machine, &spec->scope);
     if (outer && spec->kind == BATCH_RUN) {
-        /* If the job has named only GPUs outside its lease, it gets its lease, as the guard would
-         * give. */
+        /* A list of GPUs that are all outside the lease stands for the lease, as in the guard. */
         gpuset leased = outer->active.lease.gpus;
         submission->parent = outer;
         if (submission->gpus & leased || !submission->gpus)

@@ -11,8 +11,7 @@ static json_t *known(int64_t value, bool is_known)
 static json_t *view_leases(const struct attempts *attempts, int g, uint64_t *granted)
 {
     json_t *leases = json_array();
-    attempts_each(attempt, attempts)
-    {
+    attempts_each (attempt, attempts) {
         const struct lease *lease = &attempt->active.lease;
         if (!gpuset_has(lease->gpus, g) || attempt->job->batch->parent)
             continue;

@@ -12,15 +12,13 @@
 
 enum { MAX_NAMED = 4 };
 
-/* Names the jobs that hold one of `gpus`. If that is empty, it names those that hold cores or RAM.
- */
+/* Names the jobs that hold one of `gpus` or, if that is empty, any cores or RAM. */
 static void add_holders(struct buffer *out, const struct attempts *attempts,
                         const struct batch *batch, gpuset gpus)
 {
     struct buffer ids = {0};
     int count = 0;
-    attempts_each(attempt, attempts)
-    {
+    attempts_each (attempt, attempts) {
         const struct lease *lease = &attempt->active.lease;
         if (!attempt->job->batch->parent == !batch->parent &&
             (gpus ? lease->gpus & gpus : CPU_COUNT(&lease->cores) || lease->host_mem) &&

@@ -9,6 +9,5 @@
 uint64_t explain_job(struct buffer *out, const struct attempts *attempts, struct batch *batch,
                      int64_t number);
 
-/* Explains the batch's first queued job, or else its first held one. Returns 0 if it has neither.
- */
+/* Explains the batch's first queued job, or else its first held one. Returns 0 with neither. */
 uint64_t explain_waiting(struct buffer *out, const struct attempts *attempts, struct batch *batch);
