@@ -1,4 +1,4 @@
-"""Tasks on their way to a worker, and their outcomes on the way back."""
+"""Groups an executor's waiting tasks into batches, and delivers their outcomes to the futures."""
 
 import collections
 import contextlib
@@ -17,7 +17,7 @@ from ._record_buffer import Pickled, RecordBuffer
 
 Task = tuple[Future[Any], Callable[..., Any], tuple[Any, ...], dict[str, Any]]
 
-# A batch is sized to last this long, and one that takes far longer is recalled.
+# A batch is sized to last BATCH_SECONDS. Its unstarted tasks are recalled after RECALL_SECONDS.
 BATCH_SECONDS = 0.002
 RECALL_SECONDS = 0.02
 
@@ -26,14 +26,14 @@ _MOST_KINDS = 256
 
 
 def _kind(function: Callable[..., Any]) -> int:
-    """The same for closures of one definition. A clash costs only a recall."""
+    """Return a key that all closures of one definition share. A collision costs only a recall."""
     if type(function) is FunctionType:
         return id(function.__code__)
     return hash((type(function), str(getattr(function, "__name__", ""))))
 
 
 def read_failure(results: RecordBuffer, pickled: Pickled | None, trace: str) -> BaseException:
-    """Rebuild a worker's exception, or describe one that cannot make the journey."""
+    """Rebuild a worker's exception, or describe one that cannot be pickled or unpickled."""
     error = None
     with contextlib.suppress(Exception):
         error = results.unpack(pickled) if pickled else None
@@ -71,9 +71,9 @@ class Batch:
 
 
 class Backlog:
-    """The tasks that wait. Any thread may append; all else is for the pool's thread.
+    """The waiting tasks. Any thread may append one, but only the pool's thread may do more.
 
-    Tasks travel together only once their function has proved quick.
+    Tasks share a batch only once their function has proved quick.
     """
 
     def __init__(self) -> None:
@@ -124,7 +124,7 @@ class Backlog:
         return batch
 
     def _share(self, function: Callable[..., Any], buffer: RecordBuffer) -> Pickled | None:
-        """One pickle for a run of tasks. Other callables have state, so each task gets a copy."""
+        """Pickle a plain function once for many tasks. Other callables may have their own state."""
         return self._functions.pack(function, buffer) if type(function) is FunctionType else None
 
     def put_back(self, tasks: list[Task]) -> None:
