@@ -7,7 +7,7 @@
 const struct flag global_flags[] = {
     {"simulate", "GPUS", "use simulated GPUs, such as 4x24G (or BERTH_SIMULATE)"},
     {"remote", "HOST", "run the command on that machine, through ssh (or BERTH_REMOTE)"},
-    {"help", NULL, "show this", 'h'},
+    {"help", NULL, "show this help", 'h'},
     {"version", NULL, "show berth's version"},
     {NULL},
 };

@@ -31,7 +31,7 @@ def test_a_share_holds_when_it_allocates_on_demand(berth):
     promises.check_fails_with_reason(berth, "with_jax.hold", SHARE - 64 * MIB)
 
 
-def test_auto_learns_its_need_and_not_its_appetite(berth):
+def test_auto_learns_what_it_needs_and_not_what_it_takes(berth):
     record = berth.queue(["--gpu-mem", "auto"], "with_jax.hold", 256 * MIB)
     assert record.state == "done", record.output
     assert 256 * MIB < record.gpu_mem_peak < 3 * GIB

@@ -58,7 +58,7 @@ static int cap(struct invocation *invocation, struct error *err)
 const struct command command_cap = {
     .name = "cap",
     .usage = "SIZE|FRACTION -- CMD...",
-    .summary = "Run a command under a GPU memory cap alone: no daemon, no queue",
+    .summary = "Run a command with a GPU memory limit, without the queue",
     .details = "The cap holds for the whole process tree, on each GPU that it uses. Nothing is\n"
                "booked, so berth's queue sees a foreign process. It exits as 'run' does.",
     .example = "berth cap 8G -- python train.py",

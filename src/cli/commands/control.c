@@ -75,7 +75,7 @@ static int rm(struct invocation *invocation, struct error *err)
 const struct command command_cancel = {
     .name = "cancel",
     .usage = "ID... | --all",
-    .summary = "End jobs, and return once they have gone",
+    .summary = "End jobs, and wait until their processes have exited",
     .details =
         "A job's first process gets SIGTERM. After its grace period, the whole tree is killed.",
     .example = "berth cancel 17.3 18",
@@ -90,7 +90,7 @@ const struct command command_retry = {
     .summary = "Queue finished jobs again",
     .details = "Each keeps its id, its folder and the logs of its earlier attempts.",
     .example = "berth retry 17 --failed",
-    .flags = (const struct flag[]){{"failed", NULL, "only those that failed"}, {NULL}},
+    .flags = (const struct flag[]){{"failed", NULL, "retry only the jobs that failed"}, {NULL}},
     .least_arguments = 1,
     .most_arguments = MANY,
     .run = retry,
@@ -121,7 +121,8 @@ const struct command command_rm = {
     .usage = "ID... | --older-than TIME",
     .summary = "Forget jobs or batches that are not running, and delete their logs",
     .example = "berth rm --older-than 30d",
-    .flags = (const struct flag[]){{"older-than", "TIME", "all that finished longer ago than this"},
+    .flags = (const struct flag[]){{"older-than", "TIME",
+                                    "remove all jobs that finished longer ago than this"},
                                    {"folders", NULL, "delete their folders (BERTH_JOB_DIR) too"},
                                    {NULL}},
     .most_arguments = MANY,

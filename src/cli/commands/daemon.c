@@ -51,7 +51,7 @@ static int daemon_command(struct invocation *invocation, struct error *err)
 const struct command command_daemon = {
     .name = "daemon",
     .usage = "start|stop|status",
-    .summary = "Start, stop or ask after the daemon",
+    .summary = "Start or stop the daemon, or show its status",
     .details = "Any command starts the daemon, so 'start' is seldom needed. 'stop' leaves running\n"
                "jobs running. 'status' exits 1 if there is no daemon.",
     .example = "berth daemon status --json",

@@ -237,10 +237,9 @@ const struct command command_doctor = {
         "With --test it runs small jobs instead, and exits 1 if a check fails or none can be\n"
         "tried. That output names no host or user, so it can be pasted into a report.",
     .example = "berth doctor --test",
-    .flags =
-        (const struct flag[]){{"test", NULL, "try berth's promises on the idle GPUs"},
-                              {"timeout", "TIME", "the most that --test may take (default 1m)"},
-                              JSON_FLAG,
-                              {NULL}},
+    .flags = (const struct flag[]){{"test", NULL, "test berth on the idle GPUs"},
+                                   {"timeout", "TIME", "the time limit for --test (default 1m)"},
+                                   JSON_FLAG,
+                                   {NULL}},
     .run = doctor,
 };

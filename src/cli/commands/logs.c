@@ -50,8 +50,8 @@ const struct command command_logs = {
     .example = "berth logs -f 17.3",
     .flags =
         (const struct flag[]){
-            {"follow", NULL, "go on printing until it ends", 'f'},
-            {"attempt", "N", "an earlier attempt's, counted from 1"},
+            {"follow", NULL, "keep printing until the job ends", 'f'},
+            {"attempt", "N", "print the log of this attempt; the first is 1"},
             {NULL},
         },
     .least_arguments = 1,

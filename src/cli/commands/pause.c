@@ -19,7 +19,7 @@ static int set_paused(struct invocation *invocation, struct error *err)
 const struct command command_pause = {
     .name = "pause",
     .usage = "[GPU...]",
-    .summary = "Start no more jobs, anywhere or on these GPUs",
+    .summary = "Stop starting jobs, on all GPUs or on the named ones",
     .details = "Running jobs finish. The pause lasts until 'berth resume', across restarts.",
     .example = "berth pause 2 3",
     .most_arguments = MANY,
@@ -29,7 +29,7 @@ const struct command command_pause = {
 const struct command command_resume = {
     .name = "resume",
     .usage = "[GPU...]",
-    .summary = "Start jobs again, everywhere or on these GPUs",
+    .summary = "Start jobs again, on all GPUs or on the named ones",
     .details = "It also puts back in service a GPU that reported a hardware fault.",
     .example = "berth resume",
     .most_arguments = MANY,

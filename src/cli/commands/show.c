@@ -106,7 +106,7 @@ static int show(struct invocation *invocation, struct error *err)
 const struct command command_show = {
     .name = "show",
     .usage = "ID",
-    .summary = "Show all about one job or batch",
+    .summary = "Show the details of one job or batch",
     .example = "berth show 17.3",
     .flags = (const struct flag[]){JSON_FLAG, {NULL}},
     .least_arguments = 1,

@@ -50,13 +50,13 @@ static int submit(struct invocation *invocation, struct error *err)
 const struct command command_submit = {
     .name = "submit",
     .usage = "[OPTIONS] (-- CMD... | --from FILE)",
-    .summary = "Queue a command, or a file of them, and print the id",
+    .summary = "Queue a command, or a file of commands, and print the id",
     .details = "The job runs later with your variables, folder and limits as they are now.",
     .example = "berth submit --gpu-mem 8G --timeout 2h -- python train.py",
     .flags =
         (const struct flag[]){
-            {"from", "FILE", "a batch: one shell command a line; - for stdin"},
-            {"wait", NULL, "follow it, and exit 1 if it fails"},
+            {"from", "FILE", "queue each line as a shell command; - for stdin"},
+            {"wait", NULL, "wait for the job, and exit 1 if it fails"},
             DRY_RUN_FLAG,
             JSON_FLAG,
             {NULL},

@@ -100,7 +100,7 @@ const struct command command_sweep = {
                "  lr=0.1,0.01        a list         n=range:1:4               1, 2, 3, 4\n"
                "  x=linspace:0:1:5   even steps     lr=logspace:-4:-1:4       powers of ten\n"
                "  p=uniform:0:1      random         lr=loguniform:1e-5:1e-2   random scale\n"
-               "  amp=switch:off:on  a flag or not  @trials.csv, @trials.json a trial a row\n\n"
+               "  amp=switch:off:on  a flag or not  @trials.csv, @trials.json one trial a row\n\n"
                "A value goes where the command has {name}, or else at its end as --name=value.\n"
                "{berth.dir} is the trial's own folder, and {berth.id} its id.",
     .example = "berth sweep window=100,200,300,400 seed=1,2 -- python train.py",
