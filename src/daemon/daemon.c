@@ -87,7 +87,8 @@ int daemon_init(struct daemon *daemon, int listener, struct error *err)
     daemon->jobs = (struct jobs){loop, &daemon->home, daemon->store, &daemon->monitor.machine};
     daemon->keepers = (struct keepers){loop, &daemon->home, attempts_on_message, attempts_on_close,
                                        &daemon->attempts};
-    daemon->attempts = (struct attempts){&daemon->jobs, &daemon->monitor, &daemon->keepers};
+    daemon->attempts = (struct attempts){loop, &daemon->monitor.machine, &daemon->jobs,
+                                         &daemon->monitor, &daemon->keepers};
     daemon->server =
         (struct server){&daemon->jobs, &daemon->monitor, &daemon->attempts, &daemon->dispatcher};
     monitor_init(&daemon->monitor, &daemon->home, store_tag(daemon->store));

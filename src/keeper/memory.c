@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "ledger/need.h"
 
 static void advise_larger_share(struct buffer *text, uint64_t need, const struct launch_spec *spec)

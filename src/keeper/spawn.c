@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/cpuset.h"
 #include "base/files.h"
 
 /* After vfork() the child may only make system calls, so everything is prepared beforehand. */

@@ -45,6 +45,5 @@ struct held_claims {
     size_t count;
 };
 
-/* Publishes `names`, which may be NULL, and only then withdraws the claims that were held before.
- */
+/* Publishes `names`, which may be NULL, and only then withdraws the claims held before. */
 void claims_hold(struct held_claims *held, const json_t *names);

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/alloc.h"
 #include "base/text.h"
 
 json_t *gpu_to_json(const struct gpu *gpu)

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/alloc.h"
 #include "base/text.h"
 
 static const char *scan_count(const char *text, size_t most_digits, int64_t *count)

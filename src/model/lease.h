@@ -1,5 +1,4 @@
-/* A lease is a grant of GPUs, GPU memory and cores. A demand says exactly what lease a job needs.
- */
+/* A lease is a grant of GPUs, GPU memory and cores. A demand says what lease a job needs. */
 #pragma once
 
 #include "base/record.h"

@@ -1,4 +1,3 @@
-#include "base/alloc.h"
 #include "base/text.h"
 #include "store/sql.h"
 

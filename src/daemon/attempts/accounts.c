@@ -43,10 +43,9 @@ static void read_ledger(struct attempts *attempts, struct attempt *attempt,
     size_t count = attempt->ledger && ledger_was_charged(attempt->ledger)
                        ? ledger_read(attempt->ledger, accounts)
                        : 0;
-    memset(held, 0, attempts->monitor->machine.count * sizeof *held);
+    memset(held, 0, attempts->machine->count * sizeof *held);
     for (size_t i = 0; i < count; i++) {
-        int g = gpu_find(attempts->monitor->machine.gpus, attempts->monitor->machine.count,
-                         accounts[i].uuid);
+        int g = gpu_find(attempts->machine->gpus, attempts->machine->count, accounts[i].uuid);
         if (g >= 0)
             held[g] = accounts[i];
     }
@@ -60,7 +59,7 @@ void accounts_prepare(struct attempts *attempts)
             continue;
         ledger_begin_reconcile(attempt->ledger);
         read_ledger(attempts, attempt, held);
-        for (int g = 0; g < attempts->monitor->machine.count; g++)
+        for (int g = 0; g < attempts->machine->count; g++)
             attempt->held_before[g] = held[g].used;
     }
 }
@@ -112,10 +111,10 @@ static void reconcile_attempt(struct attempts *attempts, struct attempt *attempt
     struct ledger_account accounts[MAX_GPUS];
     uint64_t listed[MAX_GPUS] = {0}, most = 0;
     bool escaped = false;
-    for (int g = 0; g < attempts->monitor->machine.count; g++)
+    for (int g = 0; g < attempts->machine->count; g++)
         listed[g] = listed_bytes(attempt, findings[g].reading, &escaped);
     read_ledger(attempts, attempt, accounts);
-    for (int g = 0; g < attempts->monitor->machine.count; g++) {
+    for (int g = 0; g < attempts->machine->count; g++) {
         uint64_t held = accounts[g].used, bytes = MAX(listed[g], held);
         struct gpu_account *gpu = &attempts->accounts.gpus[g];
         add_findings(&findings[g], attempt, g, &accounts[g], listed[g]);
@@ -130,8 +129,7 @@ static void reconcile_attempt(struct attempts *attempts, struct attempt *attempt
         }
     }
     gpuset_each (g, attempt->active.lease.gpus)
-        if (most != attempt->measured ||
-            (most > 0 && attempts->monitor->machine.states[g].utilization > 0))
+        if (most != attempt->measured || (most > 0 && attempts->machine->states[g].utilization > 0))
             attempt->gpu_active_at = clock_steady();
     attempt->measured = most;
     if (attempt->active.lease.kind != LEASE_AUTO)
@@ -156,11 +154,10 @@ static void measure_load(struct attempts *attempts)
     }
     attempts_each (attempt, attempts) {
         int g = gpuset_next(attempt->active.lease.gpus & ~starting, 0);
-        if (g < 0 || !is_accounted(attempt) ||
-            attempts->monitor->machine.states[g].utilization == UNKNOWN)
+        if (g < 0 || !is_accounted(attempt) || attempts->machine->states[g].utilization == UNKNOWN)
             continue;
 
-        double load = (double)attempts->monitor->machine.states[g].utilization / leases[g];
+        double load = (double)attempts->machine->states[g].utilization / leases[g];
         attempt->needs.load += (load - attempt->needs.load) / ++attempt->load_samples;
     }
 }
@@ -185,8 +182,7 @@ void accounts_await_memory(struct attempts *attempts, gpuset gpus)
     gpuset_each (g, gpus) {
         struct gpu_account *gpu = &attempts->accounts.gpus[g];
         if (gpu->clearing_until == 0)
-            gpu->clear_level =
-                attempts->monitor->machine.states[g].foreign.unnamed + CLEARING_SLACK;
+            gpu->clear_level = attempts->machine->states[g].foreign.unnamed + CLEARING_SLACK;
         gpu->clearing_until = clock_steady() + CLEARING_SECONDS;
         gpu->sample_needed = monitor_want(attempts->monitor, false);
     }
@@ -202,7 +198,7 @@ static void update_clearing(struct gpu_account *gpu, const struct monitor *monit
 
 void accounts_reconcile(struct attempts *attempts, const json_t *sample)
 {
-    const struct machine *machine = &attempts->monitor->machine;
+    const struct machine *machine = attempts->machine;
     struct findings findings[MAX_GPUS] = {0};
     for (size_t i = 0; i < json_array_size(get(sample, "gpus")); i++) {
         const json_t *reading = json_array_get(get(sample, "gpus"), i);

@@ -32,7 +32,7 @@ void attempt_destroy(struct attempt *attempt)
     struct attempts *attempts = attempt->owner;
     list_remove(&attempts->running, &attempt->link);
     map_remove(&attempts->by_job, job_id_key(attempt->job->record.id));
-    ev_timer_stop(attempts->jobs->loop->ev, &attempt->poll_timer);
+    ev_timer_stop(attempts->loop->ev, &attempt->poll_timer);
     tree_free(&attempt->tree);
     claims_hold(&attempt->claims, NULL);
     job_close(attempt->job);
@@ -102,9 +102,8 @@ void attempt_note_rungs(struct attempt *attempt, json_t *rungs)
     json_decref(record->rungs);
     record->rungs = json_incref(rungs);
     job_store(attempt->job);
-    loop_post(attempt->owner->jobs->loop,
-              (struct event){EVENT_RUNGS_REACHED, attempt->job->record.id,
-                             .rungs = {json_incref(rungs), counted}});
+    loop_post(attempt->owner->loop, (struct event){EVENT_RUNGS_REACHED, attempt->job->record.id,
+                                                   .rungs = {json_incref(rungs), counted}});
 }
 
 double idle_flag_seconds(const struct batch *batch)

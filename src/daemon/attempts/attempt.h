@@ -13,6 +13,8 @@
 #include "sched/durations.h"
 
 struct attempts {
+    struct loop *loop;
+    const struct machine *machine;
     struct jobs *jobs;
     struct monitor *monitor;
     struct keepers *keepers;

@@ -14,11 +14,11 @@
 static json_t *read_sizes(struct attempts *attempts)
 {
     json_t *sizes = store_setting(attempts->jobs->store, SETTING);
-    if (streq(get_text(sizes, "driver"), attempts->monitor->machine.driver_version))
+    if (streq(get_text(sizes, "driver"), attempts->machine->driver_version))
         return sizes;
     json_decref(sizes);
     sizes = json_object();
-    put_text(sizes, "driver", attempts->monitor->machine.driver_version);
+    put_text(sizes, "driver", attempts->machine->driver_version);
     return sizes;
 }
 
@@ -27,7 +27,7 @@ uint64_t context_size(struct attempts *attempts, int g)
     struct context_sizes *contexts = &attempts->accounts.gpus[g].contexts;
     if (!contexts->loaded) {
         json_t *sizes = read_sizes(attempts);
-        contexts->size = get_int(sizes, attempts->monitor->machine.gpus[g].uuid);
+        contexts->size = get_int(sizes, attempts->machine->gpus[g].uuid);
         contexts->loaded = true;
         json_decref(sizes);
     }
@@ -40,7 +40,7 @@ void contexts_note_measured(struct attempts *attempts, int g, uint64_t size)
         (context_size(attempts, g) && context_size(attempts, g) <= size))
         return;
     json_t *sizes = read_sizes(attempts);
-    put_int(sizes, attempts->monitor->machine.gpus[g].uuid, size);
+    put_int(sizes, attempts->machine->gpus[g].uuid, size);
     store_set(attempts->jobs->store, SETTING, sizes);
     json_decref(sizes);
     attempts->accounts.gpus[g].contexts.size = size;

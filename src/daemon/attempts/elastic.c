@@ -14,7 +14,7 @@ static int gpu_of(const struct attempt *attempt)
 
 static const char *uuid_of(const struct attempt *attempt)
 {
-    return attempt->owner->monitor->machine.gpus[gpu_of(attempt)].uuid;
+    return attempt->owner->machine->gpus[gpu_of(attempt)].uuid;
 }
 
 /* Publishes the lease's new size. Returns false if another daemon has just claimed its GPU. */
@@ -115,7 +115,7 @@ bool elastic_observe(struct attempt *attempt)
     if (attempt->active.lease.bytes != own->limit)
         claim_size(attempt, attempt->active.lease.bytes = own->limit);
     take_reading(attempt, own);
-    loop_set_reschedule(attempt->owner->jobs->loop, true);
+    loop_set_reschedule(attempt->owner->loop, true);
     return true;
 }
 

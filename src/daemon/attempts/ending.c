@@ -20,7 +20,7 @@ static void release(struct attempt *attempt, bool keeper_leaving)
 static struct verdict judge(const struct attempt *attempt, const struct outcome *outcome)
 {
     const struct job *job = attempt->job;
-    const struct machine *machine = &attempt->owner->monitor->machine;
+    const struct machine *machine = attempt->owner->machine;
     struct attempt_end end = {
         .outcome = outcome,
         .requested = attempt_record(attempt)->live.stop,
@@ -64,7 +64,7 @@ static void post_summary(const struct attempt *attempt, enum job_state state)
             event.ended.measurement.needs.bytes =
                 MAX((uint64_t)attempt_record(attempt)->gpu_mem_peak.value, attempt->active.peak);
     }
-    loop_post(attempt->owner->jobs->loop, event);
+    loop_post(attempt->owner->loop, event);
 }
 
 /* attempt_end_lost() passes NULL for the outcome. */

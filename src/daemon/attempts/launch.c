@@ -69,7 +69,7 @@ static int list_visible(const struct attempt *attempt, const struct machine_view
 static void add_devices(struct launch_spec *spec, const struct attempt *attempt, const int *visible,
                         int count)
 {
-    const struct machine *machine = &attempt->owner->monitor->machine;
+    const struct machine *machine = attempt->owner->machine;
     struct buffer indices = {0}, uuids = {0};
     size_t own_length = 0;
     for (int i = 0; i < count; i++) {
@@ -168,7 +168,7 @@ out:
 
 static void record_start(struct attempt *attempt, const struct machine_view *view)
 {
-    const struct machine *machine = &attempt->owner->monitor->machine;
+    const struct machine *machine = attempt->owner->machine;
     const struct batch *batch = attempt->job->batch;
     const struct lease *lease = &attempt->active.lease;
     const struct keeper_link *keeper = attempt->keeper;

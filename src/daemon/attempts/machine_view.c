@@ -6,13 +6,13 @@
 
 static struct gpu_view view_gpu(const struct attempts *attempts, int g)
 {
-    const struct gpu_state *state = &attempts->monitor->machine.states[g];
+    const struct gpu_state *state = &attempts->machine->states[g];
     const struct gpu_account *account = &attempts->accounts.gpus[g];
     struct gpu_view gpu = {
-        .status = machine_problem(&attempts->monitor->machine, g) ? GPU_OUT_OF_SERVICE
-                  : gpuset_has(attempts->jobs->paused_gpus, g)    ? GPU_PAUSED
-                  : account->clearing_until > 0                   ? GPU_CLEARING
-                                                                  : GPU_OPEN,
+        .status = machine_problem(attempts->machine, g)        ? GPU_OUT_OF_SERVICE
+                  : gpuset_has(attempts->jobs->paused_gpus, g) ? GPU_PAUSED
+                  : account->clearing_until > 0                ? GPU_CLEARING
+                                                               : GPU_OPEN,
         .exclusive = state->exclusive,
         .foreign_context = state->foreign.computing,
         .mps_server = state->mps_server,
@@ -60,10 +60,10 @@ void machine_view_build(struct machine_view *view, const struct attempts *attemp
                         const struct attempt *parent)
 {
     struct lease lease;
-    *view = (struct machine_view){.gpus = attempts->monitor->machine.gpus,
+    *view = (struct machine_view){.gpus = attempts->machine->gpus,
                                   .host = attempts->accounts.host.view,
                                   .durations = &attempts->durations};
-    for (int g = 0; g < attempts->monitor->machine.count; g++)
+    for (int g = 0; g < attempts->machine->count; g++)
         view->states[g] = parent ? view_gpu_within(attempts, bounding_lease(parent, &lease), g)
                                  : view_gpu(attempts, g);
     attempts_each (attempt, attempts) {

@@ -39,8 +39,7 @@ void attempts_on_message(void *user, struct keeper_link *keeper, json_t *message
     else if (streq(op, "quiet"))
         attempt_note_quiet(attempt, get_real(message, "seconds"));
     else if (streq(op, "grow"))
-        loop_post(attempts->jobs->loop,
-                  (struct event){EVENT_MEMORY_WANTED, attempt->job->record.id});
+        loop_post(attempts->loop, (struct event){EVENT_MEMORY_WANTED, attempt->job->record.id});
     else if (streq(op, "hello") && keeper_confirm(keeper) &&
              !streq(get_text(message, "running"), attempt->token))
         attempt_settle_from_journal(attempt);

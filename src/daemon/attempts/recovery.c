@@ -17,7 +17,7 @@
 
 static void start_polling(struct attempt *attempt, void (*check)(struct ev_loop *, ev_timer *, int))
 {
-    struct ev_loop *ev = attempt->owner->jobs->loop->ev;
+    struct ev_loop *ev = attempt->owner->loop->ev;
     ev_timer_stop(ev, &attempt->poll_timer);
     ev_timer_init(&attempt->poll_timer, check, 0, POLL_SECONDS);
     attempt->poll_timer.data = attempt;

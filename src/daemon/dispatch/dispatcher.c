@@ -24,12 +24,12 @@ void dispatcher_start(struct dispatcher *dispatcher)
     attempts_each (attempt, attempts)
         learning_observe(&dispatcher->learning, attempt);
     keepers_find_stale_files(attempts->keepers);
-    loop_set_reschedule(attempts->jobs->loop, true);
+    loop_set_reschedule(attempts->loop, true);
 }
 
 void dispatcher_run(struct dispatcher *dispatcher)
 {
-    struct loop *loop = dispatcher->attempts->jobs->loop;
+    struct loop *loop = dispatcher->attempts->loop;
     slurm_cancel_waiting(&dispatcher->slurm);
     dispatcher_settle(dispatcher);
     if (!loop->reschedule || loop->stopping)

@@ -32,7 +32,7 @@ static void handle(struct dispatcher *dispatcher, const struct event *event)
 
 void dispatcher_handle_events(struct dispatcher *dispatcher)
 {
-    for (struct event event; loop_take_event(dispatcher->attempts->jobs->loop, &event);)
+    for (struct event event; loop_take_event(dispatcher->attempts->loop, &event);)
         handle(dispatcher, &event);
 }
 

@@ -186,5 +186,5 @@ void slurm_init(struct slurm *slurm, struct attempts *attempts)
     sigaction(SIGTERM, &action, NULL);
     ev_timer_init(&slurm->timer, on_tick, WATCH_SECONDS, WATCH_SECONDS);
     slurm->timer.data = slurm;
-    ev_timer_start(attempts->jobs->loop->ev, &slurm->timer);
+    ev_timer_start(attempts->loop->ev, &slurm->timer);
 }

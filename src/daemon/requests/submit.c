@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "daemon/attempts/foreground.h"
 #include "daemon/attempts/machine_view.h"
 #include "daemon/requests/client.h"

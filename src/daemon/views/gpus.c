@@ -15,8 +15,8 @@ static json_t *view_leases(const struct attempts *attempts, int g, uint64_t *gra
         const struct lease *lease = &attempt->active.lease;
         if (!gpuset_has(lease->gpus, g) || attempt->job->batch->parent)
             continue;
-        uint64_t share = lease->kind == LEASE_WHOLE ? attempts->monitor->machine.states[g].capacity
-                                                    : lease->bytes;
+        uint64_t share =
+            lease->kind == LEASE_WHOLE ? attempts->machine->states[g].capacity : lease->bytes;
         json_t *json = json_object();
         put_text(json, "id", job_id_format(attempt->job->record.id).text);
         put_text(json, "lease", lease_kind_name(lease->kind));
@@ -31,9 +31,9 @@ static json_t *view_leases(const struct attempts *attempts, int g, uint64_t *gra
 static json_t *view_gpu(const struct attempts *attempts, const struct machine_view *view, int g,
                         gpuset scope)
 {
-    const struct gpu *gpu = &attempts->monitor->machine.gpus[g];
-    const struct gpu_state *state = &attempts->monitor->machine.states[g];
-    const char *problem = machine_problem(&attempts->monitor->machine, g);
+    const struct gpu *gpu = &attempts->machine->gpus[g];
+    const struct gpu_state *state = &attempts->machine->states[g];
+    const char *problem = machine_problem(attempts->machine, g);
     uint64_t granted = 0;
     json_t *json = json_object();
     put_int(json, "index", gpu->index);
@@ -67,7 +67,7 @@ static json_t *view_gpu(const struct attempts *attempts, const struct machine_vi
 
 void view_machine(json_t *json, const struct attempts *attempts, const struct scope *scope)
 {
-    const struct machine *machine = &attempts->monitor->machine;
+    const struct machine *machine = attempts->machine;
     struct machine_view view;
     machine_view_build(&view, attempts, NULL);
     json_t *gpus = json_array(), *driver = json_object();

@@ -34,7 +34,7 @@ static void add_holders(struct buffer *out, const struct attempts *attempts,
 
 static void add_foreign(struct buffer *out, const struct attempts *attempts, int g)
 {
-    const struct foreign_usage *foreign = &attempts->monitor->machine.states[g].foreign;
+    const struct foreign_usage *foreign = &attempts->machine->states[g].foreign;
     uint64_t escaped = attempts->accounts.gpus[g].escaped;
     if (escaped > foreign->bytes)
         buffer_printf(out, "a job that has left its own GPU holds %s", format_size(escaped).text);
@@ -65,8 +65,8 @@ static void add_obstacle(struct buffer *out, const struct attempts *attempts,
         [OBSTACLE_HOST_CPU] = "has room, but the host's cores are busy",
     };
     buffer_printf(out, "GPU %s %s", gpu_label(&view->gpus[g]).text, texts[obstacle]);
-    if (obstacle == OBSTACLE_OUT_OF_SERVICE && machine_problem(&attempts->monitor->machine, g))
-        buffer_add_text(out, machine_problem(&attempts->monitor->machine, g));
+    if (obstacle == OBSTACLE_OUT_OF_SERVICE && machine_problem(attempts->machine, g))
+        buffer_add_text(out, machine_problem(attempts->machine, g));
     if (obstacle == OBSTACLE_FULL)
         buffer_printf(out, "%s left beside ", format_size(sched_room(view, g)).text);
     if (obstacle == OBSTACLE_TAKEN || obstacle == OBSTACLE_FULL)
@@ -192,7 +192,7 @@ static void explain_running(struct buffer *out, const struct attempt *attempt)
 {
     const struct active_lease *active = &attempt->active;
     buffer_printf(out, "is running on %s", active->lease.gpus ? "GPU " : "the CPU");
-    devices_format(out, attempt->owner->monitor->machine.gpus, active->lease.gpus);
+    devices_format(out, attempt->owner->machine->gpus, active->lease.gpus);
     if (active->ending)
         buffer_add_text(out, ", and is being ended");
     else if (attempt_idle_seconds(attempt) > 0)
