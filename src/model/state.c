@@ -20,29 +20,29 @@ const struct job_transition job_transitions[JOB_EVENT_COUNT] = {
 };
 /* clang-format on */
 
-static const char *const states[] = {"held",   "queued",    "running", "done",
-                                     "failed", "cancelled", "pruned"};
-static const char *const reasons[] = {
+static const char *const state_names[] = {"held",   "queued",    "running", "done",
+                                          "failed", "cancelled", "pruned"};
+static const char *const reason_names[] = {
     NULL, "exit", "signal", "gpu-memory", "timeout", "interrupted", "dependency", "launch", "lost"};
-const struct enum_names job_state_names = {states, LENGTH(states)};
-const struct enum_names job_reason_names = {reasons, LENGTH(reasons)};
+const struct enum_names job_state_names = {state_names, LENGTH(state_names)};
+const struct enum_names job_reason_names = {reason_names, LENGTH(reason_names)};
 
-int64_t job_count_in(const int64_t counts[JOB_STATE_COUNT], unsigned set)
+int64_t job_count_in(const int64_t counts[JOB_STATE_COUNT], unsigned states)
 {
     int64_t sum = 0;
     for (int state = 0; state < JOB_STATE_COUNT; state++)
-        sum += job_state_in(state, set) ? counts[state] : 0;
+        sum += job_state_in(state, states) ? counts[state] : 0;
     return sum;
 }
 
 const char *job_state_name(enum job_state state)
 {
-    return states[state];
+    return state_names[state];
 }
 
 const char *job_reason_name(enum job_reason reason)
 {
-    return reasons[reason];
+    return reason_names[reason];
 }
 
 enum job_state job_state_named(const char *name)

@@ -7,7 +7,7 @@
 void attempt_end(struct attempt *attempt, const struct outcome *outcome);
 
 /* The same for an outcome as the keeper wrote it. If that cannot be read, the attempt is lost. */
-void attempt_end_encoded(struct attempt *attempt, const json_t *outcome);
+void attempt_end_encoded(struct attempt *attempt, const json_t *encoded);
 
 /* The same for an attempt whose outcome is unknown. `cause` is shown to the user. */
 void attempt_end_lost(struct attempt *attempt, const char *cause);
