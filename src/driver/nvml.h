@@ -33,28 +33,17 @@ typedef enum {
 
 typedef enum {
     NVML_TOPOLOGY_INTERNAL = 0,
-    NVML_TOPOLOGY_SINGLE = 10,
-    NVML_TOPOLOGY_MULTIPLE = 20,
-    NVML_TOPOLOGY_HOSTBRIDGE = 30,
     NVML_TOPOLOGY_NODE = 40,
     NVML_TOPOLOGY_SYSTEM = 50,
 } nvmlGpuTopologyLevel_t;
 
-typedef enum {
-    NVML_P2P_CAPS_INDEX_READ = 0,
-    NVML_P2P_CAPS_INDEX_WRITE = 1,
-    NVML_P2P_CAPS_INDEX_NVLINK = 2,
-} nvmlGpuP2PCapsIndex_t;
+typedef enum { NVML_P2P_CAPS_INDEX_NVLINK = 2 } nvmlGpuP2PCapsIndex_t;
+typedef enum { NVML_FEATURE_ENABLED = 1 } nvmlEnableState_t;
 
 typedef enum {
     NVML_P2P_STATUS_OK = 0,
     NVML_P2P_STATUS_NOT_SUPPORTED = 5,
 } nvmlGpuP2PStatus_t;
-
-typedef enum {
-    NVML_FEATURE_DISABLED = 0,
-    NVML_FEATURE_ENABLED = 1,
-} nvmlEnableState_t;
 
 typedef enum {
     NVML_NVLINK_DEVICE_TYPE_GPU = 0,
@@ -65,7 +54,6 @@ enum {
     NVML_DEVICE_UUID_V2_BUFFER_SIZE = 96,
     NVML_DEVICE_NAME_V2_BUFFER_SIZE = 96,
     NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE = 80,
-    NVML_DEVICE_MIG_DISABLE = 0,
     NVML_DEVICE_MIG_ENABLE = 1,
     NVML_NVLINK_MAX_LINKS = 36, /* older drivers have fewer, and reject higher link numbers */
     nvmlEventTypeXidCriticalError = 8,
