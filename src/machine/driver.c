@@ -57,15 +57,3 @@ int driver_open(struct driver *driver, struct error *err)
         driver->events = NULL;
     return 0;
 }
-
-const char *driver_gpu_problem(nvmlReturn_t result)
-{
-    switch (result) {
-    case NVML_ERROR_GPU_IS_LOST:
-        return "it is lost: it has fallen off the bus; reboot the machine";
-    case NVML_ERROR_RESET_REQUIRED:
-        return "it needs a reset; have root run 'nvidia-smi -r', or reboot";
-    default:
-        return NULL;
-    }
-}

@@ -52,6 +52,3 @@ struct driver {
 
 /* On failure, `installed` tells a broken driver from a missing one. */
 int driver_open(struct driver *driver, struct error *err);
-
-/* Returns the problem and its cure if the result shows that a GPU is unusable, or else NULL. */
-const char *driver_gpu_problem(nvmlReturn_t result);

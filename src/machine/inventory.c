@@ -14,13 +14,6 @@
 /* One NVLink counts for more than any PCIe path. */
 #define NVLINK_CLOSENESS 100
 
-static uint64_t total_memory(const struct driver *driver, nvmlDevice_t handle)
-{
-    nvmlMemory_t memory;
-    return NVML(driver, nvmlDeviceGetMemoryInfo, handle, &memory) == NVML_SUCCESS ? memory.total
-                                                                                  : 0;
-}
-
 static nvmlReturn_t identify(const struct driver *driver, nvmlDevice_t handle, struct gpu *gpu)
 {
     char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
@@ -30,7 +23,9 @@ static nvmlReturn_t identify(const struct driver *driver, nvmlDevice_t handle, s
     copy_text(gpu->uuid, sizeof gpu->uuid, uuid);
     if (NVML(driver, nvmlDeviceGetName, handle, gpu->name, sizeof gpu->name) != NVML_SUCCESS)
         copy_text(gpu->name, sizeof gpu->name, "unknown");
-    gpu->total = total_memory(driver, handle);
+    nvmlMemory_t memory;
+    result = NVML(driver, nvmlDeviceGetMemoryInfo, handle, &memory);
+    gpu->total = result == NVML_SUCCESS ? memory.total : 0;
     return NVML_SUCCESS;
 }
 

@@ -5,7 +5,8 @@
 #include "base/text.h"
 #include "model/devices.h"
 
-int machine_position(struct machine *machine, const char *uuid)
+/* Returns a UUID's position, or -1 if the table is full. A new UUID is added as an absent GPU. */
+static int machine_position(struct machine *machine, const char *uuid)
 {
     int g = gpu_find(machine->gpus, machine->count, uuid);
     if (g >= 0 || machine->count == MAX_GPUS)
@@ -112,10 +113,4 @@ gpuset machine_scope(const struct machine *machine, const struct scope *scope)
             open |= gpuset_of(g);
     }
     return devices_visible(machine->gpus, open, scope->visible_devices, scope->by_bus);
-}
-
-void machine_free(struct machine *machine)
-{
-    for (int g = 0; g < machine->count; g++)
-        foreign_usage_free(&machine->states[g].foreign);
 }

@@ -31,9 +31,7 @@ struct machine {
     struct gpu_state states[MAX_GPUS];
 };
 
-/* Returns a UUID's position, or -1 if the table is full. A new UUID is added as an absent GPU. */
-int machine_position(struct machine *machine, const char *uuid);
-
+/* A UUID that is new is added as an absent GPU, or left out if the table is full. */
 gpuset machine_set_from_json(struct machine *machine, const json_t *uuids);
 json_t *machine_set_to_json(const struct machine *machine, gpuset set);
 
@@ -45,5 +43,3 @@ const char *machine_problem(const struct machine *machine, int g);
 
 /* Returns the GPUs that a submitter could use. */
 gpuset machine_scope(const struct machine *machine, const struct scope *scope);
-
-void machine_free(struct machine *machine);

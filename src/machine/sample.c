@@ -144,10 +144,23 @@ static nvmlReturn_t read_memory(const struct driver *driver, nvmlDevice_t handle
     return NVML_SUCCESS;
 }
 
+/* Returns the problem and its cure if the result shows that a GPU is unusable, or else NULL. */
+static const char *gpu_problem(nvmlReturn_t result)
+{
+    switch (result) {
+    case NVML_ERROR_GPU_IS_LOST:
+        return "it is lost: it has fallen off the bus; reboot the machine";
+    case NVML_ERROR_RESET_REQUIRED:
+        return "it needs a reset; have root run 'nvidia-smi -r', or reboot";
+    default:
+        return NULL;
+    }
+}
+
 static const char *explain_failure(nvmlReturn_t failure)
 {
-    if (driver_gpu_problem(failure))
-        return driver_gpu_problem(failure);
+    if (gpu_problem(failure))
+        return gpu_problem(failure);
     if (failure == NVML_ERROR_NOT_FOUND)
         return "MIG is on, but it has no slices; have root create some, or turn MIG off";
     return "the driver cannot open it; see what nvidia-smi and dmesg say";
@@ -187,7 +200,7 @@ static json_t *sample_gpu(const struct inventory *inventory, const struct driver
         put_text(json, "problem",
                  "its compute mode is prohibited; have root run 'nvidia-smi -c 0'");
     else
-        put_text(json, "problem", driver_gpu_problem(driver_gpu_problem(memory) ? memory : asked));
+        put_text(json, "problem", gpu_problem(gpu_problem(memory) ? memory : asked));
     return json;
 }
 

@@ -1,6 +1,6 @@
 #include "machine/topology.h"
 
-#include <hwloc.h>
+#include <hwloc/glibc-sched.h>
 
 #include "base/alloc.h"
 
@@ -38,13 +38,6 @@ void topology_destroy(struct topology *topology)
     free(topology);
 }
 
-static void add_cpus(cpu_set_t *set, hwloc_const_cpuset_t cpus)
-{
-    for (int cpu = hwloc_bitmap_first(cpus); cpu >= 0 && cpu < CPU_SETSIZE;
-         cpu = hwloc_bitmap_next(cpus, cpu))
-        CPU_SET(cpu, set);
-}
-
 static bool overlaps(const cpu_set_t *set, hwloc_const_cpuset_t cpus)
 {
     cpuset_each (cpu, set)
@@ -65,14 +58,16 @@ static hwloc_uint64_t latency(const struct hwloc_distances_s *latencies, const c
 }
 
 /* Each further set holds the CPUs of the nearest NUMA nodes that no earlier set covers. */
-static void add_farther_cpus(const struct hwloc_distances_s *latencies, struct gpu *gpu)
+static void add_farther_cpus(const struct topology *topology, struct gpu *gpu)
 {
+    const struct hwloc_distances_s *latencies = topology->latencies;
     cpu_set_t covered = gpu->near_cpus[0];
     for (int level = 1; level < CPU_DISTANCES; level++) {
         hwloc_uint64_t nearest = UINT64_MAX;
         for (unsigned node = 0; node < latencies->nbobjs; node++) {
-            cpu_set_t cpus = {0};
-            add_cpus(&cpus, latencies->objs[node]->cpuset);
+            cpu_set_t cpus;
+            hwloc_cpuset_to_glibc_sched_affinity(topology->hwloc, latencies->objs[node]->cpuset,
+                                                 &cpus, sizeof cpus);
             cpus = cpuset_without(&cpus, &covered);
             hwloc_uint64_t distance = latency(latencies, &gpu->near_cpus[0], node);
             if (CPU_COUNT(&cpus) == 0 || distance > nearest)
@@ -97,9 +92,9 @@ void topology_place(const struct topology *topology, struct gpu *gpu, const cpu_
         hwloc_obj_t near = hwloc_get_non_io_ancestor_obj(topology->hwloc, device);
         hwloc_obj_t socket =
             hwloc_get_ancestor_obj_by_type(topology->hwloc, HWLOC_OBJ_PACKAGE, near);
-        CPU_ZERO(&gpu->near_cpus[0]);
-        add_cpus(&gpu->near_cpus[0], (socket ? socket : near)->cpuset);
+        hwloc_cpuset_to_glibc_sched_affinity(topology->hwloc, (socket ? socket : near)->cpuset,
+                                             &gpu->near_cpus[0], sizeof gpu->near_cpus[0]);
     }
     if (topology->latencies && CPU_COUNT(&gpu->near_cpus[0]) > 0)
-        add_farther_cpus(topology->latencies, gpu);
+        add_farther_cpus(topology, gpu);
 }
