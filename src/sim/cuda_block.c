@@ -6,7 +6,7 @@
 #include "sim/cuda_core.h"
 
 static void *tree;
-static struct block *blocks;
+static LIST_HEAD(, block) blocks;
 
 /* Addresses are never reused, and lie above any that the host could map. */
 CUdeviceptr reserve_addresses(uint64_t size)
@@ -35,10 +35,8 @@ struct block *block_add(struct block block)
         free(added);
         return NULL;
     }
-    if ((added->next = blocks))
-        blocks->link = &added->next;
-    added->link = &blocks;
-    return blocks = added;
+    LIST_INSERT_HEAD(&blocks, added, link);
+    return added;
 }
 
 struct block *block_find(CUdeviceptr address)
@@ -50,8 +48,7 @@ struct block *block_find(CUdeviceptr address)
 void block_remove(struct block *block)
 {
     tdelete(block, &tree, compare_ranges);
-    if ((*block->link = block->next))
-        block->next->link = block->link;
+    LIST_REMOVE(block, link);
     if (block->release)
         block->release(block);
     if (block->bytes)
@@ -61,8 +58,8 @@ void block_remove(struct block *block)
 
 void release_blocks_of(CUcontext context)
 {
-    for (struct block *block = blocks, *next; block; block = next) {
-        next = block->next;
+    for (struct block *block = LIST_FIRST(&blocks), *next; block; block = next) {
+        next = LIST_NEXT(block, link);
         if (block->context == context)
             block_remove(block);
     }

@@ -30,7 +30,7 @@ static bool mode_allows_context(const struct device *device)
         return mode != NVML_COMPUTEMODE_PROHIBITED;
     if (sim_state.cards[device->unit.card].mps)
         return device->mps_client; /* the MPS server is the exclusive process */
-    return device->context_count || (!unit_foreign_process(&sim_state, device->unit) &&
+    return device->context_count || (!unit_foreign_bytes(&sim_state, device->unit) &&
                                      !unit_holders(device->unit, HOLDING_PLAIN, holders));
 }
 

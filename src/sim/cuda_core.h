@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "driver/cuda.h"
 #include "sim/sim_state.h"
 
@@ -55,7 +57,7 @@ struct block {
     CUcontext context; /* the context whose destruction frees it, or NULL */
     void *source;      /* the owner that `release` returns the memory to */
     void (*release)(struct block *block);
-    struct block *next, **link;
+    LIST_ENTRY(block) link;
 };
 
 /* cuda_visible.c. Applies CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER, and returns the count. */

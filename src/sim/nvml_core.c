@@ -2,7 +2,6 @@
 #include "sim/nvml_core.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static struct nvmlDevice_st handles[MAX_CARDS][MAX_SLICES + 1];

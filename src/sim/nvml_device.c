@@ -1,5 +1,4 @@
 /* Finds and describes cards and MIG slices in the simulated NVML. */
-#include <string.h>
 #include <strings.h>
 
 #include "sim/nvml_core.h"

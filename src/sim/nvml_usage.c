@@ -2,20 +2,24 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "sim/nvml_core.h"
 
 /* Linux hands out no pid above 2^22, so these name no process. */
-enum { FIRST_FOREIGN_PID = 5000000, FIRST_MPS_SERVER_PID = 5500000, HOST_PID_OFFSET = 6000000 };
+enum { FIRST_FOREIGN_PID = 5000000, MPS_SERVER_PID = 5500000, HOST_PID_OFFSET = 6000000 };
 
-#ifdef WIDE_PROCESS_ITEMS
-/* Driver 535.54 has longer items. Callers detect it by this export and the lack of a later one. */
+/* The longest item of any process list. Each shorter version of an item is a prefix of this one. */
 struct item {
     nvmlProcessInfo_t info;
     unsigned long long protected_memory;
 };
+
+#ifdef WIDE_PROCESS_ITEMS
+/* Driver 535.54 has longer items. Callers detect it by this export and the lack of a later one. */
+#define V3_ITEM_SIZE sizeof(struct item)
 
 __attribute__((visibility("default"))) nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(void);
 
@@ -24,9 +28,7 @@ nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(void)
     return NVML_ERROR_NOT_SUPPORTED;
 }
 #else
-struct item {
-    nvmlProcessInfo_t info;
-};
+#define V3_ITEM_SIZE sizeof(nvmlProcessInfo_t)
 #endif
 
 /* Stale pages are reported as used, although the kernel gives them to any allocation. */
@@ -70,24 +72,6 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_
     return NVML_SUCCESS;
 }
 
-/* Each version of the process list has its own item type. */
-typedef void store_item(void *items, size_t index, nvmlProcessInfo_t info);
-
-static void store_v1(void *items, size_t index, nvmlProcessInfo_t info)
-{
-    ((nvmlProcessInfo_v1_t *)items)[index] = (nvmlProcessInfo_v1_t){info.pid, info.usedGpuMemory};
-}
-
-static void store_v2(void *items, size_t index, nvmlProcessInfo_t info)
-{
-    ((nvmlProcessInfo_t *)items)[index] = info;
-}
-
-static void store_v3(void *items, size_t index, nvmlProcessInfo_t info)
-{
-    ((struct item *)items)[index] = (struct item){info};
-}
-
 enum { MAX_LISTED = MAX_HOLDINGS + 2 };
 
 /* MPS clients have a list of their own, and their server is in the ordinary one. */
@@ -96,19 +80,19 @@ static size_t gather(struct unit unit, enum holding_kind kind, struct holder hol
     size_t count = unit_holders(unit, kind, holders);
     for (size_t i = 0; sim_state.pids == PIDS_HOST && i < count; i++)
         holders[i].pid += HOST_PID_OFFSET;
-    uint64_t foreign_process = unit_foreign_process(&sim_state, unit),
-             server = unit_mps_server(&sim_state, unit);
-    if (kind == HOLDING_PLAIN && foreign_process)
-        holders[count++] = (struct holder){FIRST_FOREIGN_PID + unit.card, foreign_process};
+    uint64_t foreign = unit_foreign_bytes(&sim_state, unit);
+    uint64_t server = unit_mps_server(&sim_state, unit);
+    if (kind == HOLDING_PLAIN && foreign)
+        holders[count++] = (struct holder){FIRST_FOREIGN_PID + unit.card, foreign};
     if (kind == HOLDING_PLAIN && server)
-        holders[count++] = (struct holder){FIRST_MPS_SERVER_PID, server};
+        holders[count++] = (struct holder){MPS_SERVER_PID, server};
     for (size_t i = 0; sim_state.pids == PIDS_ONE && i < count; i++)
         holders[i].pid = 1;
     return count;
 }
 
 static nvmlReturn_t list_processes(nvmlDevice_t device, enum holding_kind kind, unsigned *count,
-                                   void *items, store_item *store)
+                                   void *items, size_t item_size)
 {
     static struct holder holders[MAX_LISTED];
     NVML_CALL(nvml_check_device(device, QUERY_PROCESSES, count && (items || !*count)));
@@ -122,42 +106,42 @@ static nvmlReturn_t list_processes(nvmlDevice_t device, enum holding_kind kind, 
         return NVML_ERROR_INSUFFICIENT_SIZE;
 
     bool whole = unit.slice == WHOLE;
-    for (size_t i = 0; i < found; i++)
-        store(items, i,
-              (nvmlProcessInfo_t){holders[i].pid, holders[i].bytes,
-                                  whole ? UINT_MAX : unit_gpu_instance(unit),
-                                  whole ? UINT_MAX : 0});
+    for (size_t i = 0; i < found; i++) {
+        struct item item = {{holders[i].pid, holders[i].bytes,
+                             whole ? UINT_MAX : unit_gpu_instance(unit), whole ? UINT_MAX : 0}};
+        memcpy((char *)items + i * item_size, &item, item_size);
+    }
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned int *count,
                                                   nvmlProcessInfo_v1_t *processes)
 {
-    return list_processes(device, HOLDING_PLAIN, count, processes, store_v1);
+    return list_processes(device, HOLDING_PLAIN, count, processes, sizeof *processes);
 }
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned int *count,
                                                      nvmlProcessInfo_t *processes)
 {
-    return list_processes(device, HOLDING_PLAIN, count, processes, store_v2);
+    return list_processes(device, HOLDING_PLAIN, count, processes, sizeof *processes);
 }
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
                                                      nvmlProcessInfo_t *processes)
 {
-    return list_processes(device, HOLDING_PLAIN, count, processes, store_v3);
+    return list_processes(device, HOLDING_PLAIN, count, processes, V3_ITEM_SIZE);
 }
 
 nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v2(nvmlDevice_t device, unsigned int *count,
                                                         nvmlProcessInfo_t *processes)
 {
-    return list_processes(device, HOLDING_MPS_CLIENT, count, processes, store_v2);
+    return list_processes(device, HOLDING_MPS_CLIENT, count, processes, sizeof *processes);
 }
 
 nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
                                                         nvmlProcessInfo_t *processes)
 {
-    return list_processes(device, HOLDING_MPS_CLIENT, count, processes, store_v3);
+    return list_processes(device, HOLDING_MPS_CLIENT, count, processes, V3_ITEM_SIZE);
 }
 
 /* The simulator has no graphics processes. */
@@ -174,7 +158,7 @@ SAME_AS(nvmlDeviceGetGraphicsRunningProcesses_v3, list_none);
 nvmlReturn_t nvmlSystemGetProcessName(unsigned int pid, char *name, unsigned int length)
 {
     NVML_CALL(nvml_check(name && length));
-    if (pid == FIRST_MPS_SERVER_PID)
+    if (pid == MPS_SERVER_PID)
         return nvml_copy_text(name, length, "nvidia-cuda-mps-server");
     char path[32];
     snprintf(path, sizeof path, "/proc/%u/cmdline", pid);

@@ -34,8 +34,8 @@ static bool set_mig(struct spec *spec, struct card *card, const char **value)
 
 static bool set_foreign_process(struct spec *spec, struct card *card, const char **value)
 {
-    return scan_word(value, ":") && scan_size(value, &card->foreign_process) &&
-           card->foreign_process <= card->total;
+    return scan_word(value, ":") && scan_size(value, &card->foreign_bytes) &&
+           card->foreign_bytes <= card->total;
 }
 
 static bool set_mode(struct spec *spec, struct card *card, const char **value)

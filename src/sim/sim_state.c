@@ -240,7 +240,7 @@ static uint64_t held_on(struct unit unit, bool managed)
 static int64_t room_on(struct unit unit)
 {
     return unit_total(&sim_state, unit) - unit_reserve(unit) -
-           unit_foreign_process(&sim_state, unit) - unit_mps_server(&sim_state, unit) -
+           unit_foreign_bytes(&sim_state, unit) - unit_mps_server(&sim_state, unit) -
            held_on(unit, false);
 }
 

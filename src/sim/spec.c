@@ -173,9 +173,9 @@ uint64_t unit_reserve(struct unit unit)
     return unit.slice == WHOLE ? DRIVER_RESERVE : 0;
 }
 
-uint64_t unit_foreign_process(const struct spec *spec, struct unit unit)
+uint64_t unit_foreign_bytes(const struct spec *spec, struct unit unit)
 {
-    return unit.slice <= 0 ? spec->cards[unit.card].foreign_process : 0;
+    return unit.slice <= 0 ? spec->cards[unit.card].foreign_bytes : 0;
 }
 
 uint64_t unit_mps_server(const struct spec *spec, struct unit unit)

@@ -45,7 +45,7 @@ struct card {
     struct uuid uuid;
     struct bus_id bus;
     uint64_t total;
-    uint64_t foreign_process;
+    uint64_t foreign_bytes;
     int64_t linger; /* nanoseconds */
     int mode;       /* as NVML numbers compute modes */
     bool lost, denied, hidden;
@@ -97,7 +97,7 @@ void unit_name(const struct spec *spec, struct unit unit, char *name, size_t siz
 
 /* A slice has no driver reserve. On a MIG card, the foreign process is on the first slice. */
 uint64_t unit_reserve(struct unit unit);
-uint64_t unit_foreign_process(const struct spec *spec, struct unit unit);
+uint64_t unit_foreign_bytes(const struct spec *spec, struct unit unit);
 uint64_t unit_mps_server(const struct spec *spec, struct unit unit);
 
 /* As on real cards, instance ids start above 0 and differ from slice indices. */
