@@ -28,8 +28,8 @@ double expected_duration(const struct machine_view *view, uint64_t demand_group,
         seconds += record->seconds;
     }
     /* Short attempts end first, so the mean would be too low without those that are running. */
-    for (size_t t = 0; t < view->lease_count; t++)
-        if (view->leases[t]->demand_group == demand_group)
-            seconds += now - view->leases[t]->started;
+    for (size_t i = 0; i < view->lease_count; i++)
+        if (view->leases[i]->demand_group == demand_group)
+            seconds += now - view->leases[i]->started;
     return seconds / attempts;
 }

@@ -64,8 +64,8 @@ static struct active_lease *next_youngest(const struct shortage *shortage,
                                           const struct active_lease *than)
 {
     struct active_lease *found = NULL;
-    for (size_t t = 0; t < shortage->view->lease_count; t++) {
-        struct active_lease *active = shortage->view->leases[t];
+    for (size_t i = 0; i < shortage->view->lease_count; i++) {
+        struct active_lease *active = shortage->view->leases[i];
         if (shares_gpu(shortage, active) && is_elastic(active) &&
             (!than || active->submit_order < than->submit_order) &&
             (!found || active->submit_order > found->submit_order))
@@ -109,15 +109,15 @@ static double expected_wait(const struct shortage *shortage)
     struct active_lease **leases = shortage->view->leases;
     double soonest = INFINITY;
     uint64_t may_leave = 0;
-    for (size_t t = 0; t < shortage->view->lease_count; t++) {
-        double left = time_left(leases[t], shortage->now);
-        if (!shares_gpu(shortage, leases[t]) || isinf(left))
+    for (size_t i = 0; i < shortage->view->lease_count; i++) {
+        double left = time_left(leases[i], shortage->now);
+        if (!shares_gpu(shortage, leases[i]) || isinf(left))
             continue;
-        may_leave += held(leases[t]);
+        may_leave += held(leases[i]);
         uint64_t freed = 0;
-        for (size_t u = 0; u < shortage->view->lease_count; u++)
-            if (shares_gpu(shortage, leases[u]) && time_left(leases[u], shortage->now) <= left)
-                freed += held(leases[u]);
+        for (size_t j = 0; j < shortage->view->lease_count; j++)
+            if (shares_gpu(shortage, leases[j]) && time_left(leases[j], shortage->now) <= left)
+                freed += held(leases[j]);
         if (freed >= shortage->missing)
             soonest = MIN(soonest, left);
     }
@@ -139,8 +139,8 @@ static double work_before_wait(const struct shortage *shortage, const struct act
 static struct active_lease *find_victims(const struct shortage *shortage, double wait, double *lost)
 {
     uint64_t freed = 0;
-    for (size_t t = 0; t < shortage->view->lease_count; t++) {
-        const struct active_lease *active = shortage->view->leases[t];
+    for (size_t i = 0; i < shortage->view->lease_count; i++) {
+        const struct active_lease *active = shortage->view->leases[i];
         freed += shares_gpu(shortage, active) && active->ending ? held(active) : 0;
     }
     *lost = 0;
@@ -176,8 +176,8 @@ static struct active_lease *find_mover(const struct shortage *shortage)
 {
     const struct machine_view *view = shortage->view;
     struct active_lease *mover = NULL;
-    for (size_t t = 0; t < view->lease_count; t++) {
-        struct active_lease *active = view->leases[t];
+    for (size_t i = 0; i < view->lease_count; i++) {
+        struct active_lease *active = view->leases[i];
         if (active->ending)
             return NULL; /* The room may be about to go to the job that is ending. */
         if (!gpuset_has(active->lease.gpus, shortage->g) || !is_waiting(active) ||
@@ -254,8 +254,8 @@ static bool serve_waiters(const struct machine_view *view, const struct usage_to
     uint64_t room = gpu_room(gpu, sum);
     struct shortage shortage = {view, totals, now, g};
     struct active_lease *fitting = NULL;
-    for (size_t t = 0; t < view->lease_count; t++) {
-        struct active_lease *active = view->leases[t];
+    for (size_t i = 0; i < view->lease_count; i++) {
+        struct active_lease *active = view->leases[i];
         if (!gpuset_has(active->lease.gpus, g) || !is_waiting(active))
             continue;
         if (active->wanted > sched_ceiling(gpu) && gpu->foreign_bytes < FOREIGN_ALLOWANCE)
@@ -316,11 +316,11 @@ bool sched_next_adjustment(const struct machine_view *view, double now,
                            struct adjustment *adjustment)
 {
     gpuset short_gpus = 0;
-    for (size_t t = 0; t < view->lease_count; t++) {
-        if (trim(view->leases[t], now, adjustment))
+    for (size_t i = 0; i < view->lease_count; i++) {
+        if (trim(view->leases[i], now, adjustment))
             return true;
-        if (is_waiting(view->leases[t]))
-            short_gpus |= view->leases[t]->lease.gpus;
+        if (is_waiting(view->leases[i]))
+            short_gpus |= view->leases[i]->lease.gpus;
     }
     if (!short_gpus)
         return false;

@@ -112,13 +112,13 @@ static enum obstacle lasting_obstacle(const struct machine_view *view,
         return OBSTACLE_UNSUITED;
     if (gpu->status == GPU_PAUSED)
         return OBSTACLE_PAUSED;
+    /* While a GPU is clearing, what looks like foreign memory may be the last job's. */
+    if (gpu->status == GPU_CLEARING)
+        return OBSTACLE_MEMORY_NOT_FREED;
     bool crowded =
         candidate->demand->kind == LEASE_WHOLE
             ? gpu->foreign_bytes >= FOREIGN_ALLOWANCE
             : minus(gpu->capacity, gpu->foreign_bytes) < want_of(gpu, candidate, true).least;
-    if (gpu->status == GPU_CLEARING)
-        /* What looks like foreign memory may be the last job's. */
-        return OBSTACLE_MEMORY_NOT_FREED;
     return crowded || (is_exclusive(gpu, candidate->demand) && gpu->foreign_context)
                ? OBSTACLE_FOREIGN
                : OBSTACLE_NONE;

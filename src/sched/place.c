@@ -151,13 +151,13 @@ static struct blocker blocker_on(const struct round *round, const struct placeme
         return (struct blocker){0};
     uint64_t missing = minus(placement->bytes[g], gpu_room(&round->view->states[g], sum));
     uint64_t freed = 0;
-    size_t t = missing > 0 ? sum->newest : sum->oldest;
-    for (; t > sum->oldest; t--) {
-        const struct lease *lease = &round->view->leases[t]->lease;
+    size_t i = missing > 0 ? sum->newest : sum->oldest;
+    for (; i > sum->oldest; i--) {
+        const struct lease *lease = &round->view->leases[i]->lease;
         if (gpuset_has(lease->gpus, g) && (freed += lease->bytes) >= missing)
             break;
     }
-    const struct active_lease *active = round->view->leases[t];
+    const struct active_lease *active = round->view->leases[i];
     return (struct blocker){round->now - active->started, active->demand_group};
 }
 

@@ -238,10 +238,10 @@ static double overall_ramp(const struct size_model *model)
 static void refit(struct size_model *model)
 {
     double ramp = overall_ramp(model);
-    size_t misled_count = 0;
+    size_t true_memory_count = 0;
     for (size_t i = 0; i < model->count; i++)
-        misled_count += model->all[i].saw_true_memory && model->all[i].finished;
-    model->needs_true_memory = misled_count >= TRUE_MEMORY_ATTEMPTS;
+        true_memory_count += model->all[i].saw_true_memory && model->all[i].finished;
+    model->needs_true_memory = true_memory_count >= TRUE_MEMORY_ATTEMPTS;
 
     /* An attempt that saw the true free memory may have taken more than the others will. */
     model->mature_count = 0;

@@ -42,16 +42,16 @@ static void count_auto(struct usage_totals *totals, struct gpu_totals *sum,
 void usage_totals_compute(struct usage_totals *totals, const struct machine_view *view, double now)
 {
     *totals = (struct usage_totals){0};
-    for (size_t t = 0; t < view->lease_count; t++) {
-        const struct active_lease *active = view->leases[t];
+    for (size_t i = 0; i < view->lease_count; i++) {
+        const struct active_lease *active = view->leases[i];
         const struct lease *lease = &active->lease;
         CPU_OR(&totals->cores, &totals->cores, &lease->cores);
         totals->host_mem += lease->host_mem;
         gpuset_each (g, lease->gpus) {
             struct gpu_totals *sum = &totals->gpus[g];
             if (sum->leases++ == 0)
-                sum->oldest = t;
-            sum->newest = t;
+                sum->oldest = i;
+            sum->newest = i;
             sum->taken |= lease->kind == LEASE_WHOLE || active->alone;
             sum->granted += lease->kind == LEASE_WHOLE ? view->states[g].capacity
                                                        : MAX(lease->bytes, active->used);
