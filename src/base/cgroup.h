@@ -8,7 +8,8 @@
 struct cgroup_limits {
     double cpus;     /* INFINITY if there is no limit. */
     uint64_t memory; /* UINT64_MAX if there is no limit. */
-    /* Use under that limit, less droppable file cache. It needs `with_use`. */
+    /* The memory in use under that limit, without inactive file cache. It is 0 unless `with_use`.
+     */
     uint64_t memory_used;
 };
 

@@ -9,7 +9,7 @@
 struct channel {
     int fd; /* It is -1 when closed. */
     struct buffer in, out;
-    /* The first two are offsets into `in`, and the last into `out`. */
+    /* `taken` and `searched` are offsets into `in`, and `sent` is an offset into `out`. */
     size_t taken, searched, sent;
 };
 

@@ -63,8 +63,5 @@ char *cpuset_format(const cpu_set_t *set)
 
 json_t *json_cpuset(const cpu_set_t *set)
 {
-    char *text = cpuset_format(set);
-    json_t *json = json_text(text);
-    free(text);
-    return json;
+    return json_owned_text(cpuset_format(set));
 }

@@ -142,9 +142,7 @@ static json_t *decode_stand_ins(json_t *value)
     json_t *item, *copy;
     size_t i;
     if (json_is_string(value)) {
-        char *text = decode_text(json_string_value(value));
-        copy = json_text(text);
-        free(text);
+        copy = json_owned_text(decode_text(json_string_value(value)));
     } else if (json_is_array(value)) {
         copy = json_array();
         json_array_foreach (value, i, item)
@@ -186,6 +184,13 @@ json_t *json_text(const char *text)
     return text ? json_string_nocheck(text) : json_null();
 }
 
+json_t *json_owned_text(char *text)
+{
+    json_t *value = json_text(text);
+    free(text);
+    return value;
+}
+
 json_t *json_number(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
@@ -217,8 +222,7 @@ void put_text(json_t *object, const char *key, const char *text)
 
 void put_owned_text(json_t *object, const char *key, char *text)
 {
-    put_text(object, key, text);
-    free(text);
+    put(object, key, json_owned_text(text));
 }
 
 void put_int(json_t *object, const char *key, int64_t value)

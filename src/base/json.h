@@ -18,6 +18,7 @@ json_t *json_read(const char *text, size_t length, struct error *err);
 
 /* NULL text and a number that is not finite become null. */
 json_t *json_text(const char *text);
+json_t *json_owned_text(char *text); /* This frees the text. */
 json_t *json_number(double value);
 json_t *json_from_strings(char *const *texts);
 void json_to_strings(const json_t *array, struct strings *list);
@@ -25,7 +26,7 @@ void json_to_strings(const json_t *array, struct strings *list);
 /* put() takes over the reference to `value`; NULL is put as null. */
 void put(json_t *object, const char *key, json_t *value);
 void put_text(json_t *object, const char *key, const char *text);
-void put_owned_text(json_t *object, const char *key, char *text); /* and frees it */
+void put_owned_text(json_t *object, const char *key, char *text); /* This frees the text. */
 void put_int(json_t *object, const char *key, int64_t value);
 void put_real(json_t *object, const char *key, double value);
 void put_bool(json_t *object, const char *key, bool value);

@@ -2,20 +2,20 @@
 
 #include "base/alloc.h"
 
-/* Linear probing in a table that is a power of two in size, and at most half full. */
+/* The table uses linear probing. Its size is a power of two, and it is at most half full. */
 struct map_slot {
     uint64_t key;
     void *value;
 };
 
-static size_t home_of(const struct map *map, uint64_t key)
+static size_t home_slot(const struct map *map, uint64_t key)
 {
     return ((key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15)) >> 32 & (map->capacity - 1);
 }
 
 static struct map_slot *slot_for(const struct map *map, uint64_t key)
 {
-    size_t i = home_of(map, key);
+    size_t i = home_slot(map, key);
     while (map->slots[i].value && map->slots[i].key != key)
         i = (i + 1) & (map->capacity - 1);
     return &map->slots[i];
@@ -53,7 +53,7 @@ void map_remove(struct map *map, uint64_t key)
     size_t mask = map->capacity - 1, hole = slot_for(map, key) - map->slots;
     /* Move back each later entry that a search would otherwise miss because of the hole. */
     for (size_t i = (hole + 1) & mask; map->slots[i].value; i = (i + 1) & mask)
-        if (((i - home_of(map, map->slots[i].key)) & mask) >= ((i - hole) & mask)) {
+        if (((i - home_slot(map, map->slots[i].key)) & mask) >= ((i - hole) & mask)) {
             map->slots[hole] = map->slots[i];
             hole = i;
         }

@@ -6,6 +6,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -152,6 +153,21 @@ pid_t spawn_helper(char *const argv[], char *const env[], int stderr_fd, const i
     free(sources);
     errno = problem;
     return problem ? fail_errno(err, "cannot start %s", argv[0]) : pid;
+}
+
+int run_helper(char *const argv[], char *const env[], size_t limit, struct buffer *out,
+               struct error *err)
+{
+    int ends[2], status = 0;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot create a pipe");
+    pid_t pid = spawn_helper(argv, env, -1, &ends[1], 1, err);
+    close(ends[1]);
+    int result = pid < 0 ? -1 : read_all(ends[0], argv[0], limit, out, err);
+    close(ends[0]);
+    if (pid > 0)
+        TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    return result < 0 ? -1 : status;
 }
 
 void close_from(int first)

@@ -4,11 +4,11 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 struct process {
     pid_t pid, parent, session;
-    /* Its start in clock ticks after boot. With the pid, it is unique in one boot. */
+    /* The start time, in clock ticks after boot. It and the pid identify a process in one boot. */
     uint64_t birth;
     bool zombie;        /* It has ended, and holds nothing but its pid. */
     double cpu_seconds; /* This includes the children that it has reaped. */
@@ -39,6 +39,13 @@ const char *boot_id(void);
  */
 pid_t spawn_helper(char *const argv[], char *const env[], int stderr_fd, const int *fds,
                    size_t fd_count, struct error *err);
+
+/*
+ * Runs a helper, and reads what it writes to descriptor 3 as read_all() does. Returns the helper's
+ * wait status, or -1 if it could not be started or read.
+ */
+int run_helper(char *const argv[], char *const env[], size_t limit, struct buffer *out,
+               struct error *err);
 
 /* Closes every descriptor from `first` up. */
 void close_from(int first);

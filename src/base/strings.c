@@ -101,13 +101,11 @@ void env_remove_item(struct strings *env, const char *name, const char *item)
     if (!value || !strstr(value, item))
         return;
     struct buffer kept = {0};
-    for (bool more = true; more;) {
-        size_t length = strcspn(value, ":");
-        if (length != strlen(item) || strncmp(value, item, length) != 0)
-            buffer_printf(&kept, ":%.*s", (int)length, value);
-        more = value[length] != '\0';
-        value += length + 1;
-    }
+    char *copy = xstrdup(value);
+    for (char *rest = copy, *part; (part = strsep(&rest, ":"));)
+        if (strcmp(part, item) != 0)
+            buffer_printf(&kept, ":%s", part);
+    free(copy);
     if (kept.length)
         env_set(env, name, kept.data + 1);
     else

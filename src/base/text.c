@@ -75,6 +75,13 @@ void text_add_inert(struct buffer *out, const char *text)
     add_escaped(out, text, "");
 }
 
+char *text_inert(const char *text)
+{
+    struct buffer out = {0};
+    text_add_inert(&out, text);
+    return buffer_take(&out);
+}
+
 void text_add_quoted(struct buffer *out, const char *word)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

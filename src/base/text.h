@@ -30,6 +30,8 @@ bool is_control(uint32_t code);
 
 /* Adds text that is safe to show: control characters and invalid bytes become \n or \xNN. */
 void text_add_inert(struct buffer *out, const char *text);
+/* Returns a copy that is safe to show in the same way. The caller frees it. */
+char *text_inert(const char *text);
 
 /* Adds one word that bash and zsh read back byte for byte, and that is safe to show. */
 void text_add_quoted(struct buffer *out, const char *word);

@@ -51,11 +51,10 @@ static int read_flag(struct invocation *invocation, char **argv, struct error *e
         taken = refuse(err, "--%s takes no value", flag->name);
     else if (!flag->passed_on)
         put(invocation->flags, flag->name, value ? json_text(value) : json_true());
-    else {
-        char *option = xasprintf("%s%s%s", flag->name, value ? "=" : "", value ? value : "");
-        json_array_append_new(invocation->options, json_text(option));
-        free(option);
-    }
+    else
+        json_array_append_new(invocation->options,
+                              value ? json_owned_text(xasprintf("%s=%s", flag->name, value))
+                                    : json_text(flag->name));
     free(flags);
     return taken;
 }

@@ -17,6 +17,9 @@ struct progress progress_start(void);
 /* Draws an answer's "counts" on standard error, and prints its "why" if that has changed. */
 void progress_show(struct progress *progress, const json_t *answer, bool last);
 
+/* Waits for a job or batch, and prints only why it failed. Returns the exit code. */
+int wait_quietly(struct berth *client, const char *id, struct error *err);
+
 /* Shows a job's or batch's progress on standard error until it ends. Returns the exit code. */
 int follow_progress(struct berth *client, const char *id, struct error *err);
 

@@ -27,23 +27,25 @@ static int revive(void *data)
     return waiting ? 0 : -1;
 }
 
+int keep_in_foreground(const struct home *home, struct keeper_setup setup)
+{
+    char *helper = xasprintf(HELPER_VARIABLE "=%s", home->runtime);
+    setup.helper = helper;
+    setup.foreground = true;
+    setup.context = context_capture(home, NULL);
+    int status = keeper_run(&setup);
+    json_decref(setup.context);
+    free(helper);
+    return status;
+}
+
 static int run_keeper(struct berth *client, const struct keeper_files *files, const char *id)
 {
     struct foreground foreground = {client, id};
-    struct keeper_setup setup = {
-        .files = *files,
-        .helper = xasprintf(HELPER_VARIABLE "=%s", client->home.runtime),
-        .revive = revive,
-        .data = &foreground,
-        .foreground = true,
-        .context = context_capture(&client->home, NULL),
-        .tell = print_notice,
-    };
+    struct keeper_setup setup = {*files, .revive = revive, .data = &foreground,
+                                 .tell = print_notice};
     channel_close(&client->channel);
-    int status = keeper_run(&setup);
-    json_decref(setup.context);
-    free((char *)setup.helper);
-    return keeper_mirror_status(status);
+    return keeper_mirror_status(keep_in_foreground(&client->home, setup));
 }
 
 int run_in_foreground(struct invocation *invocation, struct submission submission,

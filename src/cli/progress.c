@@ -1,5 +1,6 @@
 /* Shows the progress of a job or batch from its counts of jobs in each state. */
 #include <inttypes.h>
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -88,6 +89,16 @@ void progress_show(struct progress *progress, const json_t *answer, bool last)
         progress->printed_at = clock_steady();
     }
     free(line);
+}
+
+int wait_quietly(struct berth *client, const char *id, struct error *err)
+{
+    json_t *answer = client_wait(client, id, false, INFINITY, err);
+    int code = !answer ? -1 : counts_are_clean(get(answer, "counts")) ? 0 : EXIT_WORK_FAILED;
+    if (code > 0)
+        explain_failure(client, id, false);
+    json_decref(answer);
+    return code;
 }
 
 int follow_progress(struct berth *client, const char *id, struct error *err)

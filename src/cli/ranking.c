@@ -46,11 +46,11 @@ void results_print_table(const struct results *results, size_t limit)
         struct strings row = {0};
         add_cells(&row, results, job, false);
         for (size_t cell = 0; cell < row.count; cell++)
-            table_cell(&table, "%s", row.items[cell]);
-        table_cell(&table, "%s", job ? describe_state(job).text : "STATE");
+            table_cell(&table, row.items[cell]);
+        table_cell(&table, job ? describe_state(job).text : "STATE");
         table_cell_owned(&table, job ? describe_gpus(job) : xstrdup("GPU"));
-        table_cell(&table, "%s", job ? describe_size(get(job, "gpu_mem_peak"), "-").text : "PEAK");
-        table_cell(&table, "%s", job ? describe_time(job).text : "TIME");
+        table_cell(&table, job ? describe_size(get(job, "gpu_mem_peak"), "-").text : "PEAK");
+        table_cell(&table, job ? describe_time(job).text : "TIME");
         table_end_row(&table);
         strings_free(&row);
     }
@@ -66,9 +66,8 @@ static bool is_plain_number(const char *text)
 /* A spreadsheet evaluates a cell that begins like a formula, unless an apostrophe comes first. */
 static void print_csv_cell(const char *text, bool first)
 {
-    struct buffer inert = {0};
-    text_add_inert(&inert, text);
-    const char *cell = buffer_text(&inert), *start = cell + strspn(cell, " ");
+    char *inert = text_inert(text);
+    const char *cell = inert, *start = cell + strspn(cell, " ");
     bool formula = !is_plain_number(cell) && *start && strchr("=+-@", *start);
     bool quoted = strpbrk(cell, ",\";");
     printf("%s%s%s", first ? "" : ",", quoted ? "\"" : "", formula ? "'" : "");
@@ -78,7 +77,7 @@ static void print_csv_cell(const char *text, bool first)
         printf(*cell == '"' ? "\"%c" : splits ? "%c'" : "%c", *cell);
     }
     fputs(quoted ? "\"" : "", stdout);
-    buffer_free(&inert);
+    free(inert);
 }
 
 void results_print_csv(const struct results *results, size_t limit)

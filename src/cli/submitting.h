@@ -1,8 +1,8 @@
-/* The code that the commands run, submit and sweep share. */
+/* The code that the commands run, submit, sweep and cap share. */
 #pragma once
 
 #include "cli/command.h"
-#include "client/submission.h"
+#include "keeper/keeper.h"
 
 #define DRY_RUN_FLAG                                                                               \
     {                                                                                              \
@@ -16,6 +16,9 @@
 json_t *submit_work(struct invocation *invocation, struct submission submission, struct error *err);
 
 void print_id(const struct invocation *invocation, const json_t *answer);
+
+/* Runs a keeper in this process, for a job that inherits from it. Returns a wait status. */
+int keep_in_foreground(const struct home *home, struct keeper_setup setup);
 
 /* Submits, waits for the lease, and runs the command here. berth exits as the command did. */
 int run_in_foreground(struct invocation *invocation, struct submission submission,

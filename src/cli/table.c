@@ -49,21 +49,15 @@ void text_cut(char *text, size_t width)
     copy_text(text + end, dots + 1, "...");
 }
 
-void table_cell_owned(struct table *table, char *text)
+void table_cell(struct table *table, const char *text)
 {
-    struct buffer inert = {0};
-    text_add_inert(&inert, text);
-    strings_add_owned(&table->cells, buffer_take(&inert));
-    free(text);
+    strings_add_owned(&table->cells, text_inert(text));
 }
 
-void table_cell(struct table *table, const char *format, ...)
+void table_cell_owned(struct table *table, char *text)
 {
-    char *text;
-    va_list args;
-    va_start(args, format);
-    table_cell_owned(table, vasprintf(&text, format, args) < 0 ? xstrdup("") : text);
-    va_end(args);
+    table_cell(table, text);
+    free(text);
 }
 
 void table_end_row(struct table *table)
@@ -75,7 +69,7 @@ void table_end_row(struct table *table)
 void table_heading(struct table *table, const char *const *names)
 {
     for (; *names; names++)
-        table_cell(table, "%s", *names);
+        table_cell(table, *names);
     table_end_row(table);
 }
 

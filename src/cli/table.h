@@ -1,7 +1,8 @@
 /* Aligns text in columns. A zeroed struct is an empty table, and the first row is the heading. */
 #pragma once
 
-#include "base/error.h"
+#include <stdbool.h>
+
 #include "base/strings.h"
 
 struct table {
@@ -9,7 +10,7 @@ struct table {
     size_t columns;       /* known once the first row ends */
 };
 
-void table_cell(struct table *table, const char *format, ...) PRINTF(2, 3);
+void table_cell(struct table *table, const char *text);
 void table_cell_owned(struct table *table, char *text);
 void table_end_row(struct table *table);
 

@@ -107,9 +107,8 @@ static int keep_first_failure(json_t *job, void *found, struct error *err)
 void explain_failure(struct berth *client, const char *id, bool with_log)
 {
     json_t *job = NULL;
-    struct error ignored;
-    client_each_job(client, id, keep_first_failure, &job, &ignored);
-    json_t *why = client_why(client, job ? get_text(job, "id") : id, &ignored);
+    client_each_job(client, id, keep_first_failure, &job, NULL);
+    json_t *why = client_why(client, job ? get_text(job, "id") : id, NULL);
     if (why && get(job, "log") && !get(job, "message"))
         say("%s; see 'berth logs %s'", get_text(why, "why"), get_text(job, "id"));
     else if (why)

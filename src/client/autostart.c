@@ -61,24 +61,15 @@ static void daemon_environment(const struct home *home, struct strings *env)
 /* Returns once the new daemon listens, or has found that another daemon holds the lock. */
 static int launch_daemon(const struct home *home, struct error *err)
 {
-    int ready[2];
-    if (pipe2(ready, O_CLOEXEC) < 0)
-        return fail_errno(err, "cannot create a pipe");
     struct strings env = {0};
     struct buffer startup_error = {0};
     char *argv[] = {installed_path("berthd"), NULL};
     daemon_environment(home, &env);
-    pid_t pid = spawn_helper(argv, env.items, -1, &ready[1], 1, err);
-    close(ready[1]);
-    int status = 0,
-        result = pid < 0 ? -1 : read_all(ready[0], "the daemon", MIB, &startup_error, err);
-    if (pid > 0)
-        TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    int result = run_helper(argv, env.items, MIB, &startup_error, err);
     if (startup_error.length)
         result = fail(err, "%s", startup_error.data);
-    else if (status != 0)
+    else if (result > 0)
         result = fail(err, "%s does not start; run it to see why, and reinstall berth", argv[0]);
-    close(ready[0]);
     buffer_free(&startup_error);
     strings_free(&env);
     free(argv[0]);

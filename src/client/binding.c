@@ -37,10 +37,7 @@ static int add_axes(json_t *axes, json_t *grid, struct error *err)
         const char *fault = param_name_fault(name);
         if (fault)
             return refuse(err, "parameter '%.80s': the name %s", name, fault);
-        json_t *names = json_from_strings((char *[]){(char *)name, NULL});
-        json_array_append_new(axes, json_is_string(values) ? axis_of_formula(names, text_of(values))
-                                                           : axis_of_values(names, values));
-        json_decref(names);
+        json_array_append_new(axes, axis_of_param(name, values));
     }
     return 0;
 }

@@ -59,6 +59,9 @@ int client_each_submission(struct berth *client, double since, job_visitor *visi
 int client_every_job(struct berth *client, double since, job_visitor *visit, void *data,
                      struct error *err);
 
+/* Adds the id of each unfinished submission. */
+int client_list_unfinished(struct berth *client, struct strings *ids, struct error *err);
+
 static inline bool view_is_batch(const json_t *view)
 {
     return get(view, "counts") != NULL;

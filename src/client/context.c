@@ -37,10 +37,7 @@ static uint64_t slurm_memory(int cpus)
     uint64_t bytes = slurm_mebibytes("SLURM_MEM_PER_NODE");
     if (!bytes)
         bytes = slurm_mebibytes("SLURM_MEM_PER_CPU") * cpus;
-    /*
-     * A bare srun or --mem-per-gpu sets neither variable, but every step has its size in this
-     * limit.
-     */
+    /* A bare srun or --mem-per-gpu sets neither, but Slurm sets this limit to each step's size. */
     struct rlimit resident = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_RSS, &resident);
     return bytes ? bytes : resident.rlim_max;

@@ -1,4 +1,6 @@
 /* The requests that read jobs and GPUs, and wait for jobs. */
+#include <float.h>
+
 #include "client/client.h"
 
 static json_t *request_about(const char *op, const char *id)
@@ -61,6 +63,19 @@ int client_every_job(struct berth *client, double since, job_visitor *visit, voi
 {
     return client_each_submission(client, since, expand, &(struct expansion){client, visit, data},
                                   err);
+}
+
+static int collect_unfinished(json_t *view, void *ids, struct error *err)
+{
+    (void)err;
+    if (view_is_in(view, JOB_STATES_UNFINISHED))
+        strings_add(ids, get_text(view, "id"));
+    return 0;
+}
+
+int client_list_unfinished(struct berth *client, struct strings *ids, struct error *err)
+{
+    return client_each_submission(client, DBL_MAX, collect_unfinished, ids, err);
 }
 
 int64_t counts_in(const json_t *counts, unsigned states)

@@ -5,15 +5,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-static void add_new_keys(json_t *to, json_t *from)
-{
-    const char *name;
-    json_t *value;
-    json_object_foreach (from, name, value)
-        if (!json_object_get(to, name))
-            put(to, name, json_incref(value));
-}
-
 static int add_job(json_t *job, void *jobs, struct error *err)
 {
     (void)err;
@@ -25,8 +16,10 @@ void results_choose_columns(struct results *results)
     const char *name;
     json_t *first, *varying = json_object();
     for (size_t i = 0; i < json_array_size(results->jobs); i++) {
-        add_new_keys(results->metrics, get(json_array_get(results->jobs, i), "metrics"));
-        add_new_keys(results->params, get(json_array_get(results->jobs, i), "params"));
+        json_object_update_missing(results->metrics,
+                                   get(json_array_get(results->jobs, i), "metrics"));
+        json_object_update_missing(results->params,
+                                   get(json_array_get(results->jobs, i), "params"));
     }
     json_object_foreach (results->params, name, first)
         for (size_t i = 0; i < json_array_size(results->jobs) && !get(varying, name); i++)

@@ -209,16 +209,14 @@ void snapshot_redirect(const struct snapshot *snapshot, struct strings *env)
     if (!folders || !snapshot->root)
         return;
     struct buffer moved = {0};
-    for (bool more = true; more;) {
-        char *folder = xstrndup(folders, strcspn(folders, ":"));
+    char *list = xstrdup(folders);
+    for (char *unread = list, *folder; (folder = strsep(&unread, ":"));) {
         char *real = *folder == '/' ? realpath(folder, NULL) : NULL;
         const char *rest = real ? path_below(real, snapshot->root) : NULL;
         buffer_printf(&moved, ":%s%s", rest ? snapshot->copy : folder, rest ? rest : "");
-        folders += strlen(folder);
-        more = *folders++ != '\0';
         free(real);
-        free(folder);
     }
+    free(list);
     env_set(env, "PYTHONPATH", moved.data + 1);
     buffer_free(&moved);
 }
@@ -241,8 +239,7 @@ void snapshot_explain(const struct snapshot *snapshot, bool kept, json_t *notice
     if (kept) {
         buffer_printf(&text, "the snapshot is %s; new files with relative paths go there",
                       snapshot->cwd);
-        json_array_append_new(notices, json_text(text.data));
-        buffer_clear(&text);
+        json_array_append_new(notices, json_owned_text(buffer_take(&text)));
     }
     if (snapshot->left_out.count) {
         buffer_add_text(&text, "left out of the snapshot: ");
@@ -253,9 +250,8 @@ void snapshot_explain(const struct snapshot *snapshot, bool kept, json_t *notice
             buffer_printf(&text, "; jobs use those in %s", snapshot->root);
         else
             buffer_add_text(&text, "; 'berth remote HOST --project FOLDER' says where they are");
-        json_array_append_new(notices, json_text(text.data));
+        json_array_append_new(notices, json_owned_text(buffer_take(&text)));
     }
-    buffer_free(&text);
 }
 
 void snapshot_close(struct snapshot *snapshot, bool kept)

@@ -79,16 +79,8 @@ static void read_git_ignored(struct scan *scan)
         "/bin/sh", "-c",
         "git -C \"$0\" ls-files -z --others --ignored --exclude-standard --directory >&3",
         scan->snapshot->root, NULL};
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return;
     struct buffer paths = {0};
-    pid_t pid = spawn_helper(argv, environ, -1, &ends[1], 1, NULL);
-    close(ends[1]);
-    read_all(ends[0], "git", SNAPSHOT_MAX_BYTES, &paths, NULL);
-    close(ends[0]);
-    if (pid > 0)
-        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    run_helper(argv, environ, SNAPSHOT_MAX_BYTES, &paths, NULL);
     for (size_t at = 0, length; at < paths.length; at += length + 1) {
         length = strlen(paths.data + at);
         if (length && paths.data[at + length - 1] == '/')

@@ -136,43 +136,38 @@ static int check_command(struct draft *draft, const struct trials *trials, struc
     return draft->command_errno ? -1 : 0;
 }
 
-/* The origin remains the real folder, so that the history matches trials across snapshots. */
-static int add_snapshot(struct draft *draft, const struct home *home, struct error *err)
+/* Returns what a queued job inherits. If a snapshot has been placed, the job runs in that copy. */
+static json_t *queued_context(const struct draft *draft, const struct home *home)
 {
-    struct snapshot *snapshot = &draft->snapshot;
-    if (snapshot_take(snapshot, home, draft->cwd, err) < 0)
-        return -1;
-    if (draft->submission->dry_run)
-        return 0;
-    if (snapshot_place(snapshot, home, err) < 0)
-        return -1;
-    json_t *context = get(draft->message, "context");
+    const struct snapshot *snapshot = &draft->snapshot;
+    json_t *context = context_capture(home, snapshot->cwd ? snapshot->cwd : draft->cwd);
+    if (!snapshot->cwd && !draft->submission->cwd)
+        return context;
     struct strings env = {0};
     json_to_strings(get(context, "env"), &env);
-    snapshot_redirect(snapshot, &env);
+    if (snapshot->cwd)
+        snapshot_redirect(snapshot, &env);
+    else
+        env_set(&env, "PWD", draft->cwd);
     put(context, "env", json_from_strings(env.items));
-    put_text(context, "cwd", snapshot->cwd);
     strings_free(&env);
-    return 0;
+    return context;
 }
 
 static int add_context(struct draft *draft, const struct home *home, struct error *err)
 {
     const struct submission *submission = draft->submission;
-    /* `berth run` starts its own job, so its variables never reach the store. */
-    json_t *context = submission->foreground ? NULL : context_capture(home, draft->cwd);
-    if (submission->cwd) {
-        struct strings env = {0};
-        json_to_strings(get(context, "env"), &env);
-        env_set(&env, "PWD", draft->cwd);
-        put(context, "env", json_from_strings(env.items));
-        strings_free(&env);
-    }
+    if (draft->wants_snapshot &&
+        (snapshot_take(&draft->snapshot, home, draft->cwd, err) < 0 ||
+         (!submission->dry_run && snapshot_place(&draft->snapshot, home, err) < 0)))
+        return -1;
+    /* The origin remains the real folder, so that the history matches trials across snapshots. */
     put_text(draft->message, "origin",
              submission->upload ? submission->upload->origin
              : draft->cwd       ? draft->cwd
                                 : "");
-    put(draft->message, "context", context);
+    /* `berth run` starts its own job, so its variables never reach the store. */
+    put(draft->message, "context", submission->foreground ? NULL : queued_context(draft, home));
 
     struct scope scope;
     scope_capture(&scope);
@@ -190,7 +185,7 @@ static int add_context(struct draft *draft, const struct home *home, struct erro
     if (submission->capacity)
         put_bool(draft->message, "capacity", true);
     put_int(draft->message, "nonce", unique_bits() >> 1);
-    return draft->wants_snapshot ? add_snapshot(draft, home, err) : 0;
+    return 0;
 }
 
 static void mention_seed(json_t *reply, const struct draft *draft, const struct trials *trials)
@@ -200,8 +195,7 @@ static void mention_seed(json_t *reply, const struct draft *draft, const struct 
         return;
     char *text =
         xasprintf("the trials are drawn at random; --sample-seed %" PRId64 " repeats them", seed);
-    json_array_append_new(get(reply, "notices"), json_text(text));
-    free(text);
+    json_array_append_new(get(reply, "notices"), json_owned_text(text));
 }
 
 static void mention_snapshot(json_t *reply, const struct draft *draft)
@@ -214,8 +208,7 @@ static void mention_snapshot(json_t *reply, const struct draft *draft)
         if (!rest || !snapshot_has(&draft->snapshot, rest))
             continue;
         char *text = xasprintf("%s is the live file; a relative path names its snapshot", *word);
-        json_array_append_new(get(reply, "notices"), json_text(text));
-        free(text);
+        json_array_append_new(get(reply, "notices"), json_owned_text(text));
     }
 }
 

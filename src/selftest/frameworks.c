@@ -92,11 +92,9 @@ static int judge(struct framework *framework, const json_t *answer)
         return fail(note, "%s %s took more than its share of %s; " CURE_WHOLE, title, version,
                     share.text);
 
-    json_t *view = test_job_view(&framework->job, note);
-    if (!view)
+    int64_t peak;
+    if (test_job_number(&framework->job, "gpu_mem_peak", &peak, note) < 0)
         return FAILED;
-    int64_t peak = get_int(view, "gpu_mem_peak");
-    json_decref(view);
     if (peak < DATA)
         return fail(note, "berth did not see the memory that %s %s took; " CURE_WHOLE, title,
                     version);

@@ -49,15 +49,24 @@ json_t *test_job_view(struct test_job *job, struct error *err)
 {
     json_t *view = client_show(job->session->client, job->id.text, err);
     if (!view)
-        fail_redacted(err);
+        redact(err);
     return view;
+}
+
+int test_job_number(struct test_job *job, const char *member, int64_t *value, struct error *err)
+{
+    json_t *view = test_job_view(job, err);
+    if (!view)
+        return -1;
+    *value = get_int(view, member);
+    json_decref(view);
+    return 0;
 }
 
 static bool await_end(struct test_job *job, double seconds)
 {
-    struct error err;
     double left = session_until(job->session, seconds) - clock_steady();
-    json_t *answer = client_wait(job->session->client, job->id.text, false, MAX(left, 0), &err);
+    json_t *answer = client_wait(job->session->client, job->id.text, false, MAX(left, 0), NULL);
     bool ended = get_bool(answer, "finished");
     json_decref(answer);
     return ended;
@@ -162,9 +171,8 @@ void test_job_end(struct test_job *job)
     channel_close(&job->channel);
     close_fd(&job->listener);
     if (*job->id.text && !await_end(job, connected ? EXIT_SECONDS : 0)) {
-        struct error err;
         json_decref(client_control(job->session->client, "cancel", (char *[]){job->id.text, NULL},
-                                   false, &err));
+                                   false, NULL));
         await_end(job, job->session->step_timeout);
     }
     *job = (struct test_job){0};

@@ -30,6 +30,8 @@ json_t *test_job_ask(struct test_job *job, json_t *request, struct error *err);
 /* Returns the job as `berth show --json` gives it. */
 json_t *test_job_view(struct test_job *job, struct error *err);
 
+/* Reads a numeric member of that view. */
+int test_job_number(struct test_job *job, const char *member, int64_t *value, struct error *err);
 /* Waits for the job to end, and then returns its view. */
 json_t *test_job_outcome(struct test_job *job, struct error *err);
 

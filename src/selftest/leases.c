@@ -24,7 +24,7 @@ static int await_trim(struct target *target, int64_t most, int64_t *lease, struc
 {
     double until = session_until(target->session, target->session->step_timeout);
     do {
-        if (target_job_number(target, "gpu_mem", lease, note) < 0)
+        if (test_job_number(&target->job, "gpu_mem", lease, note) < 0)
             return -1;
     } while (*lease > most && pause_before(until));
     if (*lease > most)
@@ -45,12 +45,12 @@ int check_auto(struct target *target, const struct check *check, struct error *n
                     format_size(get_int(target->opened, "total")).text,
                     format_size(profile->total).text);
     if (take_all(target, first, note) < 0 ||
-        target_job_number(target, "gpu_mem_peak", &seen, note) < 0)
+        test_job_number(&target->job, "gpu_mem_peak", &seen, note) < 0)
         return FAILED;
     if (seen < first)
         return fail(note, "berth did not see the memory that an auto job took; " CURE_WHOLE);
     if (await_trim(target, profile->share, &before, note) < 0 || take_all(target, more, note) < 0 ||
-        target_job_number(target, "gpu_mem", &after, note) < 0)
+        test_job_number(&target->job, "gpu_mem", &after, note) < 0)
         return FAILED;
     if (after <= before || after < first + more)
         return fail(note, "an auto job holds %s, but its lease is %s; " CURE_FIXED,

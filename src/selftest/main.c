@@ -35,7 +35,7 @@ static void conclude(struct session *session, const char *problem)
     json_t *message = json_object();
     put_text(message, "problem", problem);
     put_bool(message, "complete", true);
-    session_send(session, message);
+    channel_send(&session->caller, message);
 }
 
 static _Noreturn void run_checks(struct session *session)

@@ -20,21 +20,19 @@ struct plan {
 
 static void send_machine(struct session *session, const json_t *machine)
 {
+    static const char *const keys[] = {"label",     "name",  "memory_total", "memory_strangers",
+                                       "exclusive", "spared"};
     json_t *message = json_object(), *gpus = json_array();
     for (size_t i = 0; i < json_array_size(get(machine, "gpus")); i++) {
         const json_t *gpu = json_array_get(get(machine, "gpus"), i);
         json_t *shown = json_object();
-        put_text(shown, "label", get_text(gpu, "label"));
-        put_text(shown, "name", get_text(gpu, "name"));
-        put(shown, "memory_total", json_incref(get(gpu, "memory_total")));
-        put(shown, "memory_strangers", json_incref(get(gpu, "memory_strangers")));
-        put_bool(shown, "exclusive", get_bool(gpu, "exclusive"));
-        put(shown, "spared", json_incref(get(gpu, "spared")));
+        for (size_t k = 0; k < LENGTH(keys); k++)
+            put(shown, keys[k], json_incref(get(gpu, keys[k])));
         json_array_append_new(gpus, shown);
     }
     put(message, "driver", json_incref(get(get(machine, "driver"), "version")));
     put(message, "gpus", gpus);
-    session_send(session, message);
+    channel_send(&session->caller, message);
 }
 
 static void send_result(struct plan *plan, const struct target *target, const char *name,
@@ -48,7 +46,7 @@ static void send_result(struct plan *plan, const struct target *target, const ch
              : result == FAILED ? "failed"
                                 : "skipped");
     put_text(message, "text", note->text);
-    session_send(plan->session, message);
+    channel_send(&plan->session->caller, message);
     plan->tried |= result == FAILED || (result == PASSED && !streq(name, driver_checks[0].name));
     if (result == SKIPPED && !*plan->first_skip.text)
         plan->first_skip = *note;

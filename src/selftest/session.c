@@ -34,27 +34,19 @@ out:
     return result;
 }
 
-static int add_id(json_t *view, void *ids, struct error *err)
-{
-    (void)err;
-    strings_add(ids, get_text(view, "id"));
-    return 0;
-}
-
 static void stop_daemon(struct berth *client, double deadline)
 {
     struct strings ids = {0};
-    struct error err;
-    client_each_submission(client, clock_wall(), add_id, &ids, &err);
+    client_list_unfinished(client, &ids, NULL);
     if (ids.count)
-        json_decref(client_control(client, "cancel", ids.items, false, &err));
+        json_decref(client_control(client, "cancel", ids.items, false, NULL));
     for (size_t i = 0; i < ids.count; i++)
         json_decref(
-            client_wait(client, ids.items[i], false, MAX(deadline - clock_steady(), 0), &err));
+            client_wait(client, ids.items[i], false, MAX(deadline - clock_steady(), 0), NULL));
     strings_free(&ids);
 
     /* The connection closes when the daemon's process ends. */
-    json_t *answer = client_call(client, message_create("stop"), &err);
+    json_t *answer = client_call(client, message_create("stop"), NULL);
     if (answer)
         json_decref(channel_receive(&client->channel, INFINITY, NULL));
     json_decref(answer);
@@ -103,11 +95,6 @@ int session_read(struct session *session, const char *device, struct reading *re
     }
     json_decref(machine);
     return result;
-}
-
-void session_send(struct session *session, json_t *message)
-{
-    channel_send(&session->caller, message);
 }
 
 double session_until(const struct session *session, double seconds)

@@ -21,9 +21,9 @@ struct reading {
 struct session {
     struct berth *user_client; /* used only to ask the user's daemon about the machine */
     struct berth *client;      /* for the test's own daemon */
-    struct channel caller;
-    double deadline;     /* for the checks, leaving time to clean up */
-    double step_timeout; /* the seconds after which a step counts as hung */
+    struct channel caller;     /* It carries each check's result, and the members of the report. */
+    double deadline;           /* for the checks, leaving time to clean up */
+    double step_timeout;       /* the seconds after which a step counts as hung */
     int jobs_made;
 };
 
@@ -39,9 +39,6 @@ struct reading reading_of(const json_t *gpu);
 /* Takes a fresh reading of the GPU that has this label. */
 int session_read(struct session *session, const char *device, struct reading *reading,
                  struct error *err);
-
-/* Sends the caller a check's result or members of the report. It takes ownership of the message. */
-void session_send(struct session *session, json_t *message);
 
 /* Returns the clock_steady() time at which a wait of this length ends, up to the deadline. */
 double session_until(const struct session *session, double seconds);

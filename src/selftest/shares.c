@@ -22,7 +22,7 @@ static int count(struct target *target, struct counts *counts, struct error *err
 {
     if (target_growth(target, &counts->card, err) < 0)
         return -1;
-    return target_job_number(target, "gpu_mem_used", &counts->charged, err);
+    return test_job_number(&target->job, "gpu_mem_used", &counts->charged, err);
 }
 
 /* Starts the job, unless an earlier check has left it running. */

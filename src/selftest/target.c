@@ -91,16 +91,6 @@ int target_growth(struct target *target, int64_t *growth, struct error *err)
     return 0;
 }
 
-int target_job_number(struct target *target, const char *member, int64_t *value, struct error *err)
-{
-    json_t *view = test_job_view(&target->job, err);
-    if (!view)
-        return -1;
-    *value = get_int(view, member);
-    json_decref(view);
-    return 0;
-}
-
 int target_take(struct target *target, const char *route, const char *kind, int64_t most,
                 struct taken *taken, struct error *err)
 {

@@ -51,9 +51,6 @@ struct label share_option(int64_t bytes);
 /* Measures how much the GPU's usage has grown since before the job. */
 int target_growth(struct target *target, int64_t *growth, struct error *err);
 
-/* Reads a numeric member of the job's view. */
-int target_job_number(struct target *target, const char *member, int64_t *value, struct error *err);
-
 struct taken {
     int64_t bytes;
     bool refused; /* it stopped at an out-of-memory error */

@@ -4,7 +4,7 @@
 #include <sys/random.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "sweep/description.h"
 #include "sweep/input.h"
@@ -12,7 +12,7 @@
 #include "sweep/table.h"
 
 #define LONGEST_LINE (128 * KIB - 1) /* Linux passes no longer argument. */
-#define SEED_LIMIT 1000000000
+#define SEED_LIMIT 1000000000        /* A drawn seed is short enough to type again. */
 
 static bool ends_in_escape(const char *start, const char *end)
 {
@@ -81,15 +81,6 @@ static json_t *read_table(const char *path, struct error *err)
     return axis;
 }
 
-/* The seed is kept short enough to type again. */
-static int64_t draw_seed(void)
-{
-    uint64_t bits;
-    if (getrandom(&bits, sizeof bits, GRND_NONBLOCK) != sizeof bits)
-        bits = clock_wall() * 1e6;
-    return bits % SEED_LIMIT;
-}
-
 json_t *trials_describe_sweep(char *const *params, char *const *command,
                               const struct sweep_options *options, struct error *err)
 {
@@ -114,7 +105,8 @@ json_t *trials_describe_sweep(char *const *params, char *const *command,
     if (!(trials = trials_create(description, err)))
         goto out;
     if (trials_sample_seed(trials, &(int64_t){0}))
-        put_int(description, "seed", options->has_seed ? options->sample_seed : draw_seed());
+        put_int(description, "seed",
+                options->has_seed ? options->sample_seed : (int64_t)(unique_bits() % SEED_LIMIT));
     result = json_incref(description);
 out:
     trials_destroy(trials);

@@ -18,20 +18,15 @@
 
 #define DESCRIPTION_FORMAT 1
 
-/* These two take their own references to the arrays. */
-
-static inline json_t *axis_of_formula(json_t *names, const char *formula)
-{
-    json_t *axis = json_object();
-    put(axis, "names", json_incref(names));
-    put_text(axis, "formula", formula);
-    return axis;
-}
-
+/* Takes its own references to the arrays. */
 static inline json_t *axis_of_values(json_t *names, json_t *values)
 {
-    json_t *axis = json_object();
-    put(axis, "names", json_incref(names));
-    put(axis, "values", json_incref(values));
-    return axis;
+    return json_pack("{sOsO}", "names", names, "values", values);
+}
+
+/* `values` is an array, or the text of a formula. The axis takes its own reference to it. */
+static inline json_t *axis_of_param(const char *name, json_t *values)
+{
+    return json_pack("{s[o]sO}", "names", json_text(name),
+                     json_is_string(values) ? "formula" : "values", values);
 }

@@ -118,19 +118,15 @@ json_t *param_parse(const char *argument, struct error *err)
     }
     char *name = xstrndup(argument, equals - argument);
     const char *text = equals + 1, *fault = param_name_fault(name);
-    json_t *names = json_from_strings((char *[]){name, NULL}), *values = json_array();
-    json_t *axis = NULL;
+    json_t *values = is_formula(text) ? json_text(text) : json_array(), *axis = NULL;
     struct error why;
     if (fault)
         refuse(err, "parameter %.80s: the name %s", argument, fault);
-    else if (is_formula(text))
-        axis = axis_of_formula(names, text);
-    else if (read_values(text, values, &why) < 0)
+    else if (json_is_array(values) && read_values(text, values, &why) < 0)
         refuse(err, "parameter %s=%.80s: %s", name, text, why.text);
     else
-        axis = axis_of_values(names, values);
+        axis = axis_of_param(name, values);
     json_decref(values);
-    json_decref(names);
     free(name);
     return axis;
 }

@@ -3,8 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/process.h"
-#include "cli/command.h"
-#include "keeper/keeper.h"
+#include "cli/submitting.h"
 #include "ledger/ledger.h"
 #include "model/request.h"
 
@@ -12,24 +11,14 @@
 
 static int run_capped(struct invocation *invocation, const char *ledger, uint64_t bytes)
 {
-    const struct home *home = &invocation->client->home;
     struct launch_spec spec = {.kind = LEASE_SHARE,
                                .gpu_mem = bytes,
                                .ledger = xstrdup(ledger),
                                .grace = GRACE_SECONDS,
                                .last = true};
     strings_add_all(&spec.command, invocation->words);
-    struct keeper_setup setup = {
-        .files = {.listener = -1, .journal = -1},
-        .helper = xasprintf(HELPER_VARIABLE "=%s", home->runtime),
-        .foreground = true,
-        .context = context_capture(home, NULL),
-        .spec = &spec,
-    };
-    int status = keeper_run(&setup);
-    json_decref(setup.context);
-    free((char *)setup.helper);
-    return status;
+    struct keeper_setup setup = {.files = {.listener = -1, .journal = -1}, .spec = &spec};
+    return keep_in_foreground(&invocation->client->home, setup);
 }
 
 static int cap(struct invocation *invocation, struct error *err)

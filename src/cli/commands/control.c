@@ -20,21 +20,12 @@ static int act(struct invocation *invocation, const char *kind, struct error *er
     return 0;
 }
 
-static int collect_unfinished(json_t *view, void *ids, struct error *err)
-{
-    (void)err;
-    if (view_is_in(view, JOB_STATES_UNFINISHED))
-        strings_add(ids, get_text(view, "id"));
-    return 0;
-}
-
 static int cancel(struct invocation *invocation, struct error *err)
 {
     struct strings *ids = &invocation->arguments;
     bool all = has_flag(invocation, "all");
     if (check_ids_or_all(invocation, err) < 0 ||
-        (all &&
-         client_each_submission(invocation->client, DBL_MAX, collect_unfinished, ids, err) < 0))
+        (all && client_list_unfinished(invocation->client, ids, err) < 0))
         return -1;
     int result = act(invocation, all ? NULL : "unfinished", err);
     for (size_t i = 0; result == 0 && i < ids->count; i++) {

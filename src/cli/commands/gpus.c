@@ -27,14 +27,13 @@ static char *describe_holders(const json_t *gpu)
     char *others = describe_others(gpu);
     buffer_printf(&out, "%s%s", *others ? "; " : "", others);
     free(others);
-    char *text = xstrdup(out.length ? out.data + 2 : "");
-    buffer_free(&out);
-    return text;
+    buffer_drop_front(&out, out.length ? strlen("; ") : 0);
+    return buffer_take(&out);
 }
 
 static void add_size(struct table *table, const json_t *gpu, const char *key)
 {
-    table_cell(table, "%s", get(gpu, key) ? describe_size(get(gpu, key), "0").text : "unknown");
+    table_cell(table, get(gpu, key) ? describe_size(get(gpu, key), "0").text : "unknown");
 }
 
 static void print_gpus(const json_t *gpus)
@@ -44,14 +43,14 @@ static void print_gpus(const json_t *gpus)
                                            "BUSY", "HELD BY", NULL});
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i);
-        table_cell(&table, "%s", get_text(gpu, "label"));
-        table_cell(&table, "%s", get_text(gpu, "name"));
+        table_cell(&table, get_text(gpu, "label"));
+        table_cell(&table, get_text(gpu, "name"));
         add_size(&table, gpu, "memory_total");
         add_size(&table, gpu, "memory_granted");
         add_size(&table, gpu, "memory_strangers");
         add_size(&table, gpu, "memory_free");
         if (get(gpu, "utilization"))
-            table_cell(&table, "%" PRId64 "%%", get_int(gpu, "utilization"));
+            table_cell_owned(&table, xasprintf("%" PRId64 "%%", get_int(gpu, "utilization")));
         else
             table_cell(&table, "unknown");
         table_cell_owned(&table, describe_holders(gpu));

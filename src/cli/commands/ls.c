@@ -9,15 +9,15 @@
 static int add_row(json_t *view, void *table, struct error *err)
 {
     (void)err;
-    table_cell(table, "%s", get_text(view, "id"));
+    table_cell(table, get_text(view, "id"));
     if (view_is_batch(view))
         table_cell_owned(table, describe_counts(get(view, "counts")));
     else
-        table_cell(table, "%s", describe_state(view).text);
+        table_cell(table, describe_state(view).text);
     table_cell_owned(table, describe_gpus(view));
-    table_cell(table, "%s", describe_size(get(view, "gpu_mem_peak"), "-").text);
-    table_cell(table, "%s", describe_time(view).text);
-    table_cell(table, "%s", get(view, "name") ? get_text(view, "name") : "-");
+    table_cell(table, describe_size(get(view, "gpu_mem_peak"), "-").text);
+    table_cell(table, describe_time(view).text);
+    table_cell(table, get(view, "name") ? get_text(view, "name") : "-");
     table_cell_owned(table, describe_command(get(view, "command")));
     return 0;
 }

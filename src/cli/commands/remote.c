@@ -34,9 +34,9 @@ static void print_hosts(json_t *hosts)
     json_t *entry;
     table_heading(&table, (const char *[]){"HOST", "PROJECT", "SETUP", NULL});
     json_object_foreach (hosts, host, entry) {
-        table_cell(&table, "%s", host);
+        table_cell(&table, host);
         for (const char *const *name = settings; *name; name++)
-            table_cell(&table, "%s", get(entry, *name) ? get_text(entry, *name) : "-");
+            table_cell(&table, get(entry, *name) ? get_text(entry, *name) : "-");
     }
     table_print(&table, false);
 }

@@ -13,16 +13,9 @@ static int follow_job(struct berth *client, const char *id, struct error *err)
     int code = -1;
     if (get(answer, "why"))
         say("%s", get_text(answer, "why"));
-    if (!answer || !(job = client_show(client, id, err)) ||
-        copy_log(client, job, 0, true, STDERR_FILENO, err) < 0)
-        goto out;
-    json_decref(answer);
-    if (!(answer = client_wait(client, id, false, INFINITY, err)))
-        goto out;
-    code = counts_are_clean(get(answer, "counts")) ? 0 : EXIT_WORK_FAILED;
-    if (code)
-        explain_failure(client, id, false);
-out:
+    if (answer && (job = client_show(client, id, err)) &&
+        copy_log(client, job, 0, true, STDERR_FILENO, err) == 0)
+        code = wait_quietly(client, id, err);
     json_decref(answer);
     json_decref(job);
     return code;

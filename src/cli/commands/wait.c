@@ -44,18 +44,6 @@ static int wait_for_all(struct berth *client, struct error *err)
     }
 }
 
-static int wait_for_one(struct berth *client, const char *id, struct error *err)
-{
-    if (terminal_columns(STDERR_FILENO))
-        return follow_progress(client, id, err);
-    json_t *answer = client_wait(client, id, false, INFINITY, err);
-    int code = !answer ? -1 : counts_are_clean(get(answer, "counts")) ? 0 : EXIT_WORK_FAILED;
-    if (code > 0)
-        explain_failure(client, id, false);
-    json_decref(answer);
-    return code;
-}
-
 static int print_jobs(struct invocation *invocation, struct error *err)
 {
     size_t count = 0;
@@ -84,7 +72,8 @@ static int wait_for(struct invocation *invocation, struct error *err)
     }
     int code = ids->count ? 0 : wait_for_all(invocation->client, err);
     for (size_t i = 0; code >= 0 && i < ids->count; i++) {
-        int one = wait_for_one(invocation->client, ids->items[i], err);
+        int one = (terminal_columns(STDERR_FILENO) ? follow_progress : wait_quietly)(
+            invocation->client, ids->items[i], err);
         code = one ? one : code;
     }
     return code >= 0 && has_flag(invocation, "json") && print_jobs(invocation, err) < 0 ? -1 : code;

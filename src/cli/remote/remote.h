@@ -9,9 +9,9 @@
  *   project          the host's project folder, if it has one
  *   parcel           the length of the payload, if there is one; it arrives on standard input
  *   deposit          a name under which to store the payload, without running the command
- *   collect          the name of a stored payload to use, which leaves standard input to the
- * command lifeline         true if the end of standard input means Ctrl-C output, errors   the
- * widths of the caller's terminals, or 0
+ *   collect          the name of a stored payload to use, so that standard input stays free
+ *   lifeline         true if the end of standard input means Ctrl-C
+ *   output, errors   the widths of the caller's terminals, or 0
  *
  * A payload is a line of JSON, {origin, within, left_out, trials}, followed by a snapshot's
  * archive. Releases that differ only in their last number must agree on this protocol.

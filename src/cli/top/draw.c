@@ -47,9 +47,7 @@ PRINTF(4, 5) static int put_at(int line, int column, attr_t style, const char *f
     va_end(args);
     if (length < 0)
         return column;
-    struct buffer inert = {0};
-    text_add_inert(&inert, text);
-    char *shown = buffer_take(&inert);
+    char *shown = text_inert(text);
     for (char *c = shown; !unicode && *c; c++)
         *c = *c & 0x80 ? '?' : *c;
     text_cut(shown, COLS - column);

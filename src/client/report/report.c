@@ -16,18 +16,7 @@ enum { MOST_POINTS = 300000, LEAST_POINTS = 8, MOST_CHARTS = 12 };
 
 static json_t *inert(const char *text)
 {
-    struct buffer out = {0};
-    text_add_inert(&out, text);
-    json_t *value = json_text(buffer_text(&out));
-    buffer_free(&out);
-    return value;
-}
-
-static json_t *inert_owned(char *text)
-{
-    json_t *value = inert(text);
-    free(text);
-    return value;
+    return json_owned_text(text_inert(text));
 }
 
 static json_t *names_of(json_t *object)
@@ -66,7 +55,7 @@ static json_t *read_curves(const json_t *job)
     char *path = xasprintf("%s" CURVES_SUFFIX, get_text(job, "log"));
     struct buffer text = {0};
     json_t *curves = get(job, "log") && read_file(path, LARGEST_FILE, &text, NULL) == 0
-                         ? json_read(buffer_text(&text), text.length, &(struct error){0})
+                         ? json_read(buffer_text(&text), text.length, NULL)
                          : NULL;
     buffer_free(&text);
     free(path);
@@ -161,12 +150,15 @@ static json_t *describe_machine(const json_t *gpus)
     return by_uuid;
 }
 
-static char *describe_ranking(const struct ranking *ranking)
+static json_t *describe_ranking(const struct ranking *ranking)
 {
-    if (!ranking->metric)
-        return xstrdup("");
-    return xasprintf("ranked by the %s %s%s", ranking->maximize ? "highest" : "lowest",
-                     ranking->last ? "last " : "", ranking->metric);
+    struct buffer text = {0};
+    if (ranking->metric) {
+        buffer_printf(&text, "ranked by the %s %s", ranking->maximize ? "highest" : "lowest",
+                      ranking->last ? "last " : "");
+        text_add_inert(&text, ranking->metric);
+    }
+    return json_owned_text(buffer_take(&text));
 }
 
 /* Every "<" is escaped, so that no text can close the script element that holds the data. */
@@ -181,7 +173,7 @@ static void add_data(struct buffer *page, const json_t *view, const struct resul
     put(data, "name", inert(get_text(view, "name")));
     put_owned_text(data, "command", describe_command(get(view, "command")));
     put_owned_text(data, "counts", describe_counts(get(view, "counts")));
-    put(data, "ranking", inert_owned(describe_ranking(&results->ranking)));
+    put(data, "ranking", describe_ranking(&results->ranking));
     put_real(data, "submitted", get_real(view, "submitted"));
     put_bool(data, "simulated", get_bool(view, "simulated"));
     put(data, "gpus", describe_machine(gpus));
