@@ -3,8 +3,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/alloc.h"
-
 int cpuset_next(const cpu_set_t *set, int from)
 {
     enum { WORD_BITS = CHAR_BIT * sizeof(unsigned long) };

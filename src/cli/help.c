@@ -1,7 +1,6 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "cli/command.h"
 
 static void print_flags(const struct command *command)

@@ -1,6 +1,5 @@
 #include "cli/table.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 #include <utf8proc.h>

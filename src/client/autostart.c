@@ -1,9 +1,7 @@
 /* Connects to the daemon, and starts it on first use. */
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"

@@ -5,7 +5,6 @@
 #include "selftest/checks.h"
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "ledger/ledger.h"
 #include "selftest/job/protocol.h"
 

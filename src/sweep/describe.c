@@ -1,9 +1,6 @@
 /* Turns what the user typed, and the files that it names, into a description. */
 #include "sweep/trials.h"
 
-#include <sys/random.h>
-
-#include "base/alloc.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "sweep/description.h"

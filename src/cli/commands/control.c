@@ -1,5 +1,4 @@
 /* The commands that change jobs: cancel, retry, hold, release and rm. */
-#include <float.h>
 #include <math.h>
 
 #include "cli/command.h"

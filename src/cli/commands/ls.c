@@ -1,6 +1,4 @@
-#include <stdio.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/output.h"

@@ -5,7 +5,6 @@
 #include <sys/signalfd.h>
 
 #include "base/files.h"
-#include "base/text.h"
 #include "cli/output.h"
 #include "selftest/selftest.h"
 

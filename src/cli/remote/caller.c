@@ -1,10 +1,8 @@
 /* The local end of --remote, which runs on the machine where the user types. */
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/process.h"
-#include "base/text.h"
 #include "cli/output.h"
 #include "cli/remote/remote.h"
 #include "cli/remote/ssh.h"
