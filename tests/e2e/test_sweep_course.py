@@ -1,8 +1,9 @@
 """A sweep as it runs: skipping, retrying, holding, pruning and being left alone."""
 
+import os
 import signal
 
-from rig import BERTH, until
+from rig import BERTH, PATIENCE, until
 
 # Prints three losses, which is the first rung, and then waits for the gate.
 LEARNER = "for i in 1 2 3; do echo loss: {w}; done; exec puppet await=gate"
@@ -41,6 +42,22 @@ def test_the_rest_are_held_when_the_first_trials_all_fail(berth):
     berth("release", 1)
     berth("retry", 1, "--failed")
     berth("wait", 1)
+
+
+def test_first_trials_that_fail_together_halt_the_sweep_once(berth):
+    script = "echo >began-{w}; puppet await=gate; exit 1"
+    sweep = berth.start(BERTH, "sweep", "w=range:1:6", "--", "sh", "-c", script)
+    for trial in range(1, 5):
+        berth.read(f"began-{trial}")
+    daemon = berth.daemon_pid()
+    os.kill(daemon, signal.SIGSTOP)
+    berth.open()
+    journals = list(berth.store.glob("journals/*"))
+    until(lambda: sum('"ended"' in journal.read_text() for journal in journals) == 4)
+    os.kill(daemon, signal.SIGCONT)
+    berth.reach("1.6", "held")
+    assert "the first trials all failed" in berth.why("1.6")
+    assert "berth release 1" in sweep.communicate(timeout=PATIENCE)[1]
 
 
 def test_the_first_failures_count_across_a_daemon_kill(berth):

@@ -183,7 +183,7 @@ int64_t batch_apply(struct batch *batch, enum job_event event)
 
 void batch_halt(struct batch *batch)
 {
-    batch->halted = batch_apply(batch, ON_HOLD) > 0;
+    batch->halted |= batch_apply(batch, ON_HOLD) > 0;
 }
 
 void batch_count(struct batch *batch, int64_t number, int64_t counts[JOB_STATE_COUNT])
