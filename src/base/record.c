@@ -117,11 +117,17 @@ static json_t *unknown_members(const struct field *fields, const json_t *json)
 
 int record_decode(const struct field *fields, const json_t *json, void *record, struct error *err)
 {
+    size_t known = 0;
     for (const struct field *field = fields; field->key; field++) {
         void *member = (char *)record + field->offset;
         if (field->type == FIELD_UNKNOWN) {
-            *(json_t **)member = unknown_members(fields, json);
-        } else if (decode_field(field, get(json, field->key), member, err) < 0) {
+            *(json_t **)member =
+                known < json_object_size(json) ? unknown_members(fields, json) : NULL;
+            continue;
+        }
+        json_t *value = get(json, field->key);
+        known += value != NULL;
+        if (decode_field(field, value, member, err) < 0) {
             record_free(fields, record);
             return -1;
         }

@@ -47,7 +47,7 @@ enum field_type {
     FIELD_OBJECT,
     FIELD_ENUM,   /* The field's `detail` is its struct enum_names. */
     FIELD_RECORD, /* The field's `detail` is the table of the nested record. */
-    FIELD_UNKNOWN /* It keeps the members that the table lacks, to be encoded again unchanged. */
+    FIELD_UNKNOWN /* It comes last, and keeps the members that the table lacks for encoding. */
 };
 
 /* The C type of a member of each field type. FIELD() does not compile if the member has another. */

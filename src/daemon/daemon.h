@@ -5,9 +5,10 @@
  * could lose. If a commit fails, the daemon exits. The next one needs only the store and the
  * keepers' journals.
  *
- * Each folder of src/daemon has one struct below, and only that folder writes its members. Calls go
- * down this list and never up, as src/layers.txt enforces. Input comes up through callbacks, and
- * the consequences of a change come up as events (see loop/loop.h).
+ * Each struct below belongs to one folder of src/daemon, and only that folder writes its members.
+ * struct job and struct jobs name the three exceptions. Calls go down this list and never up, as
+ * src/layers.txt enforces. Input comes up through callbacks, and the consequences of a change come
+ * up as events (see loop/loop.h).
  */
 #pragma once
 

@@ -14,8 +14,8 @@ static void note_failure(struct store *store, int code, const char *cause)
                        : code == SQLITE_BUSY ? "another daemon has it open; stop that one, or set "
                                                "BERTH_HOME to another folder"
                        : code == SQLITE_MISMATCH
-                           ? "it is unchanged, so upgrade berth if a newer one "
-                             "wrote it, or set BERTH_HOME to another folder"
+                           ? "it is unchanged, so upgrade berth if a newer one wrote it; otherwise "
+                             "try 'berth rm' on that job, or set BERTH_HOME to another folder"
                            : "check the folder, or set BERTH_HOME to another";
     fail(&store->problem, "cannot use the store %s (%s); %s", store->path, cause, cure);
 }

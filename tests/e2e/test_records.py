@@ -91,6 +91,25 @@ def test_a_stored_record_that_cannot_be_read_loses_nothing(berth, table, column,
     assert (view["state"], view["attempts"]) == ("done", 1)
 
 
+def test_a_damaged_record_of_a_finished_job_can_be_removed(berth):
+    job = berth.submit("--wait", "--", "true").split()[0]
+    berth("daemon", "stop")
+    query(berth, "UPDATE jobs SET attempts = json_remove(attempts, '$[0].cpus')")
+    assert "try 'berth rm'" in berth("ls", code=1).stderr
+    berth("rm", job)
+    assert berth.jobs() == []
+
+
+def test_a_damaged_record_of_a_job_inside_another_is_reported(berth):
+    outer = berth.submit("--", "berth", "run", "--", *berth.gate())
+    until(lambda: berth.states() == ["running", "running"])
+    berth("daemon", "stop")
+    query(berth, f"UPDATE batches SET spec = json_set(spec, '$.parent', 'gone') WHERE id > {outer}")
+    damage = "state = 'queued', attempts = json_remove(attempts, '$[0].cpus')"
+    query(berth, f"UPDATE jobs SET {damage} WHERE batch > {outer}")
+    assert "'cpus' is missing" in berth("ls", code=1).stderr
+
+
 def test_what_a_newer_release_stored_with_an_attempt_is_kept(berth):
     job, _ = berth.start_job()
     berth("daemon", "stop")

@@ -72,6 +72,8 @@ json_t *attempt_claim_names(const struct attempt *attempt, const struct lease *l
                                      attempt->active.submit_order, attempt_root(attempt));
 }
 
+_Static_assert(STOP_OTHER == STOP_IDLE + 1, "a new reason must reach old keepers as one they know");
+
 void attempt_send_stop(struct attempt *attempt)
 {
     struct keeper_link *keeper = attempt->keeper;

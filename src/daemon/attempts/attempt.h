@@ -1,7 +1,7 @@
 /*
- * The attempts that are running, and the leases that they hold. This folder starts and ends them,
- * measures them, and resizes their leases. It decides none of those things by itself: dispatch/
- * asks the scheduler, and learns of changes here through events.
+ * The attempts that are running, and the leases that they hold. This folder starts, measures,
+ * resizes and ends them. dispatch/ chooses which job starts and how a lease is resized, and it
+ * learns of changes here through events.
  */
 #pragma once
 

@@ -12,5 +12,5 @@ void attempt_end_encoded(struct attempt *attempt, const json_t *encoded);
 /* The same for an attempt whose outcome is unknown. `cause` is shown to the user. */
 void attempt_end_lost(struct attempt *attempt, const char *cause);
 
-/* Erases an attempt that its keeper never began, and queues the job again. */
+/* Erases an attempt that its keeper never began. The job is queued again, or cancelled. */
 void attempt_undo(struct attempt *attempt);

@@ -7,7 +7,7 @@
 #include "daemon/attempts/attempt.h"
 #include "daemon/jobs/queue.h"
 
-/* An earlier measurement than this says too little about how busy the cores are now. */
+/* Idle time is compared with the previous measurement only if that is at most this old. */
 #define RECENT_SECONDS 5.0
 
 /* Returns the cores that our jobs keep busy. */

@@ -16,7 +16,7 @@ struct forecast learning_forecast(struct learning *learning, struct job *job);
 /* Reads an auto attempt's ledger, and tells the model what it shows. Other attempts are ignored. */
 void learning_observe(struct learning *learning, struct attempt *attempt);
 
-/* Learns from any attempt that has ended, and adds it to the history if it finished well. */
+/* Learns from an ended attempt. Finished auto jobs and finished or pruned trials are recorded. */
 void learning_conclude(struct learning *learning, struct batch *batch, int64_t number,
                        const struct attempt_summary *summary);
 

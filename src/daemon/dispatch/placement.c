@@ -102,9 +102,10 @@ static bool start_next_inside(struct dispatcher *dispatcher)
             continue;
         struct attempt *parent = attempt_of_token(dispatcher->attempts, head->parent);
         if (!parent) {
-            batch_apply(head, ON_CANCEL);
+            /* After the store has failed, this changes nothing. The commit reports that. */
+            bool cancelled = batch_apply(head, ON_CANCEL) > 0;
             dispatcher_settle(dispatcher);
-            return true;
+            return cancelled;
         }
         if (start_next(dispatcher, parent) == STARTED)
             return true;

@@ -13,7 +13,7 @@
 #define PERIOD_CONTESTED 0.1 /* It waits for another daemon's job. */
 #define PERIOD_FASTEST 0.04  /* An auto job has just started, or a job's memory is being freed. */
 
-/* An auto job is sampled this many times within the time that its present state should last. */
+/* An auto job is sampled this many times in each active_lease_time_scale(). */
 #define SAMPLES_PER_TIME_SCALE 20
 
 /* Reading every job's processes is slow, so the host is measured no more often than this. */

@@ -36,7 +36,7 @@ struct batch {
     struct map resident;  /* The queued and running jobs that are in memory, by number. */
     struct list queued;   /* The queued ones among them, in order of number. */
 
-    /* Each is a batch that waits for one of our jobs. The number 0 stands for all of them. */
+    /* The batches that run after this one, each with the number of the job that it waits for. */
     struct job_id *dependents;
     size_t dependent_count;
 

@@ -10,7 +10,7 @@ struct job {
     bool has_row;
     bool resident; /* It is queued or running, and stays in memory for as long as that lasts. */
     struct link queued_link;
-    struct candidate candidate; /* The scheduler's working state for a queued job. */
+    struct candidate candidate; /* dispatch/ and the scheduler keep this for a queued job. */
     struct param_vector *params;
 };
 

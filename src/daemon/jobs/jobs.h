@@ -14,7 +14,7 @@ struct jobs {
     struct loop *loop;
     const struct home *home;
     struct store *store;
-    struct machine *machine; /* It gives each stored GPU UUID its position. */
+    struct machine *machine; /* Reading a stored GPU's UUID adds that GPU to it. */
 
     struct map batches;   /* By id. It has every unfinished batch, and any that was just opened. */
     struct list changed;  /* The batches that await jobs_settle(). */

@@ -36,8 +36,8 @@ struct keepers {
     struct loop *loop;
     const struct home *home;
 
-    /* on_close must destroy the keeper, at once or when its work is settled. */
     void (*on_message)(void *user, struct keeper_link *keeper, json_t *message);
+    /* This must destroy the keeper, at once or when its work is settled. */
     void (*on_close)(void *user, struct keeper_link *keeper);
     void *user;
 

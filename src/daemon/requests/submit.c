@@ -183,7 +183,7 @@ static int check_options(struct submission *submission, struct error *err)
     return 0;
 }
 
-/* Makes the view show the GPUs as they will be once every pause and every other user has gone. */
+/* Removes the pauses, the foreign processes and the other daemons' jobs from a view. */
 static void vacate(struct machine_view *view)
 {
     for (struct gpu_view *gpu = view->states; gpu < view->states + MAX_GPUS; gpu++)
@@ -320,7 +320,7 @@ static int read_message(struct submission *submission, struct error *err)
         return -1;
     spec->kind = kind;
     spec->origin = xstrdup(get_text(message, "origin"));
-    /* Anything else would be stored, and then could not be decoded. */
+    /* The options are stored as they came, and only an array could be decoded again. */
     if (get(message, "options") && !json_is_array(get(message, "options")))
         return fail(err, "'options' is not an array");
     spec->options = json_incref(get(message, "options"));
