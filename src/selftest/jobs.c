@@ -45,7 +45,8 @@ int test_job_submit(struct test_job *job, struct session *session, const char *d
     return *job->id.text ? 0 : fail_redacted(err);
 }
 
-json_t *test_job_view(struct test_job *job, struct error *err)
+/* Returns the job as `berth show --json` gives it. */
+static json_t *test_job_view(struct test_job *job, struct error *err)
 {
     json_t *view = client_show(job->session->client, job->id.text, err);
     if (!view)
@@ -148,10 +149,22 @@ json_t *test_job_ask(struct test_job *job, json_t *request, struct error *err)
     return test_job_receive(job, job->session->step_timeout, err);
 }
 
+/* Closes the socket, which tells the job to exit. Returns whether it has, or was never queued. */
+static bool disconnect(struct test_job *job)
+{
+    bool connected = job->channel.fd >= 0;
+    channel_close(&job->channel);
+    close_fd(&job->listener);
+    return !*job->id.text || await_end(job, connected ? EXIT_SECONDS : 0);
+}
+
 void test_job_quote(struct test_job *job, struct error *failure)
 {
+    if (!*job->id.text)
+        return;
+    disconnect(job); /* the log is complete only once the job has ended */
     struct error line;
-    json_t *view = *job->id.text ? test_job_view(job, &line) : NULL;
+    json_t *view = test_job_view(job, &line);
     if (view && read_short_file(get_text(view, "log"), line.text, sizeof line.text) == 0 &&
         *line.text) {
         line.text[strcspn(line.text, "\n")] = '\0';
@@ -165,12 +178,7 @@ void test_job_quote(struct test_job *job, struct error *failure)
 
 void test_job_end(struct test_job *job)
 {
-    if (!job->session)
-        return;
-    bool connected = job->channel.fd >= 0;
-    channel_close(&job->channel);
-    close_fd(&job->listener);
-    if (*job->id.text && !await_end(job, connected ? EXIT_SECONDS : 0)) {
+    if (job->session && !disconnect(job)) {
         json_decref(client_control(job->session->client, "cancel", (char *[]){job->id.text, NULL},
                                    false, NULL));
         await_end(job, job->session->step_timeout);

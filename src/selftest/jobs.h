@@ -27,15 +27,15 @@ json_t *test_job_receive(struct test_job *job, double seconds, struct error *err
 /* Sends the request and returns the answer. It takes ownership of the request. */
 json_t *test_job_ask(struct test_job *job, json_t *request, struct error *err);
 
-/* Returns the job as `berth show --json` gives it. */
-json_t *test_job_view(struct test_job *job, struct error *err);
-
-/* Reads a numeric member of that view. */
+/* Reads a numeric member of the job's view, which is what `berth show --json` gives. */
 int test_job_number(struct test_job *job, const char *member, int64_t *value, struct error *err);
 /* Waits for the job to end, and then returns its view. */
 json_t *test_job_outcome(struct test_job *job, struct error *err);
 
-/* Adds the job's first line of output, often the guard's warning, to a failure's cause. */
+/*
+ * Tells the job to exit, and adds its first line of output to a failure's cause. That line is often
+ * a warning from the guard. Only test_job_end() may follow.
+ */
 void test_job_quote(struct test_job *job, struct error *failure);
 
 /* Closes the socket, which tells the job to exit. It cancels a job that does not. */

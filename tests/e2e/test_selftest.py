@@ -189,6 +189,13 @@ def test_a_failure_quotes_the_guard(berth, installs):
     assert "(it printed 'berth: ignoring BERTH_CONTEXT_SIZE=PATH" in text_of(report, "auto")
 
 
+def test_a_failure_quotes_output_that_reaches_the_log_after_it(berth, installs):
+    berth.program = installs["broken"]
+    (berth.sim / "fault").write_text("no-growth")
+    report = selftest(berth.simulate("24G"), code=1)
+    assert "(it printed 'no growth today')" in text_of(report, "auto")
+
+
 def test_memory_that_never_comes_back_fails(berth):
     report = selftest(berth.simulate("24G,linger=0:600s"), "--timeout", "30s", code=1)
     assert named(report, "failed") == {"kill"}

@@ -1,5 +1,6 @@
 /* A libcuda.so.1 that does not behave as berth assumes. Each fault is explained where it acts. */
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,8 +37,10 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
     while (has_fault("hang") && is_guarded())
         usleep(10000);
     /* The card refuses what an auto job's lease allows. Only such a job has this variable. */
-    if (has_fault("no-growth") && getenv("TF_FORCE_GPU_ALLOW_GROWTH"))
+    if (has_fault("no-growth") && getenv("TF_FORCE_GPU_ALLOW_GROWTH")) {
+        puts("no growth today"); /* it stays in the buffer until the job exits */
         return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     return INNER(cuMemAlloc_v2)(address, inflate("plain", size));
 }
 
