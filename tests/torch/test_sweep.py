@@ -20,12 +20,19 @@ LINGER = """
 def test_an_auto_sweep_packs_a_card_and_restarts_no_trial_of_a_known_size(berth):
     berth.simulate("24G").script(LINGER, "sitecustomize.py")
     sweep = berth.sweep(
-        *("--gpu-mem", "auto", "seed=0,1", "batch-size=128,512,2048"),
+        *("--hold", "--gpu-mem", "auto", "seed=0,1", "batch-size=128,512,2048"),
         *("--", "python", EXAMPLE, "--steps", 5),
         env={"PYTHONPATH": str(berth.cwd), "BERTH_TEST_LAUNCH_US": "100"},
     )
-    for trial in range(1, 6):
-        until((berth.cwd / f"trained-{sweep}.{trial}").exists, f"trial {trial} to train")
+    first_five = [f"{sweep}.{number}" for number in range(1, 6)]
+    berth("release", *first_five)
+    for trial in first_five:
+        until((berth.cwd / f"trained-{trial}").exists, f"trial {trial} to train")
+
+    # On a busy machine, the sixth trial's turn can come before the third has shown their common
+    # size. So it is held until the fourth has settled, which berth shows by cutting its lease.
+    until(lambda: berth.jobs(sweep)[3]["gpu_mem"] < 2 * GIB, "the fourth trial to settle")
+    berth("release", sweep)
 
     # Five share the card. The sixth is known to be too large to join them, so it is not tried.
     *running, waiting = berth.jobs(sweep)
