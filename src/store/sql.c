@@ -100,7 +100,7 @@ void sql_write(struct store *store, sqlite3_stmt *statement)
     sql_done(statement);
 }
 
-const char *column_text(sqlite3_stmt *query, int column)
+static const char *column_text(sqlite3_stmt *query, int column)
 {
     return (const char *)sqlite3_column_text(query, column);
 }

@@ -37,7 +37,6 @@ json_t *sql_json(struct store *store, sqlite3_stmt *query);
 /* Runs a statement that changes the store, inside the open transaction. */
 void sql_write(struct store *store, sqlite3_stmt *statement);
 
-const char *column_text(sqlite3_stmt *query, int column);
 json_t *column_json(struct store *store, sqlite3_stmt *query, int column);
 
 /* Makes the next commit fail because a stored record cannot be read. The store stays as it is. */
