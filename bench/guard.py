@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness import check_target
+
 BUILD = Path(os.environ.get("BERTH_BUILD", Path(__file__).parents[1] / "build")).resolve()
 PROGRAMS = BUILD / "tests/programs"
 STARTS = 500
@@ -49,15 +51,19 @@ def main() -> None:
         print(
             f"{'Medians, on the simulated driver':40}{'unguarded':>10}{'guarded':>10}{'added':>10}"
         )
+        added = {}
         for mode in ("count", "fixed", "elastic"):
             terms = ["", mode, "8G", "0", "23G"]
             subprocess.run([PROGRAMS / "ledger_tool", ledger, "create", *terms], check=True)
             output = subprocess.check_output([PROGRAMS / "guard_calls"], env=guarded, text=True)
             for name, without, within in map(str.split, output.splitlines()):
                 show(f"{name}, {mode} lease", "ns", float(without), float(within))
+                added[name, mode] = float(within) - float(without)
         show("start /bin/true", "us", *compare_starts(["/bin/true"], bare, guarded))
         first_use = [str(PROGRAMS / "puppet"), "alloc=1G"]
         show("start, make a context and allocate", "us", *compare_starts(first_use, bare, guarded))
+    counting = added["cuLaunchKernel", "elastic"]
+    check_target("added to a launch in an elastic lease", counting, most=10, unit="ns")
 
 
 if __name__ == "__main__":

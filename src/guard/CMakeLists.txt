@@ -1,6 +1,6 @@
 add_library(berth_guard SHARED caches.c capture.c charge.c contexts.c dlsym.c driver.c
-            environment.c flush.c gpu.c graphs.c libraries.c memory.c numbering.c pools.c
-            real_dlsym.c records.c reports.c substitute.c virtual.c visible.c workspace.c)
+            environment.c flush.c gpu.c graphs.c launches.c libraries.c memory.c numbering.c
+            pools.c real_dlsym.c records.c reports.c substitute.c virtual.c visible.c workspace.c)
 target_link_libraries(berth_guard PRIVATE pthread ${CMAKE_DL_LIBS})
 
 # The guard compiles the ledger itself, so that BERTH_SANITIZE does not instrument it and calls into

@@ -88,6 +88,12 @@ enum { KNOWN_VERSION = 13050 };
     X(cuGraphLaunch, , 10000)                                                                      \
     X(cuGraphLaunch, _ptsz, 10000)                                                                 \
     X(cuDeviceGraphMemTrim, , 11040)                                                               \
+    X(cuLaunchKernel, , 4000)                                                                      \
+    X(cuLaunchKernel, _ptsz, 7000)                                                                 \
+    X(cuLaunchKernelEx, , 11060)                                                                   \
+    X(cuLaunchKernelEx, _ptsz, 11060)                                                              \
+    X(cuLaunchCooperativeKernel, , 9000)                                                           \
+    X(cuLaunchCooperativeKernel, _ptsz, 9000)                                                      \
     X(nvmlDeviceGetCount, , 0)                                                                     \
     X(nvmlDeviceGetCount, _v2, 0)                                                                  \
     X(nvmlDeviceGetHandleByIndex, , 0)                                                             \

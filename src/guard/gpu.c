@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "guard/environment.h"
+#include "guard/launches.h"
 #include "guard/records.h"
 
 /* The daemon measures every job at least once a second. */
@@ -31,6 +32,7 @@ static void forget_in_child(void)
     gpu_count = 0;
     ledger_count = 0;
     ledgers_opened = false;
+    launches_forget();
     records_forget();
 }
 
@@ -97,9 +99,12 @@ COLD static void open_gpu(struct gpu *gpu, CUdevice device)
                 print_warning("GPU memory is not metered on %s: its ledger is full or out of date",
                               uuid);
         }
-        for (int i = gpu->handle_count; i-- > 0;)
-            if (ledger_handle_mode(&gpu->handles[i]) == LEDGER_ELASTIC)
+        for (int i = gpu->handle_count; i-- > 0;) {
+            if (ledger_handle_mode(&gpu->handles[i]) == LEDGER_ELASTIC) {
                 gpu->elastic = &gpu->handles[i];
+                launches_count_in(gpu->elastic);
+            }
+        }
         gpu->opened = true;
     }
     pthread_mutex_unlock(&opening);

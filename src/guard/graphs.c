@@ -1,13 +1,13 @@
 /*
  * Charges graph memory. The driver allocates it when a graph is uploaded or launched, and reports
- * the amount only afterwards. The guard adds no work to launches in a process whose graphs allocate
- * nothing.
+ * the amount only afterwards. In a process whose graphs allocate nothing, a launch is only counted.
  */
 #include "guard/graphs.h"
 
 #include "guard/caches.h"
 #include "guard/capture.h"
 #include "guard/charge.h"
+#include "guard/launches.h"
 
 COLD bool graph_allocation_fits(struct gpu *gpu, uint64_t size)
 {
@@ -116,10 +116,12 @@ CUresult cuGraphUpload_ptsz(CUgraphExec exec, CUstream stream)
 
 CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream)
 {
+    launches_count();
     return start_graph(REAL(cuGraphLaunch), exec, stream, stream);
 }
 
 CUresult cuGraphLaunch_ptsz(CUgraphExec exec, CUstream stream)
 {
+    launches_count();
     return start_graph(REAL(cuGraphLaunch_ptsz), exec, stream, per_thread(stream));
 }

@@ -180,3 +180,18 @@ int ledger_reconcile_all(struct ledger *ledger, const char *uuid, uint64_t measu
     ledger_file_wake(file);
     return 0;
 }
+
+bool ledger_take_launch(struct ledger *ledger, struct launch_mark *mark)
+{
+    struct launch_record *record = &ledger->file->extension.launches;
+    if (!record->claimed)
+        return false;
+    uint64_t number = record->number, nanoseconds = record->nanoseconds;
+    bool is_new = record->check == (number ^ nanoseconds) && number > record->taken;
+    if (is_new) {
+        record->taken = number;
+        *mark = (struct launch_mark){number, nanoseconds / 1e9};
+    }
+    record->claimed = false;
+    return is_new;
+}

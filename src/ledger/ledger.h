@@ -107,3 +107,18 @@ int ledger_reconcile(struct ledger *ledger, const char *uuid, pid_t pid, uint64_
  * Returns -1 and changes nothing if any of them allocated or freed since ledger_begin_reconcile().
  */
 int ledger_reconcile_all(struct ledger *ledger, const char *uuid, uint64_t measured);
+
+/* One of a job's kernel or graph launches. Two marks give the job's rate of launches between them.
+ */
+struct launch_mark {
+    uint64_t number; /* counted from 1 over all the job's processes, since the reset */
+    double at;       /* CLOCK_MONOTONIC seconds */
+};
+
+/*
+ * Gives the first launch since the previous call. The first call gives the job's first launch, or a
+ * mark that an earlier owner left untaken. Numbers rise from one mark to the next. Returns false if
+ * there has been no launch, or in the rare case that the job is just then writing the mark. Only an
+ * elastic lease counts launches. It makes no system call.
+ */
+bool ledger_take_launch(struct ledger *ledger, struct launch_mark *mark);

@@ -77,10 +77,24 @@ struct need_record {
     _Atomic uint32_t understated, early_refusals, misled;
 };
 
+/*
+ * The first launch that finds `claimed` clear sets it and writes the mark. The owner clears it
+ * whether or not the mark is complete, so a writer that is killed or stopped blocks no later one.
+ * Writers can therefore overlap, and `check` exposes a mark that is not all from one of them.
+ */
+struct launch_record {
+    _Atomic uint64_t count;
+    _Atomic uint32_t claimed;
+    _Atomic uint64_t number, nanoseconds; /* the mark */
+    _Atomic uint64_t check;               /* `number` XOR `nanoseconds` */
+    _Atomic uint64_t taken;               /* the number of the last mark that the owner took */
+};
+
 struct extension {
     _Atomic uint32_t ending;
     _Atomic uint64_t recovered[LEDGER_MAX_GPUS]; /* refusals followed by a success */
     struct need_record need;
+    struct launch_record launches;
 };
 
 struct ledger_file {

@@ -237,11 +237,16 @@ static void request_growth(const struct ledger *ledger)
     close(fd);
 }
 
-static int64_t now_ms(void)
+static int64_t now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static int64_t now_ms(void)
+{
+    return now_ns() / 1000000;
 }
 
 /* Call this before reading the ledger, so that any later change ends the next sleep. */
@@ -337,6 +342,28 @@ void ledger_handle_note_success(struct ledger_handle *handle)
 {
     if (handle->pending_refusals)
         note_recovery(handle);
+}
+
+COLD static void mark_launch(struct launch_record *record)
+{
+    if (atomic_exchange(&record->claimed, true))
+        return;
+    /* Other threads may have launched since this one counted, so the count is read with the time.
+     */
+    uint64_t number = record->count, nanoseconds = now_ns();
+    record->number = number;
+    record->nanoseconds = nanoseconds;
+    record->check = number ^ nanoseconds;
+}
+
+void ledger_handle_count_launch(struct ledger_handle *handle)
+{
+    struct launch_record *record = &handle->file->extension.launches;
+    if (lease_has_ended(handle))
+        return;
+    record->count++;
+    if (!record->claimed)
+        mark_launch(record);
 }
 
 struct ledger_view ledger_view(struct ledger *ledger, const char *uuid, uint64_t total)

@@ -84,6 +84,9 @@ void ledger_handle_note_refusal(struct ledger_handle *handle, uint64_t bytes, bo
  */
 void ledger_handle_note_success(struct ledger_handle *handle);
 
+/* Counts a kernel or graph launch. It reads the clock only once for each ledger_take_launch(). */
+void ledger_handle_count_launch(struct ledger_handle *handle);
+
 /* A GPU's memory, as the lease reports it to the job. */
 struct ledger_view {
     enum ledger_mode mode; /* only LEDGER_FIXED and LEDGER_ELASTIC alter reports */

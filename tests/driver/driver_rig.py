@@ -71,6 +71,11 @@ class Ledger:
     def account(self):
         return self.accounts()[0]
 
+    def take_launch(self):
+        """The first launch since the last call, or None."""
+        words = self.tool("launch").split()
+        return SimpleNamespace(number=int(words[0]), at=float(words[1])) if words else None
+
     def await_growth_request(self):
         grow_fifo = os.open(f"{self.path}.bell", os.O_RDWR | os.O_NONBLOCK)
         try:

@@ -163,5 +163,6 @@ def test_nvidias_runtime_is_handed_a_wrapper_for_every_memory_function(machine, 
     wrapped = {symbol for library, symbol in guarded if library == GUARD.name}
     direct = {symbol for library, symbol in guarded if library != GUARD.name}
     assert not direct & exports(GUARD)
-    assert "cuLaunchKernel" in direct
+    assert "cuModuleLoadData" in direct
+    assert {"cuLaunchKernel", "cuLaunchKernel_ptsz", "cuLaunchKernelEx"} <= wrapped
     assert {"cuMemAlloc_v2", "cuMemAllocAsync_ptsz", "cuMemGetInfo_v2", "cuMemFree_v2"} <= wrapped

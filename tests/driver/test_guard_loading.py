@@ -60,7 +60,7 @@ print(json.dumps([
     assert answers[:4] == [1, 1, 1, 9]
 
 
-def test_kernel_launches_go_straight_to_the_driver(machine, ledger):
+def test_other_calls_go_straight_to_the_driver(machine, ledger):
     script = """
 import ctypes as c, json, os
 driver, info = c.CDLL("libcuda.so.1"), (c.c_char_p * 4)()
@@ -69,7 +69,7 @@ def home(name):
     driver.cuGetProcAddress_v2(name, c.byref(found), 12000, c.c_uint64(0), None)
     c.CDLL(None).dladdr(found, info)
     return os.path.basename(info[0].decode())
-print(json.dumps([home(b"cuLaunchKernel"), home(b"cuMemAlloc")]))
+print(json.dumps([home(b"cuModuleLoadData"), home(b"cuMemAlloc")]))
 """
     assert machine.python(script, under=ledger) == ["libcuda.so.1", GUARD.name]
 
@@ -109,8 +109,8 @@ def ask(name, version):
 print(json.dumps([
     hasattr(driver, "cuMemAllocAsync"),
     c.CFUNCTYPE(c.c_int)(ask(b"cuMemAlloc", 14000))(),
-    ask(b"cuMemAlloc", 2000) == ask(b"cuLaunchKernel", 13000),
-    ask(b"cuMemFree", 14000) == ask(b"cuMemFree", 3020) != ask(b"cuLaunchKernel", 13000),
+    ask(b"cuMemAlloc", 2000) == ask(b"cuModuleLoadData", 13000),
+    ask(b"cuMemFree", 14000) == ask(b"cuMemFree", 3020) != ask(b"cuModuleLoadData", 13000),
 ]))
 """
     answers = machine.python(script, under=ledger, LD_LIBRARY_PATH=BUILD / "tests/odd-driver")

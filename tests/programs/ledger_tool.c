@@ -3,6 +3,7 @@
  *
  *   ledger_tool PATH create|reset [UUID MODE LIMIT FRACTION CEILING]...
  *   ledger_tool PATH read                           one JSON object a line
+ *   ledger_tool PATH launch                         takes a mark, and prints NUMBER TIME if any
  *   ledger_tool PATH resize|ceiling UUID SIZE
  *   ledger_tool PATH reconcile UUID PID SIZE        exits 1 if the process has escaped
  */
@@ -70,6 +71,10 @@ int main(int argc, char **argv)
         reset(ledger, argv + 3, argc - 3);
     } else if (strcmp(command, "read") == 0) {
         print(ledger);
+    } else if (strcmp(command, "launch") == 0) {
+        struct launch_mark mark;
+        if (ledger_take_launch(ledger, &mark))
+            printf("%" PRIu64 " %.9f\n", mark.number, mark.at);
     } else if (strcmp(command, "resize") == 0 && argc == 5) {
         printf("%" PRIu64 "\n", ledger_resize(ledger, argv[3], parse_bytes(argv[4])));
     } else if (strcmp(command, "ceiling") == 0 && argc == 5) {

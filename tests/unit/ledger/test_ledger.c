@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "ledger/ledger_file.h"
@@ -304,6 +305,101 @@ static void reconciling_skips_a_process_that_allocates(void **state)
     assert_int_equal(account().used, 150);
 }
 
+static double monotonic_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (now.tv_sec * INT64_C(1000000000) + now.tv_nsec) / 1e9;
+}
+
+static void launch(struct ledger_handle *from, int times)
+{
+    while (times--)
+        ledger_handle_count_launch(from);
+}
+
+/* Returns the number of the next mark, or 0 if there is none. */
+static uint64_t take_launch(void)
+{
+    struct launch_mark mark;
+    return ledger_take_launch(owner, &mark) ? mark.number : 0;
+}
+
+static void the_first_launch_after_each_reading_is_marked(void **state)
+{
+    lease(LEDGER_ELASTIC, 100);
+    for (int round = 0; round < 3; round++) {
+        double before = monotonic_seconds();
+        launch(&handle, 1);
+        double after = monotonic_seconds();
+        launch(&handle, 9);
+        struct launch_mark mark;
+        assert_true(ledger_take_launch(owner, &mark));
+        assert_int_equal(mark.number, 10 * round + 1);
+        assert_true(before <= mark.at && mark.at <= after);
+        assert_int_equal(take_launch(), 0);
+    }
+}
+
+static void launches_count_only_in_their_own_lease(void **state)
+{
+    lease(LEDGER_ELASTIC, 100);
+    launch(&handle, 5);
+    ledger_reset(owner, &(struct ledger_terms){GPU, LEDGER_ELASTIC, 100}, 1);
+    launch(&handle, 5);
+    assert_int_equal(take_launch(), 0);
+    lease(LEDGER_ELASTIC, 100);
+    launch(&handle, 5);
+    assert_int_equal(take_launch(), 1);
+}
+
+static void a_half_written_mark_is_dropped_and_blocks_no_other(void **state)
+{
+    struct launch_record *record = &owner->file->extension.launches;
+    lease(LEDGER_ELASTIC, 100);
+    launch(&handle, 1);
+    assert_int_equal(take_launch(), 1);
+
+    record->claimed = true; /* a process is killed before it has written anything */
+    assert_int_equal(take_launch(), 0);
+    record->claimed = true; /* and another after it has written the number */
+    record->number = ++record->count;
+    assert_int_equal(take_launch(), 0);
+    launch(&handle, 1);
+    assert_int_equal(take_launch(), 3);
+}
+
+enum { LAUNCHERS = 4, LAUNCHES_EACH = 500000 };
+
+static _Atomic int launchers_left;
+
+static void *launch_many(void *unused)
+{
+    launch(&handle, LAUNCHES_EACH);
+    launchers_left--;
+    return unused;
+}
+
+static void racing_launches_are_all_counted(void **state)
+{
+    pthread_t threads[LAUNCHERS];
+    lease(LEDGER_ELASTIC, 100);
+    launchers_left = LAUNCHERS;
+    for (int i = 0; i < LAUNCHERS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, launch_many, NULL), 0);
+    for (struct launch_mark last = {0}, mark; launchers_left;) {
+        if (!ledger_take_launch(owner, &mark))
+            continue;
+        assert_true(mark.number > last.number && mark.at >= last.at);
+        last = mark;
+    }
+    for (int i = 0; i < LAUNCHERS; i++)
+        pthread_join(threads[i], NULL);
+    take_launch();
+    launch(&handle, 1);
+    assert_int_equal(take_launch(), LAUNCHERS * LAUNCHES_EACH + 1);
+}
+
 static void other_versions_are_refused(void **state)
 {
     owner->file->magic++;
@@ -349,6 +445,10 @@ int main(void)
         TEST(shrinking_never_goes_below_use_in_a_race),
         TEST(reconciling_replaces_the_estimate),
         TEST(reconciling_skips_a_process_that_allocates),
+        TEST(the_first_launch_after_each_reading_is_marked),
+        TEST(launches_count_only_in_their_own_lease),
+        TEST(a_half_written_mark_is_dropped_and_blocks_no_other),
+        TEST(racing_launches_are_all_counted),
         TEST(other_versions_are_refused),
         TEST(the_owner_survives_a_corrupt_file),
     };
