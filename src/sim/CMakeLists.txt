@@ -1,4 +1,4 @@
-add_library(berth_sim_state OBJECT scan.c settings.c sim_state.c spec.c)
+add_library(berth_sim_state OBJECT gpu_time.c scan.c settings.c sim_state.c spec.c)
 
 # -Bsymbolic keeps a driver's calls to itself away from the guard, as in the real ones.
 function(berth_sim_library target file folder)
@@ -16,7 +16,7 @@ berth_sim_library(berth_sim_nvml libnvidia-ml.so.1 ${folder} ${nvml})
 berth_sim_library(berth_sim_cuda libcuda.so.1 ${folder}
                   cuda_array.c cuda_block.c cuda_context.c cuda_copy.c cuda_device.c cuda_graph.c
                   cuda_host.c cuda_lookup.c cuda_memory.c cuda_pool.c cuda_stream.c cuda_virtual.c
-                  cuda_visible.c cuda_work.c $<TARGET_OBJECTS:berth_sim_state>)
+                  cuda_visible.c cuda_work.c work_queue.c $<TARGET_OBJECTS:berth_sim_state>)
 berth_sim_library(berth_sim_cuda_alias libcuda.so ${folder} cuda_alias.c)
 target_link_libraries(berth_sim_cuda_alias PRIVATE -Wl,--no-as-needed berth_sim_cuda)
 set_target_properties(berth_sim_cuda_alias PROPERTIES BUILD_WITH_INSTALL_RPATH ON

@@ -7,7 +7,7 @@
 #include <sys/queue.h>
 
 #include "driver/cuda.h"
-#include "sim/sim_state.h"
+#include "sim/work_queue.h"
 
 #define ROUND_UP(size, step) (((size) + (step)-1) / (step) * (step))
 
@@ -22,9 +22,7 @@ struct CUctx_st {
     struct device *device;
     bool active;
     uint64_t size;
-    int64_t work_start; /* the earliest time at which the unfinished kernels can run */
-    int64_t work_left;  /* the nanoseconds that they need on an idle GPU */
-    int64_t oversleep;  /* how late the last synchronisation woke */
+    struct work_queue queue;
 };
 
 struct device {

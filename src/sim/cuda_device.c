@@ -31,7 +31,7 @@ static bool finds_mps(void)
 
 static CUresult start(void)
 {
-    if (!sim_state_open())
+    if (!sim_state_open() || !gpu_time_open())
         return CUDA_ERROR_NO_DEVICE;
     if (sim_state.init_error == NVML_ERROR_LIB_RM_VERSION_MISMATCH)
         return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;

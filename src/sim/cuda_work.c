@@ -1,16 +1,12 @@
 /*
  * Simulated kernels, and the calls that wait for them. No code runs. A kernel named "spin" takes as
- * many nanoseconds as its first parameter says, and any other takes no time. That time passes
- * during the next wait, which occupies the GPU one quantum at a time so that processes share it.
+ * many nanoseconds as its first parameter says, and any other takes no time. work_queue.h
+ * explains how that time passes.
  */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "sim/cuda_core.h"
-
-#define QUANTUM (4 * MILLISECOND)
-#define MAX_OVERSLEEP (50 * MILLISECOND)
 
 struct CUfunc_st {
     bool spins;
@@ -64,6 +60,48 @@ CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache preference)
     return cuda_check(function);
 }
 
+static int64_t next_turn(CUcontext context)
+{
+    SIM_STATE_LOCKED();
+    return work_queue_turn(&context->queue, context->device->unit);
+}
+
+static int64_t take_work(CUcontext context, int64_t most)
+{
+    SIM_STATE_LOCKED();
+    work_queue_take(&context->queue, most);
+    return work_queue_now(&context->queue);
+}
+
+/* Waits for up to `most` of the queued work, and returns whether any is left. Do not hold the lock.
+ */
+static bool run_work(CUcontext context, int64_t most)
+{
+    int64_t began = take_work(context, most), end = 0;
+    for (int64_t turn_end; (turn_end = next_turn(context)); end = turn_end)
+        sleep_until(turn_end);
+
+    SIM_STATE_LOCKED();
+    sim_state_refresh();
+    if (end)
+        work_queue_wake(&context->queue, began);
+    return context->queue.queued > 0;
+}
+
+/* Gives the context that the kernel takes time on, or NULL, and the work that is due there. */
+static CUresult check_launch(CUfunction function, bool has_threads, CUstream stream, void **params,
+                             CUcontext *context, int64_t *due)
+{
+    CUDA_CALL(cuda_check_stream(stream, function && has_threads && (params || !function->spins)));
+    stream = resolve_stream(stream);
+    if (function->spins && !stream->capture) {
+        *context = stream->context;
+        *due = work_queue_due(&stream->context->queue);
+    }
+    return CUDA_SUCCESS;
+}
+
+/* A real launch blocks when the GPU is far behind, so a program that never waits is slowed too. */
 CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int grid_y,
                         unsigned int grid_z, unsigned int block_x, unsigned int block_y,
                         unsigned int block_z, unsigned int shared_size, CUstream stream,
@@ -71,16 +109,15 @@ CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int g
 {
     (void)shared_size, (void)extra;
     bool has_threads = grid_x && grid_y && grid_z && block_x && block_y && block_z;
-    CUDA_CALL(cuda_check_stream(stream, function && has_threads && (params || !function->spins)));
-    stream = resolve_stream(stream);
-    if (!function->spins || stream->capture)
-        return CUDA_SUCCESS;
-
-    /* Start earlier by the simulator's own oversleep, so that the GPU shows no false idle time. */
-    CUcontext context = stream->context;
-    if (!context->work_left)
-        context->work_start = monotonic_now() - context->oversleep;
-    context->work_left += *(uint64_t *)params[0];
+    CUcontext context = NULL;
+    int64_t due = 0;
+    CUresult problem = check_launch(function, has_threads, stream, params, &context, &due);
+    if (!context)
+        return problem;
+    if (due)
+        run_work(context, due);
+    SIM_STATE_LOCKED();
+    work_queue_add(&context->queue, *(uint64_t *)params[0]);
     return CUDA_SUCCESS;
 }
 
@@ -135,50 +172,19 @@ CUresult cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfunction function
     return launch_configured(cuLaunchKernel_ptsz, config, function, params, extra);
 }
 
-/* Returns the time at which the quantum ends, or 0 if no work is left. */
-static int64_t schedule_quantum(CUcontext context)
-{
-    SIM_STATE_LOCKED();
-    int64_t length = MIN(context->work_left, QUANTUM), earliest = monotonic_now() - MAX_OVERSLEEP;
-    if (length <= 0)
-        return 0;
-    context->work_left -= length;
-    earliest = MAX(earliest, context->work_start);
-    return context->work_start = unit_schedule(context->device->unit, earliest, length);
-}
-
-static CUresult finish_work(CUcontext context, CUstream stream, int64_t end)
-{
-    SIM_STATE_LOCKED();
-    if (end)
-        context->oversleep = monotonic_now() - end;
-    release_pools(context, stream);
-    sim_state_refresh();
-    return sim_state.cards[context->device->unit.card].lost ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
-}
-
 /* Waits for the context's work, and then completes queued frees. The lock must not be held. */
 static CUresult synchronize(CUcontext context, CUstream stream)
 {
-    int64_t end = 0;
-    for (int64_t quantum_end; (quantum_end = schedule_quantum(context)); end = quantum_end)
-        sleep_until(quantum_end);
-    return finish_work(context, stream, end);
-}
-
-static bool has_work(CUcontext context)
-{
+    run_work(context, INT64_MAX);
     SIM_STATE_LOCKED();
-    return context->work_left > 0;
+    release_pools(context, stream);
+    return sim_state.cards[context->device->unit.card].lost ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
 }
 
-/* Runs one quantum, so that a program that only polls makes progress. Call it without the lock. */
+/* Runs some work, so that a program that only polls makes progress. Call it without the lock. */
 static CUresult poll_work(CUcontext context)
 {
-    int64_t quantum_end = schedule_quantum(context);
-    if (quantum_end)
-        sleep_until(quantum_end);
-    return has_work(context) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return run_work(context, TURN) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext context)
@@ -226,8 +232,7 @@ CUresult cuLaunchHostFunc(CUstream stream, void (*function)(void *data), void *d
     CUresult problem = function ? context_to_wait_for(stream, &context) : CUDA_ERROR_INVALID_VALUE;
     if (problem)
         return problem;
-    while (poll_work(context) == CUDA_ERROR_NOT_READY)
-        continue;
+    run_work(context, INT64_MAX);
     function(data);
     return CUDA_SUCCESS;
 }

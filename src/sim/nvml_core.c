@@ -84,7 +84,7 @@ nvmlReturn_t nvml_copy_text(char *to, unsigned length, const char *text)
 static bool open_sim_state(void)
 {
     SIM_STATE_LOCKED();
-    return sim_state_open();
+    return sim_state_open() && gpu_time_open();
 }
 
 nvmlReturn_t nvmlInit_v2(void)

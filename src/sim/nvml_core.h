@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/nvml.h"
-#include "sim/sim_state.h"
+#include "sim/gpu_time.h"
 
 struct nvmlDevice_st {
     struct unit unit;

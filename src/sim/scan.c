@@ -28,7 +28,7 @@ bool scan_number(const char **cursor, int base, unsigned most, unsigned *number)
 }
 
 /* This avoids strtod(), which follows the locale of the program that loaded the driver. */
-static bool scan_decimal(const char **cursor, double *value)
+bool scan_real(const char **cursor, double *value)
 {
     unsigned whole;
     if (!scan_number(cursor, 10, 1000000000, &whole))
@@ -47,7 +47,7 @@ bool scan_size(const char **cursor, uint64_t *bytes)
     static const char *const units[] = {"K", "M", "G", "T"};
     const char *next = *cursor;
     double value;
-    if (!scan_decimal(&next, &value))
+    if (!scan_real(&next, &value))
         return false;
     bool complete = value == 0;
     for (int i = 0; i < 4; i++) {
@@ -69,7 +69,7 @@ bool scan_duration(const char **cursor, int64_t *nanoseconds)
 {
     const char *next = *cursor;
     double value;
-    if (!scan_decimal(&next, &value))
+    if (!scan_real(&next, &value))
         return false;
     if (scan_word(&next, "ms"))
         *nanoseconds = value * 1e6;

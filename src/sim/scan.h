@@ -9,6 +9,7 @@
 
 bool scan_word(const char **cursor, const char *word);
 bool scan_number(const char **cursor, int base, unsigned most, unsigned *number);
+bool scan_real(const char **cursor, double *value);
 
 /* Reads a size such as "24G", "1.5GiB" or "600mb", in powers of 1024. "0" needs no unit. */
 bool scan_size(const char **cursor, uint64_t *bytes);

@@ -202,10 +202,15 @@ static bool set_init(struct spec *spec, struct card *card, const char **value)
     return true;
 }
 
+static bool scan_switch(const char **value, bool *on)
+{
+    *on = scan_word(value, "1");
+    return *on || scan_word(value, "0");
+}
+
 static bool set_hang(struct spec *spec, struct card *card, const char **value)
 {
-    spec->hang = scan_word(value, "1");
-    return spec->hang || scan_word(value, "0");
+    return scan_switch(value, &spec->hang);
 }
 
 static bool set_pids(struct spec *spec, struct card *card, const char **value)
@@ -230,6 +235,43 @@ static bool set_capability(struct spec *spec, struct card *card, const char **va
 static bool set_context(struct spec *spec, struct card *card, const char **value)
 {
     return scan_size(value, &spec->context_size);
+}
+
+static bool set_sharing(struct spec *spec, struct card *card, const char **value)
+{
+    static const struct {
+        const char *name;
+        double sharing;
+    } profiles[] = {
+        {"friendly", 0.7}, {"typical", TYPICAL_SHARING}, {"hostile", 1.5}, {"collapse", 3}};
+    for (size_t i = 0; i < COUNT_OF(profiles); i++) {
+        if (scan_word(value, profiles[i].name)) {
+            spec->sharing = profiles[i].sharing;
+            return true;
+        }
+    }
+    return scan_real(value, &spec->sharing) && spec->sharing >= MIN_SHARING &&
+           spec->sharing <= MAX_SHARING;
+}
+
+static bool set_unfair(struct spec *spec, struct card *card, const char **value)
+{
+    return scan_switch(value, &spec->unfair);
+}
+
+static bool set_noise(struct spec *spec, struct card *card, const char **value)
+{
+    if (!scan_real(value, &spec->noise_percent))
+        return false;
+    scan_word(value, "%");
+    return spec->noise_percent <= MAX_NOISE_PERCENT;
+}
+
+static bool set_period(struct spec *spec, struct card *card, const char **value)
+{
+    return scan_duration(value, &spec->sampling_period) &&
+           spec->sampling_period >= MIN_SAMPLING_PERIOD &&
+           spec->sampling_period <= MAX_SAMPLING_PERIOD;
 }
 
 const struct setting settings[] = {
@@ -257,5 +299,10 @@ const struct setting settings[] = {
     {"pids", false, set_pids, "pids=host or pids=one"},
     {"capability", false, set_capability, "capability=9.0"},
     {"context", false, set_context, "context=600M"},
+    {"sharing", false, set_sharing,
+     "sharing=friendly, typical, hostile, collapse or a number from 0.1 to 100"},
+    {"unfair", false, set_unfair, "unfair=1"},
+    {"noise", false, set_noise, "noise=10, with a percentage from 0 to 50"},
+    {"period", false, set_period, "period=500ms, with a time from 10ms to 1s"},
     {NULL},
 };

@@ -13,17 +13,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-enum {
-    MAX_UNITS = MAX_CARDS * (MAX_SLICES + 1),
-    MAX_FAULTS_SIZE = 16384,
-    TICK = 10 * MILLISECOND,
-    TICKS_KEPT = 128,
-    TICKS_SAMPLED = 10,
-    TICK_BITS = 24, /* enough for the nanoseconds of one tick */
-};
+enum { MAX_FAULTS_SIZE = 16384 };
 
 struct holding {
     /* The high half is a lock id, and the low half is the unit's number plus 1. 0 means free. */
@@ -34,22 +28,16 @@ struct holding {
     _Atomic uint32_t kind;
 };
 
-struct timeline {
-    _Atomic int64_t busy_until;
-    _Atomic uint64_t ticks[TICKS_KEPT]; /* the tick's number << TICK_BITS, plus its busy time */
-};
-
 static struct shared_file {
     _Atomic uint32_t last_lock_id;
     _Atomic uint32_t holding_count;
     struct holding holdings[MAX_HOLDINGS];
-    struct timeline timelines[MAX_UNITS];
 } * shared;
 
 struct spec sim_state;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static char *base_spec;
+static char *base_spec, *shared_folder;
 static char state_path[PATH_MAX], faults_path[PATH_MAX];
 
 int sim_state_lock(void)
@@ -75,7 +63,8 @@ __attribute__((constructor)) static void read_environment(void)
     pthread_atfork(NULL, NULL, reset_lock);
     if (!spec || !folder)
         return;
-    base_spec = strdup(spec);
+    shared_folder = strdup(folder);
+    base_spec = shared_folder ? strdup(spec) : NULL;
     snprintf(state_path, sizeof state_path, "%s/state", folder);
     snprintf(faults_path, sizeof faults_path, "%s/faults", folder);
 }
@@ -86,6 +75,24 @@ static bool print_error(const char *what, const char *why)
     return false;
 }
 
+/* The file never shrinks, because a process of another release may have mapped more of it. */
+void *sim_state_map(const char *name, size_t size)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", shared_folder, name);
+    struct stat status;
+    void *mapped = MAP_FAILED;
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd >= 0 && fstat(fd, &status) == 0 &&
+        ((size_t)status.st_size >= size || ftruncate(fd, size) == 0))
+        mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (mapped == MAP_FAILED)
+        print_error(path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return mapped == MAP_FAILED ? NULL : mapped;
+}
+
 bool sim_state_open(void)
 {
     char message[400];
@@ -94,16 +101,8 @@ bool sim_state_open(void)
             return print_error("no machine", "set BERTH_SIMULATE and BERTH_SIM_DIR");
         if (spec_parse(&sim_state, base_spec, message, sizeof message) < 0)
             return print_error("BERTH_SIMULATE", message);
-        int fd = open(state_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-        if (fd < 0)
-            return print_error(state_path, strerror(errno));
-        void *mapped = MAP_FAILED;
-        if (ftruncate(fd, sizeof *shared) == 0)
-            mapped = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-        close(fd);
-        if (mapped == MAP_FAILED)
-            return print_error(state_path, strerror(errno));
-        shared = mapped;
+        if (!(shared = sim_state_map("state", sizeof *shared)))
+            return false;
     }
     sim_state_refresh();
     return true;
@@ -148,7 +147,7 @@ void sleep_until(int64_t time)
         continue;
 }
 
-static uint32_t unit_number(struct unit unit)
+uint32_t unit_number(struct unit unit)
 {
     return unit.card * (MAX_SLICES + 1) + unit.slice + 1;
 }
@@ -291,39 +290,4 @@ uint64_t unit_free(struct unit unit)
     reap();
     int64_t room = room_on(unit) - held_on(unit, true);
     return MAX(room, 0);
-}
-
-static void mark_busy(struct timeline *timeline, uint64_t tick, uint64_t length)
-{
-    _Atomic uint64_t *cell = &timeline->ticks[tick % TICKS_KEPT];
-    uint64_t old = *cell, base;
-    do
-        base = old >> TICK_BITS == tick ? old : tick << TICK_BITS;
-    while (!atomic_compare_exchange_weak(cell, &old, base + length));
-}
-
-int64_t unit_schedule(struct unit unit, int64_t earliest, int64_t length)
-{
-    struct timeline *timeline = &shared->timelines[unit_number(unit)];
-    int64_t busy_until = timeline->busy_until, start;
-    do /* A time far in the future was stored before a reboot. */
-        start = busy_until > monotonic_now() + 10 * SECOND ? earliest : MAX(busy_until, earliest);
-    while (!atomic_compare_exchange_weak(&timeline->busy_until, &busy_until, start + length));
-
-    int64_t end = start + length;
-    for (int64_t tick = start / TICK; tick * TICK < end; tick++)
-        mark_busy(timeline, tick, MIN(end, (tick + 1) * TICK) - MAX(start, tick * TICK));
-    return end;
-}
-
-unsigned unit_utilization(struct unit unit)
-{
-    const struct timeline *timeline = &shared->timelines[unit_number(unit)];
-    uint64_t present = monotonic_now() / TICK, busy = 0, span = (uint64_t)TICKS_SAMPLED * TICK;
-    for (uint64_t tick = present - TICKS_SAMPLED; tick < present; tick++) {
-        uint64_t cell = timeline->ticks[tick % TICKS_KEPT];
-        if (cell >> TICK_BITS == tick)
-            busy += cell - (tick << TICK_BITS);
-    }
-    return MIN((busy * 100 + span / 2) / span, 100);
 }

@@ -1,6 +1,6 @@
 /*
- * The state that simulated processes share: the spec and its faults file, each process's memory,
- * and each GPU's time. Callers must hold the library's lock, which SIM_STATE_LOCKED() takes.
+ * The state that simulated processes share: the spec and its faults file, and each process's
+ * memory. Callers must hold the library's lock, which SIM_STATE_LOCKED() takes.
  */
 #pragma once
 
@@ -8,9 +8,6 @@
 #include <sys/types.h>
 
 #include "sim/spec.h"
-
-#define MILLISECOND INT64_C(1000000)
-#define SECOND (1000 * MILLISECOND)
 
 /* Defines an export as an alias of another, for versions and variants that behave alike. */
 #define SAME_AS(name, target) __typeof__(name)(name) __attribute__((alias(#target)))
@@ -28,11 +25,20 @@ extern struct spec sim_state;
 /* Maps the shared file and reads the spec. On failure it prints the reason to stderr. */
 bool sim_state_open(void);
 
+/* Maps a file of the shared folder, which starts as zeros. Returns NULL and prints why on failure.
+ */
+void *sim_state_map(const char *name, size_t size);
+
 /* Applies any change to the faults file. */
 void sim_state_refresh(void);
 
 int64_t monotonic_now(void);
 void sleep_until(int64_t time);
+
+enum { MAX_UNITS = MAX_CARDS * (MAX_SLICES + 1) };
+
+/* Returns a number below MAX_UNITS. */
+uint32_t unit_number(struct unit unit);
 
 /* One process's memory on one unit. It is freed when the process exits, execs or is killed. */
 struct holding;
@@ -60,9 +66,3 @@ enum { MAX_HOLDINGS = 2048 };
 size_t unit_holders(struct unit unit, enum holding_kind kind, struct holder holders[MAX_HOLDINGS]);
 
 uint64_t unit_free(struct unit unit);
-
-/* Occupies the unit for `length` nanoseconds, at or after `earliest`. Returns the end time. */
-int64_t unit_schedule(struct unit unit, int64_t earliest, int64_t length);
-
-/* Returns the percentage of the last 100 ms for which the unit was busy. */
-unsigned unit_utilization(struct unit unit);

@@ -19,7 +19,7 @@ struct parser {
 __attribute__((format(printf, 2, 3))) static int reject(struct parser *parser, const char *format,
                                                         ...)
 {
-    char cure[256];
+    char cure[320];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(cure, sizeof cure, format, arguments);
@@ -80,7 +80,7 @@ static void split_between_sockets(struct spec *spec)
 
 static int reject_name(struct parser *parser)
 {
-    char names[220] = "";
+    char names[280] = "";
     for (const struct setting *setting = settings; setting->name; setting++)
         snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", *names ? ", " : "",
                  setting->name);
@@ -137,6 +137,8 @@ int spec_parse(struct spec *spec, const char *text, char *message, size_t size)
     memset(spec, 0, offsetof(struct spec, cards));
     spec->context_size = 400 * MIB;
     spec->capability_major = 8;
+    spec->sharing = TYPICAL_SHARING;
+    spec->sampling_period = SECOND / 6;
     if (parse_items(&parser, text, false) < 0)
         return -1;
     if (spec->card_count == 0)

@@ -9,6 +9,14 @@
 #define GIB (UINT64_C(1) << 30)
 #define DRIVER_RESERVE (512 * MIB)
 #define MPS_SERVER_SIZE (30 * MIB)
+#define MILLISECOND INT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+#define MIN_SAMPLING_PERIOD (10 * MILLISECOND)
+#define MAX_SAMPLING_PERIOD SECOND
+#define TYPICAL_SHARING 0.9
+#define MIN_SHARING 0.1
+#define MAX_SHARING 100
+#define MAX_NOISE_PERCENT 50
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 enum {
@@ -75,6 +83,11 @@ struct spec {
     enum pids pids;
     unsigned capability_major, capability_minor;
     uint64_t context_size;
+    double
+        sharing; /* sharers take this many times the sum of their loads as long, if that is more */
+    bool unfair; /* only the newest sharer is slowed */
+    double noise_percent;
+    int64_t sampling_period; /* of NVML's utilisation, in nanoseconds */
     int xid_count;
     struct xid xids[MAX_XIDS];
     struct card cards[MAX_CARDS];

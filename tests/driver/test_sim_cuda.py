@@ -143,6 +143,7 @@ def test_compute_modes_and_a_lost_card(machine):
 
 
 def test_two_busy_trials_take_turns(machine):
+    machine.spec = "24G,sharing=1"
     start = time.monotonic()
     trials = [machine.start("trial", "--busy=100", "--seconds=0.3") for _ in range(2)]
     assert [trial.wait() for trial in trials] == [0, 0]

@@ -30,6 +30,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } else {
         require(spec.card_count >= 1 && spec.card_count <= MAX_CARDS);
         require(spec.fastest >= 0 && spec.fastest < spec.card_count);
+        require(spec.sharing >= MIN_SHARING && spec.sharing <= MAX_SHARING);
+        require(spec.noise_percent >= 0 && spec.noise_percent <= MAX_NOISE_PERCENT);
+        require(spec.sampling_period >= MIN_SAMPLING_PERIOD &&
+                spec.sampling_period <= MAX_SAMPLING_PERIOD);
         require(spec.xid_count <= MAX_XIDS);
         for (int i = 0; i < spec.xid_count; i++)
             require(spec.xids[i].card >= 0 && spec.xids[i].card < spec.card_count);
