@@ -2,7 +2,6 @@
  * Times driver calls through the pointers that a lookup gives, and through the driver's own, in
  * turns within one process. Prints NAME UNGUARDED GUARDED in nanoseconds a call, for guard.py.
  */
-#include <dlfcn.h>
 #include <err.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -31,17 +30,6 @@ struct route {
     __typeof__(cuLaunchKernel) *launch;
     double times[CALL_COUNT][TURNS];
 };
-
-/* Looks up with the C library's dlsym(), and not the guard's. */
-static void *unguarded(const char *name)
-{
-    __typeof__(dlsym) *look_up =
-        (__typeof__(look_up))dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlsym");
-    void *function = look_up(dlopen("libcuda.so.1", RTLD_NOW), name);
-    if (!function)
-        errx(1, "cannot reach %s behind the guard", name);
-    return function;
-}
 
 static void take_turn(struct route *route, int turn, CUstream stream, CUfunction kernel)
 {
@@ -112,9 +100,9 @@ int main(void)
     MUST(cuStreamCreate, &stream, 0);
     MUST(cuModuleLoadData, &module, "");
     MUST(cuModuleGetFunction, &kernel, module, "empty");
-    bare = (struct route){unguarded("cuMemAlloc_v2"), unguarded("cuMemFree_v2"),
-                          unguarded("cuMemAllocAsync"), unguarded("cuMemFreeAsync"),
-                          unguarded("cuLaunchKernel")};
+    bare = (struct route){gpu_unguarded("cuMemAlloc_v2"), gpu_unguarded("cuMemFree_v2"),
+                          gpu_unguarded("cuMemAllocAsync"), gpu_unguarded("cuMemFreeAsync"),
+                          gpu_unguarded("cuLaunchKernel")};
     guarded = (struct route){CUDA(cuMemAlloc_v2), CUDA(cuMemFree_v2), CUDA(cuMemAllocAsync),
                              CUDA(cuMemFreeAsync), CUDA(cuLaunchKernel)};
     if (bare.allocate == guarded.allocate)

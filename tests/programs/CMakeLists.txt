@@ -4,7 +4,7 @@ set(CMAKE_SKIP_BUILD_RPATH ON)
 add_library(test_gpu STATIC gpu.c)
 target_link_libraries(test_gpu PUBLIC pthread ${CMAKE_DL_LIBS})
 
-foreach(program churn ledger_tool linked puppet trial)
+foreach(program burst churn ledger_tool linked puppet trial)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE test_gpu)
 endforeach()

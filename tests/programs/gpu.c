@@ -7,7 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-#define PERIOD 0.02
+static bool launches_are_hidden;
 
 /* Waits for as many nanoseconds as it is given, on a real GPU as on a simulated one. */
 static const char spin_source[] =
@@ -34,6 +34,17 @@ void *gpu_function(const char *name)
     return function;
 }
 
+/* Looks up with the C library's dlsym(), and not the guard's. */
+void *gpu_unguarded(const char *name)
+{
+    __typeof__(dlsym) *look_up =
+        (__typeof__(look_up))dlsym(dlopen("libdl.so.2", RTLD_NOW), "dlsym");
+    void *function = look_up ? look_up(dlopen("libcuda.so.1", RTLD_NOW), name) : NULL;
+    if (!function)
+        errx(1, "cannot reach %s behind the guard", name);
+    return function;
+}
+
 void gpu_must(CUresult result, const char *what)
 {
     const char *text = NULL;
@@ -51,31 +62,43 @@ void gpu_use(CUdevice device)
     MUST(cuCtxSetCurrent, context);
 }
 
-static void spin(double seconds)
+void gpu_hide_launches(void)
+{
+    launches_are_hidden = true;
+}
+
+/* Returns how long the kernel took. Only the launch and the wait are timed. */
+static double spin(double seconds)
 {
     static _Thread_local CUcontext loaded_in;
     static _Thread_local CUfunction kernel;
+    static _Thread_local __typeof__(cuLaunchKernel) *launch;
+    static _Thread_local __typeof__(cuCtxSynchronize) *synchronize;
     CUcontext context;
     MUST(cuCtxGetCurrent, &context);
-    if (context != loaded_in) {
+    if (!launch || context != loaded_in) {
         CUmodule module;
         MUST(cuModuleLoadData, &module, spin_source);
         MUST(cuModuleGetFunction, &kernel, module, "spin");
+        launch = launches_are_hidden ? gpu_unguarded("cuLaunchKernel") : CUDA(cuLaunchKernel);
+        synchronize = CUDA(cuCtxSynchronize);
         loaded_in = context;
     }
     uint64_t length = seconds * 1e9;
-    MUST(cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&length}, NULL);
-    MUST(cuCtxSynchronize, );
+    double start = now();
+    gpu_must(launch(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&length}, NULL),
+             "cuLaunchKernel");
+    gpu_must(synchronize(), "cuCtxSynchronize");
+    return now() - start;
 }
 
-void gpu_work(double start, double end, int percent)
+/* A simulated wait that wakes late shortens the next one, so the kernels' times add up exactly. */
+double gpu_step(double start, double seconds, int percent)
 {
-    while (percent > 0 && start < end) {
-        double length = end - start < PERIOD ? end - start : PERIOD;
-        spin(length * percent / 100);
-        sleep_until(start += length);
-    }
+    double busy = seconds * percent / 100;
+    double end = start + (percent > 0 ? spin(busy) : 0) + (seconds - busy);
     sleep_until(end);
+    return end;
 }
 
 double now(void)

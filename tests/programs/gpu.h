@@ -6,6 +6,7 @@
 #include "driver/cuda.h"
 
 #define MIB (UINT64_C(1) << 20)
+#define STEP_SECONDS 0.02
 
 /*
  * Gives the driver's function of that name. As in frameworks, libcuda.so.1 is opened on first use,
@@ -15,13 +16,21 @@
 #define MUST(name, ...) gpu_must(CUDA(name)(__VA_ARGS__), #name)
 
 void *gpu_function(const char *name);
+void *gpu_unguarded(const char *name); /* the driver's own, even under the guard */
 void gpu_must(CUresult result, const char *what);
 
 /* Makes the device's primary context current. */
 void gpu_use(CUdevice device);
 
-/* Keeps the GPU `percent` busy from `start` to `end`, or for longer if others hold it up. */
-void gpu_work(double start, double end, int percent);
+/*
+ * Does one step of work that takes `seconds` alone, with one kernel for `percent` of that time.
+ * `start` is when the step was due, and the result is when the next one is. Time spent waiting for
+ * the GPU is lost, but a step that starts late because the host was slow sleeps less.
+ */
+double gpu_step(double start, double seconds, int percent);
+
+/* Makes later steps launch their kernels past the guard. */
+void gpu_hide_launches(void);
 
 double now(void);
 void sleep_until(double time);

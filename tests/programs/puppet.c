@@ -148,8 +148,8 @@ static void step_device(const char *index)
 static void *keep_busy(void *context)
 {
     MUST(cuCtxSetCurrent, context);
-    for (;;)
-        gpu_work(now(), now() + 0.1, busy_percent);
+    for (double clock = now();;)
+        clock = gpu_step(clock, STEP_SECONDS, busy_percent);
     return NULL;
 }
 
