@@ -115,6 +115,8 @@ struct ledger_file {
 };
 
 _Static_assert(sizeof(struct ledger_file) == 140352, "released programs accept no other size");
+_Static_assert(offsetof(struct ledger_file, extension.launches.count) == 139952,
+               "tests/hardware reads the count there");
 
 struct ledger {
     struct ledger_file *file;

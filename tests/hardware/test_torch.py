@@ -1,8 +1,10 @@
 """berth's promises, to PyTorch."""
 
+import re
+
 import promises
 import pytest
-from hardware_rig import GIB, IN_SHARE, LARGEST_CONTEXT, UNGUARDED, until
+from hardware_rig import GIB, IN_SHARE, LARGEST_CONTEXT, SIMULATED, UNGUARDED, until
 
 FRAMEWORK = "torch"
 pytestmark = pytest.mark.usefixtures("framework")
@@ -51,6 +53,19 @@ def test_auto_grows_to_what_it_needs(berth):
     record = berth.queue(["--gpu-mem", "auto"], "with_torch.hold", 5 * GIB)
     assert record.state == "done", record.output
     assert 5 * GIB < record.gpu_mem_peak < 7 * GIB
+
+
+@pytest.mark.parametrize("kind", ["own kernel", "cuBLAS", "cuDNN"])
+def test_auto_counts_its_launches(berth, kind):
+    """NVIDIA's runtime and libraries must launch through the functions that the guard wraps."""
+    if SIMULATED and kind != "own kernel":
+        pytest.skip(f"the stand-in for {kind} launches nothing")
+    calls = 100
+    record = berth.queue(["--gpu-mem", "auto"], "with_torch.count_launches", kind, calls)
+    assert record.state == "done", record.output
+    launches = int(re.search(r'"launches": (\d+)', record.output)[1])
+    print("launches:", launches)
+    assert launches == calls if kind == "own kernel" else launches >= calls
 
 
 def test_auto_takes_a_ragged_job_for_its_need_and_not_for_its_cache(berth):

@@ -1,13 +1,16 @@
 """Jobs that use PyTorch as any script would."""
 
 import os
+import struct
 import time
+from pathlib import Path
 
 import torch
 import torch.distributed
 import torch.multiprocessing
 
 STEP = 128 << 20
+LAUNCH_COUNT_OFFSET = 139952  # see src/ledger/ledger_file.h
 
 
 def block(size, device="cuda"):
@@ -65,6 +68,27 @@ def train():
         optimizer.step()
         losses.append(loss.item())
     yield {"losses": losses}
+
+
+def launches():
+    ledger = Path(os.environ["BERTH_LEDGER"].split(":")[0])
+    return struct.unpack_from("Q", ledger.read_bytes(), LAUNCH_COUNT_OFFSET)[0]
+
+
+def count_launches(kind, calls):
+    """Reports how many launches the guard counts for that many calls."""
+    matrix, images = torch.ones(256, 256, device="cuda"), torch.ones(8, 8, 32, 32, device="cuda")
+    convolution = torch.nn.Conv2d(8, 8, 3, bias=False).cuda()
+    call = {
+        "own kernel": matrix.neg_,
+        "cuBLAS": lambda: matrix @ matrix,
+        "cuDNN": lambda: convolution(images),
+    }[kind]
+    call()  # the first call also sets the library up
+    before = launches()
+    for _ in range(calls):
+        call()
+    yield {"launches": launches() - before}
 
 
 def replay_graph():
