@@ -1,4 +1,4 @@
-foreach(name decision auto_sweeps trace)
+foreach(name decision auto_sweeps sharing trace)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE virtual_machine dep::jansson)
 endforeach()

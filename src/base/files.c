@@ -116,6 +116,18 @@ int write_all(int fd, const void *bytes, size_t length)
     return 0;
 }
 
+int replace_file(const char *path, const char *suffix, const char *text)
+{
+    char *draft = xasprintf("%s.%s", path, suffix);
+    int fd = create_file(draft, O_TRUNC, NULL);
+    int result = fd < 0 || write_all(fd, text, strlen(text)) < 0 ? -1 : rename(draft, path);
+    if (result < 0)
+        unlink(draft);
+    close_fd(&fd);
+    free(draft);
+    return result;
+}
+
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
 {
     (void)info, (void)type, (void)place;

@@ -109,3 +109,23 @@ void results_print_json(const struct results *results, size_t limit)
         print_element(json_array_get(results->jobs, printed), &printed, NULL);
     print_array_end(printed);
 }
+
+void results_print_sharing(const struct results *results)
+{
+    size_t count = json_array_size(results->jobs);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *job = json_array_get(results->jobs, i);
+        if (!streq(get_text(job, "lease"), "auto") || !get(job, "ended"))
+            return;
+    }
+    if (count < 2)
+        return;
+    struct sharing_gain gain = results_sharing_gain(results);
+    if (!gain.shared)
+        say("these trials did not share a GPU, so sharing gained nothing");
+    else if (gain.ratio > 0)
+        say("sharing GPUs was %.2f times as fast as a GPU for each trial, as measured", gain.ratio);
+    else
+        say("these trials shared GPUs, but berth could not measure their speed to say what that "
+            "gained");
+}

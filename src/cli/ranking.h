@@ -16,3 +16,6 @@ int ranking_parse(struct ranking *ranking, const json_t *flags, struct error *er
 void results_print_table(const struct results *results, size_t limit);
 void results_print_csv(const struct results *results, size_t limit);
 void results_print_json(const struct results *results, size_t limit);
+
+/* If the results are those of finished auto jobs, says on standard error what sharing gained. */
+void results_print_sharing(const struct results *results);

@@ -5,6 +5,12 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+/* An attempt that had its GPU to itself is charged for all of its length, less some rounding. */
+#define UNSHARED_PART 0.9
+
+/* The measured attempts stand for all if they took this part of the GPUs' time. */
+#define LEAST_MEASURED_PART 0.5
+
 static int add_job(json_t *job, void *jobs, struct error *err)
 {
     (void)err;
@@ -102,6 +108,30 @@ int results_load(struct results *results, struct berth *client, const char *id,
         return refuse_metric(results, id, err);
     rank(results);
     return 0;
+}
+
+struct sharing_gain results_sharing_gain(const struct results *results)
+{
+    double alone = 0, measured = 0, kept = 0, restarted = 0;
+    bool shared = false;
+    for (size_t i = 0; i < json_array_size(results->jobs); i++) {
+        const json_t *history = get(json_array_get(results->jobs, i), "history");
+        for (size_t a = 0; a < json_array_size(history); a++) {
+            const json_t *attempt = json_array_get(history, a);
+            double used = get_real(attempt, "gpu_seconds");
+            double length = get_real(attempt, "ended") - get_real(attempt, "started");
+            shared |= used > 0 && used < UNSHARED_PART * length;
+            if (streq(get_text(attempt, "outcome"), "restarted")) {
+                restarted += used;
+                continue;
+            }
+            kept += used;
+            alone += get_real(attempt, "seconds_alone");
+            measured += get(attempt, "seconds_alone") ? used : 0;
+        }
+    }
+    bool known = measured > 0 && measured >= LEAST_MEASURED_PART * kept;
+    return (struct sharing_gain){shared, known ? alone / measured * kept / (kept + restarted) : 0};
 }
 
 void results_free(struct results *results)

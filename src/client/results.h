@@ -29,3 +29,11 @@ void results_choose_columns(struct results *results);
  * last value.
  */
 const json_t *results_value(const struct results *results, const json_t *job, const char *metric);
+
+/* What sharing GPUs did for a batch of auto jobs. */
+struct sharing_gain {
+    bool shared;  /* Some attempt shared its GPU. */
+    double ratio; /* The speed over that with a GPU for each job, or 0 if it was not measured. */
+};
+
+struct sharing_gain results_sharing_gain(const struct results *results);

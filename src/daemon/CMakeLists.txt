@@ -4,11 +4,13 @@ berth_part(daemon
            jobs/batch.c jobs/dependencies.c jobs/job.c jobs/jobs.c jobs/paths.c jobs/queue.c
            monitor/monitor.c monitor/other_daemons.c
            keepers/keepers.c
-           attempts/accounts.c attempts/attempt.c attempts/contexts.c attempts/elastic.c
-           attempts/ending.c attempts/foreground.c attempts/host.c attempts/launch.c
-           attempts/machine_view.c attempts/messages.c attempts/recovery.c
+           attempts/accounts.c attempts/attempt.c attempts/contexts.c attempts/durations.c
+           attempts/elastic.c attempts/ending.c attempts/foreground.c attempts/host.c
+           attempts/launch.c attempts/machine_view.c attempts/messages.c attempts/progress.c
+           attempts/recovery.c
            dispatch/dispatcher.c dispatch/events.c dispatch/growth.c dispatch/learning.c
            dispatch/placement.c dispatch/pruning.c dispatch/sampling.c dispatch/slurm.c
+           dispatch/speeds.c
            views/gpus.c views/jobs.c views/why.c
            requests/client.c requests/control.c requests/queries.c requests/server.c
            requests/submit.c requests/watch.c

@@ -21,10 +21,12 @@ static void end_iteration(struct daemon *daemon)
     if (changed)
         notify_foreground(&daemon->attempts);
     notify_watchers(&daemon->server);
-    if (loop->stopping)
+    if (loop->stopping) {
         keepers_dismiss(&daemon->keepers);
-    else
+        dispatcher_stop(&daemon->dispatcher);
+    } else {
         sampling_plan(&daemon->dispatcher);
+    }
     dispatcher_settle(&daemon->dispatcher);
     jobs_drop_finished(&daemon->jobs);
     dispatcher_handle_events(&daemon->dispatcher);

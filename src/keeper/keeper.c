@@ -22,6 +22,10 @@
 #define CURVES_SECONDS 10.0
 #define REVIVE_SECONDS 2.0
 #define QUIET_SECONDS 0.05
+#define PROGRESS_SECONDS 0.04
+
+/* An older job needs fewer reports of progress: this many in its age, or one a second. */
+#define PROGRESS_REPORTS_PER_AGE 50
 
 /* How long a new berth-keeper waits for the daemon that started it. */
 #define FIRST_CONTACT_SECONDS 10.0
@@ -39,6 +43,8 @@ struct keeper {
     struct execution execution;
     double metrics_at, curves_at, revive_at, quiet_at; /* Each is next due at this steady time. */
     size_t rungs_sent;
+    double started, progress_at;
+    struct output_progress progress;
     struct held_claims claims;
     bool finished;
     int status;
@@ -79,6 +85,8 @@ static void start_attempt(struct keeper *keeper, struct launch_spec spec)
     keeper->quiet_at = spec.quiet_period > 0 ? clock_steady() + spec.quiet_period : INFINITY;
     keeper->metrics_at = keeper->rungs_sent = 0;
     keeper->curves_at = clock_steady() + CURVES_SECONDS;
+    keeper->started = keeper->progress_at = clock_steady();
+    keeper->progress = (struct output_progress){0};
     keeper->running = true;
     execution_init(&keeper->execution, spec, keeper->setup->helper);
     execution_start(&keeper->execution, &keeper->context, keeper->setup->files.journal,
@@ -281,6 +289,26 @@ static void report_metrics(struct keeper *keeper)
     }
 }
 
+/* A report goes only at the moment of an advance, so that its time is that of the step. */
+static void report_progress(struct keeper *keeper)
+{
+    const struct metrics *metrics = keeper->execution.output.metrics;
+    if (!metrics || keeper->execution.spec.kind != LEASE_AUTO)
+        return;
+    struct output_progress before = keeper->progress;
+    double now = clock_steady(), age = now - keeper->started;
+    keeper->progress = metrics_progress(metrics);
+    bool advanced = keeper->progress.steps > before.steps || keeper->progress.lines > before.lines;
+    if (!advanced || now < keeper->progress_at || keeper->daemon.out.length > 0)
+        return;
+    keeper->progress_at = now + MIN(MAX(age / PROGRESS_REPORTS_PER_AGE, PROGRESS_SECONDS), 1);
+    json_t *message = message_create("progress");
+    put_real(message, "steps", keeper->progress.steps);
+    put_int(message, "lines", keeper->progress.lines);
+    put_real(message, "at", now);
+    send_to_daemon(keeper, message);
+}
+
 static void report_quiet(struct keeper *keeper)
 {
     if (clock_steady() < keeper->quiet_at)
@@ -376,6 +404,7 @@ static void supervise_attempt(struct keeper *keeper)
     }
     if (execution->outcome.stopped && keeper->ledger)
         ledger_end_waits(keeper->ledger);
+    report_progress(keeper);
     report_metrics(keeper);
     report_quiet(keeper);
     if (execution->suspended && keeper->setup->foreground) {

@@ -1,7 +1,6 @@
 #include "keeper/output.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -70,12 +69,8 @@ void output_save_curves(const struct output *output)
 {
     json_t *curves = metrics_curves(output->metrics);
     char *text = json_to_text(curves);
-    char *path = xasprintf("%s" CURVES_SUFFIX, output->path), *draft = xasprintf("%s.new", path);
-    int fd = create_file(draft, O_TRUNC, NULL);
-    if (fd < 0 || write_all(fd, text, strlen(text)) < 0 || rename(draft, path) < 0)
-        unlink(draft);
-    close_fd(&fd);
-    free(draft);
+    char *path = xasprintf("%s" CURVES_SUFFIX, output->path);
+    replace_file(path, "new", text);
     free(path);
     free(text);
     json_decref(curves);

@@ -50,6 +50,7 @@ const struct field live_fields[] = {
     FIELD(live_record, since, REAL, REQUIRED),
     FIELD(live_record, port, INT, OPTIONAL),
     FIELD(live_record, stop, ENUM, OPTIONAL, &stop_names),
+    FIELD(live_record, shared, BOOL, OPTIONAL),
     FIELD(live_record, unknown, UNKNOWN, OPTIONAL),
     {NULL},
 };
@@ -74,6 +75,9 @@ const struct field attempt_fields[] = {
     FIELD(attempt_record, card_refusals, UINT64, OPTIONAL),
     FIELD(attempt_record, misled, BOOL, OPTIONAL),
     FIELD(attempt_record, escaped, BOOL, OPTIONAL),
+    FIELD(attempt_record, crowded, BOOL, OPTIONAL),
+    FIELD(attempt_record, gpu_seconds, REAL, OPTIONAL),
+    FIELD(attempt_record, seconds_alone, REAL, OPTIONAL),
     FIELD(attempt_record, unknown, UNKNOWN, OPTIONAL),
     {NULL},
 };

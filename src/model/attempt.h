@@ -67,6 +67,7 @@ struct live_record {
     double since;    /* The attempt began at this steady time. */
     int port;
     enum stop stop; /* The daemon has asked the keeper to stop it for this reason. */
+    bool shared;    /* It is auto, has a time limit, and has shared its GPU. */
     json_t *unknown;
 };
 
@@ -85,6 +86,8 @@ struct attempt_record {
     json_t *rungs; /* The values that --stop-early has counted. */
     uint64_t refusals, card_refusals;
     bool misled, escaped;
+    bool crowded; /* It ran out of time on a shared GPU, so later attempts run alone. */
+    double gpu_seconds, seconds_alone; /* See struct sharing_result. Each is 0 if not measured. */
     json_t *unknown;
 };
 

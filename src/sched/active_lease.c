@@ -122,6 +122,7 @@ struct measurement active_lease_measurement(const struct active_lease *active,
 {
     struct measurement measurement = {.key = active->submit_order, .needs = *measured};
     measurement.needs.bytes = greatest_need(active);
+    measurement.needs.load = active->progress.load;
     measurement.needs.ramp = active->grown_at;
     measurement.needs.duration = active_lease_age(active, now);
     if (spike_is_proven(active, measurement.needs.duration)) {

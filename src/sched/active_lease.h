@@ -37,7 +37,7 @@ bool active_lease_settled(const struct active_lease *active, double now);
 /* Returns whether the job's size is worth learning: it has settled or outgrown its forecast. */
 bool active_lease_has_measurement(const struct active_lease *active, double now);
 
-/* Returns the job's figures so far, without parameters. `measured` gives load and host use. */
+/* Returns the job's figures so far, without parameters. `measured` gives its use of the host. */
 struct measurement active_lease_measurement(const struct active_lease *active,
                                             const struct needs *measured, double now);
 

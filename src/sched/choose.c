@@ -1,12 +1,34 @@
 #include "sched/choose.h"
 
-/* Prefers an empty GPU to a shared one, then an idle one to a busy one, then the tightest fit. */
-static bool is_better(const struct gpu_view *states, const struct gpu_totals *sums,
-                      const struct candidate *candidate, int a, int b)
+/* Jobs start together if they are of one demand group, or begin within this many seconds. */
+#define TOGETHER_SECONDS 60
+
+/* The GPUs among which a job that needs only one is to choose. */
+struct choice {
+    const struct gpu_view *states;
+    const struct gpu_totals *sums;
+    const struct candidate *candidate;
+    int companions[MAX_GPUS]; /* How many jobs on each GPU start together with the candidate. */
+};
+
+/*
+ * Prefers an empty GPU to a shared one, and then one that older work does not keep busy. A GPU does
+ * not look busy until its new jobs begin to work, so the fewest of those come next. After that it
+ * prefers an idle GPU to a busy one, and then the tightest fit.
+ */
+static bool is_better(const struct choice *choice, int a, int b)
 {
+    const struct gpu_view *states = choice->states;
+    const struct gpu_totals *sums = choice->sums;
+    const struct candidate *candidate = choice->candidate;
+    const int *companions = choice->companions;
     if (!sums[a].leases != !sums[b].leases)
         return !sums[a].leases;
     bool a_busy = gpu_is_busy(&states[a], &sums[a]), b_busy = gpu_is_busy(&states[b], &sums[b]);
+    if ((a_busy && !companions[a]) != (b_busy && !companions[b]))
+        return b_busy && !companions[b];
+    if (companions[a] != companions[b])
+        return companions[a] < companions[b];
     if (a_busy != b_busy)
         return b_busy;
     if (candidate->demand->kind == LEASE_WHOLE)
@@ -18,12 +40,19 @@ static bool is_better(const struct gpu_view *states, const struct gpu_totals *su
     return unsized ? a_room > b_room : a_room < b_room;
 }
 
-static gpuset choose_one(const struct gpu_view *states, const struct gpu_totals *sums,
-                         const struct candidate *candidate, gpuset open)
+static gpuset choose_one(const struct machine_view *view, const struct usage_totals *totals,
+                         const struct candidate *candidate, gpuset open, bool spread, double now)
 {
+    struct choice choice = {view->states, totals->gpus, candidate};
+    for (size_t i = 0; spread && i < view->lease_count; i++) {
+        const struct active_lease *active = view->leases[i];
+        gpuset_each (g, active->lease.gpus)
+            choice.companions[g] += active->demand_group == candidate->demand_group ||
+                                    now - active->started < TOGETHER_SECONDS;
+    }
     int best = -1;
     gpuset_each (g, open)
-        if (best < 0 || is_better(states, sums, candidate, g, best))
+        if (best < 0 || is_better(&choice, g, best))
             best = g;
     return best < 0 ? 0 : gpuset_of(best);
 }
@@ -65,11 +94,11 @@ static gpuset choose_connected(const struct gpu *gpus, gpuset open, int count)
 }
 
 gpuset choose_gpus(const struct machine_view *view, const struct usage_totals *totals,
-                   const struct candidate *candidate, gpuset open)
+                   const struct candidate *candidate, gpuset open, bool spread, double now)
 {
     int count = candidate->demand->gpus;
     return count == 0   ? 0
-           : count == 1 ? choose_one(view->states, totals->gpus, candidate, open)
+           : count == 1 ? choose_one(view, totals, candidate, open, spread, now)
                         : choose_connected(view->gpus, open, count);
 }
 

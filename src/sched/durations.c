@@ -15,7 +15,14 @@ void durations_observe(struct durations *durations, const struct active_lease *a
         record->attempts++;
     else
         record->seconds -= record->seconds / ATTEMPTS_REMEMBERED;
-    record->seconds += now - active->started;
+    record->latest = now - active->started;
+    record->seconds += record->latest;
+}
+
+double latest_duration(const struct durations *durations, uint64_t demand_group)
+{
+    const struct group_durations *record = &durations->records[demand_group % GROUPS_REMEMBERED];
+    return record->demand_group == demand_group ? record->latest : 0;
 }
 
 double expected_duration(const struct machine_view *view, uint64_t demand_group, double now)
@@ -32,4 +39,32 @@ double expected_duration(const struct machine_view *view, uint64_t demand_group,
         if (view->leases[i]->demand_group == demand_group)
             seconds += now - view->leases[i]->started;
     return seconds / attempts;
+}
+
+/* A group is [key, attempts, seconds, latest]. */
+json_t *durations_save(const struct durations *durations)
+{
+    json_t *json = json_array();
+    for (size_t i = 0; i < GROUPS_REMEMBERED; i++) {
+        const struct group_durations *record = &durations->records[i];
+        if (record->attempts > 0)
+            json_array_append_new(json,
+                                  json_pack("[Ifff]", (json_int_t)record->demand_group,
+                                            record->attempts, record->seconds, record->latest));
+    }
+    return json;
+}
+
+void durations_load(struct durations *durations, const json_t *json)
+{
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        struct group_durations record;
+        json_int_t key;
+        if (json_unpack(json_array_get(json, i), "[IFFF]", &key, &record.attempts, &record.seconds,
+                        &record.latest) < 0 ||
+            record.attempts <= 0 || record.seconds < 0)
+            continue;
+        record.demand_group = key;
+        durations->records[record.demand_group % GROUPS_REMEMBERED] = record;
+    }
 }

@@ -10,11 +10,19 @@ struct durations {
     struct group_durations {
         uint64_t demand_group;
         double attempts, seconds;
+        double latest; /* The length of the attempt that ended last. */
     } records[GROUPS_REMEMBERED];
 };
 
 /* Records that an attempt has ended, whatever its outcome. */
 void durations_observe(struct durations *durations, const struct active_lease *active, double now);
 
+/* Returns the length of the group's attempt that ended last, or 0 if none has. */
+double latest_duration(const struct durations *durations, uint64_t demand_group);
+
 /* Returns the expected seconds for a job of the group, from its ended and running attempts. */
 double expected_duration(const struct machine_view *view, uint64_t demand_group, double now);
+
+/* The JSON is a list of groups. Loading skips any that are not sound. */
+json_t *durations_save(const struct durations *durations);
+void durations_load(struct durations *durations, const json_t *json);

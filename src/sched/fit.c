@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "sched/packing.h"
 
 /* The smallest auto lease still holds a CUDA context, which takes about 400 MiB. */
 #define LEAST_AUTO_LEASE (512 * MIB)
@@ -11,17 +12,6 @@
 
 /* A fraction gives up at most this part of its size to foreign processes that have grown. */
 #define FRACTION_CUT_DIVISOR 4
-
-/* Packing stops before the host runs short: these parts of its RAM and /dev/shm must stay free. */
-#define FREE_RAM_DIVISOR 20
-#define FREE_SHM_DIVISOR 5
-
-/*
- * A job that keeps this many cores busy would slow others on a host that has none idle. It joins a
- * GPU only if the idle cores cover a part of its use.
- */
-#define CPU_HEAVY_CORES 0.25
-#define IDLE_CORES_DIVISOR 2
 
 static bool is_exclusive(const struct gpu_view *gpu, const struct demand *demand)
 {
@@ -78,28 +68,21 @@ static struct want want_of(const struct gpu_view *gpu, const struct candidate *c
     return (struct want){demand->bytes, demand->bytes};
 }
 
-/* These obstacles keep packing from slowing a sweep, so they apply only to a GPU that has jobs. */
-static enum obstacle packing_obstacle(const struct machine_view *view,
-                                      const struct usage_totals *totals,
-                                      const struct candidate *candidate, int g, double now)
+/* Returns whether similar jobs have needed more than this GPU has, and another GPU has that much.
+ */
+static bool needs_larger_gpu(const struct machine_view *view, const struct candidate *candidate,
+                             int g)
 {
-    const struct gpu_totals *sum = &totals->gpus[g];
-    const struct needs *needs = &candidate->forecast.needs;
-    const struct host *host = &view->host;
-    if (now < sum->next_start)
-        return OBSTACLE_STARTING;
-    if (gpu_is_busy(&view->states[g], sum))
-        return OBSTACLE_BUSY;
-    if (!host->known)
-        return OBSTACLE_NONE;
-    if (host->mem_available < needs->rss + totals->pending.rss + host->mem_total / FREE_RAM_DIVISOR)
-        return OBSTACLE_HOST_RAM;
-    if (host->shm_free < host->shm_total / FREE_SHM_DIVISOR)
-        return OBSTACLE_HOST_SHM;
-    if (needs->cores >= CPU_HEAVY_CORES &&
-        host->idle_cores < totals->pending.cores + needs->cores / IDLE_CORES_DIVISOR)
-        return OBSTACLE_HOST_CPU;
-    return OBSTACLE_NONE;
+    uint64_t need = candidate->forecast.least_peak;
+    if (need <= view->states[g].capacity)
+        return false;
+    gpuset_each (other, candidate->demand->allowed_gpus) {
+        const struct gpu_view *gpu = &view->states[other];
+        if ((gpu->status == GPU_OPEN || gpu->status == GPU_CLEARING) &&
+            minus(gpu->capacity, gpu->status == GPU_OPEN ? gpu->foreign_bytes : 0) >= need)
+            return true;
+    }
+    return false;
 }
 
 static enum obstacle lasting_obstacle(const struct machine_view *view,
@@ -108,7 +91,8 @@ static enum obstacle lasting_obstacle(const struct machine_view *view,
     const struct gpu_view *gpu = &view->states[g];
     if (gpu->status == GPU_OUT_OF_SERVICE)
         return OBSTACLE_OUT_OF_SERVICE;
-    if (!suits(view, candidate->demand, candidate->min_gpu_mem, g))
+    if (!suits(view, candidate->demand, candidate->min_gpu_mem, g) ||
+        needs_larger_gpu(view, candidate, g))
         return OBSTACLE_UNSUITED;
     if (gpu->status == GPU_PAUSED)
         return OBSTACLE_PAUSED;
@@ -156,8 +140,9 @@ enum obstacle fit(const struct machine_view *view, const struct usage_totals *to
     *bytes = MAX(MIN(want.bytes, room), want.least);
     if (room < want.least)
         return OBSTACLE_FULL;
-    return kind == LEASE_AUTO && sum->leases > 0 ? packing_obstacle(view, totals, candidate, g, now)
-                                                 : OBSTACLE_NONE;
+    if (sum->leases == 0)
+        return OBSTACLE_NONE;
+    return packing_obstacle(view, totals, candidate, g, room / MAX(want.least, 1), now);
 }
 
 enum obstacle sched_obstacle(const struct machine_view *view, const struct candidate *candidate,

@@ -35,6 +35,8 @@ static struct verdict judge(const struct attempt_end *end)
         return (struct verdict){ON_FAILURE, REASON_LOST};
     if (outcome->launch_error)
         return (struct verdict){ON_FAILURE, REASON_LAUNCH};
+    if (outcome->stopped == STOP_TIMEOUT && end->is_auto && end->may_have_slowed)
+        return (struct verdict){ON_RESTART, .crowded = true};
     if (outcome->stopped)
         return judge_stop(outcome->stopped == STOP_OTHER ? end->requested : outcome->stopped);
     if (outcome->exit_code.present && outcome->exit_code.value == 0)

@@ -12,6 +12,7 @@ struct attempt_end {
 
     bool is_auto;
     bool was_misled;           /* An earlier attempt was restarted because the guard misled it. */
+    bool may_have_slowed;      /* Sharing its GPU may have made the attempt slower. */
     uint64_t capacity;         /* The capacity of the attempt's GPU. */
     uint64_t largest_capacity; /* The same for the largest working GPU that the job may use. */
 };
@@ -20,6 +21,7 @@ struct verdict {
     enum job_event event;
     enum job_reason reason;
     uint64_t min_gpu_mem; /* After a restart, the job needs at least this much. */
+    bool crowded;         /* It ran out of time on a shared GPU, so it is to run alone. */
 
     /* These two describe the attempt itself, so a retry does not change them. */
     enum job_state state;

@@ -112,7 +112,10 @@ static void grant(const struct round *round, const struct candidate *candidate,
 {
     const struct demand *demand = candidate->demand;
     *lease = (struct lease){.kind = demand->kind, .host_mem = demand->host_mem};
-    lease->gpus = choose_gpus(round->view, &round->totals, candidate, placement->open);
+    /* Spreading would take the room that an earlier job waits for, and has not yet reserved. */
+    bool spread = !(placement->open & round->reserved_from_lower);
+    lease->gpus =
+        choose_gpus(round->view, &round->totals, candidate, placement->open, spread, round->now);
     gpuset_each (g, lease->gpus)
         lease->bytes = placement->bytes[g];
     lease->cores = choose_cores(round->view, &round->totals, demand, lease->gpus);
@@ -312,7 +315,7 @@ struct active_lease sched_admit(const struct candidate *candidate, const struct 
                                 double now)
 {
     bool elastic = lease->kind == LEASE_AUTO;
-    return (struct active_lease){
+    struct active_lease active = {
         .lease = *lease,
         .submit_order = candidate->submit_order,
         .demand_group = candidate->demand_group,
@@ -322,5 +325,8 @@ struct active_lease sched_admit(const struct candidate *candidate, const struct 
         .min_gpu_mem = candidate->min_gpu_mem,
         .profiling = elastic && !candidate->alone && !candidate->forecast.known,
         .forecast = candidate->forecast,
+        .time_limit = candidate->time_limit,
     };
+    progress_begin(&active.progress, active.submit_order, now, now);
+    return active;
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "model/lease.h"
+#include "sched/progress.h"
 #include "sched/size_model.h"
 
 /* An auto job that has been restarted this many times to make room gets a GPU to itself. */
@@ -77,6 +78,9 @@ struct active_lease {
     double waited;        /* The total length of its earlier waits for memory. */
     struct forecast forecast;
     struct spike_history spike;
+    double time_limit; /* Its --timeout, or 0. */
+    struct progress progress;
+    double work_done; /* How long its work so far would have taken alone. */
 };
 
 struct machine_view {
@@ -97,16 +101,18 @@ struct candidate {
     int priority;
     uint64_t submit_order;
     uint64_t demand_group; /* Jobs that ask for the same resources share a group. */
+    int64_t queued;        /* How many jobs of its group wait, itself included, or 0 if unknown. */
 
     /* These three start at 0, and sched_place() maintains them. */
     double since;        /* When it first had to wait. */
     double yields_until; /* Shorter jobs may go first if they should end by this time. */
     int passed;          /* How many later jobs have started on GPUs that it could use. */
 
-    /* These three are for auto jobs only. See struct active_lease. */
+    /* These four are for auto jobs only. See struct active_lease. */
     struct forecast forecast;
     uint64_t min_gpu_mem;
     bool alone;
+    double time_limit;
 
     /* sched_place() sets these two. */
     enum wait wait;
@@ -155,6 +161,11 @@ enum obstacle {
     OBSTACLE_GROWING,  /* A job there is waiting for memory. */
     OBSTACLE_STARTING, /* A job there has not yet shown its size. */
     OBSTACLE_BUSY,
+    OBSTACLE_LOAD_UNKNOWN, /* A job there has not yet shown how fast it works. */
+    OBSTACLE_MEASURING,    /* The GPU has as many jobs as are being tried. */
+    OBSTACLE_NO_GAIN,      /* More jobs there have proved no faster. */
+    OBSTACLE_TIME_LIMIT,   /* With one more job, some would run past their --timeout. */
+    OBSTACLE_SPREADING,    /* The group's last jobs are divided with GPUs that will soon be free. */
     OBSTACLE_HOST_RAM,
     OBSTACLE_HOST_SHM,
     OBSTACLE_HOST_CPU,

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "sched/statistics.h"
 
 /*
  * A parameter is relevant if attempts that agree on it differ in size by less than this part of the
@@ -127,21 +128,16 @@ void size_model_observe(struct size_model *model, const struct measurement *meas
     model->fitted = false;
 }
 
+void size_model_cut_short(struct size_model *model, uint64_t key)
+{
+    for (size_t i = 0; i < model->count; i++)
+        model->all[i].cut_short |= model->all[i].key == key;
+    model->fitted = false;
+}
+
 void size_model_note_optional_workspace(struct size_model *model)
 {
     model->optional_workspace = true;
-}
-
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* Sorts the values in place. */
-static double quantile(double *values, size_t count, double part)
-{
-    qsort(values, count, sizeof *values, compare_doubles);
-    return count ? values[lround(part * (count - 1))] : 0;
 }
 
 /* Unless the sizes agree, the forecast is below the largest, which would leave GPUs mostly idle. */
@@ -150,12 +146,15 @@ static struct forecast summarize(const struct measurement *const *group, size_t 
     double sizes[MEASUREMENTS_KEPT], durations[MEASUREMENTS_KEPT], loads[MEASUREMENTS_KEPT],
         sum = 0;
     size_t finished = 0, loaded = 0;
+    uint64_t least_peak = UINT64_MAX;
     struct needs needs = {.ramp = ramp};
     for (size_t i = 0; i < count; i++) {
         const struct needs *seen = &group[i]->needs;
         sum += sizes[i] = seen->bytes;
-        if (group[i]->finished)
+        if (group[i]->finished) {
             durations[finished++] = seen->duration;
+            least_peak = MIN(least_peak, MAX(seen->bytes, seen->spike));
+        }
         if (seen->load > 0)
             loads[loaded++] = seen->load;
         needs.cores += seen->cores / count;
@@ -170,7 +169,8 @@ static struct forecast summarize(const struct measurement *const *group, size_t 
     needs.bytes = close ? sizes[count - 1] : MAX(mean, (mean + high) / 2);
     needs.duration = quantile(durations, finished, MEDIAN);
     needs.load = quantile(loads, loaded, MEDIAN);
-    return (struct forecast){true, finished > 0, close && finished > 0, needs};
+    return (struct forecast){true, finished > 0, close && finished > 0, needs,
+                             finished ? least_peak : 0};
 }
 
 static void fit_line(const struct size_model *model, const struct param_value *const *params,
@@ -239,16 +239,25 @@ static void refit(struct size_model *model)
 {
     double ramp = overall_ramp(model);
     size_t true_memory_count = 0;
-    for (size_t i = 0; i < model->count; i++)
-        true_memory_count += model->all[i].saw_true_memory && model->all[i].finished;
+    uint64_t largest_finished = 0;
+    for (size_t i = 0; i < model->count; i++) {
+        if (!model->all[i].finished)
+            continue;
+        true_memory_count += model->all[i].saw_true_memory;
+        largest_finished = MAX(largest_finished, model->all[i].needs.bytes);
+    }
     model->needs_true_memory = true_memory_count >= TRUE_MEMORY_ATTEMPTS;
 
-    /* An attempt that saw the true free memory may have taken more than the others will. */
+    /*
+     * An attempt that saw the true free memory may have taken more than the others will. One that
+     * was cut short may have taken less, so it counts only where it could not lower a forecast.
+     */
     model->mature_count = 0;
     for (size_t i = 0; i < model->count; i++) {
         const struct measurement *attempt = &model->all[i];
         if ((attempt->finished || attempt->needs.duration >= ramp) &&
-            (!attempt->saw_true_memory || model->needs_true_memory))
+            (!attempt->saw_true_memory || model->needs_true_memory) &&
+            (!attempt->cut_short || attempt->needs.bytes >= largest_finished))
             model->mature[model->mature_count++] = attempt;
     }
     model->overall = summarize(model->mature, model->mature_count, ramp);
@@ -305,6 +314,7 @@ static struct forecast forecast_needs(const struct size_model *model,
         if (effect->correlation > best && size > 0) {
             best = effect->correlation;
             forecast.needs.bytes = MIN(size, LARGEST_FORECAST);
+            forecast.least_peak = MIN(forecast.least_peak, forecast.needs.bytes);
             forecast.confident = false;
         }
     }

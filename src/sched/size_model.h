@@ -35,6 +35,7 @@ struct measurement {
     struct needs needs;
     /* The guard held no memory back, because an earlier attempt failed on that. */
     bool saw_true_memory;
+    bool cut_short; /* The attempt was restarted, so its size is only a lower bound. */
 };
 
 struct forecast {
@@ -42,8 +43,12 @@ struct forecast {
     bool any_finished; /* An attempt has finished. Until then, the duration is 0. */
     bool confident;    /* Similar attempts agree on the size, and one of them has finished. */
     struct needs needs;
+    uint64_t least_peak;     /* Every similar attempt that finished held at least this much. */
     bool optional_workspace; /* An attempt took a large workspace only because memory was free. */
     bool needs_true_memory;  /* The command works only if the guard holds no memory back. */
+
+    /* The caller sets this from the command's speed model. It is NULL for a job not measured. */
+    const struct speeds *speeds;
 };
 
 struct size_model;
@@ -54,6 +59,9 @@ void size_model_destroy(struct size_model *model);
 /* The model keeps the newest MEASUREMENTS_KEPT measurements. */
 void size_model_observe(struct size_model *model, const struct measurement *measurement);
 void size_model_forget(struct size_model *model, uint64_t key);
+
+/* Marks the measurement with this key, if there is one, as cut short. */
+void size_model_cut_short(struct size_model *model, uint64_t key);
 
 /* This is separate from a measurement, because it is known long before the attempt's size is. */
 void size_model_note_optional_workspace(struct size_model *model);

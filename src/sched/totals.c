@@ -29,6 +29,10 @@ static void count_auto(struct usage_totals *totals, struct gpu_totals *sum,
     sum->growing |= active->wanted > active->lease.bytes && !active->ending;
     sum->profiling |= active->profiling;
     sum->load += needs->load;
+    if (active->forecast.speeds) {
+        sum->mixed |= sum->measured++ > 0 && sum->speeds != active->forecast.speeds;
+        sum->speeds = active->forecast.speeds;
+    }
     sum->spike = MAX(sum->spike, spike_reserve(active, active_lease_age(active, now)));
     sum->spike_granted += spike_granted(active, active_lease_age(active, now));
     if (active_lease_settled(active, now))

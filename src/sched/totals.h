@@ -11,6 +11,11 @@ struct gpu_totals {
     bool growing;          /* One job is waiting for memory. */
     bool profiling;
 
+    /* These describe the measured jobs: see sharing.h. */
+    int measured;
+    const struct speeds *speeds; /* Those of the newest one. */
+    bool mixed;                  /* They are not all of one command. */
+
     uint64_t granted;
     uint64_t forecast_growth; /* How far the jobs are expected to grow beyond their leases. */
     uint64_t spike;           /* The most extra memory that any one job may need for a spike. */
@@ -41,6 +46,14 @@ static inline uint64_t gpu_uncommitted_room(const struct gpu_view *gpu,
 {
     uint64_t for_spike = minus(MAX(sum->spike, spike), sum->spike_granted);
     return minus(gpu_room(gpu, sum), sum->forecast_growth + for_spike);
+}
+
+/* Returns the curve that applies to a job with these speeds, which is on the GPU or would join it.
+ */
+static inline const struct speed_curve *gpu_curve(const struct gpu_totals *sum,
+                                                  const struct speeds *speeds)
+{
+    return sum->mixed || (sum->measured && sum->speeds != speeds) ? &speeds->mixed : &speeds->own;
 }
 
 bool gpu_is_busy(const struct gpu_view *gpu, const struct gpu_totals *sum);

@@ -41,6 +41,7 @@ struct metrics {
     char *step_name;
     double step; /* NaN until the job prints a step. */
     int64_t line;
+    struct output_progress progress;
     struct series **series; /* In order of first appearance. */
     size_t count;
     struct map by_hash;
@@ -134,6 +135,8 @@ static bool take_step(struct metrics *metrics)
     for (size_t i = 0; i < metrics->scanner.count; i++) {
         const struct reading *reading = &metrics->scanner.readings[i];
         if (strcasecmp(reading->name, metrics->step_name) == 0 && isfinite(reading->value)) {
+            if (reading->value > metrics->step)
+                metrics->progress.steps += reading->value - metrics->step;
             metrics->step = reading->value;
             return true;
         }
@@ -156,6 +159,7 @@ static bool read_line(struct metrics *metrics, bool redraw)
             advance_rungs(&metrics->rungs, series->curve.latest);
         changed = true;
     }
+    metrics->progress.lines += changed && !redraw && isnan(metrics->step);
     return changed;
 }
 
@@ -198,6 +202,11 @@ json_t *metrics_summary(const struct metrics *metrics)
         put(summary, series->name, entry);
     }
     return summary;
+}
+
+struct output_progress metrics_progress(const struct metrics *metrics)
+{
+    return metrics->progress;
 }
 
 json_t *metrics_curves(const struct metrics *metrics)

@@ -23,6 +23,14 @@ void metrics_finish(struct metrics *metrics);
  */
 json_t *metrics_summary(const struct metrics *metrics);
 
+/* How far the job has come, by its output. Neither count ever falls. */
+struct output_progress {
+    double steps;  /* The sum of the rises of its step, which may start again in each epoch. */
+    int64_t lines; /* How many complete lines of metrics it printed before any step. */
+};
+
+struct output_progress metrics_progress(const struct metrics *metrics);
+
 /* Returns {NAME: [[step, value], ...]}, thinned evenly to a bounded number of points. */
 json_t *metrics_curves(const struct metrics *metrics);
 

@@ -19,6 +19,8 @@ static int results(struct invocation *invocation, struct error *err)
         results_print_json(&table, top);
     else if (result == 0)
         (has_flag(invocation, "csv") ? results_print_csv : results_print_table)(&table, top);
+    if (result == 0 && !has_flag(invocation, "json") && !has_flag(invocation, "csv"))
+        results_print_sharing(&table);
     results_free(&table);
     return result;
 }

@@ -63,6 +63,8 @@ static int print_results(struct invocation *invocation, const json_t *answer, st
         say("'berth results %s' lists and ranks all %" PRId64 " trials", id, size);
     if (result == 0 && results.jobs && streq(get_text(answer, "lease"), "whole"))
         suggest_packing(invocation->client, results.jobs);
+    if (result == 0)
+        results_print_sharing(&results);
     results_free(&results);
     return result;
 }

@@ -36,6 +36,7 @@ void attempt_destroy(struct attempt *attempt)
     tree_free(&attempt->tree);
     claims_hold(&attempt->claims, NULL);
     job_close(attempt->job);
+    free(attempt->restart_note);
     free(attempt);
 }
 

@@ -24,6 +24,8 @@ struct attempts {
     struct map foreground_keepers; /* Each `berth run` that may yet run its job, by job_id_key(). */
     struct accounts accounts;
     struct durations durations;
+    double durations_saved_at;
+    bool durations_unsaved;
     int last_port;
 };
 
@@ -56,6 +58,7 @@ struct attempt {
     bool denied;             /* The ceiling is lowered until the waiting allocation has failed. */
     uint64_t sample_needed;  /* The lease may not grow before this sample has come. */
     bool optional_workspace; /* The job has taken a workspace that it could have done without. */
+    char *restart_note;      /* Why progress.c has had it stopped, or NULL. */
 
     /* recovery.c uses these once the keeper cannot be reached. */
     ev_timer poll_timer;

@@ -203,8 +203,10 @@ bool elastic_prepare(struct attempts *attempts)
 {
     attempts_each (attempt, attempts) {
         /* An auto lease whose ledger was deleted cannot be resized, so it becomes a fixed share. */
-        if (attempt->active.lease.kind == LEASE_AUTO && !attempt->ledger)
+        if (attempt->active.lease.kind == LEASE_AUTO && !attempt->ledger) {
             attempt->active.lease.kind = LEASE_SHARE;
+            attempt->active.forecast.speeds = NULL;
+        }
         if (attempt_is_elastic(attempt) &&
             attempts->monitor->answered < MAX(attempt->sample_needed, 1))
             return false;

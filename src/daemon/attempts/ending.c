@@ -1,12 +1,19 @@
 #include "daemon/attempts/ending.h"
 
+#include <fcntl.h>
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/files.h"
+#include "daemon/attempts/durations.h"
 #include "daemon/attempts/elastic.h"
 #include "daemon/attempts/foreground.h"
+#include "daemon/jobs/paths.h"
 #include "daemon/loop/log.h"
 #include "ledger/ledger.h"
 #include "sched/outcome.h"
+#include "sched/sharing.h"
 
 static void release(struct attempt *attempt, bool keeper_leaving)
 {
@@ -17,7 +24,8 @@ static void release(struct attempt *attempt, bool keeper_leaving)
         attempts_drop_keeper(attempts, keeper);
 }
 
-static struct verdict judge(const struct attempt *attempt, const struct outcome *outcome)
+static struct verdict judge(const struct attempt *attempt, const struct outcome *outcome,
+                            const struct sharing_result *sharing)
 {
     const struct job *job = attempt->job;
     const struct machine *machine = attempt->owner->machine;
@@ -28,6 +36,7 @@ static struct verdict judge(const struct attempt *attempt, const struct outcome 
         .foreground = job->batch->kind == BATCH_RUN,
         .is_auto = attempt->active.lease.kind == LEASE_AUTO,
         .was_misled = job_was_misled(&job->record),
+        .may_have_slowed = sharing->may_have_slowed,
     };
     gpuset_each (g, attempt->active.lease.gpus)
         end.capacity = machine->states[g].capacity;
@@ -54,12 +63,48 @@ static void record_outcome(struct attempt_record *record, const struct outcome *
     }
 }
 
-static void post_summary(const struct attempt *attempt, enum job_state state)
+/* The keeper knows only that it was told to stop, so the reason is added to the log here. */
+static void explain_restart(struct attempt *attempt, const char *note)
+{
+    struct attempt_record *record = attempt_record(attempt);
+    const struct job *job = attempt->job;
+    free(record->message);
+    record->message = xstrdup(note);
+    if (job->batch->kind == BATCH_RUN)
+        return;
+    char *path = job_log(job->batch->owner, job->record.id, job->record.attempt_count);
+    char *line = xasprintf("berth: %s\n", note);
+    int fd = create_file(path, O_APPEND, NULL);
+    if (fd >= 0)
+        write_all(fd, line, strlen(line));
+    close_fd(&fd);
+    free(line);
+    free(path);
+}
+
+static void record_sharing(struct attempt *attempt, const struct sharing_result *sharing,
+                           const struct verdict *verdict)
+{
+    struct attempt_record *record = attempt_record(attempt);
+    record->crowded = verdict->crowded;
+    record->gpu_seconds = sharing->gpu_seconds;
+    record->seconds_alone = sharing->measured ? sharing->seconds_alone : 0;
+    if (verdict->crowded)
+        explain_restart(attempt, "sharing its GPU may have made it miss its time limit, so it is "
+                                 "queued again to run alone, with no retry spent");
+    else if (verdict->event == ON_RESTART && attempt->restart_note)
+        explain_restart(attempt, attempt->restart_note);
+}
+
+static void post_summary(const struct attempt *attempt, enum job_state state, bool timed_out)
 {
     struct event event = {EVENT_ATTEMPT_ENDED, attempt->job->record.id,
                           .ended = {state, .optional_workspace = attempt->optional_workspace}};
     if (attempt->job->batch->demand.kind == LEASE_AUTO) {
         event.ended.measurement = elastic_measurement(attempt);
+        event.ended.has_duration =
+            (state == JOB_DONE || timed_out) &&
+            sched_duration_record(&attempt->active, !timed_out, &event.ended.duration);
         if (!attempt->ledger)
             event.ended.measurement.needs.bytes =
                 MAX((uint64_t)attempt_record(attempt)->gpu_mem_peak.value, attempt->active.peak);
@@ -73,11 +118,17 @@ void attempt_end(struct attempt *attempt, const struct outcome *outcome)
     struct attempts *attempts = attempt->owner;
     struct attempt_record *record = attempt_record(attempt);
     const struct lease *lease = &attempt->active.lease;
-    struct verdict verdict = judge(attempt, outcome);
+    struct sharing_result sharing = {0};
+    if (lease->kind == LEASE_AUTO) {
+        progress_account(&attempt->active.progress, clock_steady());
+        sharing = sched_sharing_result(&attempt->active);
+    }
+    struct verdict verdict = judge(attempt, outcome, &sharing);
     if (outcome) {
         attempt_note_rungs(attempt, outcome->rungs);
         record_outcome(record, outcome);
     }
+    record_sharing(attempt, &sharing, &verdict);
     record_free(live_fields, &record->live);
     record->outcome = xstrdup(verdict.name);
     if (lease->kind == LEASE_AUTO)
@@ -87,8 +138,8 @@ void attempt_end(struct attempt *attempt, const struct outcome *outcome)
 
     attempt->active.ending = true;
     elastic_conclude(attempt);
-    post_summary(attempt, verdict.state);
-    durations_observe(&attempts->durations, &attempt->active, clock_steady());
+    post_summary(attempt, verdict.state, outcome && outcome->stopped == STOP_TIMEOUT);
+    attempts_note_duration(attempt);
     if (!attempt->ledger || ledger_was_charged(attempt->ledger))
         accounts_await_memory(attempts, lease->gpus);
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "daemon/attempts/ending.h"
 #include "daemon/attempts/foreground.h"
+#include "daemon/attempts/progress.h"
 #include "daemon/attempts/recovery.h"
 
 /* An idle keeper still has the tag of its last job, which another keeper may be running by now. */
@@ -36,6 +37,8 @@ void attempts_on_message(void *user, struct keeper_link *keeper, json_t *message
         attempt_end_encoded(attempt, get(message, "outcome"));
     else if (streq(op, "metrics"))
         note_metrics(attempt, message);
+    else if (streq(op, "progress"))
+        attempt_note_progress(attempt, message);
     else if (streq(op, "quiet"))
         attempt_note_quiet(attempt, get_real(message, "seconds"));
     else if (streq(op, "grow"))

@@ -100,7 +100,7 @@ static struct active_lease stored_lease(struct jobs *jobs, const struct job *job
 {
     const struct demand *demand = &job->batch->demand;
     const struct attempt_record *record = job_last_attempt(&job->record);
-    return (struct active_lease){
+    struct active_lease active = {
         .lease = {.kind = demand->kind,
                   .gpus = machine_set_from_json(jobs->machine, record->gpu_uuids),
                   .bytes = record->gpu_mem.value,
@@ -110,11 +110,15 @@ static struct active_lease stored_lease(struct jobs *jobs, const struct job *job
         .demand_group = group_key(job->batch),
         .started = record->live.since,
         .allowed = demand->allowed_gpus,
-        .alone = demand->kind == LEASE_AUTO && job->record.restarts >= RESTARTS_BEFORE_ALONE,
+        .alone = demand->kind == LEASE_AUTO && job_must_run_alone(job),
         .min_gpu_mem = job->record.min_gpu_mem,
         /* We do not know how its use has gone so far, so its peak may have lasted until now. */
         .spike = {.has_data = true, .high_until = clock_steady() - record->live.since},
+        .time_limit = job->batch->request.timeout,
+        .progress.shared = record->live.shared,
     };
+    progress_begin(&active.progress, active.submit_order, active.started, clock_steady());
+    return active;
 }
 
 static void adopt(struct attempts *attempts, struct job *job)

@@ -1,5 +1,6 @@
 #include "daemon/dispatch/dispatcher.h"
 
+#include "daemon/attempts/durations.h"
 #include "daemon/attempts/recovery.h"
 #include "daemon/dispatch/events.h"
 #include "daemon/dispatch/growth.h"
@@ -15,6 +16,7 @@ void dispatcher_init(struct dispatcher *dispatcher, struct attempts *attempts)
 void dispatcher_start(struct dispatcher *dispatcher)
 {
     struct attempts *attempts = dispatcher->attempts;
+    attempts_load_durations(attempts);
     slurm_init(&dispatcher->slurm, attempts);
     for (struct batch *batch = NULL; (batch = batch_next_unfinished(attempts->jobs, batch));) {
         pruning_recover(&dispatcher->pruning, batch);
@@ -25,6 +27,12 @@ void dispatcher_start(struct dispatcher *dispatcher)
         learning_observe(&dispatcher->learning, attempt);
     keepers_find_stale_files(attempts->keepers);
     loop_set_reschedule(attempts->loop, true);
+}
+
+void dispatcher_stop(struct dispatcher *dispatcher)
+{
+    attempts_save_durations(dispatcher->attempts);
+    learning_save(&dispatcher->learning, dispatcher->attempts);
 }
 
 void dispatcher_run(struct dispatcher *dispatcher)

@@ -22,5 +22,8 @@ void dispatcher_init(struct dispatcher *dispatcher, struct attempts *attempts);
 /* Takes up the unfinished work in the store. Call it once the loop watches SIGTERM. */
 void dispatcher_start(struct dispatcher *dispatcher);
 
+/* Saves what has been learned, for the next daemon. */
+void dispatcher_stop(struct dispatcher *dispatcher);
+
 /* Draws every consequence of the iteration so far, resizes leases, and starts jobs. */
 void dispatcher_run(struct dispatcher *dispatcher);

@@ -3,6 +3,28 @@
 #include "base/clock.h"
 #include "daemon/attempts/elastic.h"
 #include "daemon/attempts/machine_view.h"
+#include "daemon/attempts/progress.h"
+#include "daemon/jobs/queue.h"
+
+/* A job that is restarted to move to an idle GPU must find nothing in its way. */
+static bool nothing_waits(const struct jobs *jobs)
+{
+    list_each (group, &jobs->groups, struct demand_group, link)
+        if (group_head(group)->demand.gpus > 0)
+            return false;
+    return !jobs->paused;
+}
+
+static void follow_speeds(struct dispatcher *dispatcher, const struct machine_view *view)
+{
+    struct relief relief;
+    attempts_follow_progress(view);
+    for (size_t i = 0; i < view->lease_count; i++)
+        learning_observe_speed(&dispatcher->learning, attempt_of_lease(view->leases[i]));
+    bool may_move = nothing_waits(dispatcher->attempts->jobs);
+    while (sched_next_relief(view, may_move, clock_steady(), &relief))
+        attempt_relieve(&relief, view);
+}
 
 static void resize_within(struct dispatcher *dispatcher, const struct attempt *parent)
 {
@@ -14,6 +36,7 @@ static void resize_within(struct dispatcher *dispatcher, const struct attempt *p
         if (attempt_is_elastic(attempt))
             elastic_update(attempt, &view, learning_forecast(&dispatcher->learning, attempt->job));
     }
+    follow_speeds(dispatcher, &view);
     while (sched_next_adjustment(&view, clock_steady(), &adjustment) && elastic_adjust(&adjustment))
         continue;
     elastic_advise(&view);

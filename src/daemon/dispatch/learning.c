@@ -4,15 +4,17 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/attempts/elastic.h"
+#include "daemon/dispatch/speeds.h"
 #include "store/history.h"
 
 /* This much of the end of each history file holds more measurements than a model keeps. */
 #define HISTORY_TAIL (64 * KIB)
 
-struct shared_size_model {
+struct command_models {
     uint64_t history_key;
-    int batches; /* How many batches use it. */
-    struct size_model *model;
+    int batches; /* How many batches use them. */
+    struct size_model *sizes;
+    struct kept_speeds speeds;
 };
 
 /* One line of the history. */
@@ -60,44 +62,66 @@ static void load_entry(const json_t *json, void *model)
     record_free(entry_fields, &entry);
 }
 
-static struct size_model *model_of(struct learning *learning, struct batch *batch)
+static struct command_models *models_of(struct learning *learning, struct batch *batch)
 {
-    struct shared_size_model *shared = map_get(&learning->by_batch, batch->record.id);
+    struct command_models *shared = map_get(&learning->by_batch, batch->record.id);
     if (shared)
-        return shared->model;
+        return shared;
     uint64_t key = batch_detail(batch)->history_key;
     if (!(shared = map_get(&learning->by_command, key))) {
         shared = xcalloc(1, sizeof *shared);
-        *shared = (struct shared_size_model){key, 0, size_model_create()};
-        history_read(batch->owner->home->user, key, HISTORY_TAIL, load_entry, shared->model);
+        *shared = (struct command_models){key, 0, size_model_create()};
+        history_read(batch->owner->home->user, key, HISTORY_TAIL, load_entry, shared->sizes);
+        kept_speeds_open(&shared->speeds, batch);
         map_put(&learning->by_command, key, shared);
     }
     shared->batches++;
     map_put(&learning->by_batch, batch->record.id, shared);
-    return shared->model;
+    return shared;
 }
 
 void learning_close(struct learning *learning, int64_t batch)
 {
-    struct shared_size_model *shared = map_get(&learning->by_batch, batch);
+    struct command_models *shared = map_get(&learning->by_batch, batch);
     map_remove(&learning->by_batch, batch);
     if (!shared || --shared->batches > 0)
         return;
     map_remove(&learning->by_command, shared->history_key);
-    size_model_destroy(shared->model);
+    size_model_destroy(shared->sizes);
+    kept_speeds_close(&shared->speeds);
     free(shared);
 }
 
 struct forecast learning_forecast(struct learning *learning, struct job *job)
 {
-    return size_model_forecast(model_of(learning, job->batch), job_params(job));
+    struct command_models *models = models_of(learning, job->batch);
+    struct forecast forecast = size_model_forecast(models->sizes, job_params(job));
+    /* A worker's speed depends on the tasks that it is given, so it says nothing about sharing. */
+    if (job->batch->kind != BATCH_RUN)
+        forecast.speeds = speed_model_fit(models->speeds.model);
+    return forecast;
+}
+
+void learning_observe_speed(struct learning *learning, struct attempt *attempt)
+{
+    struct speed_record record;
+    while (attempt->active.forecast.speeds &&
+           progress_take_record(&attempt->active.progress, &record))
+        kept_speeds_observe(&models_of(learning, attempt->job->batch)->speeds, &record);
+}
+
+void learning_save(struct learning *learning, const struct attempts *attempts)
+{
+    attempts_each (attempt, attempts)
+        if (attempt->active.forecast.speeds)
+            kept_speeds_save(&models_of(learning, attempt->job->batch)->speeds);
 }
 
 void learning_observe(struct learning *learning, struct attempt *attempt)
 {
     if (!elastic_observe(attempt))
         return;
-    struct size_model *model = model_of(learning, attempt->job->batch);
+    struct size_model *model = models_of(learning, attempt->job->batch)->sizes;
     if (attempt->optional_workspace)
         size_model_note_optional_workspace(model);
     if (!active_lease_has_measurement(&attempt->active, clock_steady()))
@@ -107,18 +131,33 @@ void learning_observe(struct learning *learning, struct attempt *attempt)
     size_model_observe(model, &measurement);
 }
 
+static void conclude_speed(struct kept_speeds *speeds, const struct batch *batch,
+                           const struct attempt_summary *summary)
+{
+    if (summary->has_duration)
+        kept_speeds_observe(speeds, &summary->duration);
+    if (batch_is_finished(batch))
+        kept_speeds_save(speeds);
+}
+
 void learning_conclude(struct learning *learning, struct batch *batch, int64_t number,
                        const struct attempt_summary *summary)
 {
     /* Only auto jobs show their size. Others may take all the memory they see, needed or not. */
-    struct size_model *model = batch->demand.kind == LEASE_AUTO ? model_of(learning, batch) : NULL;
+    struct size_model *model =
+        batch->demand.kind == LEASE_AUTO ? models_of(learning, batch)->sizes : NULL;
     enum job_state state = summary->state;
+    uint64_t key = job_id_key((struct job_id){batch->record.id, number});
     bool sized = model && state == JOB_DONE;
     bool trial = batch->kind == BATCH_SWEEP && (state == JOB_DONE || state == JOB_PRUNED);
     if (model && summary->optional_workspace)
         size_model_note_optional_workspace(model);
     if (model && job_state_is_final(state) && state != JOB_PRUNED)
-        size_model_forget(model, job_id_key((struct job_id){batch->record.id, number}));
+        size_model_forget(model, key);
+    if (model && state == JOB_QUEUED)
+        size_model_cut_short(model, key);
+    if (model)
+        conclude_speed(&models_of(learning, batch)->speeds, batch, summary);
     if (!sized && !trial)
         return;
 

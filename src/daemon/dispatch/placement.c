@@ -37,10 +37,12 @@ static size_t gather_candidates(struct dispatcher *dispatcher, const struct atte
             continue;
         }
         struct job *front[AUTO_LOOKAHEAD];
+        int64_t queued = group_queued(group);
         for (size_t i = 0, width = group_front(group, front); i < width; i++) {
             if (head->demand.kind == LEASE_AUTO)
                 front[i]->candidate.forecast = learning_forecast(&dispatcher->learning, front[i]);
             front[i]->candidate.demand_group = group->key;
+            front[i]->candidate.queued = queued;
             APPEND(*candidates, count) = &front[i]->candidate;
         }
     }

@@ -31,6 +31,14 @@ static int64_t number_at(struct link *link)
     return list_item(link, struct job, queued_link)->record.id.number;
 }
 
+bool job_must_run_alone(const struct job *job)
+{
+    for (size_t i = 0; i < job->record.attempt_count; i++)
+        if (job->record.attempts[i].crowded)
+            return true;
+    return job->record.restarts >= RESTARTS_BEFORE_ALONE;
+}
+
 void job_make_resident(struct job *job)
 {
     struct batch *batch = job->batch;
@@ -55,7 +63,8 @@ void job_make_resident(struct job *job)
         .priority = batch->request.priority,
         .submit_order = job_id_key(job->record.id),
         .min_gpu_mem = job->record.min_gpu_mem,
-        .alone = job->record.restarts >= RESTARTS_BEFORE_ALONE,
+        .alone = job_must_run_alone(job),
+        .time_limit = batch->request.timeout,
     };
 }
 

@@ -18,6 +18,9 @@ struct job {
 struct job *job_open(struct batch *batch, int64_t number);
 void job_close(struct job *job);
 
+/* Returns whether an auto job's earlier attempts have earned it a GPU to itself. */
+bool job_must_run_alone(const struct job *job);
+
 /* Keeps a queued or running job in memory. */
 void job_make_resident(struct job *job);
 

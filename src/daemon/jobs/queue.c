@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+enum { MOST_BATCHES_COUNTED = 64 };
+
 #define HASH_FIELD(key, field) hash_bytes(key, &(field), sizeof(field))
 
 uint64_t group_key(struct batch *batch)
@@ -84,6 +86,15 @@ void queue_update(struct batch *batch)
 struct batch *group_head(const struct demand_group *group)
 {
     return list_item(group->batches.first, struct batch, group_link);
+}
+
+int64_t group_queued(const struct demand_group *group)
+{
+    int64_t count = 0;
+    if (group->batches.count <= MOST_BATCHES_COUNTED)
+        list_each (batch, &group->batches, struct batch, group_link)
+            count += batch->counts[JOB_QUEUED];
+    return count;
 }
 
 size_t group_front(const struct demand_group *group, struct job *front[AUTO_LOOKAHEAD])

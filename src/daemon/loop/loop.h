@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "model/job.h"
 #include "sched/size_model.h"
+#include "sched/speed_model.h"
 
 /*
  * An event tells dispatch/ of a change that a lower folder has made, so that it can draw the
@@ -24,7 +25,8 @@ struct event {
         struct attempt_summary {
             enum job_state state;           /* The attempt's result, before any retry. */
             struct measurement measurement; /* Only for auto. It lacks the job's parameters. */
-            bool optional_workspace;
+            bool optional_workspace, has_duration;
+            struct speed_record duration;
         } ended;
         struct {
             json_t *values; /* The handler frees this. */

@@ -52,6 +52,8 @@ static json_t *view_attempt(const struct job *job, size_t index)
     put(json, "gpu_mem", json_optional_int(record->gpu_mem));
     put(json, "gpu_mem_peak", json_optional_int(record->gpu_mem_peak));
     put(json, "utilization", json_optional_int(record->utilization));
+    put(json, "gpu_seconds", record->gpu_seconds ? json_number(record->gpu_seconds) : NULL);
+    put(json, "seconds_alone", record->seconds_alone ? json_number(record->seconds_alone) : NULL);
     put_int(json, "refusals", record->refusals);
     put_int(json, "card_refusals", record->card_refusals);
     put_bool(json, "escaped", record->escaped);

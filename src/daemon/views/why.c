@@ -6,9 +6,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/attempts/machine_view.h"
+#include "daemon/attempts/progress.h"
 #include "daemon/jobs/dependencies.h"
 #include "daemon/jobs/queue.h"
 #include "model/devices.h"
+#include "sched/sharing.h"
 
 enum { MAX_NAMED = 4 };
 
@@ -42,10 +44,10 @@ static void add_foreign(struct buffer *out, const struct attempts *attempts, int
         foreign_usage_describe(out, foreign);
 }
 
-static void add_obstacle(struct buffer *out, const struct attempts *attempts,
-                         const struct batch *batch, const struct machine_view *view, int g,
-                         enum obstacle obstacle)
+static void add_obstacle(struct buffer *out, const struct attempts *attempts, const struct job *job,
+                         const struct machine_view *view, int g, enum obstacle obstacle)
 {
+    const struct batch *batch = job->batch;
     static const char *const texts[] = {
         [OBSTACLE_NONE] = "is free",
         [OBSTACLE_OUT_OF_SERVICE] = "is out of service: ",
@@ -60,6 +62,11 @@ static void add_obstacle(struct buffer *out, const struct attempts *attempts,
         [OBSTACLE_GROWING] = "has a job that waits for memory",
         [OBSTACLE_STARTING] = "has a job that has yet to show its size",
         [OBSTACLE_BUSY] = "is busy enough already",
+        [OBSTACLE_LOAD_UNKNOWN] = "has a job that has yet to show its speed",
+        [OBSTACLE_MEASURING] = "takes no more jobs until their speed has been measured",
+        [OBSTACLE_NO_GAIN] = "would gain nothing from another job",
+        [OBSTACLE_TIME_LIMIT] = "has room, but sharing it further would make jobs miss --timeout",
+        [OBSTACLE_SPREADING] = "has room, but another GPU will finish the last jobs sooner",
         [OBSTACLE_HOST_RAM] = "has room, but the host is short of RAM",
         [OBSTACLE_HOST_SHM] = "has room, but the host is short of shared memory (/dev/shm)",
         [OBSTACLE_HOST_CPU] = "has room, but the host's cores are busy",
@@ -67,6 +74,10 @@ static void add_obstacle(struct buffer *out, const struct attempts *attempts,
     buffer_printf(out, "GPU %s %s", gpu_label(&view->gpus[g]).text, texts[obstacle]);
     if (obstacle == OBSTACLE_OUT_OF_SERVICE && machine_problem(attempts->machine, g))
         buffer_add_text(out, machine_problem(attempts->machine, g));
+    if (obstacle == OBSTACLE_NO_GAIN) {
+        const struct speed_curve *curve = sched_curve_on(view, job->candidate.forecast.speeds, g);
+        describe_sharing(out, curve, curve->best + 1);
+    }
     if (obstacle == OBSTACLE_FULL)
         buffer_printf(out, "%s left beside ", format_size(sched_room(view, g)).text);
     if (obstacle == OBSTACLE_TAKEN || obstacle == OBSTACLE_FULL)
@@ -121,7 +132,7 @@ static uint64_t explain_gpus(struct buffer *out, const struct attempts *attempts
         brief |= obstacle == OBSTACLE_MEMORY_NOT_FREED &&
                  attempts->monitor->answered < attempts->accounts.gpus[g].sample_needed;
         buffer_add_text(out, separator);
-        add_obstacle(out, attempts, batch, &view, g, obstacle);
+        add_obstacle(out, attempts, job, &view, g, obstacle);
         separator = "; ";
     }
     machine_view_free(&view);
@@ -201,6 +212,8 @@ static void explain_running(struct buffer *out, const struct attempt *attempt)
     else if (active->wanted)
         buffer_printf(out, ", and waits there for room to grow to %s",
                       format_size(active->wanted).text);
+    else if (active->forecast.speeds && active->progress.company.level > 1)
+        describe_sharing(out, &active->forecast.speeds->mixed, active->progress.company.level);
 }
 
 static void explain_failure(struct buffer *out, const struct job *job)

@@ -1,4 +1,4 @@
-add_library(virtual_machine STATIC virtual.c sweeps.c)
+add_library(virtual_machine STATIC virtual.c virtual_gpu.c sweeps.c)
 target_include_directories(virtual_machine PUBLIC . ..)
 target_link_libraries(virtual_machine PUBLIC berth_sched)
 berth_sanitize(virtual_machine)

@@ -68,3 +68,57 @@ double sweep_waste(const struct virtual_machine *machine)
     }
     return lost / useful;
 }
+
+#define EIGHT_TO_A_GPU (2800 * MIB)
+
+static uint64_t busy_size(const struct busy_sweep *sweep)
+{
+    return sweep->size ? sweep->size : EIGHT_TO_A_GPU;
+}
+
+struct virtual_machine *busy_sweep_create(const struct busy_sweep *sweep, int per_gpu,
+                                          uint64_t seed)
+{
+    struct virtual_machine *machine = virtual_create(sweep->gpus, 24 * GIB, sweep->trials);
+    double length = sweep->duration;
+    struct sweep_shape shape = {.loading = length / 60, .ramp = length / 180, .load = sweep->load};
+    machine->sharing = sweep->sharing;
+    for (struct virtual_job *job = machine->jobs; job < machine->jobs + sweep->trials; job++) {
+        job->demand = per_gpu ? virtual_demand(machine, LEASE_SHARE, 1,
+                                               machine->view.states[0].capacity / per_gpu)
+                              : virtual_demand(machine, LEASE_AUTO, 1, 0);
+        job->duration = length * draw_between(&seed, 0.97, 1.03);
+        shape_trial(job, &shape, busy_size(sweep));
+        /* Trials step at rates over a fourfold range, as with different batch sizes. */
+        job->signals = (struct virtual_signals){
+            .prints_steps = true,
+            .rate = MAX(100 / length, 2) * pow(4, draw_between(&seed, 0, 1)),
+            .noise = 0.1,
+            .warm_up = length / 120,
+            .validate_every = length / 12,
+            .validation = length / 120,
+        };
+    }
+    return machine;
+}
+
+double busy_sweep_time(const struct busy_sweep *sweep, int per_gpu, uint64_t seed)
+{
+    struct virtual_machine *machine = busy_sweep_create(sweep, per_gpu, seed);
+    double seconds = virtual_run(machine);
+    virtual_destroy(machine);
+    return seconds;
+}
+
+double busy_sweep_best_time(const struct busy_sweep *sweep, uint64_t seed, int *per_gpu)
+{
+    double best = INFINITY;
+    for (int count = 1; count * busy_size(sweep) <= 24 * GIB - VIRTUAL_RESERVE; count++) {
+        double seconds = busy_sweep_time(sweep, count, seed);
+        if (seconds < best) {
+            best = seconds;
+            *per_gpu = count;
+        }
+    }
+    return best;
+}

@@ -6,9 +6,9 @@
 #include "base/alloc.h"
 #include "base/map.h"
 
-#define RESERVE (512 * MIB)
 #define AUTO_LOOKAHEAD 12
 #define INSTANT 1e-9
+#define UTILIZATION_PERIOD (1.0 / 6)
 
 struct virtual_machine *virtual_create(int gpu_count, uint64_t total, size_t job_count)
 {
@@ -19,12 +19,14 @@ struct virtual_machine *virtual_create(int gpu_count, uint64_t total, size_t job
     machine->view.leases = xcalloc(job_count, sizeof *machine->view.leases);
     for (int g = 0; g < gpu_count; g++) {
         machine->gpus[g] = (struct gpu){.index = g, .slice = UNKNOWN, .total = total};
-        machine->view.states[g].capacity = total - RESERVE;
+        machine->view.states[g].capacity = total - VIRTUAL_RESERVE;
     }
     machine->jobs = xcalloc(job_count, sizeof *machine->jobs);
     machine->present = xcalloc(job_count, sizeof *machine->present);
     machine->job_count = job_count;
     machine->model = size_model_create();
+    machine->speeds = speed_model_create();
+    machine->sharing = 1;
     machine->place = sched_place;
     return machine;
 }
@@ -32,6 +34,7 @@ struct virtual_machine *virtual_create(int gpu_count, uint64_t total, size_t job
 void virtual_destroy(struct virtual_machine *machine)
 {
     size_model_destroy(machine->model);
+    speed_model_destroy(machine->speeds);
     free(machine->view.leases);
     free(machine->present);
     free(machine->jobs);
@@ -55,19 +58,9 @@ struct demand virtual_demand(const struct virtual_machine *machine, enum lease_k
 #define job_of(pointer, member)                                                                    \
     ((struct virtual_job *)((char *)(pointer)-offsetof(struct virtual_job, member)))
 
-static struct virtual_job *running_job(const struct virtual_machine *machine, size_t t)
-{
-    return job_of(machine->view.leases[t], active);
-}
-
 static bool is_auto(const struct virtual_job *job)
 {
     return job->demand.kind == LEASE_AUTO;
-}
-
-static int gpu_of(const struct virtual_job *job)
-{
-    return gpuset_next(job->active.lease.gpus, 0);
 }
 
 static bool has_step(const struct virtual_job *job)
@@ -75,32 +68,28 @@ static bool has_step(const struct virtual_job *job)
     return job->step < MAX_STEPS && job->steps[job->step].bytes;
 }
 
-static bool is_loading_gpu(const struct virtual_job *job)
+static struct forecast forecast_of(struct virtual_machine *machine, const struct virtual_job *job)
 {
-    return job->active.allocated > 0 && !job->active.wanted;
-}
-
-/* Jobs on one GPU share its time. */
-static double speed(const struct virtual_machine *machine, const struct virtual_job *job)
-{
-    if (job->active.wanted)
-        return 0;
-    double load = 0;
-    for (size_t t = 0; job->load > 0 && is_loading_gpu(job) && t < machine->view.lease_count; t++) {
-        const struct virtual_job *other = running_job(machine, t);
-        load += gpu_of(other) == gpu_of(job) && is_loading_gpu(other) ? other->load : 0;
-    }
-    return 100 / MAX(load, 100);
+    struct forecast forecast = size_model_forecast(machine->model, &job->params);
+    forecast.speeds = speed_model_fit(machine->speeds);
+    return forecast;
 }
 
 static void learn(struct virtual_machine *machine, struct virtual_job *job, bool finished)
 {
-    struct needs measured = {.load = job->load_samples ? job->load_sum / job->load_samples : 0};
     struct measurement measurement =
-        active_lease_measurement(&job->active, &measured, machine->now);
+        active_lease_measurement(&job->active, &(struct needs){0}, machine->now);
     measurement.params = job->params;
     measurement.finished = finished;
     size_model_observe(machine->model, &measurement);
+}
+
+static void learn_duration(struct virtual_machine *machine, struct virtual_job *job, bool finished)
+{
+    struct speed_record record;
+    progress_account(&job->active.progress, machine->now);
+    if (sched_duration_record(&job->active, finished, &record))
+        speed_model_observe(machine->speeds, &record);
 }
 
 static void leave(struct virtual_machine *machine, struct virtual_job *job)
@@ -112,6 +101,7 @@ static void leave(struct virtual_machine *machine, struct virtual_job *job)
     memmove(&view->leases[t], &view->leases[t + 1],
             (--view->lease_count - t) * sizeof *view->leases);
     job->running = false;
+    machine->changed_at = machine->now;
     durations_observe(&machine->durations, &job->active, machine->now);
 }
 
@@ -125,8 +115,31 @@ static void finish(struct virtual_machine *machine, struct virtual_job *job)
             (--machine->present_count - i) * sizeof job);
     job->finished = true;
     job->end = machine->now;
-    if (is_auto(job) && !job->out_of_memory)
+    if (is_auto(job) && !job->out_of_memory && !job->timed_out) {
         learn(machine, job, true);
+        learn_duration(machine, job, true);
+    }
+}
+
+static void restart(struct virtual_machine *machine, struct virtual_job *job)
+{
+    leave(machine, job);
+    size_model_cut_short(machine->model, job->active.submit_order);
+    job->lost += job->work;
+    job->candidate.alone |= ++job->restarts >= RESTARTS_BEFORE_ALONE;
+    job->candidate.passed = job->candidate.since = job->candidate.yields_until = 0;
+}
+
+static void time_out(struct virtual_machine *machine, struct virtual_job *job)
+{
+    learn_duration(machine, job, false);
+    if (sched_sharing_result(&job->active).may_have_slowed) {
+        job->candidate.alone = true;
+        restart(machine, job);
+    } else {
+        job->timed_out = true;
+        finish(machine, job);
+    }
 }
 
 /* Stands in for the guard: makes the allocations that are due, as far as the lease allows. */
@@ -146,36 +159,36 @@ static void allocate(struct virtual_machine *machine, struct virtual_job *job)
     active_lease_observe(active, &reading, machine->now);
 }
 
-static void measure(struct virtual_machine *machine)
+/* As in NVML, the figure changes only once in a period. */
+static void measure_utilization(struct virtual_machine *machine)
 {
     double load[MAX_GPUS] = {0};
-    int leases[MAX_GPUS] = {0};
-    gpuset starting = 0;
+    if (machine->now < machine->utilization_at + UTILIZATION_PERIOD)
+        return;
+    machine->utilization_at = machine->now;
     for (size_t t = 0; t < machine->view.lease_count; t++) {
-        struct virtual_job *job = running_job(machine, t);
-        gpuset_each (g, job->active.lease.gpus) {
-            load[g] += is_loading_gpu(job) ? job->load : 0;
-            leases[g]++;
-            starting |= active_lease_settled(&job->active, machine->now) ? 0 : gpuset_of(g);
-        }
+        const struct virtual_job *job = virtual_running(machine, t);
+        gpuset_each (g, virtual_is_computing(job) ? job->active.lease.gpus : 0)
+            load[g] += job->load;
     }
     for (int g = 0; g < machine->gpu_count; g++)
         machine->view.states[g].utilization = MIN(load[g], 100);
+}
+
+static void measure(struct virtual_machine *machine)
+{
+    measure_utilization(machine);
+    sched_follow_progress(&machine->view, machine->now);
     for (size_t t = 0; t < machine->view.lease_count; t++) {
-        struct virtual_job *job = running_job(machine, t);
-        if (!is_auto(job))
-            continue;
-        if (!gpuset_has(starting, gpu_of(job))) {
-            job->load_sum += MIN(load[gpu_of(job)], 100) / leases[gpu_of(job)];
-            job->load_samples++;
-        }
-        if (active_lease_has_measurement(&job->active, machine->now))
+        struct virtual_job *job = virtual_running(machine, t);
+        for (struct speed_record record; progress_take_record(&job->active.progress, &record);)
+            speed_model_observe(machine->speeds, &record);
+        if (is_auto(job) && active_lease_has_measurement(&job->active, machine->now))
             learn(machine, job, false);
     }
     for (size_t t = 0; t < machine->view.lease_count; t++)
-        if (is_auto(running_job(machine, t)))
-            machine->view.leases[t]->forecast =
-                size_model_forecast(machine->model, &running_job(machine, t)->params);
+        if (is_auto(virtual_running(machine, t)))
+            machine->view.leases[t]->forecast = forecast_of(machine, virtual_running(machine, t));
 }
 
 static void apply_adjustments(struct virtual_machine *machine)
@@ -191,35 +204,36 @@ static void apply_adjustments(struct virtual_machine *machine)
             job->out_of_memory = true;
             finish(machine, job);
         } else {
-            leave(machine, job);
-            job->lost += job->work;
             job->candidate.min_gpu_mem = MAX(job->candidate.min_gpu_mem, adjustment.bytes);
-            job->candidate.alone = ++job->restarts >= RESTARTS_BEFORE_ALONE;
-            job->candidate.passed = job->candidate.since = job->candidate.yields_until = 0;
+            restart(machine, job);
         }
     }
 }
 
 static size_t list_candidates(struct virtual_machine *machine, struct candidate **candidates)
 {
-    struct map listed = {0};
+    struct map queued = {0};
     size_t count = 0;
     for (size_t i = 0; i < machine->present_count; i++) {
         struct virtual_job *job = machine->present[i];
-        uintptr_t ahead =
-            job->running ? AUTO_LOOKAHEAD : (uintptr_t)map_get(&listed, job->demand_group);
+        if (job->running)
+            continue;
+        uintptr_t ahead = (uintptr_t)map_get(&queued, job->demand_group);
+        map_put(&queued, job->demand_group, (void *)(ahead + 1));
         if (ahead >= (is_auto(job) ? AUTO_LOOKAHEAD : 1))
             continue;
-        map_put(&listed, job->demand_group, (void *)(ahead + 1));
+        job->candidate.time_limit = job->time_limit;
         job->candidate.demand = &job->demand;
         job->candidate.demand_group = job->demand_group;
         job->candidate.priority = job->priority;
         job->candidate.submit_order = job - machine->jobs + 1;
         if (is_auto(job))
-            job->candidate.forecast = size_model_forecast(machine->model, &job->params);
+            job->candidate.forecast = forecast_of(machine, job);
         candidates[count++] = &job->candidate;
     }
-    map_free(&listed);
+    for (size_t i = 0; i < count; i++)
+        candidates[i]->queued = (uintptr_t)map_get(&queued, candidates[i]->demand_group);
+    map_free(&queued);
     return count;
 }
 
@@ -232,7 +246,8 @@ static void dispatch(struct virtual_machine *machine, struct candidate **candida
         struct virtual_job *job = job_of(chosen, candidate);
         job->active = sched_admit(chosen, &lease, machine->now);
         job->running = true;
-        job->work = job->load_sum = job->load_samples = job->step = 0;
+        job->work = job->steps_done = job->launches = job->step = 0;
+        machine->changed_at = machine->now;
         if (job->restarts == 0)
             job->first_start = machine->now;
         machine->view.leases[machine->view.lease_count++] = &job->active;
@@ -242,34 +257,58 @@ static void dispatch(struct virtual_machine *machine, struct candidate **candida
     }
 }
 
+static bool relieve(struct virtual_machine *machine)
+{
+    struct relief relief;
+    bool none_waits = machine->present_count == machine->view.lease_count;
+    if (!sched_next_relief(&machine->view, none_waits, machine->now, &relief))
+        return false;
+    restart(machine, job_of(relief.active, active));
+    return true;
+}
+
+/*
+ * The daemon reads ledgers at least once a second. Here the readings of a long job grow further
+ * apart while nothing starts or ends, so that days pass quickly.
+ */
+static double reading_period(const struct virtual_machine *machine, const struct virtual_job *job)
+{
+    double since_change = MAX(machine->now - machine->changed_at, job->duration / 60);
+    return MAX(MIN(machine->now - job->active.started, since_change) / 20, 0.04);
+}
+
 /* Returns the time until a job ends or allocates, or the daemon would next read the ledgers. */
 static double next_job_event(const struct virtual_machine *machine)
 {
     double wait = INFINITY;
     for (size_t t = 0; t < machine->view.lease_count; t++) {
-        const struct virtual_job *job = running_job(machine, t);
+        const struct virtual_job *job = virtual_running(machine, t);
         double goal = has_step(job) ? job->steps[job->step].at : job->duration;
         if (!job->active.wanted)
-            wait = MIN(wait, (goal - job->work) / speed(machine, job));
+            wait = MIN(wait, (goal - job->work) / virtual_speed(machine, job));
         if (is_auto(job))
-            wait = MIN(wait, MAX((machine->now - job->active.started) / 20, 0.04));
+            wait = MIN(wait, reading_period(machine, job));
+        if (job->time_limit > 0)
+            wait = MIN(wait, job->active.started + job->time_limit - machine->now);
     }
     return MAX(wait, 0);
 }
 
 static void pass_time(struct virtual_machine *machine, double until)
 {
+    double seconds = until - machine->now;
     for (size_t t = 0; t < machine->view.lease_count; t++)
-        running_job(machine, t)->work +=
-            (until - machine->now) * speed(machine, running_job(machine, t));
+        virtual_running(machine, t)->speed = virtual_speed(machine, virtual_running(machine, t));
     machine->now = until;
     for (size_t t = machine->view.lease_count; t-- > 0;) {
-        struct virtual_job *job = running_job(machine, t);
-        /* Without this, rounding could leave the job just short of its goal for ever. */
-        job->work += until * 1e-15;
+        struct virtual_job *job = virtual_running(machine, t);
+        /* Without the second term, rounding could leave the job just short of its goal for ever. */
+        virtual_work(machine, job, seconds * job->speed + until * 1e-15);
         allocate(machine, job);
         if (!has_step(job) && job->work >= job->duration - INSTANT)
             finish(machine, job);
+        else if (job->time_limit > 0 && until >= job->active.started + job->time_limit - INSTANT)
+            time_out(machine, job);
     }
 }
 
@@ -284,7 +323,9 @@ double virtual_run(struct virtual_machine *machine)
             next_change = machine->change_gpus ? machine->change_gpus(machine) : INFINITY;
         measure(machine);
         apply_adjustments(machine);
-        dispatch(machine, candidates);
+        do
+            dispatch(machine, candidates);
+        while (relieve(machine));
         if (machine->watch)
             machine->watch(machine);
         double next = MIN(machine->now + next_job_event(machine), next_change);

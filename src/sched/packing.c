@@ -1,0 +1,187 @@
+#include "sched/packing.h"
+
+#include <math.h>
+
+#include "sched/active_lease.h"
+#include "sched/last_jobs.h"
+#include "sched/sharing.h"
+
+/* Packing stops before the host runs short: these parts of its RAM and /dev/shm must stay free. */
+#define FREE_RAM_DIVISOR 20
+#define FREE_SHM_DIVISOR 5
+
+/*
+ * A job that keeps this many cores busy would slow others on a host that has none idle. It joins a
+ * GPU only if the idle cores cover a part of its use.
+ */
+#define CPU_HEAVY_CORES 0.25
+#define IDLE_CORES_DIVISOR 2
+
+/*
+ * A job whose speed is unknown may be loading data, or may never give a signal. Others wait for it
+ * for a time that grows with its start-up and with the gaps between its signals. They wait longer
+ * if it keeps the CPU busy, as loading does. The least time also outlasts NVML's sampling period.
+ */
+#define LEAST_PATIENCE_SECONDS 1.5
+#define PATIENCE_PER_START_UP 2
+#define PATIENCE_PER_INTERVAL 10
+#define PATIENCE_FACTOR_FOR_CPU 8
+
+/* A GPU that is this busy under a job that gives no signal proves that the job is working. */
+#define WORKING_PERCENT 3
+
+/* A silent command runs one job alone, for comparison, if it has this many GPUs' worth waiting. */
+#define ROUNDS_TO_PAY_FOR_BASELINE 16
+
+/* Sharing may lengthen a job to this part of its time limit. */
+#define TIME_LIMIT_PART 0.9
+
+struct packing {
+    const struct machine_view *view;
+    const struct usage_totals *totals;
+    const struct candidate *candidate;
+    int g;
+    const struct gpu_totals *sum;
+    double now;
+};
+
+static bool is_tenant(const struct packing *packing, const struct active_lease *active)
+{
+    return active->forecast.speeds && gpuset_has(active->lease.gpus, packing->g);
+}
+
+static bool has_unknown_load(const struct packing *packing, const struct active_lease *active)
+{
+    const struct speed_curve *curve = &active->forecast.speeds->mixed;
+    const struct gpu_view *gpu = &packing->view->states[packing->g];
+    bool works_unseen = !progress_has_signal(&active->progress) && !gpu->foreign_context &&
+                        gpu->utilization >= WORKING_PERCENT &&
+                        packing->now - active->started >= LEAST_PATIENCE_SECONDS;
+    return !curve->has_baseline && curve->signal != SIGNAL_DURATION && !works_unseen;
+}
+
+/* The GPU admits one more job when the patience runs out, and then more at a rising pace. */
+static bool awaits_load(const struct packing *packing)
+{
+    for (size_t i = 0; i < packing->view->lease_count; i++) {
+        const struct active_lease *active = packing->view->leases[i];
+        if (!is_tenant(packing, active) || !has_unknown_load(packing, active))
+            continue;
+        double data_at = active->spike.data_at;
+        double patience = MAX(MAX(LEAST_PATIENCE_SECONDS, PATIENCE_PER_START_UP * data_at),
+                              PATIENCE_PER_INTERVAL * progress_interval(&active->progress));
+        if (active->cores >= CPU_HEAVY_CORES)
+            patience *= PATIENCE_FACTOR_FOR_CPU;
+        double waited =
+            active->spike.has_data ? active_lease_age(active, packing->now) - data_at : 0;
+        return pow(waited / patience, 2) < packing->sum->measured;
+    }
+    return false;
+}
+
+static bool awaits_baseline(const struct packing *packing, const struct speed_curve *curve)
+{
+    gpuset allowed = packing->candidate->demand->allowed_gpus;
+    if (curve->signal != SIGNAL_DURATION || curve->has_baseline || curve->top == 0 ||
+        packing->g != gpuset_next(allowed, 0))
+        return false;
+    int most = 0;
+    gpuset_each (g, allowed)
+        most = MAX(most, packing->totals->gpus[g].measured);
+    return packing->candidate->queued >= (int64_t)ROUNDS_TO_PAY_FOR_BASELINE * most;
+}
+
+static bool would_time_out(const struct packing *packing, const struct forecast *forecast,
+                           double time_limit)
+{
+    const struct speeds *speeds = forecast->speeds;
+    const struct speed_curve *curve = gpu_curve(packing->sum, speeds);
+    int level = packing->sum->measured + 1;
+    double speed = expected_speed(forecast, curve, level);
+    bool within_noise = level <= curve->top && curve->has_baseline && !curve->slows[level];
+    return time_limit > 0 && speed < 1 && !within_noise &&
+           speeds->seconds_alone > TIME_LIMIT_PART * time_limit * speed;
+}
+
+/* Both the candidate and the jobs that it would join must be able to bear one more. */
+static enum obstacle company_obstacle(const struct packing *packing, bool mixed)
+{
+    const struct candidate *candidate = packing->candidate;
+    int level = MIN(packing->sum->measured + 1, MAX_LEVEL);
+    bool no_gain = level > candidate->forecast.speeds->mixed.limit;
+    bool too_slow = would_time_out(packing, &candidate->forecast, candidate->time_limit);
+    for (size_t i = 0; i < packing->view->lease_count; i++) {
+        const struct active_lease *active = packing->view->leases[i];
+        if (!is_tenant(packing, active))
+            continue;
+        no_gain |= level > active->forecast.speeds->mixed.limit;
+        too_slow |= would_time_out(packing, &active->forecast, active->time_limit);
+    }
+    return mixed && no_gain ? OBSTACLE_NO_GAIN : too_slow ? OBSTACLE_TIME_LIMIT : OBSTACLE_NONE;
+}
+
+/*
+ * Measured speed replaces utilisation only where it covers everything on the GPU: where all the
+ * jobs there run one command that gives a signal.
+ */
+static enum obstacle speed_obstacle(const struct packing *packing, uint64_t places)
+{
+    const struct gpu_totals *sum = packing->sum;
+    const struct gpu_view *gpu = &packing->view->states[packing->g];
+    const struct speeds *speeds = packing->candidate->forecast.speeds;
+    enum obstacle by_utilization = gpu_is_busy(gpu, sum) ? OBSTACLE_BUSY : OBSTACLE_NONE;
+    if (awaits_load(packing))
+        return OBSTACLE_LOAD_UNKNOWN;
+    if (!speeds || sum->measured == 0)
+        return by_utilization;
+
+    const struct speed_curve *curve = gpu_curve(sum, speeds);
+    int level = MIN(sum->measured + 1, MAX_LEVEL);
+    bool mixed = curve == &speeds->mixed;
+    bool stepwise = !mixed && curve->has_baseline && curve->signal != SIGNAL_DURATION;
+    if (!mixed && level > (stepwise ? curve->width : curve->limit) &&
+        level > level_for_last_rounds(packing->view, packing->totals, packing->candidate,
+                                      packing->g, sum->measured + MIN(places, MAX_LEVEL),
+                                      packing->now))
+        return curve->width > curve->best ? OBSTACLE_MEASURING : OBSTACLE_NO_GAIN;
+    if (!mixed && awaits_baseline(packing, curve))
+        return OBSTACLE_MEASURING;
+    enum obstacle obstacle = company_obstacle(packing, mixed);
+    bool covered =
+        stepwise && sum->measured == sum->leases && !gpu->foreign_context && !gpu->claims;
+    return obstacle || covered ? obstacle : by_utilization;
+}
+
+static enum obstacle host_obstacle(const struct packing *packing)
+{
+    const struct needs *needs = &packing->candidate->forecast.needs;
+    const struct needs *pending = &packing->totals->pending;
+    const struct host *host = &packing->view->host;
+    if (!host->known)
+        return OBSTACLE_NONE;
+    if (host->mem_available < needs->rss + pending->rss + host->mem_total / FREE_RAM_DIVISOR)
+        return OBSTACLE_HOST_RAM;
+    if (host->shm_free < host->shm_total / FREE_SHM_DIVISOR)
+        return OBSTACLE_HOST_SHM;
+    if (needs->cores >= CPU_HEAVY_CORES &&
+        host->idle_cores < pending->cores + needs->cores / IDLE_CORES_DIVISOR)
+        return OBSTACLE_HOST_CPU;
+    return OBSTACLE_NONE;
+}
+
+enum obstacle packing_obstacle(const struct machine_view *view, const struct usage_totals *totals,
+                               const struct candidate *candidate, int g, uint64_t places,
+                               double now)
+{
+    struct packing packing = {view, totals, candidate, g, &totals->gpus[g], now};
+    if (candidate->demand->kind == LEASE_AUTO) {
+        if (now < packing.sum->next_start)
+            return OBSTACLE_STARTING;
+        enum obstacle obstacle = speed_obstacle(&packing, places);
+        if (obstacle || (obstacle = host_obstacle(&packing)))
+            return obstacle;
+    }
+    return candidate->demand->gpus == 1 && has_its_part(view, totals, candidate, g, now)
+               ? OBSTACLE_SPREADING
+               : OBSTACLE_NONE;
+}
