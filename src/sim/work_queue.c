@@ -15,6 +15,9 @@
 #define STAY_GAPS 1.5
 #define STAY_MARGIN (30 * MILLISECOND)
 
+/* A real driver blocks a launch when about this many are pending. */
+#define MOST_PENDING 1024
+
 #define DUE_INTERVAL (2 * TURN)
 #define NOISE_INTERVAL (250 * MILLISECOND)
 
@@ -34,6 +37,7 @@ void work_queue_add(struct work_queue *queue, uint64_t work)
     if (work && !queue->queued)
         queue->queued_at = work_queue_now(queue);
     queue->queued += MIN(work, (uint64_t)(MAX_QUEUED - queue->queued));
+    queue->pending += work > 0;
 }
 
 /* Until a program has gone round its loop once, assume that its steps are long. */
@@ -73,6 +77,7 @@ void work_queue_take(struct work_queue *queue, int64_t most)
 
     /* Another thread's wait may have some work left. */
     double span = (queue->taken ? queue->taken / queue->taken_load : 0) + work + idle;
+    queue->pending *= 1 - (double)work / queue->queued;
     queue->queued -= work;
     queue->taken += work;
     queue->taken_load = queue->taken / span;
@@ -81,6 +86,8 @@ void work_queue_take(struct work_queue *queue, int64_t most)
 int64_t work_queue_due(const struct work_queue *queue)
 {
     int64_t due = queue->queued ? work_queue_now(queue) - MAX(queue->queued_at, queue->clock) : 0;
+    if (queue->pending >= MOST_PENDING)
+        return MAX(MAX(due, TURN), (int64_t)(queue->queued / queue->pending));
     return due < DUE_INTERVAL ? 0 : due;
 }
 

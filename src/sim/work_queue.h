@@ -19,6 +19,7 @@
 /* It is valid when it is all zeros. Work is in nanoseconds on an idle GPU. */
 struct work_queue {
     int64_t queued;    /* the work that no wait has taken */
+    double pending;    /* how many kernels that is */
     int64_t queued_at; /* when the first of it was launched */
     int64_t taken;     /* the work that a wait has taken, and that has had no turn yet */
     double taken_load; /* that work, as a fraction of itself and the idle time before it */
@@ -40,7 +41,8 @@ void work_queue_take(struct work_queue *queue, int64_t most);
 
 /*
  * Returns how much work an idle GPU would have had time for since the last wait, or 0 if that is
- * only a turn or two. Waiting for so much work takes no time on an idle GPU.
+ * only a turn or two. Waiting for so much work takes no time on an idle GPU. If the queue is
+ * full, it returns enough to make room for a kernel.
  */
 int64_t work_queue_due(const struct work_queue *queue);
 

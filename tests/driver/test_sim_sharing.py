@@ -204,3 +204,22 @@ def test_an_unseen_trial_loads_the_gpu_but_counts_no_launch(machine):
     until(lambda: machine.survey()[0]["utilization"] > 50)
     assert ledger.account.allocated > 0
     assert ledger.take_launch() is None
+
+
+def test_launches_cannot_run_far_ahead_of_the_gpu(machine):
+    """Of 1,524 kernels of 2 ms, 500 must have run before the last launch can return."""
+    script = """
+import ctypes, time
+cuda, handle = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p
+context, module, kernel, length = handle(), handle(), handle(), ctypes.c_uint64(2_000_000)
+cuda.cuInit(0)
+cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+cuda.cuCtxSetCurrent(context)
+cuda.cuModuleLoadData(ctypes.byref(module), b"")
+cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"spin")
+start, parameters = time.monotonic(), (handle * 1)(ctypes.addressof(length))
+for _ in range(1524):
+    assert cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, parameters, None) == 0
+print(time.monotonic() - start)
+"""
+    assert machine.python(script) > 0.9
