@@ -9,7 +9,7 @@
 #define UNSHARED_PART 0.9
 
 /* The measured attempts stand for all if they took this part of the GPUs' time. */
-#define LEAST_MEASURED_PART 0.5
+#define LEAST_MEASURED_PART 0.75
 
 static int add_job(json_t *job, void *jobs, struct error *err)
 {

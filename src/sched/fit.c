@@ -7,7 +7,8 @@
 /* The smallest auto lease still holds a CUDA context, which takes about 400 MiB. */
 #define LEAST_AUTO_LEASE (512 * MIB)
 
-/* Until an attempt has finished, a small size may only mean that data is still loading. */
+/* Until a job is seen to work or to finish, a small size may only mean that data is still loading.
+ */
 #define EARLY_JOBS_PER_GPU 8
 
 /* A fraction gives up at most this part of its size to foreign processes that have grown. */
@@ -52,7 +53,9 @@ static struct want want_auto(const struct gpu_view *gpu, const struct candidate 
     if (candidate->alone || !forecast->known)
         return (struct want){ceiling, min_gpu_mem};
     uint64_t bytes = MIN(MAX(forecast->needs.bytes, min_gpu_mem), ceiling);
-    uint64_t padded = forecast->any_finished ? bytes : MAX(bytes, ceiling / EARLY_JOBS_PER_GPU);
+    bool seen_working = forecast->speeds && forecast->speeds->own.has_baseline;
+    uint64_t padded =
+        forecast->any_finished || seen_working ? bytes : MAX(bytes, ceiling / EARLY_JOBS_PER_GPU);
     /* An uncertain forecast must not leave an empty GPU without work. */
     return (struct want){padded, !empty ? padded : forecast->confident ? bytes : min_gpu_mem};
 }

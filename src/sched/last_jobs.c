@@ -5,7 +5,7 @@
 #include "sched/durations.h"
 #include "sched/sharing.h"
 
-/* The level may be raised for this many last rounds of a sweep, if that saves this part of them. */
+/* The level is planned for this many last rounds of a sweep, if that saves this part of them. */
 #define LAST_ROUNDS 4
 #define LEAST_SAVING 0.02
 
@@ -107,7 +107,7 @@ int level_for_last_rounds(const struct machine_view *view, const struct usage_to
     if (!gpuset_has(backlog.gpus, g) || jobs > most_jobs)
         return chosen;
     most = MIN(most, MIN(2 * curve->best, MAX_LEVEL));
-    for (int level = curve->width + 1; level <= most && !curve->loses[level]; level++)
+    for (int level = curve->best; level <= most && !curve->loses[level]; level++)
         if (time_in_rounds(curve, jobs, level) <
             (1 - LEAST_SAVING) * time_in_rounds(curve, jobs, chosen))
             chosen = level;

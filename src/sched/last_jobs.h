@@ -11,9 +11,9 @@ bool has_its_part(const struct machine_view *view, const struct usage_totals *to
                   const struct candidate *candidate, int g, double now);
 
 /*
- * A level above the best often gains nothing and loses nothing. It can then save a last round in
- * which the GPU would run only a job or two. Returns that level, up to `most`, or the curve's
- * width.
+ * A level above the best often gains nothing and loses nothing. Choosing among such levels can save
+ * a last round in which the GPU would run only a job or two. Returns that level, which is at most
+ * `most`, or else the width of the candidate's curve.
  */
 int level_for_last_rounds(const struct machine_view *view, const struct usage_totals *totals,
                           const struct candidate *candidate, int g, int most, double now);

@@ -30,7 +30,7 @@
 /* A GPU that is this busy under a job that gives no signal proves that the job is working. */
 #define WORKING_PERCENT 3
 
-/* A silent command runs one job alone, for comparison, if it has this many GPUs' worth waiting. */
+/* A command with no signal runs one job alone, for comparison, in a history of this many rounds. */
 #define ROUNDS_TO_PAY_FOR_BASELINE 16
 
 /* Sharing may lengthen a job to this part of its time limit. */
@@ -79,16 +79,20 @@ static bool awaits_load(const struct packing *packing)
     return false;
 }
 
-static bool awaits_baseline(const struct packing *packing, const struct speed_curve *curve)
+/* Running one job alone costs little in a long sweep, or where jobs are seen to slow each other. */
+static bool awaits_baseline(const struct packing *packing)
 {
-    gpuset allowed = packing->candidate->demand->allowed_gpus;
+    const struct candidate *candidate = packing->candidate;
+    const struct speeds *speeds = candidate->forecast.speeds;
+    const struct speed_curve *curve = &speeds->own;
     if (curve->signal != SIGNAL_DURATION || curve->has_baseline || curve->top == 0 ||
-        packing->g != gpuset_next(allowed, 0))
+        packing->g != gpuset_next(candidate->demand->allowed_gpus, 0))
         return false;
     int most = 0;
-    gpuset_each (g, allowed)
+    gpuset_each (g, candidate->demand->allowed_gpus)
         most = MAX(most, packing->totals->gpus[g].measured);
-    return packing->candidate->queued >= (int64_t)ROUNDS_TO_PAY_FOR_BASELINE * most;
+    return curve->slows[curve->top] ||
+           candidate->queued + speeds->attempts >= (int64_t)ROUNDS_TO_PAY_FOR_BASELINE * most;
 }
 
 static bool would_time_out(const struct packing *packing, const struct forecast *forecast,
@@ -139,12 +143,13 @@ static enum obstacle speed_obstacle(const struct packing *packing, uint64_t plac
     int level = MIN(sum->measured + 1, MAX_LEVEL);
     bool mixed = curve == &speeds->mixed;
     bool stepwise = !mixed && curve->has_baseline && curve->signal != SIGNAL_DURATION;
-    if (!mixed && level > (stepwise ? curve->width : curve->limit) &&
-        level > level_for_last_rounds(packing->view, packing->totals, packing->candidate,
-                                      packing->g, sum->measured + MIN(places, MAX_LEVEL),
-                                      packing->now))
+    int most = sum->measured + MIN(places, MAX_LEVEL);
+    if (!mixed && level > (stepwise ? level_for_last_rounds(packing->view, packing->totals,
+                                                            packing->candidate, packing->g, most,
+                                                            packing->now)
+                                    : curve->limit))
         return curve->width > curve->best ? OBSTACLE_MEASURING : OBSTACLE_NO_GAIN;
-    if (!mixed && awaits_baseline(packing, curve))
+    if (!mixed && awaits_baseline(packing))
         return OBSTACLE_MEASURING;
     enum obstacle obstacle = company_obstacle(packing, mixed);
     bool covered =

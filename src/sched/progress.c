@@ -16,6 +16,13 @@
 #define WINDOWS_PER_TIME_WORKED 10
 #define WINDOWS_PER_START_UP 20
 
+/*
+ * A job may work in bursts, as when its data loader is starved. A window then ends only after a gap
+ * of this part of the usual one, so that it holds whole bursts, or else after this many such gaps.
+ */
+#define BURST_GAP_PART 0.5
+#define GAPS_PER_WINDOW 4
+
 /* A job warms up for as long as it took to give its first signal, up to this many seconds. */
 #define MOST_WARM_UP_SECONDS 60
 
@@ -60,7 +67,16 @@ void progress_note(struct progress *progress, enum progress_signal signal,
     if (meter->marks > 0 && !(mark.count > meter->latest.count && mark.at > meter->latest.at))
         return;
     if (meter->marks++ == 0)
-        meter->first = meter->window_start = mark;
+        meter->first = meter->window_start = meter->latest = mark;
+
+    /* A gap counts only if one as long came before. One that is longer than any window is a pause.
+     */
+    meter->gap = mark.at - meter->latest.at;
+    if (meter->gap <= MOST_WINDOW_SECONDS) {
+        double recurring = MIN(meter->gap, meter->longest_gap);
+        meter->squared_gaps += recurring * recurring;
+        meter->longest_gap = MAX(meter->longest_gap, meter->gap);
+    }
     meter->latest = mark;
 }
 
@@ -184,12 +200,22 @@ static void add_window(struct meter *meter, const struct company *company, doubl
     meter->changed = meter->windows >= LEAST_WINDOWS && meter->windows <= WINDOWS_KEPT;
 }
 
+/* The usual gap is the mean length of the gap in which a random moment falls. */
+static bool is_window_over(const struct progress *progress, const struct meter *meter)
+{
+    double seconds = meter->latest.at - meter->window_start.at;
+    if (seconds < window_seconds(progress, meter))
+        return false;
+    double usual_gap = meter->squared_gaps / (meter->latest.at - meter->first.at);
+    return meter->gap >= BURST_GAP_PART * usual_gap || seconds >= GAPS_PER_WINDOW * usual_gap;
+}
+
 static void close_window(struct progress *progress, enum progress_signal signal)
 {
     struct meter *meter = &progress->meters[signal];
     struct progress_mark start = meter->window_start, end = meter->latest;
     double seconds = end.at - start.at;
-    if (start.at >= progress->level_since && seconds < window_seconds(progress, meter))
+    if (start.at >= progress->level_since && !is_window_over(progress, meter))
         return;
     meter->window_start = end;
     /* Steps that come minutes apart would take hours to tell what launches tell in one. */

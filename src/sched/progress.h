@@ -21,6 +21,7 @@ struct progress_mark {
 struct meter {
     struct progress_mark first, latest, window_start;
     int marks;
+    double gap, longest_gap, squared_gaps; /* A gap is the time from one mark to the next. */
 
     int level, windows; /* These describe the present stay. */
     int clean_windows;  /* How many of those had no starting job beside them. */

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 
 /* Until they prove alike, trials are assumed to differ by this much, in natural logarithms. */
-#define PRIOR_SPREAD 0.5
+#define PRIOR_SPREAD 0.7
 
 /* Lists the levels, and fills `index` with the position of each among them. */
 static void list_levels(struct speed_fit *fit, const struct speed_record *const *records,

@@ -22,7 +22,6 @@
 struct speed_model {
     struct speed_record *records; /* Oldest first. */
     size_t count;
-    int rounds;
     bool fitted;
     struct speeds speeds;
 };
@@ -70,7 +69,7 @@ static size_t most_expendable(const struct speed_model *model)
 static void keep(struct speed_model *model, const struct speed_record *record)
 {
     model->fitted = false;
-    model->rounds = MAX(model->rounds, record->round);
+    model->speeds.attempts = MAX(model->speeds.attempts, record->round);
     for (size_t i = 0; i < model->count; i++)
         if (model->records[i].key == record->key && model->records[i].signal == record->signal) {
             model->records[i] = *record;
@@ -86,7 +85,7 @@ static void keep(struct speed_model *model, const struct speed_record *record)
 void speed_model_observe(struct speed_model *model, const struct speed_record *record)
 {
     struct speed_record dated = *record;
-    dated.round = model->rounds + (record->signal == SIGNAL_DURATION);
+    dated.round = model->speeds.attempts + (record->signal == SIGNAL_DURATION);
     keep(model, &dated);
 }
 
@@ -127,7 +126,7 @@ static bool is_due_second_look(const struct speed_model *model, const struct sel
                 first = MIN(first, selection->records[r]->round);
                 last = MAX(last, selection->records[r]->round);
             }
-    return first == last && model->rounds > last;
+    return first == last && model->speeds.attempts > last;
 }
 
 /*

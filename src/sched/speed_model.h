@@ -55,6 +55,7 @@ struct speeds {
     struct speed_curve own;   /* This is for a GPU that runs only this command. */
     struct speed_curve mixed; /* This one also counts sharing with other commands. */
     double seconds_alone;     /* How long a job takes alone, on the high side, or 0 if unknown. */
+    int attempts;             /* How many have finished or run out of time. */
 };
 
 /* Returns a job's speed at a level, as a part of its speed alone. The curve needs a baseline. */
