@@ -51,13 +51,13 @@
 
 void progress_begin(struct progress *progress, uint64_t job_key, double started, double now)
 {
-    progress->key = hash_bytes(hash_bytes(HASH_SEED, &job_key, sizeof job_key), &now, sizeof now);
+    uint64_t key = hash_bytes(hash_bytes(HASH_SEED, &job_key, sizeof job_key), &now, sizeof now);
     progress->started = started;
     progress->updated_at = progress->level_since = now;
     progress->whole = started == now;
     progress->company = (struct company){.leases = 1, .level = 1};
     for (int signal = 0; signal < SIGNAL_DURATION; signal++)
-        progress->meters[signal].record = (struct speed_record){progress->key, signal};
+        progress->meters[signal].record = (struct speed_record){key, signal};
 }
 
 void progress_note(struct progress *progress, enum progress_signal signal,
@@ -152,7 +152,7 @@ static void add_rate(struct speed_record *record, struct level_rate rate)
     }
     double weight = old->variance / (old->variance + rate.variance);
     old->log_rate += weight * (rate.log_rate - old->log_rate);
-    old->variance *= 1 - weight;
+    old->variance = MAX(old->variance * (1 - weight), DRIFT * DRIFT);
 }
 
 /* Training goes through phases, so a long stay begins a new record, with only its last windows. */
@@ -187,6 +187,8 @@ static void drop_warm_up(struct meter *meter)
 
 static void add_window(struct meter *meter, const struct company *company, double rate)
 {
+    if (!(fabs(log(rate)) < MOST_LOG_RATE))
+        return;
     if (company->level != meter->level)
         end_stay(meter);
     /* A job that loads data may slow its neighbours, so windows without one are preferred. */

@@ -42,7 +42,6 @@ struct company {
 
 /* A zeroed struct is ready once progress_begin() has been called. */
 struct progress {
-    uint64_t key; /* The key of its first records. */
     double started, updated_at;
     bool whole; /* It was followed from its start, and not taken over from an earlier daemon. */
     struct meter meters[SIGNAL_DURATION];

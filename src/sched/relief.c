@@ -51,8 +51,7 @@ static double loss_rate(const struct machine_view *view, const struct gpu_totals
         if (!stays(view->leases[i], g))
             continue;
         const struct speed_curve *curve = gpu_curve(sum, view->leases[i]->forecast.speeds);
-        /* Trials may differ in length by nature, so lengths are too weak a ground for a restart. */
-        if (curve->signal != SIGNAL_DURATION && curve->loses[index] && level > curve->limit)
+        if (curve->loses[index] && level > curve->limit)
             loss += (curve->speed[curve->best] - curve->speed[index]) / level;
     }
     return loss;

@@ -19,12 +19,15 @@
 #define WORK_LEFT_FACTOR 20
 #define MOST_GUESSED_SECONDS 3600
 
-/* A job that gives no signal cannot be seen to begin its work, so it counts from its start. */
+/* A job that gives no signal cannot be seen to begin its work, so it counts once it has settled. */
 static bool is_working(const struct active_lease *active, double now)
 {
-    return active->forecast.speeds && !active->wanted &&
-           (active->forecast.speeds->mixed.signal == SIGNAL_DURATION ||
-            progress_is_working(&active->progress, now));
+    const struct speeds *speeds = active->forecast.speeds;
+    if (!speeds || active->wanted)
+        return false;
+    bool silent = speeds->mixed.signal >= SIGNAL_DURATION;
+    return progress_is_working(&active->progress, now) ||
+           (silent && active_lease_settled(active, now));
 }
 
 void sched_follow_progress(const struct machine_view *view, double now)
@@ -116,12 +119,12 @@ bool sched_duration_record(const struct active_lease *active, bool finished,
     if (result.seconds_alone <= 0)
         return false;
     *record = (struct speed_record){
-        .key = progress->key,
+        .key = active->submit_order,
         .signal = SIGNAL_DURATION,
         .mixed = progress->mixed || progress->unmeasured,
         .count = finished,
         .rates = {{mean_level(progress), -log(result.gpu_seconds), pow(DURATION_NOISE, 2)}},
-        .seconds_alone = result.seconds_alone,
+        .seconds_alone = finished ? result.seconds_alone : active->time_limit,
     };
     return true;
 }

@@ -26,7 +26,8 @@ struct sharing_result sched_sharing_result(const struct active_lease *active);
 
 /*
  * Fills in what the length of an ended attempt teaches, or returns false if it teaches nothing. An
- * attempt that has not `finished` ran out of time, and gives only a lower bound.
+ * attempt that has not `finished` ran out of time. Its job is taken to need the whole limit, until
+ * a later attempt replaces the record.
  */
 bool sched_duration_record(const struct active_lease *active, bool finished,
                            struct speed_record *record);

@@ -53,8 +53,8 @@ static void extend(struct speed_curve *curve, const struct speed_fit *fit, size_
         double part = MIN((double)(level - from) / (to - from), 1);
         curve->speed[level] = curve->speed[from] + part * (speed - curve->speed[from]);
         curve->slows[level] = is_loss(overall);
-        curve->loses[level] =
-            i > best && over_best.value + STANDARD_ERRORS * over_best.error < -LEAST_LOSS;
+        curve->loses[level] = i > best && fit->paired[i] &&
+                              over_best.value + STANDARD_ERRORS * over_best.error < -LEAST_LOSS;
     }
     curve->top = to;
 }

@@ -87,8 +87,10 @@ void speed_fit_compute(struct speed_fit *fit, const struct speed_record *const *
     for (size_t r = 0; r < count; r++) {
         const struct level_rate *rates = records[r]->rates, *end = rates + records[r]->count;
         double total = 1 / spread;
-        for (const struct level_rate *a = rates; a < end; a++)
+        for (const struct level_rate *a = rates; a < end; a++) {
             total += 1 / a->variance;
+            fit->paired[index[a->level]] |= records[r]->count > 1;
+        }
         for (const struct level_rate *a = rates; a < end; a++)
             for (const struct level_rate *b = rates; b < end; b++) {
                 double precision = ((a == b) - 1 / b->variance / total) / a->variance;

@@ -12,7 +12,8 @@
 
 struct speed_fit {
     size_t count;
-    int levels[MAX_LEVEL]; /* The levels that any record has, in rising order. */
+    int levels[MAX_LEVEL];  /* The levels that any record has, in rising order. */
+    bool paired[MAX_LEVEL]; /* Some job has been measured both at this level and at another. */
     double log_rates[MAX_LEVEL];
     double covariance[MAX_LEVEL][MAX_LEVEL];
     double dispersion; /* The covariance is to be multiplied by this. */

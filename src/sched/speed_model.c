@@ -14,8 +14,7 @@
 /* A time limit must hold for the longer trials too, but one outlier should not decide. */
 #define DURATION_QUANTILE 0.75
 
-/* A stored rate outside these bounds is damage, and could make the fit overflow. */
-#define MOST_LOG_RATE 50
+/* A stored variance outside these bounds is damage, and could make the fit overflow. */
 #define LEAST_VARIANCE 1e-6
 #define MOST_VARIANCE 1
 

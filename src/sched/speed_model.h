@@ -9,6 +9,9 @@
 /* Higher levels count as this one. */
 enum { MAX_LEVEL = 32, LEVELS_PER_RECORD = 8, SPEED_RECORDS_KEPT = 96 };
 
+/* The logarithm of a real rate is nowhere near this, in either direction. */
+#define MOST_LOG_RATE 50
+
 /* What a job's speed is measured by, from the most trusted to the least. */
 enum progress_signal {
     SIGNAL_STEPS,    /* The step numbers that it prints. */
@@ -43,7 +46,7 @@ struct speed_curve {
     /* Levels that were not measured are interpolated, and above `top` the speed stays the same. */
     double speed[MAX_LEVEL + 1];
     bool slows[MAX_LEVEL + 1]; /* Each job is slower than alone, by more than the noise. */
-    bool loses[MAX_LEVEL + 1]; /* The combined speed is below the best, by more than the noise. */
+    bool loses[MAX_LEVEL + 1]; /* Jobs compared with themselves have shown a clear loss. */
 
     int top;   /* The highest level whose speed is known, or 0. */
     int best;  /* The lowest level that no higher one has beaten by more than the noise. */

@@ -134,11 +134,14 @@ def test_a_job_too_large_for_any_card_fails_once(berth, machine, size):
     assert "more than the GPU has" in berth.log(job)
 
 
-def test_nothing_joins_a_gpu_that_is_busy(berth):
+def test_nothing_joins_a_gpu_that_unmeasured_work_keeps_busy(berth):
     berth.simulate("24G")
-    berth.sweep(*AUTO, "n=1,2", "--", "sh", "-c", "puppet busy=100 alloc=1G await=gate")
-    settled(berth, "1.1", GIB)
-    assert "busy enough" in berth.why("1.2")
+    script = "test {n} = 0 || exec puppet await=gate; puppet alloc=1G"
+    berth("sweep", *AUTO, "n=0", "--", "sh", "-c", script)
+    berth.submit("--gpu-mem", "2G", "--", "puppet", "busy=100", "await=gate")
+    until(lambda: berth.json("gpus")[0]["utilization"] >= 85)
+    berth.sweep(*AUTO, "n=1", "--", "sh", "-c", script)
+    assert "busy enough" in berth.why("3.1")
 
 
 @pytest.mark.slow  # it needs a core that nothing else keeps busy

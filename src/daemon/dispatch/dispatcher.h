@@ -14,7 +14,7 @@ struct dispatcher {
     struct pruning pruning;
     struct slurm slurm;
     ev_timer sample_timer;
-    double host_asked_at;
+    double host_asked_at, ledgers_read_at;
 };
 
 void dispatcher_init(struct dispatcher *dispatcher, struct attempts *attempts);

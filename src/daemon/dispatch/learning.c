@@ -72,7 +72,6 @@ static struct command_models *models_of(struct learning *learning, struct batch 
         shared = xcalloc(1, sizeof *shared);
         *shared = (struct command_models){key, 0, size_model_create()};
         history_read(batch->owner->home->user, key, HISTORY_TAIL, load_entry, shared->sizes);
-        kept_speeds_open(&shared->speeds, batch);
         map_put(&learning->by_command, key, shared);
     }
     shared->batches++;
@@ -97,8 +96,12 @@ struct forecast learning_forecast(struct learning *learning, struct job *job)
     struct command_models *models = models_of(learning, job->batch);
     struct forecast forecast = size_model_forecast(models->sizes, job_params(job));
     /* A worker's speed depends on the tasks that it is given, so it says nothing about sharing. */
-    if (job->batch->kind != BATCH_RUN)
-        forecast.speeds = speed_model_fit(models->speeds.model);
+    if (job->batch->kind == BATCH_RUN)
+        return forecast;
+    /* This waits for a forecast, since a new daemon does not yet know the names of the GPUs. */
+    if (!models->speeds.model)
+        kept_speeds_open(&models->speeds, job->batch);
+    forecast.speeds = speed_model_fit(models->speeds.model);
     return forecast;
 }
 

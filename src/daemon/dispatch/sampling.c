@@ -73,6 +73,7 @@ static void on_sample_due(struct ev_loop *ev, ev_timer *timer, int events)
         monitor_release_probe(attempts->monitor);
         return;
     }
+    dispatcher->ledgers_read_at = clock_steady();
     attempts_each (attempt, attempts)
         learning_observe(&dispatcher->learning, attempt);
     monitor_want(attempts->monitor, false);
@@ -88,7 +89,9 @@ void sampling_plan(struct dispatcher *dispatcher)
     ev_timer_stop(monitor->loop->ev, &dispatcher->sample_timer);
     if (idle && (!peer_is_open(&monitor->probe) || monitor->answered < monitor->asked))
         return;
-    double due = monitor->wanted_at + (idle ? PROBE_IDLE_SECONDS : seconds);
+    /* A client that keeps asking for samples must not put off the reading of the ledgers. */
+    double due =
+        idle ? monitor->wanted_at + PROBE_IDLE_SECONDS : dispatcher->ledgers_read_at + seconds;
     ev_timer_set(&dispatcher->sample_timer, MAX(due - clock_steady(), 0), 0);
     ev_timer_start(monitor->loop->ev, &dispatcher->sample_timer);
 }

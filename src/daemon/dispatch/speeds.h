@@ -19,6 +19,6 @@ void kept_speeds_open(struct kept_speeds *speeds, struct batch *batch);
 /* Adds a record. It is saved at once if it changes a decision, and otherwise with later ones. */
 void kept_speeds_observe(struct kept_speeds *speeds, const struct speed_record *record);
 
-/* Writes any records that are not yet on disk. */
+/* Writes any records that are not yet on disk. These two accept a zeroed struct. */
 void kept_speeds_save(struct kept_speeds *speeds);
 void kept_speeds_close(struct kept_speeds *speeds);

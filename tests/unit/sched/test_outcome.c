@@ -100,6 +100,19 @@ static void a_failure_is_retried_unless_its_berth_run_is_exiting(void **state)
                      JOB_FAILED);
 }
 
+static void an_auto_job_that_sharing_may_have_slowed_gets_its_time_again_alone(void **state)
+{
+    const struct outcome *late = KILLED(.stopped = STOP_TIMEOUT);
+    struct attempt_end end = {late, .has_retries = true, .is_auto = true, .may_have_slowed = true};
+    assert_true(sched_judge_attempt(&end).event == ON_RESTART && sched_judge_attempt(&end).crowded);
+    EXPECT(ON_FAILURE, "timeout", late, .is_auto = true);
+    EXPECT(ON_FAILURE, "timeout", late, .may_have_slowed = true);
+    EXPECT(ON_FAILURE, "timeout", KILLED(.stopped = STOP_IDLE), .is_auto = true,
+           .may_have_slowed = true);
+    EXPECT(ON_STOPPED_TO_CANCEL, "cancelled", late, STOP_CANCEL, .is_auto = true,
+           .may_have_slowed = true);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -110,6 +123,7 @@ int main(void)
         cmocka_unit_test(a_job_that_the_guard_misled_is_restarted_once),
         cmocka_unit_test(only_an_auto_job_moves_to_a_larger_gpu),
         cmocka_unit_test(a_failure_is_retried_unless_its_berth_run_is_exiting),
+        cmocka_unit_test(an_auto_job_that_sharing_may_have_slowed_gets_its_time_again_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -123,6 +123,7 @@ static void invent_job(struct virtual_machine *machine, struct virtual_job *job,
     job->demand.host_mem = draw_below(seed, 6) == 0 ? (1 + draw_below(seed, 200)) * GIB : 0;
     job->priority = draw_below(seed, 12) == 0;
     job->duration = draw_between(seed, 2, 30);
+    job->load = job->demand.kind == LEASE_AUTO ? (int)job->duration % 3 * 45 : 0;
     for (int step = 0; job->demand.kind == LEASE_AUTO && step < 3; step++) {
         job->steps[step].at = job->duration * (step + draw_between(seed, 0, 1)) / 4;
         job->steps[step].bytes =
@@ -136,6 +137,7 @@ static void nothing_is_booked_twice_and_nobody_starves(void **state)
         struct audit audit = {seed, seed};
         struct virtual_machine *machine = virtual_create(1 + seed % 6, 24 * GIB, JOBS);
         machine->view.states[0].capacity += seed % 2 ? 56 * GIB : 0;
+        machine->sharing = seed % 3 ? TYPICAL : COLLAPSE;
         machine->data = &audit;
         machine->change_gpus = change_foreign_usage;
         machine->granted = check_grant;

@@ -73,6 +73,21 @@ static void an_attempt_too_young_to_have_grown_is_ignored(void **state)
     size_model_destroy(model);
 }
 
+static void an_attempt_that_was_cut_short_is_only_a_lower_bound(void **state)
+{
+    struct size_model *model = size_model_create();
+    size_model_observe(model, &(struct measurement){1, false, params_of("m", 1), {5 * GIB, 1, 9}});
+    size_model_observe(model, &(struct measurement){2, false, params_of("m", 2), {22 * GIB, 1, 9}});
+    size_model_cut_short(model, 1);
+    size_model_cut_short(model, 2);
+    assert_int_equal(forecast_for(model, "m", 1).needs.bytes, 5 * GIB);
+    finish(model, "m", 3, 20);
+    assert_in_range(forecast_for(model, "m", 1).needs.bytes, 20 * GIB, 22 * GIB);
+    assert_int_equal(forecast_for(model, "m", 2).needs.bytes, 22 * GIB);
+    assert_int_equal(forecast_for(model, "m", 9).least_peak, 20 * GIB);
+    size_model_destroy(model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -80,6 +95,7 @@ int main(void)
         cmocka_unit_test(a_size_that_follows_a_number_is_extended),
         cmocka_unit_test(one_outlier_does_not_size_the_rest),
         cmocka_unit_test(an_attempt_too_young_to_have_grown_is_ignored),
+        cmocka_unit_test(an_attempt_that_was_cut_short_is_only_a_lower_bound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

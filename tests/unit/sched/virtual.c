@@ -273,7 +273,7 @@ static bool relieve(struct virtual_machine *machine)
  */
 static double reading_period(const struct virtual_machine *machine, const struct virtual_job *job)
 {
-    double since_change = MAX(machine->now - machine->changed_at, job->duration / 60);
+    double since_change = MAX(machine->now - machine->changed_at, MIN(job->duration / 60, MINUTE));
     return MAX(MIN(machine->now - job->active.started, since_change) / 20, 0.04);
 }
 

@@ -250,6 +250,16 @@ static void rungs_count_reports_however_steps_are_numbered(void **state)
     }
 }
 
+static void progress_adds_up_the_rises_of_the_step(void **state)
+{
+    struct metrics *metrics = read_output("lr: 0.1\nloss: 3\rloss: 2\nStarting\n"
+                                          "step: 100\nstep: 130\nloss: 1\nstep: 10\rstep: 15\n",
+                                          7);
+    assert_float_equal(metrics_progress(metrics).steps, 35, 0);
+    assert_int_equal(metrics_progress(metrics).lines, 2);
+    metrics_destroy(metrics);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -266,6 +276,7 @@ int main(void)
         cmocka_unit_test(an_endless_line_takes_bounded_memory),
         cmocka_unit_test(binary_output_harms_nothing),
         cmocka_unit_test(rungs_count_reports_however_steps_are_numbered),
+        cmocka_unit_test(progress_adds_up_the_rises_of_the_step),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
