@@ -126,6 +126,5 @@ void results_print_sharing(const struct results *results)
     else if (gain.ratio > 0)
         say("sharing GPUs was %.2f times as fast as a GPU for each trial, as measured", gain.ratio);
     else
-        say("these trials shared GPUs, but berth could not measure their speed to say what that "
-            "gained");
+        say("berth could not measure what sharing GPUs gained for these trials");
 }

@@ -120,7 +120,9 @@ struct sharing_gain results_sharing_gain(const struct results *results)
             const json_t *attempt = json_array_get(history, a);
             double used = get_real(attempt, "gpu_seconds");
             double length = get_real(attempt, "ended") - get_real(attempt, "started");
-            shared |= used > 0 && used < UNSHARED_PART * length;
+            shared |= used < UNSHARED_PART * length;
+            if (!get(attempt, "gpu_seconds"))
+                used = length;
             if (streq(get_text(attempt, "outcome"), "restarted")) {
                 restarted += used;
                 continue;

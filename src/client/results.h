@@ -32,7 +32,7 @@ const json_t *results_value(const struct results *results, const json_t *job, co
 
 /* What sharing GPUs did for a batch of auto jobs. */
 struct sharing_gain {
-    bool shared;  /* Some attempt shared its GPU. */
+    bool shared;  /* Some attempt shared its GPU, or may have. */
     double ratio; /* The speed over that with a GPU for each job, or 0 if it was not measured. */
 };
 

@@ -64,14 +64,28 @@ static int64_t quota(const struct backlog *backlog, int g)
     return MAX(llround(backlog->fair - backlog->on_gpu[g]), 0);
 }
 
+/* Counts the GPUs that will be empty as soon as the driver has freed their last job's memory. */
+static int count_clearing(const struct machine_view *view, const struct usage_totals *totals,
+                          const struct candidate *candidate, int g)
+{
+    int count = 0;
+    gpuset_each (other, candidate->demand->allowed_gpus)
+        count += view->states[other].status == GPU_CLEARING && totals->gpus[other].leases == 0 &&
+                 view->states[other].capacity >= view->states[g].capacity;
+    return count;
+}
+
 bool has_its_part(const struct machine_view *view, const struct usage_totals *totals,
                   const struct candidate *candidate, int g, double now)
 {
     const struct speeds *speeds = candidate->forecast.speeds;
     const struct gpu_totals *sum = &totals->gpus[g];
-    if (candidate->queued == 0 || candidate->queued > (int64_t)view->lease_count ||
-        (speeds && expected_speed(&candidate->forecast, gpu_curve(sum, speeds),
-                                  sum->measured + 1) >= CROWDED_SPEED))
+    if (candidate->queued == 0 || candidate->queued > (int64_t)view->lease_count)
+        return false;
+    if (candidate->queued <= count_clearing(view, totals, candidate, g))
+        return true;
+    if (speeds && expected_speed(&candidate->forecast, gpu_curve(sum, speeds), sum->measured + 1) >=
+                      CROWDED_SPEED)
         return false;
     struct backlog backlog;
     find_backlog(&backlog, view, candidate, now);

@@ -1,7 +1,5 @@
 #include "sched/packing.h"
 
-#include <math.h>
-
 #include "sched/active_lease.h"
 #include "sched/last_jobs.h"
 #include "sched/sharing.h"
@@ -20,18 +18,19 @@
 /*
  * A job whose speed is unknown may be loading data, or may never give a signal. Others wait for it
  * for a time that grows with its start-up and with the gaps between its signals. They wait longer
- * if it keeps the CPU busy, as loading does. The least time also outlasts NVML's sampling period.
+ * if it keeps the CPU busy, as loading does, or its command is known to give a signal. The least
+ * time also outlasts NVML's sampling period.
  */
 #define LEAST_PATIENCE_SECONDS 1.5
 #define PATIENCE_PER_START_UP 2
 #define PATIENCE_PER_INTERVAL 10
-#define PATIENCE_FACTOR_FOR_CPU 8
+#define PATIENCE_FACTOR_FOR_LOADING 8
 
 /* A GPU that is this busy under a job that gives no signal proves that the job is working. */
 #define WORKING_PERCENT 3
 
 /* A command with no signal runs one job alone, for comparison, in a history of this many rounds. */
-#define ROUNDS_TO_PAY_FOR_BASELINE 16
+#define ROUNDS_TO_PAY_FOR_BASELINE 24
 
 /* Sharing may lengthen a job to this part of its time limit. */
 #define TIME_LIMIT_PART 0.9
@@ -50,43 +49,73 @@ static bool is_tenant(const struct packing *packing, const struct active_lease *
     return active->forecast.speeds && gpuset_has(active->lease.gpus, packing->g);
 }
 
-static bool has_unknown_load(const struct packing *packing, const struct active_lease *active)
+static bool works_unseen(const struct packing *packing, const struct active_lease *active)
 {
-    const struct speed_curve *curve = &active->forecast.speeds->mixed;
     const struct gpu_view *gpu = &packing->view->states[packing->g];
-    bool works_unseen = !progress_has_signal(&active->progress) && !gpu->foreign_context &&
-                        gpu->utilization >= WORKING_PERCENT &&
-                        packing->now - active->started >= LEAST_PATIENCE_SECONDS;
-    return !curve->has_baseline && curve->signal != SIGNAL_DURATION && !works_unseen;
+    /* Until the GPU has been idle, or a sampling period has passed, it may show the last job. */
+    bool is_own =
+        active->progress.saw_idle_gpu || packing->now - active->started >= LEAST_PATIENCE_SECONDS;
+    return !progress_has_signal(&active->progress) && is_own && !gpu->foreign_context &&
+           gpu->utilization >= WORKING_PERCENT;
 }
 
-/* The GPU admits one more job when the patience runs out, and then more at a rising pace. */
+/* Attempts that were too brief to measure may be the exceptions, so each allows only one more job.
+ */
+static bool has_unknown_load(const struct packing *packing, const struct active_lease *active)
+{
+    const struct speeds *speeds = active->forecast.speeds;
+    if (speeds->mixed.signal == SIGNAL_DURATION)
+        return speeds->signalled > 0 && packing->sum->measured >= speeds->signalled;
+    return !speeds->mixed.has_baseline && !works_unseen(packing, active);
+}
+
+/* Returns how many times the patience has run out since the job's last sign of life after `since`.
+ */
+static double patience_spent(const struct packing *packing, const struct active_lease *active,
+                             double start_up, double since)
+{
+    double patience = MAX(MAX(LEAST_PATIENCE_SECONDS, PATIENCE_PER_START_UP * start_up),
+                          PATIENCE_PER_INTERVAL * progress_interval(&active->progress));
+    return (packing->now - MAX(since, progress_last_signal(&active->progress))) / patience;
+}
+
+/* The GPU admits one more job each time that the patience with its oldest runs out. */
 static bool awaits_load(const struct packing *packing)
 {
     for (size_t i = 0; i < packing->view->lease_count; i++) {
         const struct active_lease *active = packing->view->leases[i];
         if (!is_tenant(packing, active) || !has_unknown_load(packing, active))
             continue;
-        double data_at = active->spike.data_at;
-        double patience = MAX(MAX(LEAST_PATIENCE_SECONDS, PATIENCE_PER_START_UP * data_at),
-                              PATIENCE_PER_INTERVAL * progress_interval(&active->progress));
-        if (active->cores >= CPU_HEAVY_CORES)
-            patience *= PATIENCE_FACTOR_FOR_CPU;
-        double waited =
-            active->spike.has_data ? active_lease_age(active, packing->now) - data_at : 0;
-        return pow(waited / patience, 2) < packing->sum->measured;
+        bool loading = active->cores >= CPU_HEAVY_CORES ||
+                       active->forecast.speeds->mixed.signal < SIGNAL_DURATION;
+        return !active->spike.has_data ||
+               patience_spent(packing, active, active->spike.data_at,
+                              active->started + active->spike.data_at) <
+                   packing->sum->measured * (loading ? PATIENCE_FACTOR_FOR_LOADING : 1);
     }
     return false;
 }
 
-/* Running one job alone costs little in a long sweep, or where jobs are seen to slow each other. */
+/* On one GPU, a new sweep's first job is measured alone, in case the old lesson no longer holds. */
+static bool awaits_check(const struct packing *packing)
+{
+    const struct active_lease *first = packing->view->leases[packing->sum->oldest];
+    return packing->candidate->forecast.speeds->unchecked && packing->sum->leases == 1 &&
+           patience_spent(packing, first, first->forecast.needs.ramp, first->started) < 1;
+}
+
+/* With no signal, running one job alone costs little in a long sweep, or where jobs are seen to
+ * slow each other. */
 static bool awaits_baseline(const struct packing *packing)
 {
     const struct candidate *candidate = packing->candidate;
     const struct speeds *speeds = candidate->forecast.speeds;
     const struct speed_curve *curve = &speeds->own;
-    if (curve->signal != SIGNAL_DURATION || curve->has_baseline || curve->top == 0 ||
-        packing->g != gpuset_next(candidate->demand->allowed_gpus, 0))
+    if (packing->g != gpuset_next(candidate->demand->allowed_gpus, 0))
+        return false;
+    if (curve->signal < SIGNAL_DURATION)
+        return awaits_check(packing);
+    if (curve->has_baseline || curve->top == 0)
         return false;
     int most = 0;
     gpuset_each (g, candidate->demand->allowed_gpus)

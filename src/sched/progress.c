@@ -23,7 +23,10 @@
 #define BURST_GAP_PART 0.5
 #define GAPS_PER_WINDOW 4
 
-/* A job warms up for as long as it took to give its first signal, up to this many seconds. */
+/* A job that has worked steadily has stopped only after this long without a signal. */
+#define LEAST_QUIET_SECONDS 2.0
+
+/* A job warms up for as long as it took to start, up to this many seconds. */
 #define MOST_WARM_UP_SECONDS 60
 
 /* A stay counts from this many windows on, so that one odd window cannot set its median. */
@@ -88,10 +91,18 @@ bool progress_has_signal(const struct progress *progress)
     return false;
 }
 
+/* Loading data comes after the first allocation, and says nothing of how long warm-up will take. */
+static double start_up_seconds(const struct progress *progress, const struct meter *meter)
+{
+    double end =
+        progress->allocated_at ? MIN(progress->allocated_at, meter->first.at) : meter->first.at;
+    return end - progress->started;
+}
+
 static double window_seconds(const struct progress *progress, const struct meter *meter)
 {
     double seconds = MAX((meter->latest.at - meter->first.at) / WINDOWS_PER_TIME_WORKED,
-                         (meter->first.at - progress->started) / WINDOWS_PER_START_UP);
+                         start_up_seconds(progress, meter) / WINDOWS_PER_START_UP);
     return MIN(MAX(seconds, LEAST_WINDOW_SECONDS), MOST_WINDOW_SECONDS);
 }
 
@@ -101,27 +112,40 @@ static bool is_outranked(const struct progress *progress, enum progress_signal s
     return signal == SIGNAL_LINES && progress->meters[SIGNAL_LAUNCHES].marks > 0;
 }
 
+static double mean_gap(const struct meter *meter)
+{
+    return meter->marks > 1 ? (meter->latest.at - meter->first.at) / (meter->marks - 1) : 0;
+}
+
 bool progress_is_working(const struct progress *progress, double now)
 {
     for (int signal = 0; signal < SIGNAL_DURATION; signal++) {
         const struct meter *meter = &progress->meters[signal];
         if (meter->marks == 0 || is_outranked(progress, signal))
             continue;
-        double recent = MIN(now - 2 * window_seconds(progress, meter), progress->updated_at);
-        if (meter->level > 0 || meter->latest.at >= recent)
+        double gap = MAX(meter->longest_gap, mean_gap(meter));
+        double quiet = MAX(MAX(2 * window_seconds(progress, meter), GAPS_PER_WINDOW * gap),
+                           meter->level > 0 ? LEAST_QUIET_SECONDS : 0);
+        if (meter->latest.at >= MIN(now - quiet, progress->updated_at))
             return true;
     }
     return false;
 }
 
+double progress_last_signal(const struct progress *progress)
+{
+    double at = 0;
+    for (int signal = 0; signal < SIGNAL_DURATION; signal++)
+        if (progress->meters[signal].marks > 1)
+            at = MAX(at, progress->meters[signal].latest.at);
+    return at;
+}
+
 double progress_interval(const struct progress *progress)
 {
     double longest = 0;
-    for (int signal = 0; signal < SIGNAL_DURATION; signal++) {
-        const struct meter *meter = &progress->meters[signal];
-        if (meter->marks > 1)
-            longest = MAX(longest, (meter->latest.at - meter->first.at) / (meter->marks - 1));
-    }
+    for (int signal = 0; signal < SIGNAL_DURATION; signal++)
+        longest = MAX(longest, mean_gap(&progress->meters[signal]));
     return longest;
 }
 
@@ -221,11 +245,12 @@ static void close_window(struct progress *progress, enum progress_signal signal)
         return;
     meter->window_start = end;
     /* Steps that come minutes apart would take hours to tell what launches tell in one. */
-    bool too_rare = progress->meters[SIGNAL_LAUNCHES].marks > 0 && signal == SIGNAL_STEPS &&
-                    progress_interval(progress) > MOST_WINDOW_SECONDS;
+    bool too_rare = signal == SIGNAL_STEPS && meter->level == 0 &&
+                    mean_gap(meter) > MOST_WINDOW_SECONDS &&
+                    progress->meters[SIGNAL_LAUNCHES].marks > 0;
     if (start.at < progress->level_since || too_rare || is_outranked(progress, signal))
         return;
-    double warm_up = MIN(meter->first.at - progress->started, MOST_WARM_UP_SECONDS);
+    double warm_up = MIN(start_up_seconds(progress, meter), MOST_WARM_UP_SECONDS);
     if (start.at > meter->first.at && end.at >= meter->first.at + warm_up)
         add_window(meter, &progress->company, (end.count - start.count) / seconds);
 }
@@ -259,6 +284,7 @@ void progress_note_utilization(struct progress *progress, int utilization, doubl
     int leases = progress->company.leases;
     double seconds = now - progress->updated_at;
     bool saturated = leases > 1 && utilization >= SATURATED_PERCENT;
+    progress->saw_idle_gpu |= utilization == 0;
     if (utilization < 0 || seconds <= 0 || saturated || progress->company.starting ||
         (utilization == 0 && progress->load_seconds == 0))
         return;

@@ -43,6 +43,8 @@ struct company {
 /* A zeroed struct is ready once progress_begin() has been called. */
 struct progress {
     double started, updated_at;
+    double
+        allocated_at; /* When it first took memory beyond its context, or 0. The caller sets it. */
     bool whole; /* It was followed from its start, and not taken over from an earlier daemon. */
     struct meter meters[SIGNAL_DURATION];
     struct company company;
@@ -54,6 +56,7 @@ struct progress {
 
     /* Its part of the GPU's utilisation, in percent, over the time in which that was known. */
     double load, load_seconds;
+    bool saw_idle_gpu;
 };
 
 /* `started` is earlier than `now` for a job that an earlier daemon started. */
@@ -66,8 +69,11 @@ void progress_note(struct progress *progress, enum progress_signal signal,
 /* Returns whether the job has given any signal. */
 bool progress_has_signal(const struct progress *progress);
 
-/* Returns whether the job has begun steady work, or has just given a signal. */
+/* Returns whether the job has given a signal recently, by its own standards. */
 bool progress_is_working(const struct progress *progress, double now);
+
+/* Returns when the job last repeated a signal, or 0 if it never has. */
+double progress_last_signal(const struct progress *progress);
 
 /* Returns the longest mean time between the marks of any one signal, or 0. */
 double progress_interval(const struct progress *progress);

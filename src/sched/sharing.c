@@ -9,6 +9,9 @@
 /* An attempt counts as measured if it spent at most this part of its time at unknown levels. */
 #define MOST_GUESSED_PART 0.25
 
+/* Start-up is not measured, so sharing may have slowed an attempt that spent this part in it. */
+#define MOST_START_UP_PART 0.1
+
 /* The logarithm of an attempt's length varies by this much, even between equal trials. */
 #define DURATION_NOISE 0.05
 
@@ -52,6 +55,8 @@ void sched_follow_progress(const struct machine_view *view, double now)
             .mixed = sum->mixed,
             .unmeasured = sum->measured < sum->leases,
         };
+        if (active->spike.has_data)
+            active->progress.allocated_at = active->started + active->spike.data_at;
         progress_note_utilization(&active->progress, view->states[g].utilization, now);
         progress_advance(&active->progress, &company, now);
         active->work_done = active->progress.whole ? sched_sharing_result(active).seconds_alone
@@ -97,7 +102,9 @@ struct sharing_result sched_sharing_result(const struct active_lease *active)
 
     struct sharing_result result = {progress->shared, .gpu_seconds = progress->gpu_seconds};
     const struct speed_curve *curve = progress->mixed ? &speeds->mixed : &speeds->own;
-    bool silent = !progress_has_signal(progress), slowed = active->waited > 0 || active->wanted;
+    bool silent = curve->signal >= SIGNAL_DURATION || !progress_has_signal(progress);
+    bool slowed = active->waited > 0 || active->wanted ||
+                  progress->seconds_at[0] > MOST_START_UP_PART * length;
     for (int index = 0; index <= MAX_LEVEL; index++) {
         double seconds = progress->seconds_at[index];
         int level = silent ? mean_level(progress) : index;
@@ -122,6 +129,7 @@ bool sched_duration_record(const struct active_lease *active, bool finished,
         .key = active->submit_order,
         .signal = SIGNAL_DURATION,
         .mixed = progress->mixed || progress->unmeasured,
+        .signalled = progress_last_signal(progress) > 0,
         .count = finished,
         .rates = {{mean_level(progress), -log(result.gpu_seconds), pow(DURATION_NOISE, 2)}},
         .seconds_alone = finished ? result.seconds_alone : active->time_limit,

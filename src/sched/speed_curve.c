@@ -15,6 +15,9 @@
 /* With an error this small, a level that has not proved better is taken to be no better. */
 #define CONCLUSIVE_ERROR 0.02
 
+/* A loss that is probably this large ends a try early. The jobs that follow can overturn that. */
+#define LIKELY_LOSS 0.15
+
 /* With an error this small, a level's speed is worth using even while it is still being tried. */
 #define USABLE_ERROR 0.1
 
@@ -33,8 +36,9 @@ static bool is_gain(struct gain gain)
 
 static bool is_no_gain(struct gain gain)
 {
-    return !is_gain(gain) && (gain.error <= CONCLUSIVE_ERROR ||
-                              gain.value + STANDARD_ERRORS * gain.error < LEAST_GAIN);
+    return !is_gain(gain) &&
+           (gain.error <= CONCLUSIVE_ERROR || gain.value + gain.error < -LIKELY_LOSS ||
+            gain.value + STANDARD_ERRORS * gain.error < LEAST_GAIN);
 }
 
 static bool is_loss(struct gain gain)
@@ -56,7 +60,7 @@ static void extend(struct speed_curve *curve, const struct speed_fit *fit, size_
         curve->loses[level] = i > best && fit->paired[i] &&
                               over_best.value + STANDARD_ERRORS * over_best.error < -LEAST_LOSS;
     }
-    curve->top = to;
+    curve->known[curve->top = to] = true;
 }
 
 static int next_step(const struct speed_curve *curve)

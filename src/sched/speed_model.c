@@ -9,7 +9,13 @@
 #include "sched/statistics.h"
 
 /* Sharing begins once the rate of a job alone is known to within this part. */
-#define BASELINE_ERROR 0.06
+#define BASELINE_ERROR 0.07
+
+/* A rate that is this factor outside those of earlier sweeps means that the job has changed. */
+#define CHANGED_FACTOR 1.4
+
+/* A signal is passed over if this many attempts have shared a GPU, and it measured none there. */
+#define ATTEMPTS_TO_GIVE_UP 2
 
 /* A time limit must hold for the longer trials too, but one outlier should not decide. */
 #define DURATION_QUANTILE 0.75
@@ -81,8 +87,51 @@ static void keep(struct speed_model *model, const struct speed_record *record)
     APPEND(model->records, model->count) = *record;
 }
 
+void speed_model_begin_sweep(struct speed_model *model)
+{
+    for (size_t i = 0; i < model->count; i++)
+        model->records[i].old = true;
+    model->fitted = false;
+}
+
+/* A level that is new to the model is held against all the others, but only for being slow. */
+static bool contradicts_old(const struct speed_model *model, const struct speed_record *record,
+                            const struct level_rate *rate)
+{
+    double lowest = INFINITY, highest = -INFINITY, lowest_of_all = INFINITY;
+    for (const struct speed_record *old = model->records; old < model->records + model->count;
+         old++) {
+        if (!old->old || old->signal != record->signal || old->mixed)
+            continue;
+        for (const struct level_rate *seen = old->rates; seen < old->rates + old->count; seen++) {
+            lowest_of_all = MIN(lowest_of_all, seen->log_rate);
+            if (seen->level == rate->level) {
+                lowest = MIN(lowest, seen->log_rate);
+                highest = MAX(highest, seen->log_rate);
+            }
+        }
+    }
+    double margin = log(CHANGED_FACTOR) + sqrt(rate->variance);
+    if (lowest > highest)
+        return isfinite(lowest_of_all) && rate->log_rate < lowest_of_all - margin;
+    return rate->log_rate < lowest - margin || rate->log_rate > highest + margin;
+}
+
+static void forget_old(struct speed_model *model)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < model->count; i++)
+        if (!model->records[i].old)
+            model->records[kept++] = model->records[i];
+    model->count = kept;
+}
+
 void speed_model_observe(struct speed_model *model, const struct speed_record *record)
 {
+    for (size_t i = 0; record->signal != SIGNAL_DURATION && !record->mixed && i < record->count;
+         i++)
+        if (contradicts_old(model, record, &record->rates[i]))
+            forget_old(model);
     struct speed_record dated = *record;
     dated.round = model->speeds.attempts + (record->signal == SIGNAL_DURATION);
     keep(model, &dated);
@@ -91,13 +140,14 @@ void speed_model_observe(struct speed_model *model, const struct speed_record *r
 struct selection {
     const struct speed_record *records[SPEED_RECORDS_KEPT];
     size_t count;
+    size_t shared;         /* How many rates are at a level above 1. */
     double solo_precision; /* The sum of the inverse variances at level 1. */
 };
 
 static void select_records(struct selection *selection, const struct speed_model *model,
                            enum progress_signal signal, bool mixed)
 {
-    selection->count = selection->solo_precision = 0;
+    selection->count = selection->shared = selection->solo_precision = 0;
     for (size_t r = 0; r < model->count; r++) {
         const struct speed_record *record = &model->records[r];
         if (record->signal != signal || (record->mixed && !mixed))
@@ -106,6 +156,8 @@ static void select_records(struct selection *selection, const struct speed_model
         for (size_t i = 0; i < record->count; i++)
             if (record->rates[i].level == 1)
                 selection->solo_precision += 1 / record->rates[i].variance;
+            else
+                selection->shared++;
     }
 }
 
@@ -141,6 +193,8 @@ static void fit_curve(struct speed_curve *curve, const struct speed_model *model
     const struct selection *used = &durations;
     for (int signal = 0; signal < SIGNAL_DURATION; signal++) {
         select_records(&chosen, model, signal, mixed);
+        if (chosen.shared == 0 && durations.shared >= ATTEMPTS_TO_GIVE_UP)
+            continue;
         bool has_baseline = chosen.solo_precision * BASELINE_ERROR * BASELINE_ERROR >= 1;
         if (has_baseline || (used && 2 * chosen.count > durations.count)) {
             curve->signal = signal;
@@ -160,10 +214,19 @@ const struct speeds *speed_model_fit(struct speed_model *model)
     if (model->fitted)
         return &model->speeds;
     double durations[SPEED_RECORDS_KEPT];
-    size_t count = 0;
-    for (size_t i = 0; i < model->count; i++)
-        if (model->records[i].seconds_alone > 0)
-            durations[count++] = model->records[i].seconds_alone;
+    size_t count = 0, signalled = 0;
+    bool has_old = false, checked = false;
+    for (const struct speed_record *record = model->records; record < model->records + model->count;
+         record++) {
+        has_old |= record->old;
+        for (size_t i = 0; i < record->count; i++)
+            checked |= !record->old && record->rates[i].level == 1;
+        if (record->seconds_alone > 0)
+            durations[count++] = record->seconds_alone;
+        signalled += record->signalled;
+    }
+    model->speeds.signalled = 2 * signalled > count ? signalled : 0;
+    model->speeds.unchecked = has_old && !checked;
     model->speeds.seconds_alone = quantile(durations, count, DURATION_QUANTILE);
     fit_curve(&model->speeds.own, model, false);
     fit_curve(&model->speeds.mixed, model, true);
@@ -171,7 +234,8 @@ const struct speeds *speed_model_fit(struct speed_model *model)
     return &model->speeds;
 }
 
-/* A record is [signal, round, mixed, seconds alone, [[level, log rate, variance], ...]]. */
+/* A record is [signal, round, mixed, signalled, seconds alone, [[level, log rate, variance], ...]].
+ */
 json_t *speed_model_save(const struct speed_model *model)
 {
     json_t *json = json_array();
@@ -182,23 +246,25 @@ json_t *speed_model_save(const struct speed_model *model)
              rate++)
             json_array_append_new(rates,
                                   json_pack("[iff]", rate->level, rate->log_rate, rate->variance));
-        json_array_append_new(json, json_pack("[iibfo]", (int)record->signal, record->round,
-                                              record->mixed, record->seconds_alone, rates));
+        json_array_append_new(json, json_pack("[iibbfo]", (int)record->signal, record->round,
+                                              record->mixed, record->signalled,
+                                              record->seconds_alone, rates));
     }
     return json;
 }
 
 static bool load_record(json_t *json, struct speed_record *record)
 {
-    int signal, mixed;
+    int signal, mixed, signalled;
     json_t *rates;
-    if (json_unpack(json, "[iibFo]", &signal, &record->round, &mixed, &record->seconds_alone,
-                    &rates) < 0 ||
-        record->round == INT_MAX || signal < 0 || signal > SIGNAL_DURATION ||
+    if (json_unpack(json, "[iibbFo]", &signal, &record->round, &mixed, &signalled,
+                    &record->seconds_alone, &rates) < 0 ||
+        record->round > INT_MAX / 2 || signal < 0 || signal > SIGNAL_DURATION ||
         json_array_size(rates) > LEVELS_PER_RECORD)
         return false;
     record->signal = signal;
     record->mixed = mixed;
+    record->signalled = signalled;
     for (; record->count < json_array_size(rates); record->count++) {
         struct level_rate *rate = &record->rates[record->count];
         if (json_unpack(json_array_get(rates, record->count), "[iFF]", &rate->level,

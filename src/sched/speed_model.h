@@ -34,8 +34,14 @@ struct speed_record {
     bool mixed; /* Jobs of another command were on the GPU. */
     size_t count;
     struct level_rate rates[LEVELS_PER_RECORD];
-    double seconds_alone; /* For SIGNAL_DURATION, how long the attempt would have taken alone. */
-    int round;            /* The model sets this to the number of attempts that had ended. */
+
+    /* These two are for SIGNAL_DURATION. */
+    double seconds_alone; /* How long the attempt would have taken alone. */
+    bool signalled;       /* It gave another signal, though perhaps too briefly to be measured. */
+
+    /* The model sets these two. */
+    int round; /* How many attempts had ended. */
+    bool old;  /* It is from before the present sweep. */
 };
 
 /* What the records say about sharing. The arrays are indexed by level. */
@@ -45,6 +51,7 @@ struct speed_curve {
 
     /* Levels that were not measured are interpolated, and above `top` the speed stays the same. */
     double speed[MAX_LEVEL + 1];
+    bool known[MAX_LEVEL + 1];
     bool slows[MAX_LEVEL + 1]; /* Each job is slower than alone, by more than the noise. */
     bool loses[MAX_LEVEL + 1]; /* Jobs compared with themselves have shown a clear loss. */
 
@@ -59,6 +66,9 @@ struct speeds {
     struct speed_curve mixed; /* This one also counts sharing with other commands. */
     double seconds_alone;     /* How long a job takes alone, on the high side, or 0 if unknown. */
     int attempts;             /* How many have finished or run out of time. */
+    int signalled;            /* How many of those gave a signal, or 0 if most did not. */
+    bool unchecked; /* The curves are an earlier sweep's, and no job of this one was measured alone.
+                     */
 };
 
 /* Returns a job's speed at a level, as a part of its speed alone. The curve needs a baseline. */
@@ -74,6 +84,12 @@ void speed_model_destroy(struct speed_model *model);
 
 /* When the model is full, it drops the oldest record of the kind that it has most of. */
 void speed_model_observe(struct speed_model *model, const struct speed_record *record);
+
+/*
+ * A script or its parameters may have changed since the records so far. If a later record is far
+ * from all of them, the model forgets them and learns anew.
+ */
+void speed_model_begin_sweep(struct speed_model *model);
 
 /* The result stays at one address for the model's life, and each call brings it up to date. */
 const struct speeds *speed_model_fit(struct speed_model *model);

@@ -17,7 +17,7 @@ def start_daemon(berth, steady_too):
         (berth.folder / "next").rename(berth.folder / "offset")
 
     set_clock("+0")
-    (berth.folder / "state").mkdir()
+    (berth.folder / "state").mkdir(exist_ok=True)
     env = {
         "LD_PRELOAD": str(library),
         "FAKETIME_TIMESTAMP_FILE": str(berth.folder / "offset"),
@@ -55,3 +55,17 @@ def test_a_job_like_one_that_took_days_lets_a_short_one_go_first(berth, wait, or
     berth.open()
     berth("wait", "--all")
     assert berth.read("order").split() == order
+
+
+def test_a_new_daemon_knows_how_long_earlier_jobs_took(berth):
+    """Without that, it would expect both kinds to take an hour, and start them in order."""
+    berth.simulate("24G").run("berth", "sweep", "--gpu-mem", "1G", "n=range:9", "--", "true")
+    berth("daemon", "stop")
+    set_clock = start_daemon(berth, steady_too=True)
+    berth.reach(berth.submit("--gpu-mem", "23G", "--", *berth.gate()), "running")
+    berth.submit("--", "sh", "-c", "echo long >>order")
+    berth.why(berth.submit("--gpu-mem", "1G", "--", "sh", "-c", "echo short >>order"))
+    set_clock("+30m")
+    berth.open()
+    berth("wait", "--all")
+    assert berth.read("order").split() == ["short", "long"]

@@ -5,7 +5,7 @@ import re
 import sys
 
 import pytest
-from rig import outcomes, until
+from rig import GIB, outcomes, until
 
 AUTO = ["--gpu-mem", "auto"]
 
@@ -115,6 +115,25 @@ def test_fixed_shares_are_spread_over_the_gpus(berth, share):
     until(lambda: berth.states() == ["running"] * 11)
     gpus = [job["gpus"][0] for job in berth.jobs()]
     assert sorted(map(gpus.count, range(4))) == [2, 3, 3, 3]
+
+
+def test_a_job_waits_for_a_gpu_that_is_freeing_memory_rather_than_share(berth):
+    berth.simulate("2x24G,linger=0:2s,linger=1:2s")
+    script = "puppet alloc=1G await=gate-{n}"
+    berth.sweep("--gpu-mem", "4G", "--max-parallel", 2, "n=1,2,3,4", "--", "sh", "-c", script)
+    until(lambda: all(job["gpu_mem_peak"] > GIB for job in berth.jobs()[:2]))
+    berth.open("gate-1")
+    assert berth.reach("1.3", "running")["gpus"] == berth.show("1.1")["gpus"]
+
+
+def test_a_line_at_the_end_is_no_measure_of_speed(berth):
+    script = "puppet alloc=1G await=gate; echo loss: 1"
+    berth.simulate("24G").sweep(*AUTO, "n=1,2,3", "--", "sh", "-c", script)
+    until(lambda: berth.states() == ["running"] * 3)
+    berth.open()
+    berth("wait", 1)
+    assert berth.show("1.3")["history"][0]["seconds_alone"] is None
+    assert "could not measure" in berth("results", 1).stderr
 
 
 def spoil(path, how):

@@ -48,6 +48,8 @@ void describe_sharing(struct buffer *out, const struct speed_curve *curve, int l
     level = MIN(level, curve->top);
     if (!curve->has_baseline || level < 2)
         return;
+    while (!curve->known[level])
+        level++;
     buffer_printf(out, ": sharing this GPU was %.1f times as fast", curve->speed[level]);
     if (level > 2)
         buffer_printf(out, " with %d jobs", level);

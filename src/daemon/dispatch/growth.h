@@ -3,5 +3,5 @@
 
 #include "daemon/dispatch/dispatcher.h"
 
-/* Grows, shrinks and restarts auto leases until the policy has no more adjustments. */
+/* Measures the speed of auto jobs, and grows, shrinks and restarts them as the policies ask. */
 void resize_leases(struct dispatcher *dispatcher);

@@ -74,6 +74,8 @@ static struct command_models *models_of(struct learning *learning, struct batch 
         history_read(batch->owner->home->user, key, HISTORY_TAIL, load_entry, shared->sizes);
         map_put(&learning->by_command, key, shared);
     }
+    if (shared->speeds.model && !batch->record.lone)
+        speed_model_begin_sweep(shared->speeds.model);
     shared->batches++;
     map_put(&learning->by_batch, batch->record.id, shared);
     return shared;

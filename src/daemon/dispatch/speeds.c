@@ -27,6 +27,7 @@ void kept_speeds_open(struct kept_speeds *speeds, struct batch *batch)
     if (fabs(clock_wall() - get_real(json, "since")) < MOST_AGE_SECONDS) {
         speeds->since = get_real(json, "since");
         speed_model_load(speeds->model, get(json, "records"));
+        speed_model_begin_sweep(speeds->model);
     }
     json_decref(json);
 }

@@ -92,8 +92,11 @@ int64_t group_queued(const struct demand_group *group)
 {
     int64_t count = 0;
     if (group->batches.count <= MOST_BATCHES_COUNTED)
-        list_each (batch, &group->batches, struct batch, group_link)
-            count += batch->counts[JOB_QUEUED];
+        list_each (batch, &group->batches, struct batch, group_link) {
+            int limit = batch->request.max_parallel;
+            int64_t queued = batch->counts[JOB_QUEUED];
+            count += limit ? MIN(queued, limit - batch->counts[JOB_RUNNING]) : queued;
+        }
     return count;
 }
 

@@ -97,6 +97,17 @@ static void a_later_phase_of_training_is_not_blamed_on_sharing(void **state)
     assert_speed(job->model, 3, 3);
 }
 
+static void steps_that_sharing_makes_rare_are_still_used(void **state)
+{
+    struct job *job = *state;
+    progress_note(&job->progress, SIGNAL_LAUNCHES, (struct progress_mark){1, 0});
+    for (int step = 0; step < 60; step++) {
+        work(job, step < 20 ? 1 : 2, 0, step < 20 ? 7.95 : 31.95);
+        work(job, step < 20 ? 1 : 2, 20, 0.05);
+    }
+    assert_speed(job->model, 2, 0.5);
+}
+
 static void absurd_steps_are_ignored(void **state)
 {
     struct job *job = *state;
@@ -127,10 +138,11 @@ static void different_jobs_are_compared_only_if_they_prove_alike(void **state)
 
 static void damaged_records_are_skipped(void **state)
 {
-    static const char text[] = "[null, 3, [], [9,0,false,0,[]], [0,0,false,0,[[0,1,0.001]]],"
-                               " [0,0,false,0,[[33,1,0.001]]], [0,0,false,0,[[2,1e300,0.001]]],"
-                               " [0,0,false,0,[[2,1,0]]], [0,0,false,0,[[2,1]]],"
-                               " [0,0,false,0,[[1,1,0.001],[2,1.5,0.001]]]]";
+    static const char text[] =
+        "[null, 3, [], [9,0,false,false,0,[]], [0,0,false,false,0,[[0,1,0.001]]],"
+        " [0,0,false,false,0,[[33,1,0.001]]], [0,0,false,false,0,[[2,1e300,0.001]]],"
+        " [0,0,false,false,0,[[2,1,0]]], [0,0,false,false,0,[[2,1]]],"
+        " [0,0,false,false,0,[[1,1,0.001],[2,1.5,0.001]]]]";
     struct speed_model *model = ((struct job *)*state)->model;
     json_t *json = json_read(text, sizeof text - 1, NULL);
     speed_model_load(model, json);
@@ -149,6 +161,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_pause_is_not_a_loss, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_stalls_of_a_starved_loader_count, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_later_phase_of_training_is_not_blamed_on_sharing, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(steps_that_sharing_makes_rare_are_still_used, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(absurd_steps_are_ignored, set_up, tear_down),
         cmocka_unit_test_setup_teardown(different_jobs_are_compared_only_if_they_prove_alike,

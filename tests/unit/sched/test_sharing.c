@@ -59,6 +59,7 @@ static struct virtual_machine *after(struct virtual_machine *earlier, struct vir
     virtual_run(earlier);
     json_t *saved = speed_model_save(earlier->speeds);
     speed_model_load(later->speeds, saved);
+    speed_model_begin_sweep(later->speeds);
     json_decref(saved);
     virtual_destroy(earlier);
     return later;
@@ -77,7 +78,7 @@ static void trials_that_look_idle_but_lose_are_kept_apart(void **state)
     for (size_t i = 0; i < LENGTH(durations); i++) {
         struct outcome outcome = run(sweep_of(16, durations[i], 12, 1 / 0.06));
         assert_true(outcome.over_whole > 0.95);
-        assert_in_range(outcome.restarts, 1, 4);
+        assert_int_equal(outcome.restarts, 2);
         assert_int_equal(outcome.most, 2);
         assert_true(fabs(outcome.curve.speed[2] - 0.5) < 0.1);
     }
@@ -144,6 +145,38 @@ static void a_trial_that_is_loading_data_is_not_joined_by_many(void **state)
     }
 }
 
+static void trials_that_load_for_very_long_are_still_measured(void **state)
+{
+    struct virtual_machine *machine = sweep_of(32, HOUR, 95, COLLAPSE);
+    each_job (job, machine)
+        job->signals.idle = 20 * MINUTE;
+    struct outcome outcome = run(machine);
+    assert_true(outcome.curve.has_baseline && outcome.curve.width == 1);
+    assert_true(outcome.over_whole > 0.9);
+}
+
+static void one_brief_trial_does_not_end_the_measuring(void **state)
+{
+    struct virtual_machine *machine = sweep_of(16, HOUR, 12, 1 / 0.06);
+    machine->jobs[0].duration = 90;
+    struct outcome outcome = run(machine);
+    assert_true(outcome.most == 2 && outcome.over_whole > 0.9);
+}
+
+static void a_lesson_that_no_longer_holds_is_learned_again(void **state)
+{
+    struct virtual_machine *now_loses =
+        after(sweep_of(32, HOUR, 12, TYPICAL), sweep_of(16, HOUR, 12, 1 / 0.06));
+    assert_true(run(now_loses).over_whole > 0.9);
+
+    /* A smaller model steps faster, and shares well. */
+    struct virtual_machine *now_gains =
+        after(sweep_of(8, HOUR, 95, COLLAPSE), sweep_of(16, HOUR, 12, TYPICAL));
+    each_job (job, now_gains)
+        job->signals.rate *= 10;
+    assert_int_equal(run(now_gains).most, 8);
+}
+
 /* The disk feeds four trials at full speed, on whichever GPUs, and thrashes under more. */
 static double slow_disk(const struct virtual_machine *machine, const struct virtual_job *job)
 {
@@ -198,7 +231,7 @@ static void trials_with_no_signal_pack_by_utilization(void **state)
 
 static void trials_with_no_signal_are_kept_apart_by_their_lengths(void **state)
 {
-    struct outcome later = run(after(without_steps(sweep_of(160, HOUR, 12, 1 / 0.06), true),
+    struct outcome later = run(after(without_steps(sweep_of(224, HOUR, 12, 1 / 0.06), true),
                                      without_steps(sweep_of(16, HOUR, 12, 1 / 0.06), true)));
     assert_int_equal(later.curve.signal, SIGNAL_DURATION);
     assert_int_equal(later.most, 1);
@@ -301,6 +334,9 @@ int main(void)
         cmocka_unit_test(launches_serve_where_no_steps_are_printed),
         cmocka_unit_test(a_long_validation_is_not_remembered_as_a_loss),
         cmocka_unit_test(a_trial_that_is_loading_data_is_not_joined_by_many),
+        cmocka_unit_test(trials_that_load_for_very_long_are_still_measured),
+        cmocka_unit_test(one_brief_trial_does_not_end_the_measuring),
+        cmocka_unit_test(a_lesson_that_no_longer_holds_is_learned_again),
         cmocka_unit_test(a_slow_disk_limits_packing_as_a_slow_gpu_does),
         cmocka_unit_test(sharing_that_slows_only_the_newcomer_does_not_slow_the_sweep),
         cmocka_unit_test(a_slower_kind_of_trial_is_not_taken_for_a_loss),

@@ -269,11 +269,14 @@ static bool relieve(struct virtual_machine *machine)
 
 /*
  * The daemon reads ledgers at least once a second. Here the readings of a long job grow further
- * apart while nothing starts or ends, so that days pass quickly.
+ * apart while nothing starts or ends, so that days pass quickly. That must not thin out the first
+ * measurement of a command.
  */
 static double reading_period(const struct virtual_machine *machine, const struct virtual_job *job)
 {
     double since_change = MAX(machine->now - machine->changed_at, MIN(job->duration / 60, MINUTE));
+    if (job->active.profiling)
+        since_change = MIN(since_change, 3 * MINUTE);
     return MAX(MIN(machine->now - job->active.started, since_change) / 20, 0.04);
 }
 
@@ -302,9 +305,12 @@ static void pass_time(struct virtual_machine *machine, double until)
     machine->now = until;
     for (size_t t = machine->view.lease_count; t-- > 0;) {
         struct virtual_job *job = virtual_running(machine, t);
+        bool was_computing = virtual_is_computing(job);
         /* Without the second term, rounding could leave the job just short of its goal for ever. */
         virtual_work(machine, job, seconds * job->speed + until * 1e-15);
         allocate(machine, job);
+        if (is_auto(job) && !was_computing && virtual_is_computing(job))
+            machine->changed_at = until;
         if (!has_step(job) && job->work >= job->duration - INSTANT)
             finish(machine, job);
         else if (job->time_limit > 0 && until >= job->active.started + job->time_limit - INSTANT)
