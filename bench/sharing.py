@@ -45,9 +45,9 @@ def main():
         baseline = whole.result()[0][0]
         print(f"  {kind}: a GPU a trial takes {baseline:.2f} s")
         for signal, sweeps in autos.items():
-            for order, (seconds, restarts, line) in zip(("first", "second"), sweeps.result()):
+            for number, (seconds, restarts, line) in enumerate(sweeps.result(), 1):
                 print(
-                    f"    {signal + ', ' + order:<18} {baseline / seconds:5.2f}x,"
+                    f"    {signal:<10} sweep {number} {baseline / seconds:5.2f}x,"
                     f" {restarts} restarted; {line}"
                 )
         for signal in ("steps", "launches"):

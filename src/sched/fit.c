@@ -7,7 +7,9 @@
 /* The smallest auto lease still holds a CUDA context, which takes about 400 MiB. */
 #define LEAST_AUTO_LEASE (512 * MIB)
 
-/* Until a job is seen to work or to finish, a small size may only mean that data is still loading.
+/*
+ * A small size may only mean that data is still loading. This limit holds until an attempt has
+ * finished, or attempts of one size have been seen to work.
  */
 #define EARLY_JOBS_PER_GPU 8
 
@@ -53,7 +55,7 @@ static struct want want_auto(const struct gpu_view *gpu, const struct candidate 
     if (candidate->alone || !forecast->known)
         return (struct want){ceiling, min_gpu_mem};
     uint64_t bytes = MIN(MAX(forecast->needs.bytes, min_gpu_mem), ceiling);
-    bool seen_working = forecast->speeds && forecast->speeds->own.has_baseline;
+    bool seen_working = forecast->uniform && forecast->speeds && forecast->speeds->own.has_baseline;
     uint64_t padded =
         forecast->any_finished || seen_working ? bytes : MAX(bytes, ceiling / EARLY_JOBS_PER_GPU);
     /* An uncertain forecast must not leave an empty GPU without work. */

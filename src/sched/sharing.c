@@ -109,12 +109,12 @@ struct sharing_result sched_sharing_result(const struct active_lease *active)
         double seconds = progress->seconds_at[index];
         int level = silent ? mean_level(progress) : index;
         result.seconds_alone += seconds * expected_speed(&active->forecast, curve, level);
-        guessed += is_measured_at(curve, level) ? 0 : seconds;
+        guessed += (silent ? !progress->shared : is_measured_at(curve, level)) ? 0 : seconds;
         slowed |= seconds > 0 && curve->slows[level];
     }
     result.seconds_alone = MAX(result.seconds_alone - active->waited, 0);
     result.measured = guessed <= MOST_GUESSED_PART * length && !progress->unmeasured;
-    result.may_have_slowed &= slowed || silent || !result.measured;
+    result.may_have_slowed &= slowed || !result.measured;
     return result;
 }
 

@@ -169,8 +169,8 @@ static struct forecast summarize(const struct measurement *const *group, size_t 
     needs.bytes = close ? sizes[count - 1] : MAX(mean, (mean + high) / 2);
     needs.duration = quantile(durations, finished, MEDIAN);
     needs.load = quantile(loads, loaded, MEDIAN);
-    return (struct forecast){true, finished > 0, close && finished > 0, needs,
-                             finished ? least_peak : 0};
+    return (struct forecast){
+        true, finished > 0, close && finished > 0, needs, finished ? least_peak : 0, close};
 }
 
 static void fit_line(const struct size_model *model, const struct param_value *const *params,

@@ -44,6 +44,7 @@ struct forecast {
     bool confident;    /* Similar attempts agree on the size, and one of them has finished. */
     struct needs needs;
     uint64_t least_peak;     /* Every similar attempt that finished held at least this much. */
+    bool uniform;            /* Similar attempts agree on the size, though all may be running. */
     bool optional_workspace; /* An attempt took a large workspace only because memory was free. */
     bool needs_true_memory;  /* The command works only if the guard holds no memory back. */
 

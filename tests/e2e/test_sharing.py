@@ -1,4 +1,4 @@
-"""Packing by measured speed, through the real daemon. The policy's own tests use a virtual clock."""
+"""Packing by measured speed, through the real daemon. Unit tests cover the policy itself."""
 
 import json
 import re
@@ -60,7 +60,8 @@ def test_trials_that_look_busy_but_gain_share_and_the_sweep_says_so(berth):
     berth.open()
     berth("wait", 1)
     attempts = [job["history"][0] for job in berth.jobs()]
-    assert all(a["gpu_seconds"] < a["seconds_alone"] <= a["ended"] - a["started"] + 1 for a in attempts)
+    for each in attempts:
+        assert each["gpu_seconds"] < each["seconds_alone"] <= each["ended"] - each["started"] + 1
     gain = sum(a["seconds_alone"] for a in attempts) / sum(a["gpu_seconds"] for a in attempts)
     assert f"sharing GPUs was {gain:.2f} times as fast" in berth("results", 1).stderr
 

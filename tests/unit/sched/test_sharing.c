@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "virtual.h"
 
-#define each_job(job, machine)                                                                     \
+#define each_job(machine)                                                                          \
     for (struct virtual_job *job = (machine)->jobs; job < (machine)->jobs + (machine)->job_count;  \
          job++)
 
@@ -34,7 +34,7 @@ static struct outcome run(struct virtual_machine *machine)
     machine->data = &outcome;
     machine->granted = note_most;
     double seconds = virtual_run(machine);
-    each_job (job, machine) {
+    each_job (machine) {
         assert_true(job->finished && !job->out_of_memory);
         outcome.restarts += job->restarts;
         outcome.timeouts += job->timed_out;
@@ -106,7 +106,7 @@ static void a_long_sweep_learns_once_and_a_later_sweep_not_at_all(void **state)
 
 static struct virtual_machine *without_steps(struct virtual_machine *machine, bool hide_launches)
 {
-    each_job (job, machine) {
+    each_job (machine) {
         job->signals.prints_steps = false;
         job->signals.hides_launches = hide_launches;
     }
@@ -125,7 +125,7 @@ static void launches_serve_where_no_steps_are_printed(void **state)
 static void a_long_validation_is_not_remembered_as_a_loss(void **state)
 {
     struct virtual_machine *machine = without_steps(sweep_of(64, HOUR, 12, TYPICAL), false);
-    each_job (job, machine) {
+    each_job (machine) {
         job->signals.validate_every = job < machine->jobs + 2 ? 460 : 0;
         job->signals.validation = 300;
     }
@@ -138,7 +138,7 @@ static void a_trial_that_is_loading_data_is_not_joined_by_many(void **state)
     static const double idle_part[] = {0.2, 0.02, 0.04};
     for (size_t i = 0; i < LENGTH(idle_part); i++) {
         struct virtual_machine *machine = sweep_of(16, durations[i], 100, HOSTILE);
-        each_job (job, machine)
+        each_job (machine)
             job->signals.idle = idle_part[i] * durations[i];
         struct outcome outcome = run(machine);
         assert_true(outcome.most <= 2 && outcome.over_whole > 0.93);
@@ -148,7 +148,7 @@ static void a_trial_that_is_loading_data_is_not_joined_by_many(void **state)
 static void trials_that_load_for_very_long_are_still_measured(void **state)
 {
     struct virtual_machine *machine = sweep_of(32, HOUR, 95, COLLAPSE);
-    each_job (job, machine)
+    each_job (machine)
         job->signals.idle = 20 * MINUTE;
     struct outcome outcome = run(machine);
     assert_true(outcome.curve.has_baseline && outcome.curve.width == 1);
@@ -172,7 +172,7 @@ static void a_lesson_that_no_longer_holds_is_learned_again(void **state)
     /* A smaller model steps faster, and shares well. */
     struct virtual_machine *now_gains =
         after(sweep_of(8, HOUR, 95, COLLAPSE), sweep_of(16, HOUR, 12, TYPICAL));
-    each_job (job, now_gains)
+    each_job (now_gains)
         job->signals.rate *= 10;
     assert_int_equal(run(now_gains).most, 8);
 }
@@ -216,7 +216,7 @@ static void sharing_that_slows_only_the_newcomer_does_not_slow_the_sweep(void **
 static void a_slower_kind_of_trial_is_not_taken_for_a_loss(void **state)
 {
     struct virtual_machine *machine = sweep_of(16, HOUR, 12, TYPICAL);
-    each_job (job, machine)
+    each_job (machine)
         job->signals.rate = 200 / pow(2, floor((job - machine->jobs) / 2.0));
     struct outcome outcome = run(machine);
     assert_true(outcome.most == 8 && outcome.restarts == 0);
@@ -241,7 +241,7 @@ static void no_trial_misses_a_time_limit_that_it_meets_alone(void **state)
 {
     for (int silent = 0; silent < 2; silent++) {
         struct virtual_machine *machine = without_steps(sweep_of(48, HOUR, 70, TYPICAL), silent);
-        each_job (job, machine)
+        each_job (machine)
             job->time_limit = 1.2 * HOUR;
         struct outcome outcome = run(machine);
         assert_int_equal(outcome.timeouts, 0);
@@ -252,7 +252,7 @@ static void no_trial_misses_a_time_limit_that_it_meets_alone(void **state)
 static void a_trial_that_sharing_did_not_slow_runs_out_of_time_once(void **state)
 {
     struct virtual_machine *machine = sweep_of(8, HOUR, 12, TYPICAL);
-    each_job (job, machine)
+    each_job (machine)
         job->time_limit = HOUR / 2;
     struct outcome outcome = run(machine);
     assert_true(outcome.most == 4 && outcome.timeouts == 8 && outcome.restarts == 0);
@@ -263,7 +263,7 @@ static void fixed_shares_that_start_together_are_spread(void **state)
     for (int separate = 0; separate < 2; separate++) {
         struct virtual_machine *machine =
             busy_sweep_create(&(struct busy_sweep){4, 11, HOUR, 100, TYPICAL}, 8, 1);
-        each_job (job, machine)
+        each_job (machine)
             job->demand_group = separate ? job - machine->jobs : 0;
         assert_int_equal(run(machine).most, 3);
     }
@@ -277,7 +277,7 @@ static void a_large_job_that_waits_gets_its_gpu_while_the_rest_spread(void **sta
     machine->jobs[3].demand_group = 1;
     virtual_run(machine);
     int counts[3] = {0};
-    each_job (job, machine)
+    each_job (machine)
         counts[gpuset_next(job->active.lease.gpus, 0)]++;
     assert_true(machine->jobs[3].first_start < 1.05 * HOUR);
     assert_true(counts[0] == 2 && counts[1] == 5 && counts[2] == 5);
@@ -289,7 +289,7 @@ static void the_first_gpu_to_finish_does_not_take_all_the_last_trials(void **sta
 {
     struct virtual_machine *machine =
         busy_sweep_create(&(struct busy_sweep){2, 12, HOUR, 100, 1}, 4, 1);
-    each_job (job, machine)
+    each_job (machine)
         job->duration = (job - machine->jobs) % 2 ? HOUR : 0.98 * HOUR;
     assert_true(run(machine).over_whole > 0.98);
 }
