@@ -1,4 +1,5 @@
-/* Counts a process's kernel and graph launches, from which an elastic lease's owner sees progress.
+/*
+ * Counts a process's kernel and graph launches, from which an elastic lease's owner sees progress.
  */
 #pragma once
 

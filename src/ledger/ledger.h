@@ -108,7 +108,8 @@ int ledger_reconcile(struct ledger *ledger, const char *uuid, pid_t pid, uint64_
  */
 int ledger_reconcile_all(struct ledger *ledger, const char *uuid, uint64_t measured);
 
-/* One of a job's kernel or graph launches. Two marks give the job's rate of launches between them.
+/*
+ * One of a job's kernel or graph launches. Two marks give the job's rate of launches between them.
  */
 struct launch_mark {
     uint64_t number; /* counted from 1 over all the job's processes, since the reset */

@@ -348,7 +348,8 @@ COLD static void mark_launch(struct launch_record *record)
 {
     if (atomic_exchange(&record->claimed, true))
         return;
-    /* Other threads may have launched since this one counted, so the count is read with the time.
+    /*
+     * Other threads may have launched since this one counted, so the count is read with the time.
      */
     uint64_t number = record->count, nanoseconds = now_ns();
     record->number = number;

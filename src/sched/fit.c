@@ -73,7 +73,8 @@ static struct want want_of(const struct gpu_view *gpu, const struct candidate *c
     return (struct want){demand->bytes, demand->bytes};
 }
 
-/* Returns whether similar jobs have needed more than this GPU has, and another GPU has that much.
+/*
+ * Returns whether similar jobs have needed more than this GPU has, and another GPU has that much.
  */
 static bool needs_larger_gpu(const struct machine_view *view, const struct candidate *candidate,
                              int g)

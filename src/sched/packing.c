@@ -59,8 +59,7 @@ static bool works_unseen(const struct packing *packing, const struct active_leas
            gpu->utilization >= WORKING_PERCENT;
 }
 
-/* Attempts that were too brief to measure may be the exceptions, so each allows only one more job.
- */
+/* Attempts too brief to measure may be the exceptions, so each allows only one more job. */
 static bool has_unknown_load(const struct packing *packing, const struct active_lease *active)
 {
     const struct speeds *speeds = active->forecast.speeds;
@@ -69,8 +68,7 @@ static bool has_unknown_load(const struct packing *packing, const struct active_
     return !speeds->mixed.has_baseline && !works_unseen(packing, active);
 }
 
-/* Returns how many times the patience has run out since the job's last sign of life after `since`.
- */
+/* Returns how often the patience has run out since the later of `since` and the last signal. */
 static double patience_spent(const struct packing *packing, const struct active_lease *active,
                              double start_up, double since)
 {
@@ -104,8 +102,10 @@ static bool awaits_check(const struct packing *packing)
            patience_spent(packing, first, first->forecast.needs.ramp, first->started) < 1;
 }
 
-/* With no signal, running one job alone costs little in a long sweep, or where jobs are seen to
- * slow each other. */
+/*
+ * The first GPU keeps a job alone for comparison. With no signal that takes the job's whole length,
+ * so it is done only in a long sweep, or where jobs are seen to slow each other.
+ */
 static bool awaits_baseline(const struct packing *packing)
 {
     const struct candidate *candidate = packing->candidate;
@@ -153,6 +153,13 @@ static enum obstacle company_obstacle(const struct packing *packing, bool mixed)
     return mixed && no_gain ? OBSTACLE_NO_GAIN : too_slow ? OBSTACLE_TIME_LIMIT : OBSTACLE_NONE;
 }
 
+static int planned_level(const struct packing *packing, uint64_t places)
+{
+    int most = packing->sum->measured + MIN(places, MAX_LEVEL);
+    return level_for_last_rounds(packing->view, packing->totals, packing->candidate, packing->g,
+                                 most, packing->now);
+}
+
 /*
  * Measured speed replaces utilisation only where it covers everything on the GPU: where all the
  * jobs there run one command that gives a signal.
@@ -172,11 +179,7 @@ static enum obstacle speed_obstacle(const struct packing *packing, uint64_t plac
     int level = MIN(sum->measured + 1, MAX_LEVEL);
     bool mixed = curve == &speeds->mixed;
     bool stepwise = !mixed && curve->has_baseline && curve->signal != SIGNAL_DURATION;
-    int most = sum->measured + MIN(places, MAX_LEVEL);
-    if (!mixed && level > (stepwise ? level_for_last_rounds(packing->view, packing->totals,
-                                                            packing->candidate, packing->g, most,
-                                                            packing->now)
-                                    : curve->limit))
+    if (!mixed && level > (stepwise ? planned_level(packing, places) : curve->limit))
         return curve->width > curve->best ? OBSTACLE_MEASURING : OBSTACLE_NO_GAIN;
     if (!mixed && awaits_baseline(packing))
         return OBSTACLE_MEASURING;

@@ -1,4 +1,5 @@
-/* Decides whether a job that has room beside others should join them. It is private to src/sched.
+/*
+ * Decides whether a job that has room beside others should join them. It is private to src/sched.
  */
 #pragma once
 

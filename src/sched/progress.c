@@ -72,7 +72,8 @@ void progress_note(struct progress *progress, enum progress_signal signal,
     if (meter->marks++ == 0)
         meter->first = meter->window_start = meter->latest = mark;
 
-    /* A gap counts only if one as long came before. One that is longer than any window is a pause.
+    /*
+     * A gap counts only if one as long came before. One that is longer than any window is a pause.
      */
     meter->gap = mark.at - meter->latest.at;
     if (meter->gap <= MOST_WINDOW_SECONDS) {

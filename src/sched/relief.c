@@ -7,8 +7,10 @@
 /* Lost work counts this many times, since the saving is only a forecast. */
 #define LOST_WORK_WEIGHT 2
 
-/* A job moves to an idle GPU if it has done at most this part, and would need this part of the
- * time. */
+/*
+ * A job moves to an idle GPU if it has done at most this part, and would need this part of the
+ * time.
+ */
 #define BARELY_BEGUN_PART 0.34
 #define MOVED_TIME_PART 0.85
 

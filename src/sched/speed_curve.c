@@ -8,7 +8,8 @@
 #define LEAST_GAIN 0.03
 #define STANDARD_ERRORS 2
 
-/* The best level is the luckiest of several, so a loss against it must be this much beyond doubt.
+/*
+ * The best level is the luckiest of several, so a loss against it must be this much beyond doubt.
  */
 #define LEAST_LOSS 0.05
 

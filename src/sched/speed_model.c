@@ -128,8 +128,8 @@ static void forget_old(struct speed_model *model)
 
 void speed_model_observe(struct speed_model *model, const struct speed_record *record)
 {
-    for (size_t i = 0; record->signal != SIGNAL_DURATION && !record->mixed && i < record->count;
-         i++)
+    bool comparable = record->signal != SIGNAL_DURATION && !record->mixed;
+    for (size_t i = 0; comparable && i < record->count; i++)
         if (contradicts_old(model, record, &record->rates[i]))
             forget_old(model);
     struct speed_record dated = *record;
@@ -234,8 +234,7 @@ const struct speeds *speed_model_fit(struct speed_model *model)
     return &model->speeds;
 }
 
-/* A record is [signal, round, mixed, signalled, seconds alone, [[level, log rate, variance], ...]].
- */
+/* A record is [signal, round, mixed, signalled, seconds alone, rates], and a rate is a list too. */
 json_t *speed_model_save(const struct speed_model *model)
 {
     json_t *json = json_array();

@@ -48,7 +48,8 @@ static inline uint64_t gpu_uncommitted_room(const struct gpu_view *gpu,
     return minus(gpu_room(gpu, sum), sum->forecast_growth + for_spike);
 }
 
-/* Returns the curve that applies to a job with these speeds, which is on the GPU or would join it.
+/*
+ * Returns the curve that applies to a job with these speeds, which is on the GPU or would join it.
  */
 static inline const struct speed_curve *gpu_curve(const struct gpu_totals *sum,
                                                   const struct speeds *speeds)

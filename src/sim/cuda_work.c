@@ -73,7 +73,8 @@ static int64_t take_work(CUcontext context, int64_t most)
     return work_queue_now(&context->queue);
 }
 
-/* Waits for up to `most` of the queued work, and returns whether any is left. Do not hold the lock.
+/*
+ * Waits for up to `most` of the queued work, and returns whether any is left. Do not hold the lock.
  */
 static bool run_work(CUcontext context, int64_t most)
 {

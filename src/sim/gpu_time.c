@@ -5,7 +5,8 @@
 
 #define TICK MIN_SAMPLING_PERIOD
 
-/* A period is reported this long after its end, because processes record some of their work late.
+/*
+ * A period is reported this long after its end, because processes record some of their work late.
  */
 #define REPORT_DELAY (20 * MILLISECOND)
 

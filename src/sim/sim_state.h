@@ -25,7 +25,8 @@ extern struct spec sim_state;
 /* Maps the shared file and reads the spec. On failure it prints the reason to stderr. */
 bool sim_state_open(void);
 
-/* Maps a file of the shared folder, which starts as zeros. Returns NULL and prints why on failure.
+/*
+ * Maps a file of the shared folder, which starts as zeros. Returns NULL and prints why on failure.
  */
 void *sim_state_map(const char *name, size_t size);
 

@@ -8,7 +8,8 @@
 
 #define SAVE_SECONDS 5.0
 
-/* A script changes while its command stays the same, so a lesson is learned anew after this long.
+/*
+ * A script changes while its command stays the same, so a lesson is learned anew after this long.
  */
 #define MOST_AGE_SECONDS (30 * 24 * 3600.0)
 

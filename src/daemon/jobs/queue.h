@@ -24,7 +24,8 @@ uint64_t group_key(struct batch *batch);
 
 struct batch *group_head(const struct demand_group *group);
 
-/* Counts the group's jobs that could start now, or returns 0 if it has too many batches to count.
+/*
+ * Counts the group's jobs that could start now, or returns 0 if it has too many batches to count.
  */
 int64_t group_queued(const struct demand_group *group);
 
