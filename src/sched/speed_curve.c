@@ -73,10 +73,23 @@ static int next_step(const struct speed_curve *curve)
     return MIN(curve->best + step, MAX_LEVEL);
 }
 
+/*
+ * A brief job may end before it can be compared with itself. If other jobs at a higher level ran at
+ * just the same rate, that is unlikely to be chance, and is enough to try the next step.
+ */
+static int level_to_try(const struct speed_fit *fit, size_t best, size_t undecided)
+{
+    int from = fit->levels[best], to = fit->levels[undecided];
+    double each = speed_fit_gain(fit, best, undecided).value - log((double)to / from);
+    int level = MIN(to, 2 * from);
+    bool unslowed = !fit->paired[undecided] && fabs(each) < -log(DOUBLING_SPEED);
+    return unslowed ? MIN(2 * level, MAX_LEVEL) : level;
+}
+
 /* A level that is still undecided stays in use, since only running at it can decide it. */
 static void choose_width(struct speed_curve *curve, const struct speed_fit *fit, size_t best)
 {
-    int undecided = 0;
+    int undecided = 0, next = 0;
     curve->width = next_step(curve);
     curve->limit = MAX_LEVEL;
     for (size_t i = best + 1; i < fit->count; i++) {
@@ -86,8 +99,9 @@ static void choose_width(struct speed_curve *curve, const struct speed_fit *fit,
             return;
         }
         undecided = MIN(fit->levels[i], 2 * curve->best);
+        next = MAX(next, level_to_try(fit, best, i));
     }
-    curve->width = MAX(curve->width, undecided);
+    curve->width = MAX(curve->width, next);
 }
 
 void speed_curve_derive(struct speed_curve *curve, const struct speed_fit *fit)

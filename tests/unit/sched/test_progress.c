@@ -136,6 +136,15 @@ static void different_jobs_are_compared_only_if_they_prove_alike(void **state)
     speed_model_destroy(unlike);
 }
 
+static void brief_jobs_that_keep_one_rate_let_the_level_rise(void **state)
+{
+    struct speed_model *model = ((struct job *)*state)->model;
+    observe(model, 1, 1, 100);
+    observe(model, 2, 2, 99);
+    assert_int_equal(speed_model_fit(model)->own.best, 1);
+    assert_int_equal(speed_model_fit(model)->own.width, 4);
+}
+
 static void damaged_records_are_skipped(void **state)
 {
     static const char text[] =
@@ -167,6 +176,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(absurd_steps_are_ignored, set_up, tear_down),
         cmocka_unit_test_setup_teardown(different_jobs_are_compared_only_if_they_prove_alike,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(brief_jobs_that_keep_one_rate_let_the_level_rise, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(damaged_records_are_skipped, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
