@@ -22,13 +22,13 @@
 #define WORK_LEFT_FACTOR 20
 #define MOST_GUESSED_SECONDS 3600
 
-/* A job that gives no signal cannot be seen to begin its work, so it counts once it has settled. */
+/* If a command is known to give no signal, its jobs count as working once they have settled. */
 static bool is_working(const struct active_lease *active, double now)
 {
     const struct speeds *speeds = active->forecast.speeds;
     if (!speeds || active->wanted)
         return false;
-    bool silent = speeds->mixed.signal >= SIGNAL_DURATION;
+    bool silent = speeds->mixed.signal == SIGNAL_DURATION;
     return progress_is_working(&active->progress, now) ||
            (silent && active_lease_settled(active, now));
 }

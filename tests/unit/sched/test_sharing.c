@@ -155,6 +155,16 @@ static void trials_that_load_for_very_long_are_still_measured(void **state)
     assert_true(outcome.over_whole > 0.9);
 }
 
+/* The second trial still loads data when the first begins to work, so that is no pair yet. */
+static void a_neighbour_that_loads_data_does_not_count_as_sharing(void **state)
+{
+    struct virtual_machine *machine = sweep_of(16, HOUR, 95, COLLAPSE);
+    each_job (machine)
+        job->signals.idle = 220;
+    struct outcome outcome = run(machine);
+    assert_true(outcome.most == 2 && outcome.restarts == 2);
+}
+
 static void one_brief_trial_does_not_end_the_measuring(void **state)
 {
     struct virtual_machine *machine = sweep_of(16, HOUR, 12, 1 / 0.06);
@@ -335,6 +345,7 @@ int main(void)
         cmocka_unit_test(a_long_validation_is_not_remembered_as_a_loss),
         cmocka_unit_test(a_trial_that_is_loading_data_is_not_joined_by_many),
         cmocka_unit_test(trials_that_load_for_very_long_are_still_measured),
+        cmocka_unit_test(a_neighbour_that_loads_data_does_not_count_as_sharing),
         cmocka_unit_test(one_brief_trial_does_not_end_the_measuring),
         cmocka_unit_test(a_lesson_that_no_longer_holds_is_learned_again),
         cmocka_unit_test(a_slow_disk_limits_packing_as_a_slow_gpu_does),
