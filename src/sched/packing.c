@@ -86,10 +86,11 @@ static bool awaits_load(const struct packing *packing)
             continue;
         bool loading = active->cores >= CPU_HEAVY_CORES ||
                        active->forecast.speeds->mixed.signal < SIGNAL_DURATION;
-        return !active->spike.has_data ||
-               patience_spent(packing, active, active->spike.data_at,
-                              active->started + active->spike.data_at) <
-                   packing->sum->measured * (loading ? PATIENCE_FACTOR_FOR_LOADING : 1);
+        /* A job may never allocate, so until it does, the time that its siblings took stands in. */
+        double start_up =
+            active->spike.has_data ? active->spike.data_at : active->forecast.needs.ramp;
+        return patience_spent(packing, active, start_up, active->started + start_up) <
+               packing->sum->measured * (loading ? PATIENCE_FACTOR_FOR_LOADING : 1);
     }
     return false;
 }
