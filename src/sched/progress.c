@@ -23,7 +23,11 @@
 #define BURST_GAP_PART 0.5
 #define GAPS_PER_WINDOW 4
 
-/* A job that has worked steadily has stopped only after this long without a signal. */
+/*
+ * A job has stopped working after this many windows without a signal, or as many of its gaps as
+ * fill a window. One that has worked steadily is also given this many seconds.
+ */
+#define QUIET_WINDOWS 2
 #define LEAST_QUIET_SECONDS 2.0
 
 /* A job warms up for as long as it took to start, up to this many seconds. */
@@ -125,8 +129,9 @@ bool progress_is_working(const struct progress *progress, double now)
         if (meter->marks == 0 || is_outranked(progress, signal))
             continue;
         double gap = MAX(meter->longest_gap, mean_gap(meter));
-        double quiet = MAX(MAX(2 * window_seconds(progress, meter), GAPS_PER_WINDOW * gap),
-                           meter->level > 0 ? LEAST_QUIET_SECONDS : 0);
+        double quiet =
+            MAX(MAX(QUIET_WINDOWS * window_seconds(progress, meter), GAPS_PER_WINDOW * gap),
+                meter->level > 0 ? LEAST_QUIET_SECONDS : 0);
         if (meter->latest.at >= MIN(now - quiet, progress->updated_at))
             return true;
     }

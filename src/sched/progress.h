@@ -35,7 +35,7 @@ struct meter {
 struct company {
     int leases;      /* All the leases there, the job's own included. */
     int level;       /* The job itself, and the other measured jobs that are working. */
-    bool starting;   /* A measured job there has not begun to work. */
+    bool starting;   /* A measured job there is not working, as when it loads data. */
     bool mixed;      /* A measured job there runs another command. */
     bool unmeasured; /* A job there has no speed model, as with a fixed share. */
 };
@@ -43,14 +43,14 @@ struct company {
 /* A zeroed struct is ready once progress_begin() has been called. */
 struct progress {
     double started, updated_at;
-    double
-        allocated_at; /* When it first took memory beyond its context, or 0. The caller sets it. */
+    /* When it first took memory beyond its context, or 0. The caller sets this. */
+    double allocated_at;
     bool whole; /* It was followed from its start, and not taken over from an earlier daemon. */
     struct meter meters[SIGNAL_DURATION];
     struct company company;
     double level_since;
 
-    double seconds_at[MAX_LEVEL + 1]; /* Index 0 has the time before it began to work. */
+    double seconds_at[MAX_LEVEL + 1]; /* Index 0 has the time before its first signal. */
     double gpu_seconds;               /* Its time, divided by the number of leases on its GPU. */
     bool shared, mixed, unmeasured;   /* The last two say whether its company was ever so. */
 
