@@ -109,10 +109,17 @@ def _explain(error: BaseException) -> str:
     return str(error) if isinstance(error, Error) else f"a Dask worker cannot start: {error!r}"
 
 
+def _restore_signals() -> None:
+    """A forked worker would otherwise ignore SIGTERM, and pass it on to the nanny's loop."""
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
 async def _serve(rapids: Rapids, options: dict[str, Any], reporter: int) -> int:
     serving = asyncio.current_task()
     assert serving
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
+    os.register_at_fork(after_in_child=_restore_signals)
     try:
         nanny = await _start(rapids, options)
     except Exception as error:
