@@ -6,23 +6,9 @@
 #include "base/text.h"
 #include "cli/command.h"
 
-static int refuse_unknown(const struct invocation *invocation, const struct flag *flags,
-                          const char *word, struct error *err)
+static bool takes(const struct invocation *invocation, enum takes what)
 {
-    const struct command *command = invocation->command;
-    char *typed = xstrndup(word, strcspn(word, "="));
-    struct guess guess = {typed + strspn(typed, "-")};
-    for (; flags->name; flags++)
-        guess_offer(&guess, flags->name);
-    if (guess.best)
-        refuse(err, "unknown option %s; did you mean --%s?", typed, guess.best);
-    else if (!command)
-        refuse(err, "unknown option %s; a command's options come after its name", typed);
-    else
-        refuse(err, "unknown option %s; 'berth %s --help' lists them%s", typed, command->name,
-               command->takes & TAKES_WORDS ? ", and your command's own go after --" : "");
-    free(typed);
-    return -1;
+    return invocation->command && invocation->command->takes & what;
 }
 
 static bool matches_flag(const char *word, const struct flag *flag)
@@ -50,8 +36,10 @@ static int read_flag(struct invocation *invocation, char **argv, struct error *e
                                                         : flag->value ? argv[1]
                                                                       : NULL;
     int taken = flag->value && !joined ? 2 : 1;
-    if (!flag->name)
-        taken = refuse_unknown(invocation, flags, argv[0], err);
+    if (!flag->name && takes(invocation, TAKES_OTHERS))
+        strings_add(&invocation->arguments, argv[0]);
+    else if (!flag->name)
+        taken = refuse_unknown_option(invocation->command, argv[0], err);
     else if (flag->value && (!value || (!joined && streq(value, "--"))))
         taken = refuse(err, "--%s needs a value: --%s %s", flag->name, flag->name, flag->value);
     else if (!flag->value && value)
@@ -108,10 +96,13 @@ int invocation_parse(struct invocation *invocation, char **argv, struct error *e
     *invocation = (struct invocation){.flags = json_object(), .options = json_array()};
     for (int taken; *argv && !invocation->words; argv += taken) {
         const struct command *command = invocation->command;
-        bool takes_words = command && command->takes & TAKES_WORDS;
+        bool takes_words = takes(invocation, TAKES_WORDS);
         taken = 1;
         if (streq(*argv, "--") && takes_words)
             invocation->words = argv + 1;
+        else if (streq(*argv, "--") && takes(invocation, TAKES_OTHERS))
+            for (; argv[taken]; taken++)
+                strings_add(&invocation->arguments, argv[taken]);
         else if (streq(*argv, "--"))
             continue;
         else if (**argv == '-' && (*argv)[1])

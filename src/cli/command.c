@@ -43,6 +43,25 @@ struct flag *command_flags(const struct command *command)
     return all;
 }
 
+int refuse_unknown_option(const struct command *command, const char *word, struct error *err)
+{
+    struct flag *flags = command_flags(command);
+    char *typed = xstrndup(word, strcspn(word, "="));
+    struct guess guess = {typed + strspn(typed, "-")};
+    for (const struct flag *flag = flags; flag->name; flag++)
+        guess_offer(&guess, flag->name);
+    if (guess.best)
+        refuse(err, "unknown option %s; did you mean --%s?", typed, guess.best);
+    else if (!command)
+        refuse(err, "unknown option %s; a command's options come after its name", typed);
+    else
+        refuse(err, "unknown option %s; 'berth %s --help' lists them%s", typed, command->name,
+               command->takes & TAKES_WORDS ? ", and your command's own go after --" : "");
+    free(typed);
+    free(flags);
+    return -1;
+}
+
 void invocation_free(struct invocation *invocation)
 {
     client_destroy(invocation->client);

@@ -38,6 +38,7 @@ enum takes {
     TAKES_WORDS = 4,   /* a command to run, after its arguments */
     PASSES_STATUS = 8, /* it exits as the job does, so its own failures exit with 125 */
     TAKES_QUEUE = 16,  /* the options of work that runs later */
+    TAKES_OTHERS = 32, /* unknown options and all that follows --, in order among its arguments */
 };
 
 enum { MANY = 1 << 30 };
@@ -72,6 +73,9 @@ struct flag *command_flags(const struct command *command);
 /* Parses the whole command line. `command` stays NULL if the line names none. */
 int invocation_parse(struct invocation *invocation, char **argv, struct error *err);
 void invocation_free(struct invocation *invocation);
+
+/* Says that a word is no option of the command, and suggests one that is. Returns -1. */
+int refuse_unknown_option(const struct command *command, const char *word, struct error *err);
 
 static inline bool has_flag(const struct invocation *invocation, const char *name)
 {

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from distributed import LocalCluster, Nanny, Scheduler, SchedulerPlugin
+from distributed import LocalCluster, Scheduler, SchedulerPlugin
 
 from .._errors import Refused
 from . import _internals
@@ -17,6 +17,7 @@ _CLUSTER_OPTIONS = (
     "dashboard_address",
     "host",
     "interface",
+    "ip",
     "loop",
     "name",
     "scheduler_kwargs",
@@ -26,6 +27,7 @@ _CLUSTER_OPTIONS = (
     "service_kwargs",
     "services",
     "silence_logs",
+    "start",
     "worker_dashboard_address",
     "worker_services",
 )
@@ -83,8 +85,6 @@ class LocalCUDACluster(LocalCluster):
         self.status = None  # Dask's finalizer reads this even if __init__ raises.
         if not processes:
             raise Refused("cannot honour processes=False, as a lease holds a process; drop it")
-        if issubclass(options.get("worker_class") or object, Nanny):
-            raise Refused("worker_class cannot be a Nanny, as berth has its own; give a Worker")
         if CUDA_VISIBLE_DEVICES is not None:
             if options.get("devices") is not None:
                 raise Refused("CUDA_VISIBLE_DEVICES and devices each choose the GPUs; give one")
@@ -94,6 +94,7 @@ class LocalCUDACluster(LocalCluster):
         self._leased_spec = WorkerSpec.read({**options, "memory_limit": memory_limit})
         count = self._leased_spec.capacity if n_workers is None else n_workers
         self._leased_spec.check_count(count)
+        self._leased_spec.rapids.apply_in_client()
         scheduler = dict(cluster.pop("scheduler_kwargs", None) or {})
         scheduler["plugins"] = (*scheduler.get("plugins", ()), RefuseImpossible())
         super().__init__(

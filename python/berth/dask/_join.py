@@ -1,43 +1,29 @@
-"""The Python half of `berth worker`. The C half has already parsed the command line."""
+"""The Python half of `berth worker`. It runs the workers until they end or a signal arrives."""
 
 import asyncio
 import json
 import signal
+import subprocess
 import sys
 from typing import Any
 
-from distributed import Security
-
 from .._errors import Error, Refused
+from . import _command_line
+from ._keywords import BadOption
+from ._spec import WorkerSpec, dry_run_command
 from ._workers import CUDAWorker
 
-_WHOLE_NUMBERS = ("nworkers", "nthreads")
-_TLS = {"tls_ca_file": "tls_ca_file", "tls_cert": "tls_worker_cert", "tls_key": "tls_worker_key"}
 
-
-def _resources(text: str) -> dict[str, float]:
-    pairs = (item.partition("=") for item in text.replace(",", " ").split())
-    try:
-        return {name: float(amount) for name, _, amount in pairs}
-    except ValueError:
-        raise Refused(f"--resources cannot read {text!r}; write it as DISK=2,LICENCE=1") from None
-
-
-def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
-    options = {name.replace("-", "_"): value for name, value in flags.items()}
-    for name in options.keys() & _WHOLE_NUMBERS:
-        options[name] = int(options[name])
-    if "preload" in options:
-        options["preload"] = options["preload"].split(",")
-    if "resources" in options:
-        options["resources"] = _resources(options["resources"])
-    if tls := {_TLS[name]: options.pop(name) for name in options.keys() & _TLS}:
-        options["security"] = Security(require_encryption=True, **tls)
-    return options
+def _dry_run(options: dict[str, Any]) -> int:
+    """Check the options, and leave the counting to the C half."""
+    format_flags = ["--json"] if options.pop("json", False) else []
+    for name in "scheduler", "nworkers", "pid_file":
+        options.pop(name, None)
+    return subprocess.call([*dry_run_command(WorkerSpec.read(options).lease), *format_flags])
 
 
 async def _serve(options: dict[str, Any]) -> None:
-    workers = CUDAWorker(options.pop("address", None), **options)
+    workers = CUDAWorker(**options)
 
     async def work() -> None:
         await workers
@@ -54,8 +40,12 @@ async def _serve(options: dict[str, Any]) -> None:
 
 def main(flags: str) -> int:
     try:
-        asyncio.run(_serve(_keywords(json.loads(flags))))
+        options = _command_line.read(json.loads(flags))
+        if options.pop("dry_run", False):
+            return _dry_run(options)
+        asyncio.run(_serve(options))
     except Error as error:
-        print(f"berth: {error}", file=sys.stderr)
+        text = error.spelled(_command_line.flag_of) if isinstance(error, BadOption) else error
+        print(f"berth: {text}", file=sys.stderr)
         return 2 if isinstance(error, Refused) else 1
     return 0

@@ -1,48 +1,53 @@
-"""Handles dask-cuda's own arguments. Each is either applied in the worker or refused by name."""
+"""Applies dask-cuda's arguments for RMM and cuDF."""
 
+import contextlib
 import dataclasses
 import importlib
 import importlib.util
+import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from dask.utils import parse_bytes
 
-from .._errors import Refused
-
-_NO_SPILLING = "berth's workers do not spill GPU memory; drop it, or cap them with gpu_mem"
-_NO_UCX = "berth's workers talk over TCP or TLS, not UCX; drop it"
-
-_CANNOT_HONOUR = {
-    "device_memory_limit": _NO_SPILLING,
-    "jit_unspill": _NO_SPILLING,
-    "log_spilling": _NO_SPILLING,
-    "shared_filesystem": _NO_SPILLING,
-    "enable_tcp_over_ucx": _NO_UCX,
-    "enable_infiniband": _NO_UCX,
-    "enable_nvlink": _NO_UCX,
-    "enable_rdmacm": _NO_UCX,
-}
+from ._keywords import BadOption
 
 _POOL_ALIGNMENT = 256
+_SIZES = ("rmm_pool_size", "rmm_maximum_pool_size", "rmm_release_threshold")
+
+# Without this, importing a RAPIDS library starts CUDA.
+ENVIRONMENT = {"RAPIDS_NO_INITIALIZE": "True"}
 
 Size = int | float | str | None
+
+
+def _amount(size: int | float | str) -> float:
+    try:
+        return float(size)
+    except ValueError:
+        return float(parse_bytes(str(size)))
 
 
 def _bytes(size: Size, whole: int) -> int | None:
     """As in dask-cuda, a number up to 1 is a fraction. `whole` is the memory of the lease."""
     if size is None:
         return None
-    try:
-        amount = float(size)
-    except ValueError:
-        amount = parse_bytes(str(size))
+    amount = _amount(size)
     return int(amount * whole if amount <= 1 else amount) // _POOL_ALIGNMENT * _POOL_ALIGNMENT
 
 
+def _checked_size(name: str, size: Size) -> Size:
+    """As in dask-cuda, zero is the same as no size."""
+    with contextlib.suppress(ValueError, TypeError):
+        if 0 <= (amount := _amount(size or 0)) < math.inf:
+            return size if amount else None
+    raise BadOption(f"${name} is not a size; write it as '4GB' or 0.5")
+
+
 def _names(names: str | Sequence[str] | None) -> Sequence[str]:
-    return names.split(",") if isinstance(names, str) else names or ()
+    return names.replace(",", " ").split() if isinstance(names, str) else names or ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,15 +65,16 @@ class Rapids:
     rmm_track_allocations: bool = False
 
     @classmethod
+    def switches(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls) if field.type is bool]
+
+    @classmethod
     def take(cls, options: dict[str, Any]) -> "Rapids":
-        """Remove dask-cuda's arguments from a worker's options, and check them."""
-        for name, reason in _CANNOT_HONOUR.items():
-            if options.pop(name, None) not in (None, False, "default"):
-                raise Refused(f"cannot honour {name}: {reason}")
-        if str(options.get("protocol")).startswith("ucx"):
-            raise Refused(f"cannot honour protocol={options['protocol']!r}: {_NO_UCX}")
+        """Remove these arguments from a worker's options, and check them."""
         names = options.keys() & {field.name for field in dataclasses.fields(cls)}
-        rapids = cls(**{name: options.pop(name) for name in names})
+        given = {name: options.pop(name) for name in names}
+        given |= {name: _checked_size(name, given.get(name)) for name in _SIZES}
+        rapids = cls(**given)
         rapids._check()
         return rapids
 
@@ -76,37 +82,42 @@ class Rapids:
         return [name for name, value in vars(self).items() if value and package in name]
 
     def _check(self) -> None:
-        for name in "rmm_pool_size", "rmm_maximum_pool_size", "rmm_release_threshold":
-            try:
-                _bytes(getattr(self, name), 0)
-            except ValueError:
-                raise Refused(f"{name} is not a size; write it as '4GB' or 0.5") from None
         if self.rmm_async and self.rmm_managed_memory:
-            raise Refused("rmm_async and rmm_managed_memory are two allocators; choose one")
+            raise BadOption("$rmm_async and $rmm_managed_memory are two allocators; choose one")
         if self.rmm_release_threshold and not self.rmm_async:
-            raise Refused("rmm_release_threshold is for the async pool; add rmm_async=True")
+            raise BadOption("$rmm_release_threshold is for the async pool; add $rmm_async")
         if self.rmm_maximum_pool_size and not self.pooled:
-            raise Refused("rmm_maximum_pool_size limits a pool; add rmm_pool_size")
+            raise BadOption("$rmm_maximum_pool_size limits a pool; add $rmm_pool_size")
         if set(_names(self.rmm_allocator_external_lib_list)) - {"torch", "cupy"}:
-            raise Refused("rmm_allocator_external_lib_list can name only torch and cupy")
+            raise BadOption("$rmm_allocator_external_lib_list can name only torch and cupy")
         for package in "rmm", "cudf":
             if (given := self._given_for(package)) and not importlib.util.find_spec(package):
-                raise Refused(f"{given[0]} needs {package}, which is not installed; add or drop it")
+                cause = f"${given[0]} needs {package}, which is not installed"
+                raise BadOption(f"{cause}; add or drop it")
 
     @property
     def pooled(self) -> bool:
         return bool(self.rmm_pool_size or self.rmm_async)
+
+    def apply_in_client(self) -> None:
+        """cuDF must spill in the client and the scheduler too, if it does in the workers."""
+        os.environ.update(ENVIRONMENT)
+        if self.enable_cudf_spill:
+            self._set_up_cudf()
 
     def apply(self, worker_name: object, memory: int) -> None:
         if self._given_for("rmm"):
             self._set_up_rmm(worker_name, memory)
             self._route_through_rmm()
         if self._given_for("cudf"):
-            cudf = importlib.import_module("cudf")
-            cudf.set_option("spill", self.enable_cudf_spill)
-            cudf.set_option("spill_stats", self.cudf_spill_stats)
+            self._set_up_cudf()
         for module in _names(self.pre_import):
             importlib.import_module(module)
+
+    def _set_up_cudf(self) -> None:
+        cudf = importlib.import_module("cudf")
+        cudf.set_option("spill", self.enable_cudf_spill)
+        cudf.set_option("spill_stats", self.cudf_spill_stats)
 
     def _set_up_rmm(self, worker_name: object, memory: int) -> None:
         rmm = importlib.import_module("rmm")
@@ -128,7 +139,8 @@ class Rapids:
                 maximum_pool_size=maximum,
             )
         if self.rmm_log_directory:
-            rmm.enable_logging(str(Path(self.rmm_log_directory, f"rmm_log_{worker_name}.txt")))
+            name = str(worker_name).rpartition("/")[2]  # By default, it is the worker's address.
+            rmm.enable_logging(str(Path(self.rmm_log_directory, f"rmm_log_{name}.txt")))
         if self.rmm_track_allocations:
             tracker = rmm.mr.TrackingResourceAdaptor(rmm.mr.get_current_device_resource())
             rmm.mr.set_current_device_resource(tracker)

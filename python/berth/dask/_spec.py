@@ -1,40 +1,34 @@
 """Sorts a worker's options into those of its lease, those of dask-cuda and those of Dask."""
 
 import dataclasses
-import inspect
 import json
 import subprocess
 from typing import Any
 
-from distributed import Nanny, Worker
-from distributed.core import Server
 from distributed.system import MEMORY_LIMIT
 
 from .. import _native
 from .._errors import Error, Refused
 from .._options import LeaseOptions, spell
+from . import _keywords
 from ._rapids import Rapids
 
 _LEASE_OPTIONS = ("gpus", "gpu_mem", "devices", "priority")
 
 
+def dry_run_command(lease: list[str]) -> list[str]:
+    flags = [f"--{option}" for option in lease]
+    return [str(_native.prefix() / "bin/berth"), "worker", "--dry-run", *flags]
+
+
 def _ask_capacity(lease: list[str]) -> int:
     """Ask the daemon how many such workers fit. Raise an error if none can ever start."""
-    flags = [f"--{option}" for option in lease]
-    command = [str(_native.prefix() / "bin/berth"), "worker", "--dry-run", "--json", *flags]
+    command = [*dry_run_command(lease), "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         kind = Refused if done.returncode == 2 else Error
         raise kind(done.stderr.strip().removeprefix("berth: "))
     return int(json.loads(done.stdout)["workers"])
-
-
-def _check_names(options: dict[str, Any]) -> None:
-    """Reject an unknown option now. Dask would find it only after the wait for a lease."""
-    classes = Nanny, Worker, Server, options.get("worker_class") or Worker
-    known = {name for cls in classes for name in inspect.signature(cls).parameters}
-    if unknown := sorted(options.keys() - known):
-        raise TypeError(f"{unknown[0]!r} is an argument of neither berth, dask-cuda nor Dask")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,15 +43,15 @@ class WorkerSpec:
         nanny = dict(options)
         lease = spell({name: nanny.pop(name, None) for name in _LEASE_OPTIONS}, LeaseOptions)
         rapids = Rapids.take(nanny)
-        _check_names(nanny)
-        return cls(lease, rapids, nanny, _ask_capacity(lease))
+        return cls(lease, rapids, _keywords.for_nanny(nanny), _ask_capacity(lease))
 
     def check_count(self, count: int) -> None:
         if not 0 <= count <= self.capacity:
-            raise Refused(
+            raise _keywords.BadOption(
                 f"cannot start {count} workers, as the GPUs hold {self.capacity}; ask for fewer, "
-                "or put several on a card with gpu_mem or a fraction in gpus"
+                "or put several on a card with $gpu_mem or a fraction in $gpus"
             )
+        _keywords.check_ports(self.nanny, count)
 
     def memory_limit(self, count: int) -> object:
         """Divide RAM among the workers. Dask's "auto" goes by cores, and leaves most unused."""

@@ -1,18 +1,22 @@
 """Starts, watches and stops leased workers. _nanny.py is the process inside each lease."""
 
 import asyncio
+import atexit
 import contextlib
 import os
 import sys
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import dask
 from distributed.core import Status
+from distributed.deploy import Cluster
 
 from .._errors import Error
 from .._lease import Lease, describe_end, log
+from . import _keywords, _rapids
 from ._spec import WorkerSpec
 
 # This variable names two descriptors: a file of pickled settings, and the nanny's report pipe.
@@ -61,6 +65,7 @@ class LeasedWorker(_WorkerLifecycle):
         self.name = options.get("name")
         self._spec = spec
         self._options = {**spec.nanny, **options, "scheduler_ip": scheduler}
+        self._options |= _keywords.listening(spec.nanny)  # A cluster passes a host of its own.
         self._lease: Lease | None = None
         # This is set once the worker has joined, is waiting for its lease, or has ended.
         self._start_finished = asyncio.Event()
@@ -85,6 +90,7 @@ class LeasedWorker(_WorkerLifecycle):
 
     def _request_lease(self, *fds: int) -> Lease:
         env = {
+            **_rapids.ENVIRONMENT,
             DESCRIPTORS_VARIABLE: " ".join(map(str, fds)),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         }
@@ -135,33 +141,51 @@ class LeasedWorker(_WorkerLifecycle):
         self._ended.set()
 
 
+def write_pid_file(path: str | os.PathLike[str]) -> None:
+    """Keep this process's id in a file until the process exits."""
+    file = Path(path).absolute()
+    try:
+        file.write_text(str(os.getpid()))
+    except OSError as error:
+        template = "cannot write $pid_file $path ($cause); choose another path"
+        raise _keywords.BadOption(template, path=path, cause=error.strerror) from None
+    atexit.register(file.unlink, missing_ok=True)
+
+
 class CUDAWorker(_WorkerLifecycle):
     """Starts a Dask worker for each of this machine's GPUs, or for each share that fits.
 
-    `gpus`, `gpu_mem`, `devices` and `priority` describe each worker's lease, and `nworkers` asks
-    for fewer than fit. Other options are dask-cuda's or those of `distributed.Nanny`.
+    `scheduler` is an address or a cluster. `gpus`, `gpu_mem`, `devices` and `priority` describe
+    each worker's lease, and `nworkers` asks for fewer than fit. Other options are dask-cuda's or
+    those of `distributed.Nanny`.
     """
 
     def __init__(
         self,
-        scheduler: str | None = None,
+        scheduler: str | Cluster | None = None,
         *,
         name: object = None,
         nworkers: int | None = None,
         nthreads: int | None = None,
+        dashboard: bool = True,
+        pid_file: str | os.PathLike[str] | None = None,
         **options: Any,
     ) -> None:
         spec = WorkerSpec.read(options)
+        address = _keywords.scheduler_address(scheduler, options)
         count = spec.capacity if nworkers is None else nworkers
         spec.check_count(count)
+        if pid_file:
+            write_pid_file(pid_file)
         self.name = name
         self._workers = [
             LeasedWorker(
-                scheduler,
+                address,
                 spec,
                 # Dask's clusters expect the members of a group to be named NAME-0, NAME-1...
                 name=name if name is None or count == 1 else f"{name}-{number}",
                 nthreads=nthreads or 1,
+                dashboard=dashboard,
                 memory_limit=spec.memory_limit(count),
             )
             for number in range(count)
