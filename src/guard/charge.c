@@ -29,11 +29,11 @@ COLD static void note_refusal(const struct charge *charge, bool by_driver)
 }
 
 /* Reserves in every ledger or in none. On failure, `*refuser` is the handle that did not grant. */
-static enum verdict reserve_all(const struct charge *charge, struct ledger_handle **refuser)
+static enum ledger_verdict reserve_all(const struct charge *charge, struct ledger_handle **refuser)
 {
     for (int i = 0; i < charge->gpu->handle_count; i++) {
         *refuser = &charge->gpu->handles[i];
-        enum verdict verdict = ledger_handle_reserve(*refuser, charge->cost, charge->bytes);
+        enum ledger_verdict verdict = ledger_handle_reserve(*refuser, charge->cost, charge->bytes);
         if (verdict != GRANTED) {
             settle(charge, i, false);
             return verdict;
@@ -46,7 +46,7 @@ static bool reserve(const struct charge *charge)
 {
     bool trimmed = false;
     struct ledger_handle *refuser;
-    for (enum verdict verdict; (verdict = reserve_all(charge, &refuser)) != GRANTED;) {
+    for (enum ledger_verdict verdict; (verdict = reserve_all(charge, &refuser)) != GRANTED;) {
         if (verdict == MUST_WAIT) {
             if (!ledger_handle_wait(refuser, charge->bytes))
                 return false;

@@ -85,8 +85,8 @@ static bool fits(uint64_t used, uint64_t bytes, uint64_t limit)
     return used <= limit && bytes <= limit - used;
 }
 
-COLD static enum verdict judge_past_ceiling(const struct ledger_handle *handle, uint64_t used,
-                                            uint64_t bytes)
+COLD static enum ledger_verdict judge_past_ceiling(const struct ledger_handle *handle,
+                                                   uint64_t used, uint64_t bytes)
 {
     const struct terms *terms = &handle->account->terms;
     uint64_t managed = ledger_file_managed(handle->file, handle->tag);
@@ -96,7 +96,7 @@ COLD static enum verdict judge_past_ceiling(const struct ledger_handle *handle, 
 }
 
 /* Decides whether the job may use `bytes` more than it does now. */
-static enum verdict judge(const struct ledger_handle *handle, enum cost cost, uint64_t bytes)
+static enum ledger_verdict judge(const struct ledger_handle *handle, enum cost cost, uint64_t bytes)
 {
     const struct terms *terms = &handle->account->terms;
     uint64_t used = account_used(handle);
@@ -114,8 +114,8 @@ static enum verdict judge(const struct ledger_handle *handle, enum cost cost, ui
     }
 }
 
-static enum verdict judge_after_reaping(struct ledger_handle *handle, enum cost cost,
-                                        uint64_t bytes)
+static enum ledger_verdict judge_after_reaping(struct ledger_handle *handle, enum cost cost,
+                                               uint64_t bytes)
 {
     if (judge(handle, cost, bytes) == GRANTED)
         return GRANTED;
@@ -148,7 +148,8 @@ static void add_usage(struct ledger_handle *handle, enum cost cost, uint64_t cha
         handle->entry->allocated += change;
 }
 
-enum verdict ledger_handle_reserve(struct ledger_handle *handle, enum cost cost, uint64_t bytes)
+enum ledger_verdict ledger_handle_reserve(struct ledger_handle *handle, enum cost cost,
+                                          uint64_t bytes)
 {
     struct entry *entry = handle->entry;
     entry->activity++;
@@ -156,7 +157,7 @@ enum verdict ledger_handle_reserve(struct ledger_handle *handle, enum cost cost,
         return GRANTED;
 
     /* Checking before adding keeps a request that cannot fit out of other processes' sums. */
-    enum verdict verdict;
+    enum ledger_verdict verdict;
     while ((verdict = judge_after_reaping(handle, cost, bytes)) == GRANTED) {
         add_usage(handle, cost, bytes);
         if (judge(handle, cost, 0) == GRANTED)

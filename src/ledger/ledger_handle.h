@@ -25,7 +25,7 @@ struct ledger_handle {
 };
 
 enum cost { COST_MEMORY, COST_CONTEXT };
-enum verdict { GRANTED, MUST_WAIT, REFUSED };
+enum ledger_verdict { GRANTED, MUST_WAIT, REFUSED };
 
 /* `total` is the GPU's size. Returns -1 if the ledger is full or has been reset. */
 int ledger_handle_open(struct ledger_handle *handle, struct ledger *ledger, const char *uuid,
@@ -46,7 +46,8 @@ uint64_t ledger_handle_context_size(const struct ledger_handle *handle);
  * Reserves memory before a driver call. A call that frees reserves 0 bytes, which is always
  * granted. After the driver call, settle each grant with the number of bytes that was reserved.
  */
-enum verdict ledger_handle_reserve(struct ledger_handle *handle, enum cost cost, uint64_t bytes);
+enum ledger_verdict ledger_handle_reserve(struct ledger_handle *handle, enum cost cost,
+                                          uint64_t bytes);
 
 /* `change` is the number of bytes that the call allocated, or is negative if it freed memory. */
 void ledger_handle_settle(struct ledger_handle *handle, uint64_t reserved, int64_t change);

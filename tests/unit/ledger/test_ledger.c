@@ -51,9 +51,9 @@ static void lease(enum ledger_mode mode, uint64_t limit)
     assert_int_equal(ledger_handle_open(&handle, job, GPU, GPU_TOTAL), 0);
 }
 
-static enum verdict take(struct ledger_handle *from, uint64_t bytes)
+static enum ledger_verdict take(struct ledger_handle *from, uint64_t bytes)
 {
-    enum verdict verdict = ledger_handle_reserve(from, COST_MEMORY, bytes);
+    enum ledger_verdict verdict = ledger_handle_reserve(from, COST_MEMORY, bytes);
     if (verdict == GRANTED)
         ledger_handle_settle(from, bytes, bytes);
     return verdict;
@@ -197,7 +197,7 @@ static void a_leftover_process_cannot_skew_the_next_lease(void **state)
 
 static void *wait_for_room(void *bytes)
 {
-    enum verdict verdict;
+    enum ledger_verdict verdict;
     while ((verdict = take(&handle, (uintptr_t)bytes)) == MUST_WAIT)
         ledger_handle_wait(&handle, (uintptr_t)bytes);
     return (void *)(uintptr_t)verdict;
@@ -216,7 +216,7 @@ static pthread_t start_waiter(uintptr_t bytes)
     return thread;
 }
 
-static enum verdict verdict_of(pthread_t waiter)
+static enum ledger_verdict verdict_of(pthread_t waiter)
 {
     void *verdict;
     pthread_join(waiter, &verdict);
