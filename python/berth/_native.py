@@ -50,6 +50,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "gpus": (c_void_p, c_void_p, _FAILURE),
     "private_options": (c_void_p,),
     "private_submit": (c_void_p, c_void_p, c_char_p, _FAILURE),
+    "private_for_head": (c_void_p, c_void_p, c_char_p, _FAILURE),
     "private_cap": (c_void_p, c_double),
     "private_ledger": (c_void_p,),
     "private_read": (None, c_void_p, POINTER(Reading)),

@@ -1,5 +1,6 @@
 """Type hints for Client's options. scripts/write-option-types generates this file."""
 
+import os
 from collections.abc import Mapping, Sequence
 
 from ._options import Duration, LeaseOptions, Paths
@@ -19,6 +20,10 @@ class JobOptions(LeaseOptions, total=False):
     stop_early: str | None
     hold: bool
     snapshot: bool
+    dask: str | None
+    tls_ca_file: str | os.PathLike[str] | None
+    tls_cert: str | os.PathLike[str] | None
+    tls_key: str | os.PathLike[str] | None
 
 
 class SweepOptions(JobOptions, total=False):

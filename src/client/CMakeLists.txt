@@ -1,9 +1,9 @@
-berth_part(client autostart.c connection.c context.c control.c curves.c describe.c fraction.c
+berth_part(client autostart.c cluster.c connection.c context.c control.c curves.c describe.c fraction.c
            git.c queries.c report/data.c report/report.c results.c results_groups.c
            results_query.c results_rank.c snapshot.c snapshot_scan.c submission.c USES ledger model sweep)
 add_subdirectory(report)
 
-add_library(libberth SHARED api.c binding.c worker.c worker_cap.c)
+add_library(libberth SHARED api.c binding.c for_head.c worker.c worker_cap.c)
 target_link_libraries(libberth PRIVATE berth_client berth_ledger dep::jansson dep::csv)
 set_target_properties(libberth PROPERTIES OUTPUT_NAME berth SOVERSION 0
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)

@@ -93,6 +93,12 @@ char *berth_private_submit(struct berth *client, const char *request, struct ber
     return json_of(binding_submit(client, request, &err), NULL, &err, error);
 }
 
+char *berth_private_for_head(struct berth *client, const char *request, struct berth_error *error)
+{
+    struct error err;
+    return json_of(binding_for_head(client, request, &err), NULL, &err, error);
+}
+
 int berth_wait(struct berth *client, const char *id, double timeout_seconds,
                struct berth_error *error)
 {

@@ -1,6 +1,7 @@
 #include "client/binding.h"
 
 #include "base/text.h"
+#include "client/for_head.h"
 #include "client/submission.h"
 #include "sweep/description.h"
 #include "sweep/param.h"
@@ -78,6 +79,19 @@ out:
     strings_free(&params);
     strings_free(&command);
     json_decref(axes);
+    json_decref(request);
+    return answer;
+}
+
+json_t *binding_for_head(struct berth *client, const char *request_text, struct error *err)
+{
+    json_t *request = json_read(request_text, strlen(request_text), err);
+    const char *op = get_text(request, "op");
+    json_t *answer = !request                  ? NULL
+                     : streq(op, "place-code") ? client_place_code(client, request, err)
+                     : streq(op, "submit-for-head")
+                         ? client_submit_for_head(client, request, err)
+                         : client_call(client, json_incref(request), err);
     json_decref(request);
     return answer;
 }

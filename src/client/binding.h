@@ -22,7 +22,14 @@ char *berth_private_options(void);
  */
 char *berth_private_submit(struct berth *client, const char *request, struct berth_error *error);
 
+/*
+ * Serves a Dask worker that runs jobs for a head. The JSON request's "op" is "place-code" or
+ * "submit-for-head", as in client/for_head.h, or else names a request to the daemon.
+ */
+char *berth_private_for_head(struct berth *client, const char *request, struct berth_error *error);
+
 #pragma GCC visibility pop
 
-/* Does the work of berth_private_submit(). */
+/* These do the work of the last two calls. */
 json_t *binding_submit(struct berth *client, const char *request_text, struct error *err);
+json_t *binding_for_head(struct berth *client, const char *request_text, struct error *err);

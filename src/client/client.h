@@ -34,6 +34,9 @@ int check_simulation(const struct home *home, struct error *err);
  */
 json_t *client_call(struct berth *client, json_t *request, struct error *err);
 
+/* Passes a reply on, unless it is {"error", "refused"}. That one is freed, and fills `err`. */
+json_t *unless_error(json_t *reply, struct error *err);
+
 /* Reads which GPUs, cores and memory this process may use. Free the scope with scope_free(). */
 void scope_capture(struct scope *scope);
 

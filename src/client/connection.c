@@ -26,7 +26,7 @@ void client_destroy(struct berth *client)
     free(client);
 }
 
-static json_t *unless_error(json_t *reply, struct error *err)
+json_t *unless_error(json_t *reply, struct error *err)
 {
     if (!get(reply, "error"))
         return reply;

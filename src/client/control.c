@@ -23,6 +23,8 @@ int client_remove(struct berth *client, char *const *ids, bool with_folders, str
     for (size_t i = 0; result == 0 && i < json_array_size(get(answer, "files")); i++) {
         const json_t *files = json_array_get(get(answer, "files"), i);
         result = remove_tree(get_text(files, "logs"), err);
+        if (result == 0 && get(files, "archive"))
+            result = remove_tree(get_text(files, "archive"), err);
         if (result == 0 && with_folders)
             result = remove_tree(get_text(files, "folder"), err);
     }

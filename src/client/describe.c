@@ -39,6 +39,8 @@ char *describe_gpus(const json_t *job)
 {
     struct buffer out = {0};
     const json_t *gpus = get(job, "gpus");
+    if (get(job, "dask") && get(job, "started"))
+        buffer_printf(&out, "%s%s", get_text(job, "host"), json_array_size(gpus) ? ":" : "");
     for (size_t i = 0; i < json_array_size(gpus); i++)
         buffer_printf(&out, "%s%d", i ? "," : "", (int)json_integer_value(json_array_get(gpus, i)));
     if (!out.length)

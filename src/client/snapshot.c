@@ -85,6 +85,15 @@ bool snapshot_has(const struct snapshot *snapshot, const char *path)
     return false;
 }
 
+json_t *snapshot_list(const struct snapshot *snapshot)
+{
+    json_t *paths = json_array();
+    struct member member;
+    for (size_t at = 0; next_member(&snapshot->archive, &at, &member);)
+        json_array_append_new(paths, json_text(member.path));
+    return paths;
+}
+
 static int unpack(const struct member *member, const char *folder, struct error *err)
 {
     char *path = xasprintf("%s%s", folder, member->path);
@@ -231,6 +240,13 @@ static void add_left_out(struct buffer *text, const struct strings *left_out)
                 buffer_printf(text, "%s%s", named++ ? ", " : "", left_out->items[i]);
     if (named < left_out->count)
         buffer_printf(text, " and %zu more", left_out->count - named);
+}
+
+char *snapshot_name_left_out(const struct snapshot *snapshot)
+{
+    struct buffer text = {0};
+    add_left_out(&text, &snapshot->left_out);
+    return buffer_take(&text);
 }
 
 void snapshot_explain(const struct snapshot *snapshot, bool kept, json_t *notices)

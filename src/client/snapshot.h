@@ -33,11 +33,17 @@ int snapshot_take(struct snapshot *snapshot, const struct home *home, const char
 int snapshot_add(struct snapshot *snapshot, const char *path, struct error *err);
 bool snapshot_has(const struct snapshot *snapshot, const char *path);
 
+/* Returns an array of every such path. */
+json_t *snapshot_list(const struct snapshot *snapshot);
+
 /* Writes the snapshot under the home's user folder. */
 int snapshot_place(struct snapshot *snapshot, const struct home *home, struct error *err);
 
 /* Points PWD, and the entries of PYTHONPATH that lie in the project, at the placed copy. */
 void snapshot_redirect(const struct snapshot *snapshot, struct strings *env);
+
+/* Names the first few paths that were left out, for a message. The caller frees the text. */
+char *snapshot_name_left_out(const struct snapshot *snapshot);
 
 /* Adds notices that say what was left out and, if the snapshot is `kept`, where the copy is. */
 void snapshot_explain(const struct snapshot *snapshot, bool kept, json_t *notices);

@@ -7,8 +7,9 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "client/cluster.h"
 #include "client/git.h"
-#include "sweep/trials.h"
+#include "sweep/command.h"
 #include "sweep/warnings.h"
 
 const struct request_option sweep_option_table[] = {
@@ -21,6 +22,10 @@ const struct request_option sweep_option_table[] = {
 
 const struct request_option queue_option_table[] = {
     {"snapshot", NULL, "run a copy of the source as it is now"},
+    {"dask", "ADDRESS", "run the jobs on the machines of this Dask scheduler"},
+    {"tls-ca-file", "FILE", "for --dask with TLS, the authority's certificate"},
+    {"tls-cert", "FILE", "for --dask with TLS, your certificate"},
+    {"tls-key", "FILE", "for --dask with TLS, your key"},
     {NULL},
 };
 
@@ -34,6 +39,7 @@ struct draft {
     int command_errno;
     bool wants_snapshot;
     struct snapshot snapshot;
+    struct cluster_draft cluster;
 };
 
 static int route_option(struct draft *draft, const char *option, struct error *err)
@@ -43,6 +49,8 @@ static int route_option(struct draft *draft, const char *option, struct error *e
         draft->wants_snapshot = !draft->submission->upload;
         return 0;
     }
+    if (!draft->submission->foreground && cluster_take_option(&draft->cluster, option))
+        return 0;
     if (!draft->submission->params)
         return json_array_append_new(get(draft->message, "options"), json_text(option));
     if ((value = skip_prefix(option, "max-trials=")))
@@ -69,12 +77,15 @@ static int draft_open(struct draft *draft, const struct submission *submission, 
     for (size_t i = 0; i < json_array_size(submission->options); i++)
         if (route_option(draft, text_of(json_array_get(submission->options, i)), err) < 0)
             return -1;
+    if (draft->cluster.tls && !draft->cluster.address)
+        return refuse(err, "the --tls options are for --dask; add that, or drop them");
     return request_parse(&draft->request, get(draft->message, "options"), err);
 }
 
 static void draft_close(struct draft *draft, bool queued)
 {
     snapshot_close(&draft->snapshot, queued);
+    cluster_draft_close(&draft->cluster, queued);
     json_decref(draft->message);
     request_free(&draft->request);
     free(draft->cwd);
@@ -123,8 +134,8 @@ json_t *submission_describe(const struct submission *submission, struct error *e
     return description;
 }
 
-void submission_warn(const struct submission *submission, const json_t *description,
-                     json_t *notices)
+static void warn_of_mistakes(const struct submission *submission, const json_t *description,
+                             json_t *notices)
 {
     for (char *const *param = submission->params; param && *param; param++)
         warn_of_param(*param, notices);
@@ -136,18 +147,43 @@ void submission_warn(const struct submission *submission, const json_t *descript
     }
 }
 
-/* A job with --after may run a program that the earlier job builds, so it need not exist yet. */
-static int check_command(struct draft *draft, const struct trials *trials, struct error *err)
+static char *first_program(const struct trials *trials)
 {
     struct strings command = {0};
-    const char *path = env_get(&draft->request.env, "PATH");
     trials_command(trials, 0, "1", "/", &command);
-    bool may_be_built = draft->request.after_count > 0 && strchr(command.items[0], '/');
-    char *program = find_program(command.items[0], path ? path : getenv("PATH"),
-                                 draft->submission->cwd ? draft->cwd : ".", err);
-    draft->command_errno = program || may_be_built ? 0 : errno;
-    free(program);
+    char *program = xstrdup(command.items[0]);
     strings_free(&command);
+    return program;
+}
+
+/* A job with --after may run a program that the earlier job builds, so it need not exist yet. */
+int check_first_program(const struct trials *trials, const struct request *request, const char *cwd,
+                        struct error *err)
+{
+    const char *path = env_get(&request->env, "PATH");
+    char *name = first_program(trials);
+    char *program = find_program(name, path ? path : getenv("PATH"), cwd, err);
+    int problem = program || (request->after_count > 0 && strchr(name, '/')) ? 0 : errno;
+    free(program);
+    free(name);
+    errno = problem;
+    return problem ? -1 : 0;
+}
+
+static bool is_relative_path(const char *program)
+{
+    return *program != '/' && strchr(program, '/');
+}
+
+/* With --dask, only a program in the project must be here. The machines look for any other. */
+static int check_command(struct draft *draft, const struct trials *trials, struct error *err)
+{
+    char *program = first_program(trials);
+    bool must_be_here = !draft->cluster.address || is_relative_path(program);
+    free(program);
+    if (must_be_here && check_first_program(trials, &draft->request,
+                                            draft->submission->cwd ? draft->cwd : ".", err) < 0)
+        draft->command_errno = errno;
     return draft->command_errno ? -1 : 0;
 }
 
@@ -185,8 +221,9 @@ static int add_context(struct draft *draft, const struct home *home, struct erro
         put(draft->message, "git", json_incref(submission->upload->git));
     else if (draft->cwd && !submission->dry_run && !submission->holder)
         put(draft->message, "git", git_describe(draft->cwd));
-    /* `berth run` starts its own job, so its variables never reach the store. */
-    put(draft->message, "context", submission->foreground ? NULL : queued_context(draft, home));
+    /* `berth run` starts its own job, and a machine's worker gives a job its variables. */
+    if (!submission->foreground && !draft->cluster.address)
+        put(draft->message, "context", queued_context(draft, home));
 
     struct scope scope;
     scope_capture(&scope);
@@ -205,6 +242,36 @@ static int add_context(struct draft *draft, const struct home *home, struct erro
         put_bool(draft->message, "capacity", true);
     put_int(draft->message, "nonce", unique_bits() >> 1);
     return 0;
+}
+
+static int add_cluster(struct draft *draft, const struct home *home, const struct trials *trials,
+                       struct error *err)
+{
+    const struct upload *upload = draft->submission->upload;
+    json_t *code = cluster_pack_code(&draft->cluster, home, draft->cwd,
+                                     upload ? &upload->snapshot : &draft->snapshot, err);
+    if (!code)
+        return -1;
+    put(draft->message, "code", code);
+    char *program = first_program(trials);
+    bool may_be_missing = is_relative_path(program) || draft->request.after_count > 0;
+    int result =
+        cluster_survey(&draft->cluster, draft->message, may_be_missing ? SHELL_PATH : program, err);
+    free(program);
+    return result;
+}
+
+static void mention_cluster(json_t *reply, const struct draft *draft)
+{
+    const json_t *survey = draft->cluster.survey;
+    int64_t size = get_int(reply, "size"), fit = get_int(survey, "at_once");
+    int64_t limit = draft->request.max_parallel ? MIN(draft->request.max_parallel, size) : size;
+    json_array_extend(get(reply, "notices"), get(survey, "notices"));
+    put_int(reply, "at_once", MIN(fit, limit));
+    put_text(reply, "limited_by",
+             fit < limit    ? get_text(survey, "limited_by")
+             : limit < size ? "--max-parallel"
+                            : NULL);
 }
 
 static void mention_seed(json_t *reply, const struct draft *draft, const struct trials *trials)
@@ -239,7 +306,8 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     bool queued = false;
     if (draft_open(&draft, submission, err) < 0 || !(description = describe(&draft, err)) ||
         !(trials = trials_create(description, err)) || resolve_cwd(&draft, err) < 0 ||
-        check_command(&draft, trials, err) < 0 || add_context(&draft, &client->home, err) < 0)
+        check_command(&draft, trials, err) < 0 || add_context(&draft, &client->home, err) < 0 ||
+        (draft.cluster.address && add_cluster(&draft, &client->home, trials, err) < 0))
         goto out;
     put(draft.message, "trials", json_incref(description));
     if (client_connect(client, err) < 0)
@@ -252,10 +320,12 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     if (!reply)
         goto out;
     put(reply, "trials", json_incref(description));
-    submission_warn(submission, description, get(reply, "notices"));
+    warn_of_mistakes(submission, description, get(reply, "notices"));
     mention_seed(reply, &draft, trials);
     if (draft.wants_snapshot || submission->upload)
         mention_snapshot(reply, &draft);
+    if (draft.cluster.address)
+        mention_cluster(reply, &draft);
 out:
     trials_destroy(trials);
     json_decref(description);

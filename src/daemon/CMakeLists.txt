@@ -4,6 +4,8 @@ berth_part(daemon
            jobs/batch.c jobs/dependencies.c jobs/job.c jobs/jobs.c jobs/paths.c jobs/queue.c
            monitor/monitor.c monitor/other_daemons.c
            keepers/keepers.c
+           cluster/cluster.c cluster/delegation.c cluster/offers.c cluster/relay.c
+           cluster/supervision.c
            attempts/accounts.c attempts/attempt.c attempts/contexts.c attempts/durations.c
            attempts/elastic.c attempts/ending.c attempts/foreground.c attempts/host.c
            attempts/launch.c attempts/machine_view.c attempts/messages.c attempts/progress.c
@@ -11,9 +13,9 @@ berth_part(daemon
            dispatch/dispatcher.c dispatch/events.c dispatch/growth.c dispatch/learning.c
            dispatch/placement.c dispatch/pruning.c dispatch/sampling.c dispatch/slurm.c
            dispatch/finished.c dispatch/speeds.c
-           views/gpus.c views/jobs.c views/why.c
+           views/gpus.c views/jobs.c views/why.c views/why_cluster.c
            requests/client.c requests/control.c requests/queries.c requests/server.c
-           requests/metric_options.c requests/submit.c requests/watch.c
+           requests/for_head.c requests/metric_options.c requests/submit.c requests/watch.c
            daemon.c
            USES keeper machine sched store)
 target_link_libraries(berth_daemon PUBLIC dep::ev_static)

@@ -1,6 +1,7 @@
 #include "daemon/daemon.h"
 
 #include "daemon/attempts/messages.h"
+#include "daemon/cluster/supervision.h"
 #include "daemon/dispatch/events.h"
 #include "daemon/dispatch/sampling.h"
 #include "daemon/loop/log.h"
@@ -23,6 +24,7 @@ static void end_iteration(struct daemon *daemon)
     notify_watchers(&daemon->server);
     if (loop->stopping) {
         keepers_dismiss(&daemon->keepers);
+        clusters_dismiss(&daemon->clusters);
         dispatcher_stop(&daemon->dispatcher);
     } else {
         sampling_plan(&daemon->dispatcher);
@@ -89,13 +91,19 @@ int daemon_init(struct daemon *daemon, int listener, struct error *err)
     daemon->jobs = (struct jobs){loop, &daemon->home, daemon->store, &daemon->monitor.machine};
     daemon->keepers = (struct keepers){loop, &daemon->home, attempts_on_message, attempts_on_close,
                                        &daemon->attempts};
-    daemon->attempts = (struct attempts){loop, &daemon->monitor.machine, &daemon->jobs,
-                                         &daemon->monitor, &daemon->keepers};
+    daemon->clusters = (struct clusters){&daemon->jobs};
+    daemon->attempts = (struct attempts){loop,
+                                         &daemon->monitor.machine,
+                                         &daemon->jobs,
+                                         &daemon->monitor,
+                                         &daemon->keepers,
+                                         &daemon->clusters};
     daemon->server =
         (struct server){&daemon->jobs, &daemon->monitor, &daemon->attempts, &daemon->dispatcher};
     monitor_init(&daemon->monitor, &daemon->home, store_tag(daemon->store));
     jobs_init(&daemon->jobs);
     keepers_init(&daemon->keepers);
+    clusters_init(&daemon->clusters);
     dispatcher_init(&daemon->dispatcher, &daemon->attempts);
     server_init(&daemon->server, listener);
     return 0;

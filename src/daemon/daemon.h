@@ -17,6 +17,7 @@
 struct daemon {
     struct server server;
     struct dispatcher dispatcher;
+    struct clusters clusters;
     struct attempts attempts;
     struct keepers keepers;
     struct monitor monitor;

@@ -31,7 +31,8 @@ static void record_value(const struct log_value *value, void *data)
 
 static int open_metrics(struct output *output, const struct launch_spec *spec, struct error *err)
 {
-    json_t *curves = spec->earlier_log ? curves_read(spec->earlier_log) : NULL;
+    json_t *curves =
+        spec->earlier_log ? curves_read(spec->earlier_log) : json_incref(spec->earlier_curves);
     output->metrics =
         metrics_create((struct metrics_options){spec->step, spec->watch, &spec->patterns,
                                                 spec->earlier_metrics, curves},

@@ -82,6 +82,9 @@ const struct field attempt_fields[] = {
     FIELD(attempt_record, crowded, BOOL, OPTIONAL),
     FIELD(attempt_record, gpu_seconds, REAL, OPTIONAL),
     FIELD(attempt_record, seconds_alone, REAL, OPTIONAL),
+    FIELD(attempt_record, machine, TEXT, OPTIONAL),
+    FIELD(attempt_record, folder, TEXT, OPTIONAL),
+    FIELD(attempt_record, left_files, BOOL, OPTIONAL),
     FIELD(attempt_record, unknown, UNKNOWN, OPTIONAL),
     {NULL},
 };

@@ -91,6 +91,10 @@ struct attempt_record {
     bool misled, escaped;
     bool crowded; /* It ran out of time on a shared GPU, so later attempts run alone. */
     double gpu_seconds, seconds_alone; /* See struct sharing_result. Each is 0 if not measured. */
+
+    /* Only an attempt that was delegated to a machine has these. */
+    char *machine, *folder; /* That machine's id, and the job's folder there. */
+    bool left_files;        /* The folder is not empty. */
     json_t *unknown;
 };
 

@@ -17,5 +17,8 @@ const struct field batch_spec_fields[] = {
     FIELD(batch_spec, keeper, RECORD, OPTIONAL, keeper_identity_fields),
     FIELD(batch_spec, parent, TEXT, OPTIONAL),
     FIELD(batch_spec, holder, INT, OPTIONAL),
+    FIELD(batch_spec, cluster, RECORD, OPTIONAL, cluster_spec_fields),
+    FIELD(batch_spec, code, OBJECT, OPTIONAL),
+    FIELD(batch_spec, head, RECORD, OPTIONAL, head_job_fields),
     {NULL},
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/attempt.h"
+#include "model/cluster.h"
 #include "model/scope.h"
 
 /* The command that made the batch. BATCH_LINES is `berth submit --from`. */
@@ -26,10 +27,17 @@ struct batch_spec {
     json_t *devices;    /* The UUIDs that --devices leaves, or NULL without that option. */
     int gpus;           /* How many GPUs each job gets. */
 
+    char *parent; /* The token of the attempt whose lease this job divides, or NULL. */
+
     /* Only `berth run` has these. */
     struct keeper_identity keeper;
-    char *parent; /* The token of the attempt whose lease this job divides. */
     pid_t holder; /* A process outside the job's tree that uses the lease. */
+
+    /* Only a batch with --dask has these. */
+    struct cluster_spec cluster;
+    json_t *code; /* How a machine finds the code: see client/cluster.h. */
+
+    struct head_job head; /* Only a job that a head has delegated to this machine has this. */
 };
 
 extern const struct field batch_spec_fields[];

@@ -32,6 +32,7 @@ const struct field launch_spec_fields[] = {
     FIELD(launch_spec, metrics_from, STRINGS, OPTIONAL),
     FIELD(launch_spec, earlier_metrics, OBJECT, OPTIONAL),
     FIELD(launch_spec, earlier_log, TEXT, OPTIONAL),
+    FIELD(launch_spec, earlier_curves, OBJECT, OPTIONAL),
     FIELD(launch_spec, quiet_period, REAL, OPTIONAL),
     FIELD(launch_spec, last, BOOL, OPTIONAL),
     {NULL},

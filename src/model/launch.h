@@ -41,6 +41,7 @@ struct launch_spec {
     struct strings patterns, metrics_from; /* Each --metric, and each --metrics-from filled in. */
     json_t *earlier_metrics;               /* Those of the last attempt that had any, or NULL. */
     char *earlier_log;                     /* That attempt's log, beside which are its curves. */
+    json_t *earlier_curves;                /* Its curves, if it ran on another machine. */
     double quiet_period; /* Seconds between reports of how long the job has been inactive. */
     bool last;           /* No attempt follows this one, so a keeper in the foreground exits. */
 };

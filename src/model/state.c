@@ -16,6 +16,7 @@ const struct job_transition job_transitions[JOB_EVENT_COUNT] = {
     [ON_STOPPED_TO_PRUNE]  = {STATE_BIT(JOB_RUNNING), JOB_PRUNED},
     [ON_RESTART]           = {STATE_BIT(JOB_RUNNING), JOB_QUEUED},
     [ON_AUTOMATIC_RETRY]   = {STATE_BIT(JOB_RUNNING), JOB_QUEUED},
+    [ON_MACHINE_FAULT]     = {STATE_BIT(JOB_RUNNING), JOB_QUEUED},
     [ON_RETRY]             = {JOB_STATES_FINAL,       JOB_QUEUED},
 };
 /* clang-format on */

@@ -1,10 +1,16 @@
 #include "sched/outcome.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "base/units.h"
 
 /* Another GPU is worth a restart only if it has this many bytes more than the last one. */
 #define LARGER_GPU_MARGIN GIB
+
+#define RESTARTED "restarted"
+
+/* A job that loses more machines than this in a row may be what brings them down. */
+enum { MOST_MACHINE_FAULTS = 3 };
 
 /* A keeper reports a stop only if the job was still running when the request arrived. */
 static struct verdict judge_stop(enum stop stopped)
@@ -52,20 +58,62 @@ static struct verdict judge(const struct attempt_end *end)
     return (struct verdict){ON_FAILURE, REASON_GPU_MEMORY};
 }
 
-struct verdict sched_judge_attempt(const struct attempt_end *end)
+/* Names the attempt's result. If that is a failure and `again` is not ON_FAILURE, `again` follows.
+ */
+static struct verdict complete(struct verdict verdict, enum job_event again)
 {
-    struct verdict verdict = judge(end);
     verdict.state = job_transitions[verdict.event].to;
-    verdict.name = verdict.event == ON_RESTART ? "restarted"
+    verdict.name = verdict.event == ON_RESTART ? RESTARTED
                    : verdict.reason            ? job_reason_name(verdict.reason)
                                                : job_state_name(verdict.state);
-
-    /* A `berth run` that is exiting cannot run its job again. */
-    bool exiting = end->foreground && (!end->outcome || end->outcome->leaving);
-    if (verdict.event == ON_FAILURE && end->has_retries && end->requested != STOP_CANCEL &&
-        !exiting) {
-        verdict.event = ON_AUTOMATIC_RETRY;
+    if (verdict.event == ON_FAILURE && again != ON_FAILURE) {
+        verdict.event = again;
         verdict.reason = REASON_NONE;
     }
     return verdict;
+}
+
+struct verdict sched_judge_attempt(const struct attempt_end *end)
+{
+    /* A `berth run` that is exiting cannot run its job again. */
+    bool exiting = end->foreground && (!end->outcome || end->outcome->leaving);
+    bool retry = end->has_retries && end->requested != STOP_CANCEL && !exiting;
+    return complete(judge(end), retry ? ON_AUTOMATIC_RETRY : ON_FAILURE);
+}
+
+bool outcome_is_machine_fault(const char *outcome)
+{
+    return streq(outcome, job_reason_name(REASON_LOST)) ||
+           streq(outcome, job_reason_name(REASON_INTERRUPTED));
+}
+
+static struct verdict judge_delegated(const struct delegated_end *end)
+{
+    bool restarted = streq(end->outcome, RESTARTED);
+    if (end->requested && (restarted || outcome_is_machine_fault(end->outcome)))
+        return judge_stop(end->requested);
+    if (restarted)
+        return (struct verdict){ON_RESTART};
+    switch (job_state_named(end->outcome)) {
+    case JOB_DONE:
+        return (struct verdict){ON_SUCCESS};
+    case JOB_CANCELLED:
+        return (struct verdict){ON_STOPPED_TO_CANCEL};
+    case JOB_PRUNED:
+        return (struct verdict){ON_STOPPED_TO_PRUNE};
+    default: {
+        int reason = enum_parse(&job_reason_names, "outcome", end->outcome, NULL);
+        return (struct verdict){ON_FAILURE, reason < 0 ? REASON_LOST : reason};
+    }
+    }
+}
+
+struct verdict sched_judge_delegated(const struct delegated_end *end)
+{
+    bool blameless =
+        outcome_is_machine_fault(end->outcome) && end->machine_faults < MOST_MACHINE_FAULTS;
+    bool retry = end->has_retries && end->requested != STOP_CANCEL;
+    return complete(judge_delegated(end), blameless ? ON_MACHINE_FAULT
+                                          : retry   ? ON_AUTOMATIC_RETRY
+                                                    : ON_FAILURE);
 }

@@ -29,3 +29,24 @@ struct verdict {
 };
 
 struct verdict sched_judge_attempt(const struct attempt_end *end);
+
+/* If this many jobs fail soon after their start and none succeeds, the rest would fail too. */
+enum { FIRST_TRIALS = 4 };
+
+static inline bool attempt_was_quick(const struct attempt_record *attempt)
+{
+    return attempt->ended - attempt->started <= 60;
+}
+
+/* The end of an attempt that ran on another machine, which has judged it already. */
+struct delegated_end {
+    const char *outcome; /* That machine's verdict.name, or "lost" if it has gone silent. */
+    enum stop requested;
+    bool has_retries;
+    int machine_faults; /* How many attempts in a row before it were lost or interrupted. */
+};
+
+struct verdict sched_judge_delegated(const struct delegated_end *end);
+
+/* Whether an attempt with this outcome was ended by its machine, and not by the job or by us. */
+bool outcome_is_machine_fault(const char *outcome);

@@ -165,3 +165,18 @@ void store_set(struct store *store, const char *name, const json_t *value)
 {
     sql_write(store, sql_query(store, "REPLACE INTO settings VALUES (?, ?)", "sj", name, value));
 }
+
+void store_unset(struct store *store, const char *name)
+{
+    sql_write(store, sql_query(store, "DELETE FROM settings WHERE name = ?", "s", name));
+}
+
+json_t *store_settings_under(struct store *store, const char *prefix)
+{
+    json_t *values = json_array();
+    sqlite3_stmt *query =
+        sql_query(store, "SELECT value FROM settings WHERE instr(name, ?) = 1", "s", prefix);
+    while (sql_row(store, query))
+        json_array_append_new(values, column_json(store, query, 0));
+    return values;
+}

@@ -35,6 +35,10 @@ const char *store_tag(const struct store *store);
 /* A setting is a small JSON object. The caller frees the result, which is NULL if it is unset. */
 json_t *store_setting(struct store *store, const char *name);
 void store_set(struct store *store, const char *name, const json_t *value);
+void store_unset(struct store *store, const char *name);
+
+/* Returns an array of the settings whose names begin with `prefix`. */
+json_t *store_settings_under(struct store *store, const char *prefix);
 
 struct batch_record {
     int64_t id;

@@ -287,6 +287,28 @@ char *trials_expand(const struct trials *trials, int64_t index, const char *text
     return filled;
 }
 
+json_t *trials_describe_one(const struct trials *trials, int64_t index)
+{
+    json_t *description = json_pack("{si}", "format", DESCRIPTION_FORMAT), *axes = json_array();
+    struct strings computed = {0};
+    struct setting *settings = settings_of(trials, index, &computed);
+    for (const struct setting *each = settings; each < settings + trials->param_count; each++) {
+        json_t *values = each->is_switch ? json_owned_text(xasprintf("switch:%s", each->value))
+                                         : json_pack("[o]", json_text(each->value));
+        json_array_append_new(axes, axis_of_param(each->name, values));
+        json_decref(values);
+    }
+    put(description, "axes", axes);
+    put_text(description, "pass", trials->pass);
+    if (trials->lines)
+        put(description, "lines", json_pack("[O]", json_array_get(trials->lines, index)));
+    else
+        put(description, "command", trials_template(trials));
+    free(settings);
+    strings_free(&computed);
+    return description;
+}
+
 json_t *trials_template(const struct trials *trials)
 {
     if (!trials->lines)

@@ -56,6 +56,9 @@ void trials_command(const struct trials *trials, int64_t index, const char *id, 
 char *trials_expand(const struct trials *trials, int64_t index, const char *text, const char *id,
                     const char *folder);
 
+/* Returns the description of a batch that has only this trial. */
+json_t *trials_describe_one(const struct trials *trials, int64_t index);
+
 /* Returns the command as typed, as an array. For a batch of lines, it is the first line's. */
 json_t *trials_template(const struct trials *trials);
 

@@ -17,6 +17,7 @@ static const char *const expected[JOB_EVENT_COUNT] = {
     [ON_STOPPED_TO_PRUNE] = "..p....",
     [ON_RESTART] = "..q....",
     [ON_AUTOMATIC_RETRY] = "..q....",
+    [ON_MACHINE_FAULT] = "..q....",
     [ON_RETRY] = "...qqqq",
 };
 

@@ -15,12 +15,11 @@ from unittest import mock
 
 import click
 import dask
-from distributed import Security
-from distributed.comm import parse_address
 from distributed.preloading import Preload
 from distributed.utils import silence_logging_cmgr
 
-from .._errors import Refused
+from .._errors import Error, Refused
+from . import _tls
 from ._keywords import CANNOT_HONOUR, BadOption
 from ._rapids import Rapids
 
@@ -33,13 +32,17 @@ _KEYWORDS = {
 }
 _SWITCHES = {"dashboard", "lifetime_restart", "nanny", *Rapids.switches(), *CANNOT_HONOUR}
 _WHOLE_NUMBERS = ("nworkers", "nthreads", "cudf_spill_stats")
-_TLS = {"tls_ca_file": "tls_ca_file", "tls_cert": "tls_worker_cert", "tls_key": "tls_worker_key"}
 _START_METHODS = ("spawn", "fork", "forkserver")
 
 
-def flag_of(keyword: str) -> str:
+def _flag_of(keyword: str) -> str:
     flags = {keyword: flag for flag, keyword in _KEYWORDS.items()}
     return "--" + flags.get(keyword, keyword.replace("_", "-"))
+
+
+def describe(error: Error) -> str:
+    """Return an error's message, with any options in it spelled as flags."""
+    return error.spelled(_flag_of) if isinstance(error, BadOption) else str(error)
 
 
 def _keyword_of(flag: str) -> str:
@@ -110,31 +113,6 @@ def _check_preload_arguments(
             ) from None
 
 
-def _is_set_up_for_tls(security: Security) -> bool:
-    try:
-        return bool(security.get_connection_args("worker")["ssl_context"])
-    except OSError as error:
-        template = "$tls_ca_file, $tls_cert and $tls_key must be matching PEM files ($error)"
-        raise BadOption(template, error=error) from None
-
-
-def _security(files: dict[str, str], address: str | None) -> Security:
-    for keyword, path in files.items():
-        if not os.access(path, os.R_OK):
-            raise BadOption(f"cannot read ${keyword} $path; mend the path", path=path)
-    if address and parse_address(address)[0] == "tcp":
-        template = (
-            f"${next(iter(files))} is for TLS, which $given is not; write it as tls://HOST:PORT"
-        )
-        raise BadOption(template, given=address)
-    security = Security(
-        require_encryption=True, **{_TLS[keyword]: path for keyword, path in files.items()}
-    )
-    if not _is_set_up_for_tls(security):
-        raise BadOption("TLS needs both $tls_ca_file and $tls_cert; add the one that is missing")
-    return security
-
-
 def _choose_start_method(method: str) -> None:
     if method not in _START_METHODS:
         raise Refused(f"--multiprocessing-method must be one of {', '.join(_START_METHODS)}")
@@ -165,10 +143,10 @@ def read(flags: Mapping[str, Any]) -> dict[str, Any]:
 
     for keyword in options.keys() & _WHOLE_NUMBERS:
         options[keyword] = int(options[keyword])
-    if files := {keyword: options.pop(keyword) for keyword in _TLS if keyword in options}:
-        options["security"] = _security(files, options.get("scheduler"))
-    elif options.get("scheduler", "").startswith("tls://") and not _is_set_up_for_tls(Security()):
-        raise BadOption("a tls:// address needs $tls_ca_file, $tls_cert and $tls_key; add them")
+    files = {keyword: options.pop(keyword) for keyword in _tls.KEYWORDS if keyword in options}
+    security = _tls.security(files, options.get("scheduler"), "worker")
+    if files:
+        options["security"] = security
     if "multiprocessing_method" in options:
         _choose_start_method(options.pop("multiprocessing_method"))
     return options

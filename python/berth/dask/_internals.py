@@ -50,8 +50,8 @@ def keep_data_serialized(worker: Worker) -> None:
     worker.rpc.deserialize = False
 
 
-def is_cancelled(worker: Worker, key: Any) -> bool:
-    return bool(worker.state.tasks[key].state == "cancelled")
+def resource_names(worker: Worker) -> Any:
+    return worker.state.total_resources.keys()
 
 
 def actor_keys(worker: Worker) -> Any:
@@ -93,7 +93,11 @@ require(
         "ConnectionPool.deserialize": lambda: "deserialize" in _parameters(core.ConnectionPool),
         "error_message": lambda: callable(core.error_message),
         "WorkerState": lambda: _has(
-            worker_state_machine.WorkerState, "tasks", "actors", "transfer_incoming_count"
+            worker_state_machine.WorkerState,
+            "tasks",
+            "actors",
+            "transfer_incoming_count",
+            "total_resources",
         ),
         "worker_state_machine.TaskState": lambda: _has(
             worker_state_machine.TaskState, "state", "exception"

@@ -9,8 +9,8 @@ from typing import Any
 
 from .._errors import Error, Refused
 from . import _command_line
-from ._keywords import BadOption
 from ._spec import WorkerSpec, dry_run_command
+from ._sweep_worker import SweepWorker
 from ._workers import CUDAWorker
 
 
@@ -23,7 +23,7 @@ def _dry_run(options: dict[str, Any]) -> int:
 
 
 async def _serve(options: dict[str, Any]) -> None:
-    workers = CUDAWorker(**options)
+    workers = (SweepWorker if options.pop("sweeps", False) else CUDAWorker)(**options)
 
     async def work() -> None:
         await workers
@@ -41,11 +41,10 @@ async def _serve(options: dict[str, Any]) -> None:
 def main(flags: str) -> int:
     try:
         options = _command_line.read(json.loads(flags))
-        if options.pop("dry_run", False):
+        if "sweeps" not in options and options.pop("dry_run", False):
             return _dry_run(options)
         asyncio.run(_serve(options))
     except Error as error:
-        text = error.spelled(_command_line.flag_of) if isinstance(error, BadOption) else error
-        print(f"berth: {text}", file=sys.stderr)
+        print(f"berth: {_command_line.describe(error)}", file=sys.stderr)
         return 2 if isinstance(error, Refused) else 1
     return 0

@@ -24,7 +24,7 @@ DESCRIPTORS_VARIABLE = "BERTH_DASK_FDS"
 READY = b"ready"
 
 
-class _WorkerLifecycle:
+class WorkerLifecycle:
     """The life cycle that Dask expects of a worker class."""
 
     status = Status.created
@@ -58,7 +58,7 @@ class _WorkerLifecycle:
         await self.close()
 
 
-class LeasedWorker(_WorkerLifecycle):
+class LeasedWorker(WorkerLifecycle):
     """One lease, under which a nanny and its worker run."""
 
     def __init__(self, scheduler: str | None, spec: WorkerSpec, **options: Any) -> None:
@@ -152,7 +152,7 @@ def write_pid_file(path: str | os.PathLike[str]) -> None:
     atexit.register(file.unlink, missing_ok=True)
 
 
-class CUDAWorker(_WorkerLifecycle):
+class CUDAWorker(WorkerLifecycle):
     """Starts a Dask worker for each of this machine's GPUs, or for each share that fits.
 
     `scheduler` is an address or a cluster. `gpus`, `gpu_mem`, `devices` and `priority` describe

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "cli/dask/dask.h"
 #include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/ranking.h"
@@ -62,7 +61,8 @@ static int print_results(struct invocation *invocation, const json_t *answer, st
                                                              as_json ? SIZE_MAX : MOST_ROWS);
     if (!as_json && size > MOST_ROWS)
         say("'berth results %s' lists and ranks all %" PRId64 " trials", id, size);
-    if (result == 0 && results.jobs && streq(get_text(answer, "lease"), "whole"))
+    if (result == 0 && results.jobs && streq(get_text(answer, "lease"), "whole") &&
+        !get(json_array_get(results.jobs, 0), "dask"))
         suggest_packing(invocation->client, results.jobs);
     if (result == 0)
         results_print_sharing(&results);
@@ -74,8 +74,6 @@ static int sweep(struct invocation *invocation, struct error *err)
 {
     if (!invocation->words)
         return refuse(err, "a sweep needs -- before its command, as in: %s", command_sweep.example);
-    if (has_flag(invocation, "dask"))
-        return dask_sweep(invocation, err);
     json_t *answer =
         submit_work(invocation, (struct submission){.params = invocation->arguments.items}, err);
     const char *id = get_text(answer, "id");
@@ -110,7 +108,6 @@ const struct command command_sweep = {
     .flags =
         (const struct flag[]){
             {"detach", NULL, "print the id and return, without following"},
-            {"dask", "ADDRESS", "run the trials on the workers of this Dask scheduler"},
             DRY_RUN_FLAG,
             JSON_FLAG,
             {NULL},

@@ -1,9 +1,11 @@
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "cli/dask/dask.h"
+#include "cli/command.h"
 #include "cli/output.h"
+#include "client/cluster.h"
 
 static json_t *lease_options(const json_t *flags)
 {
@@ -80,6 +82,21 @@ static void put_other_words(json_t *settings, const struct strings *words)
     put(settings, "words", pairs);
 }
 
+/* Returns only on failure. */
+static int exec_python(const json_t *flags, struct error *err)
+{
+    char *python = find_dask_python(err);
+    if (!python)
+        return -1;
+    struct strings argv = {0};
+    dask_command(python, "_join", flags, STDERR_FILENO, &argv);
+    execv(python, argv.items);
+    fail_errno(err, "cannot start %s", python);
+    strings_free(&argv);
+    free(python);
+    return -1;
+}
+
 static int worker(struct invocation *invocation, struct error *err)
 {
     json_t *flags = invocation->flags;
@@ -92,7 +109,7 @@ static int worker(struct invocation *invocation, struct error *err)
         flag_integer(invocation, "nthreads", 0, &unused, err) < 0 ||
         flag_integer(invocation, "cudf-spill-stats", 0, &unused, err) < 0)
         return -1;
-    if (has_flag(invocation, "dry-run") && plain)
+    if (has_flag(invocation, "dry-run") && plain && !has_flag(invocation, "sweeps"))
         return dry_run(invocation, err);
     if (has_flag(invocation, "json") && !has_flag(invocation, "dry-run"))
         return refuse(err, "--json is for --dry-run; add that, or drop it");
@@ -105,7 +122,7 @@ static int worker(struct invocation *invocation, struct error *err)
         put_text(flags, "address", words->items[0]);
     if (json_array_size(get(flags, "preload")) == 1) /* An older Python package reads no array. */
         put(flags, "preload", json_incref(json_array_get(get(flags, "preload"), 0)));
-    return dask_exec("_join", flags, err);
+    return exec_python(flags, err);
 }
 
 const struct command command_worker = {
@@ -116,10 +133,14 @@ const struct command command_worker = {
         "It starts a worker for each GPU, or for each share that fits, and stays until the\n"
         "scheduler ends. It needs the Python package berth-gpu[dask]. It takes the options of\n"
         "'dask cuda worker' and 'dask worker', or says why it cannot. Without ADDRESS or\n"
-        "--scheduler-file, it uses Dask's setting scheduler-address.",
+        "--scheduler-file, it uses Dask's setting scheduler-address.\n\n"
+        "With --sweeps, it starts one worker that holds no GPU. The jobs of 'sweep --dask' and\n"
+        "'submit --dask' then join this machine's queue. That worker joins again if the\n"
+        "scheduler restarts.",
     .example = "berth worker tcp://head:8786 --gpu-mem 6G",
     .flags =
         (const struct flag[]){
+            {"sweeps", NULL, "offer this machine to --dask, and hold no GPU meanwhile"},
             {"gpus", "N", "each worker's GPUs (default 1), or a share: 0.25, 1/3"},
             {"gpu-mem", "SIZE", "each worker's share, by size"},
             {"devices", "LIST", "use only these GPUs, by nvidia-smi index or UUID"},

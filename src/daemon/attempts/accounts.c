@@ -64,13 +64,23 @@ void accounts_prepare(struct attempts *attempts)
     }
 }
 
+static bool is_charged_for(const struct attempt *attempt, pid_t root)
+{
+    if (root == attempt_root(attempt))
+        return true;
+    attempts_each (inner, attempt->owner)
+        if (root == attempt_root(inner))
+            return attempt_is_queued_inside(inner, attempt);
+    return false;
+}
+
 /* Returns what the driver lists for the attempt. Sets `unguarded` if a process has no guard. */
 static uint64_t listed_bytes(struct attempt *attempt, const json_t *reading, bool *unguarded)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < json_array_size(get(reading, "processes")); i++) {
         const json_t *process = json_array_get(get(reading, "processes"), i);
-        if (get_int(process, "keeper") != attempt_root(attempt) || !get(process, "bytes"))
+        if (!get(process, "bytes") || !is_charged_for(attempt, get_int(process, "keeper")))
             continue;
         bytes += get_int(process, "bytes");
         *unguarded |= attempt->ledger && get_bool(process, "compute") &&

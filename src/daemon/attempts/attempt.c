@@ -60,6 +60,12 @@ struct attempt *attempt_parent(const struct attempt *attempt)
     return attempt_of_token(attempt->owner, attempt->job->batch->parent);
 }
 
+bool attempt_is_queued_inside(const struct attempt *attempt, const struct attempt *parent)
+{
+    const struct batch *batch = attempt->job->batch;
+    return batch->parent && batch->kind != BATCH_RUN && streq(batch->parent, parent->token);
+}
+
 pid_t attempt_root(const struct attempt *attempt)
 {
     return attempt->job->batch->holder ? attempt->job->batch->holder : attempt->keeper->pid;
@@ -93,24 +99,6 @@ void attempt_stop(struct attempt *attempt, enum stop why)
         return;
     job_store(attempt->job);
     attempt_send_stop(attempt);
-}
-
-/* The values are stored, so that the next daemon can rank later trials against them. */
-void attempt_note_rungs(struct attempt *attempt, json_t *rungs, int first)
-{
-    struct attempt_record *record = attempt_record(attempt);
-    size_t counted = json_array_size(record->rungs);
-    if (!attempt->job->batch->request.stop_early || json_array_size(rungs) <= counted)
-        return;
-    json_decref(record->rungs);
-    record->rungs = json_incref(rungs);
-    record->first_rung = first;
-    job_store(attempt->job);
-    json_t *reached = json_array();
-    for (size_t i = counted; i < json_array_size(rungs); i++)
-        json_array_append(reached, json_array_get(rungs, i));
-    loop_post(attempt->owner->loop, (struct event){EVENT_RUNGS_REACHED, attempt->job->record.id,
-                                                   .rungs = {reached, first + counted}});
 }
 
 double idle_flag_seconds(const struct batch *batch)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/attempts/accounts.h"
+#include "daemon/cluster/cluster.h"
 #include "daemon/jobs/job.h"
 #include "daemon/keepers/keepers.h"
 #include "daemon/monitor/monitor.h"
@@ -18,6 +19,7 @@ struct attempts {
     struct jobs *jobs;
     struct monitor *monitor;
     struct keepers *keepers;
+    struct clusters *clusters; /* This has the attempts that run on other machines. */
 
     struct list running;           /* In the order in which they started. */
     struct map by_job;             /* The same attempts, by job_id_key(). */
@@ -86,6 +88,9 @@ struct attempt *attempt_of_job(const struct attempts *attempts, struct job_id id
 struct attempt *attempt_of_token(const struct attempts *attempts, const char *token);
 struct attempt *attempt_parent(const struct attempt *attempt);
 
+/* Whether the attempt divides the parent's lease from outside the parent's process tree. */
+bool attempt_is_queued_inside(const struct attempt *attempt, const struct attempt *parent);
+
 /* Returns the process whose descendants use the lease. */
 pid_t attempt_root(const struct attempt *attempt);
 
@@ -97,9 +102,6 @@ void attempt_stop(struct attempt *attempt, enum stop why);
 
 /* Sends the keeper the stop that is in the attempt's record. */
 void attempt_send_stop(struct attempt *attempt);
-
-/* Stores the values that are new among `rungs`, and posts EVENT_RUNGS_REACHED for them. */
-void attempt_note_rungs(struct attempt *attempt, json_t *rungs, int first);
 
 /* Notes for how long the keeper has seen no activity, and applies --idle-timeout. */
 void attempt_note_quiet(struct attempt *attempt, double seconds);

@@ -112,6 +112,18 @@ static void post_summary(const struct attempt *attempt, enum job_state state, bo
     loop_post(attempt->owner->loop, event);
 }
 
+/* A `berth run` inside a job ends with that job's tree, but a queued job has a tree of its own. */
+static bool stop_queued_inside(const struct attempt *parent)
+{
+    bool found = false;
+    attempts_each (attempt, parent->owner)
+        if (attempt_is_queued_inside(attempt, parent)) {
+            attempt_stop(attempt, STOP_INTERRUPT);
+            found = true;
+        }
+    return found;
+}
+
 /* attempt_end_lost() passes NULL for the outcome. */
 void attempt_end(struct attempt *attempt, const struct outcome *outcome)
 {
@@ -125,15 +137,11 @@ void attempt_end(struct attempt *attempt, const struct outcome *outcome)
     }
     struct verdict verdict = judge(attempt, outcome, &sharing);
     if (outcome) {
-        attempt_note_rungs(attempt, outcome->rungs, outcome->first_rung);
+        job_note_rungs(attempt->job, outcome->rungs, outcome->first_rung);
         record_outcome(record, outcome);
-        if (verdict.state == JOB_DONE && outcome->message && !attempt->job->batch->warning)
-            attempt->job->batch->warning =
-                xasprintf("%s: %s", job_id_format(attempt->job->record.id).text, outcome->message);
     }
     record_sharing(attempt, &sharing, &verdict);
     record_free(live_fields, &record->live);
-    record->outcome = xstrdup(verdict.name);
     if (lease->kind == LEASE_AUTO)
         record->gpu_mem = present_int(lease->bytes);
     if (attempt->load_samples)
@@ -146,9 +154,9 @@ void attempt_end(struct attempt *attempt, const struct outcome *outcome)
     if (!attempt->ledger || ledger_was_charged(attempt->ledger))
         accounts_await_memory(attempts, lease->gpus);
 
-    job_raise_min_gpu_mem(attempt->job, verdict.min_gpu_mem);
-    job_apply(attempt->job, verdict.event, verdict.reason);
-    release(attempt, !outcome || outcome->leaving);
+    job_conclude(attempt->job, &verdict);
+    /* The jobs inside still charge the keeper's ledger, so no later job may be given it. */
+    release(attempt, stop_queued_inside(attempt) || !outcome || outcome->leaving);
 }
 
 void attempt_end_lost(struct attempt *attempt, const char *cause)

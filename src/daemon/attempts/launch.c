@@ -119,25 +119,24 @@ static int add_ledger(struct launch_spec *spec, struct attempt *attempt,
 static void add_metric_sources(struct launch_spec *spec, const struct job *job)
 {
     struct batch *batch = job->batch;
+    const struct batch_detail *detail = batch_detail(batch);
     const struct request *request = &batch->request;
     if (request->step)
         spec->step = xstrdup(request->step);
     if (request->stop_early)
         spec->watch = halving_parse(request->stop_early, &(bool){0}, NULL);
     strings_add_all(&spec->patterns, request->patterns.items);
-    for (size_t i = 0; i < request->metrics_from.count; i++) {
-        const struct batch_detail *detail = batch_detail(batch);
-        int64_t index =
-            trials_index_at(detail->skipped, job->record.id.number - batch_first(batch));
-        if (detail->trials)
-            strings_add_owned(&spec->metrics_from,
-                              trials_expand(detail->trials, index, request->metrics_from.items[i],
-                                            spec->job, spec->folder));
-    }
+    for (size_t i = 0; detail->trials && i < request->metrics_from.count; i++)
+        strings_add_owned(&spec->metrics_from,
+                          trials_expand(detail->trials, batch_trial(batch, job->record.id.number),
+                                        request->metrics_from.items[i], spec->job, spec->folder));
     size_t earlier = job_attempt_with_metrics(&job->record);
     if (earlier) {
         spec->earlier_metrics = json_incref(job->record.attempts[earlier - 1].metrics);
         spec->earlier_log = job_log(batch->owner, job->record.id, earlier);
+    } else {
+        spec->earlier_metrics = json_incref(detail->spec.head.earlier_metrics);
+        spec->earlier_curves = json_incref(detail->spec.head.earlier_curves);
     }
 }
 
@@ -147,7 +146,7 @@ static void add_background(struct launch_spec *spec, const struct attempt *attem
     const struct batch *batch = attempt->job->batch;
     if (keeper_needs_context(attempt->keeper, batch->record.context))
         spec->context = store_read_part(batch->owner->store, &batch->record, PART_CONTEXT);
-    spec->log = job_log(batch->owner, attempt->job->record.id, spec->attempt);
+    spec->log = job_log(batch->owner, attempt->job->record.id, attempt->job->record.attempt_count);
     add_metric_sources(spec, attempt->job);
 }
 
@@ -158,9 +157,9 @@ static int send_start(struct attempt *attempt, const struct machine_view *view, 
     const struct lease *lease = &attempt->active.lease;
     struct launch_spec spec = {
         .token = xstrdup(attempt->token),
-        .job = xstrdup(job_id_format(job->id).text),
-        .attempt = job->attempt_count,
-        .folder = job_folder(batch->owner, job->id),
+        .job = xstrdup(job_id_format(batch_own_id(batch, job->id.number)).text),
+        .attempt = batch_detail(batch)->spec.head.earlier_attempts + job->attempt_count,
+        .folder = batch_folder(batch, job->id.number),
         .port = attempt_record(attempt)->live.port,
         .timeout = batch->request.timeout,
         .grace = batch->request.grace,

@@ -21,7 +21,7 @@ static void note_metrics(struct attempt *attempt, const json_t *message)
         json_decref(record->metrics);
         record->metrics = json_incref(get(message, "metrics"));
     }
-    attempt_note_rungs(attempt, get(message, "rungs"), get_int(message, "first_rung"));
+    job_note_rungs(attempt->job, get(message, "rungs"), get_int(message, "first_rung"));
 }
 
 void attempts_on_message(void *user, struct keeper_link *keeper, json_t *message)

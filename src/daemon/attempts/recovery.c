@@ -154,7 +154,7 @@ void attempts_recover(struct attempts *attempts, struct batch *batch)
     for (; (next.number = store_next_job(store, next, JOB_STATES_ACTIVE)) >= 0; next.number++) {
         struct job *job = job_open(batch, next.number);
         job_make_resident(job);
-        if (job->record.state == JOB_RUNNING)
+        if (job->record.state == JOB_RUNNING && !batch->cluster)
             adopt(attempts, job);
     }
 }

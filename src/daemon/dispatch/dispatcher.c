@@ -2,6 +2,8 @@
 
 #include "daemon/attempts/durations.h"
 #include "daemon/attempts/recovery.h"
+#include "daemon/cluster/delegation.h"
+#include "daemon/cluster/supervision.h"
 #include "daemon/dispatch/events.h"
 #include "daemon/dispatch/growth.h"
 #include "daemon/dispatch/placement.h"
@@ -20,6 +22,7 @@ void dispatcher_start(struct dispatcher *dispatcher)
     slurm_init(&dispatcher->slurm, attempts);
     for (struct batch *batch = NULL; (batch = batch_next_unfinished(attempts->jobs, batch));)
         attempts_recover(attempts, batch);
+    delegations_recover(attempts->clusters);
     /* The size of an auto lease is kept in its ledger, so that growth needs no commit. */
     attempts_each (attempt, attempts)
         learning_observe(&dispatcher->learning, attempt);
@@ -38,6 +41,8 @@ void dispatcher_run(struct dispatcher *dispatcher)
     struct loop *loop = dispatcher->attempts->loop;
     slurm_cancel_waiting(&dispatcher->slurm);
     dispatcher_settle(dispatcher);
+    if (!loop->stopping)
+        clusters_run(dispatcher->attempts->clusters, loop->reschedule);
     if (!loop->reschedule || loop->stopping)
         return;
     resize_leases(dispatcher);

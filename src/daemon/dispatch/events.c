@@ -1,6 +1,17 @@
 #include "daemon/dispatch/events.h"
 
 #include "daemon/attempts/foreground.h"
+#include "daemon/cluster/delegation.h"
+
+static void prune(struct attempts *attempts, struct job_id id)
+{
+    struct attempt *attempt = attempt_of_job(attempts, id);
+    struct delegation *delegation = delegation_of_job(attempts->clusters, id);
+    if (attempt && !attempt->active.ending)
+        attempt_stop(attempt, STOP_PRUNE);
+    if (delegation)
+        delegation_stop(delegation, STOP_PRUNE);
+}
 
 static void handle(struct dispatcher *dispatcher, const struct event *event)
 {
@@ -14,9 +25,8 @@ static void handle(struct dispatcher *dispatcher, const struct event *event)
         break;
     case EVENT_RUNGS_REACHED:
         if (pruning_report(&dispatcher->pruning, batch, event->job.number, event->rungs.values,
-                           event->rungs.first) &&
-            attempt && !attempt->active.ending)
-            attempt_stop(attempt, STOP_PRUNE);
+                           event->rungs.first))
+            prune(attempts, event->job);
         json_decref(event->rungs.values);
         break;
     case EVENT_MEMORY_WANTED:

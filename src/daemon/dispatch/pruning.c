@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "sweep/halving.h"
 
-enum { FIRST_TRIALS = 4 };
-#define QUICK_FAILURE_SECONDS 60
+/* The first trials are looked for among this many, as some may still wait on busy machines. */
+enum { MOST_FIRST_TRIALS_SEEN = 1000 };
 
 /* A log file may bring several rungs at once. One that no other trial has reached clears nobody. */
 static bool report(struct halving *halving, int64_t number, const json_t *rungs, size_t first)
@@ -52,24 +52,22 @@ void pruning_close(struct pruning *pruning, int64_t batch)
     map_remove(&pruning->by_batch, batch);
 }
 
-static bool failed_quickly(struct batch *batch, int64_t number)
-{
-    struct job *job = job_open(batch, number);
-    const struct attempt_record *attempt = job_last_attempt(&job->record);
-    bool failed = job->record.state == JOB_FAILED &&
-                  (!attempt || attempt->ended - attempt->started <= QUICK_FAILURE_SECONDS);
-    job_close(job);
-    return failed;
-}
-
 /* This reads the records and keeps no count, so it works after a restart and after a retry. */
-void pruning_check_first_trials(struct batch *batch, int64_t number)
+void pruning_check_first_trials(struct batch *batch, int64_t ended)
 {
-    if (batch->kind != BATCH_SWEEP || number > FIRST_TRIALS ||
-        batch->counts[JOB_FAILED] < FIRST_TRIALS || batch->counts[JOB_DONE] > 0)
+    int64_t last = MIN(batch->cluster ? MOST_FIRST_TRIALS_SEEN : FIRST_TRIALS, batch->last_row);
+    if (batch->kind != BATCH_SWEEP || ended > last || batch->counts[JOB_FAILED] < FIRST_TRIALS ||
+        batch->counts[JOB_DONE] > 0)
         return;
-    for (number = 1; number <= FIRST_TRIALS; number++)
-        if (!failed_quickly(batch, number))
-            return;
-    batch_halt(batch);
+    int64_t number = 0, failures = 0;
+    for (bool all_failed = true; all_failed && failures < FIRST_TRIALS && number < last;) {
+        struct job *job = job_open(batch, ++number);
+        const struct attempt_record *attempt = job_last_attempt(&job->record);
+        bool failed = job->record.state == JOB_FAILED && (!attempt || attempt_was_quick(attempt));
+        failures += failed;
+        all_failed = failed || (job->record.state == JOB_QUEUED && !attempt);
+        job_close(job);
+    }
+    if (failures == FIRST_TRIALS && ended <= number)
+        batch_halt(batch);
 }

@@ -17,4 +17,4 @@ bool pruning_report(struct pruning *pruning, struct batch *batch, int64_t number
 void pruning_close(struct pruning *pruning, int64_t batch);
 
 /* Call it when an attempt of this job has ended. */
-void pruning_check_first_trials(struct batch *batch, int64_t number);
+void pruning_check_first_trials(struct batch *batch, int64_t ended);

@@ -28,7 +28,7 @@ static void ask(struct dispatcher *dispatcher)
     bool any_auto = false;
     attempts_each (attempt, attempts) {
         any_auto |= attempt->active.lease.kind == LEASE_AUTO;
-        if (!attempt->job->batch->parent)
+        if (!attempt->job->batch->parent || attempt->job->batch->kind != BATCH_RUN)
             json_array_append_new(roots, json_integer(attempt_root(attempt)));
     }
     list_each (group, &attempts->jobs->groups, struct demand_group, link)

@@ -23,6 +23,8 @@ static int read_spec(struct batch *batch, const struct batch_spec *spec, struct 
     batch->kind = spec->kind;
     batch->parent = spec->parent ? xstrdup(spec->parent) : NULL;
     batch->holder = spec->holder;
+    batch->cluster = spec->cluster.address ? cluster_key(&spec->cluster) : 0;
+    batch->for_head = spec->head.job != NULL;
     batch->scope_gpus = machine_set_from_json(machine, spec->scope_gpus);
     batch->demand = (struct demand){
         .kind = spec->gpus == 0                             ? LEASE_CPU
@@ -216,28 +218,47 @@ const struct batch_detail *batch_detail(struct batch *batch)
     detail->skipped = json_incref(get(stored, "skipped"));
     detail->trials = trials_create(get(stored, "description"), NULL);
     json_t *command = detail->trials ? trials_template(detail->trials) : NULL;
-    detail->history_key = history_key(command, detail->spec.origin ? detail->spec.origin : "");
+    detail->history_key =
+        batch->for_head ? detail->spec.head.history_key
+                        : history_key(command, detail->spec.origin ? detail->spec.origin : "");
     json_decref(command);
     json_decref(stored);
     batch_mark_changed(batch); /* jobs_settle() frees the detail once it is not needed. */
     return detail;
 }
 
+int64_t batch_trial(struct batch *batch, int64_t number)
+{
+    return trials_index_at(batch_detail(batch)->skipped, number - batch_first(batch));
+}
+
+struct job_id batch_own_id(struct batch *batch, int64_t number)
+{
+    struct job_id id = {batch->record.id, number};
+    if (batch->for_head && batch_detail(batch)->spec.head.job)
+        job_id_parse(batch_detail(batch)->spec.head.job, &id, NULL);
+    return id;
+}
+
+char *batch_folder(struct batch *batch, int64_t number)
+{
+    const char *head = batch->for_head ? batch_detail(batch)->spec.head.store : NULL;
+    return job_folder(batch->owner->home, head ? head : store_tag(batch->owner->store),
+                      batch_own_id(batch, number));
+}
+
 json_t *batch_params(struct batch *batch, int64_t number)
 {
-    const struct batch_detail *detail = batch_detail(batch);
-    int64_t index = trials_index_at(detail->skipped, number - batch_first(batch));
-    return detail->trials ? trials_params(detail->trials, index) : json_object();
+    const struct trials *trials = batch_detail(batch)->trials;
+    return trials ? trials_params(trials, batch_trial(batch, number)) : json_object();
 }
 
 void batch_command(struct batch *batch, int64_t number, struct strings *command)
 {
-    const struct batch_detail *detail = batch_detail(batch);
-    struct job_id id = {batch->record.id, number};
-    char *folder = job_folder(batch->owner, id);
-    if (detail->trials)
-        trials_command(detail->trials,
-                       trials_index_at(detail->skipped, number - batch_first(batch)),
-                       job_id_format(id).text, folder, command);
+    const struct trials *trials = batch_detail(batch)->trials;
+    char *folder = batch_folder(batch, number);
+    if (trials)
+        trials_command(trials, batch_trial(batch, number),
+                       job_id_format(batch_own_id(batch, number)).text, folder, command);
     free(folder);
 }

@@ -26,6 +26,8 @@ struct batch {
     gpuset scope_gpus; /* The submitter's GPUs, before --devices narrowed them. */
     char *parent;      /* The token of the attempt whose lease it divides, or NULL. */
     pid_t holder;      /* A process outside its tree that uses the lease, or 0. */
+    uint64_t cluster;  /* With --dask, this identifies the cluster. Otherwise it is 0. */
+    bool for_head;     /* It is a single job that a head has delegated to this machine. */
     struct batch_detail *detail;
     char *warning; /* The message of the first job that was done despite having one, or NULL. */
 
@@ -80,6 +82,15 @@ struct batch *batch_find(struct jobs *jobs, const char *text, struct job_id *id,
 
 /* The result stays valid until jobs_settle(). */
 const struct batch_detail *batch_detail(struct batch *batch);
+
+/* Returns the index among the batch's trials of the job with this number. */
+int64_t batch_trial(struct batch *batch, int64_t number);
+
+/* Returns the id by which a job knows itself. For a delegated job, that is its id at the head. */
+struct job_id batch_own_id(struct batch *batch, int64_t number);
+
+/* Returns a job's folder, which the caller frees. All attempts for one head's job share it. */
+char *batch_folder(struct batch *batch, int64_t number);
 
 json_t *batch_params(struct batch *batch, int64_t number);
 void batch_command(struct batch *batch, int64_t number, struct strings *command);

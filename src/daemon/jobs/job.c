@@ -110,6 +110,40 @@ void job_raise_min_gpu_mem(struct job *job, uint64_t bytes)
     job->record.min_gpu_mem = MAX(job->record.min_gpu_mem, bytes);
 }
 
+/* The values are stored, so that the next daemon can rank later trials against them. */
+void job_note_rungs(struct job *job, json_t *rungs, int first)
+{
+    struct attempt_record *record = job_last_attempt(&job->record);
+    size_t counted = json_array_size(record->rungs);
+    if (!job->batch->request.stop_early || json_array_size(rungs) <= counted)
+        return;
+    json_decref(record->rungs);
+    record->rungs = json_incref(rungs);
+    record->first_rung = first;
+    job_store(job);
+    if (job->batch->for_head) {
+        job->batch->owner->changes_for_heads++; /* The head compares the trials. */
+        return;
+    }
+    json_t *reached = json_array();
+    for (size_t i = counted; i < json_array_size(rungs); i++)
+        json_array_append(reached, json_array_get(rungs, i));
+    loop_post(job->batch->owner->loop, (struct event){EVENT_RUNGS_REACHED, job->record.id,
+                                                      .rungs = {reached, first + counted}});
+}
+
+void job_conclude(struct job *job, const struct verdict *verdict)
+{
+    struct attempt_record *record = job_last_attempt(&job->record);
+    free(record->outcome);
+    record->outcome = xstrdup(verdict->name);
+    if (verdict->state == JOB_DONE && record->message && !job->batch->warning)
+        job->batch->warning =
+            xasprintf("%s: %s", job_id_format(job->record.id).text, record->message);
+    job->record.min_gpu_mem = MAX(job->record.min_gpu_mem, verdict->min_gpu_mem);
+    job_apply(job, verdict->event, verdict->reason);
+}
+
 bool job_apply(struct job *job, enum job_event event, enum job_reason reason)
 {
     struct batch *batch = job->batch;
@@ -117,6 +151,7 @@ bool job_apply(struct job *job, enum job_event event, enum job_reason reason)
     if (!job_record_apply(&job->record, event, reason))
         return false;
     evict(job, before);
+    batch->owner->changes_for_heads += batch->for_head;
     batch->counts[before]--;
     batch->counts[job->record.state]++;
     batch->rowless -= !job->has_row;
@@ -143,6 +178,7 @@ static int64_t change_rowless(struct batch *batch, enum job_state state, enum jo
     }
     batch->counts[batch->record.rest] -= batch->rowless;
     batch->counts[state] += batch->rowless;
+    batch->owner->changes_for_heads += batch->for_head;
     batch->record.rest = state;
     batch->record.rest_reason = reason;
     store_update_batch(batch->owner->store, &batch->record);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/jobs/batch.h"
+#include "sched/outcome.h"
 #include "sched/sched.h"
 
 struct job {
@@ -34,6 +35,12 @@ void job_add_attempt(struct job *job);
 void job_remove_attempt(struct job *job);
 
 void job_raise_min_gpu_mem(struct job *job, uint64_t bytes);
+
+/* Stores the values that are new among `rungs`, and posts EVENT_RUNGS_REACHED for them. */
+void job_note_rungs(struct job *job, json_t *rungs, int first);
+
+/* Records the verdict on the job's newest attempt, and applies its event. */
+void job_conclude(struct job *job, const struct verdict *verdict);
 
 /* Does what job_record_apply() does, and stores the job. */
 bool job_apply(struct job *job, enum job_event event, enum job_reason reason);

@@ -21,8 +21,11 @@ struct jobs {
     struct list finished; /* The batches that await jobs_drop_finished(). */
     ev_timer drop_timer;
 
-    struct list groups; /* See daemon/jobs/queue.h. */
+    struct list groups;         /* See daemon/jobs/queue.h. */
+    struct list cluster_groups; /* The groups with --dask, which take nothing of this machine. */
     struct map groups_by_key;
+    int64_t
+        changes_for_heads; /* How often a job that runs for a head has had urgent news for it. */
 
     size_t halted; /* How many batches are halted. */
     bool paused;

@@ -4,10 +4,9 @@
 
 #include "base/alloc.h"
 
-char *job_folder(const struct jobs *jobs, struct job_id id)
+char *job_folder(const struct home *home, const char *tag, struct job_id id)
 {
-    char *top =
-        xasprintf("%s/jobs/%s/%" PRId64, jobs->home->user, store_tag(jobs->store), id.batch);
+    char *top = xasprintf("%s/jobs/%s/%" PRId64, home->user, tag, id.batch);
     if (!id.number)
         return top;
     char *folder = xasprintf("%s/%" PRId64, top, id.number);
@@ -20,10 +19,17 @@ char *batch_log_folder(const struct jobs *jobs, int64_t batch)
     return xasprintf("%s/logs/%s/%" PRId64, jobs->home->store, store_tag(jobs->store), batch);
 }
 
-char *job_log(const struct jobs *jobs, struct job_id id, int attempt)
+char *job_log_prefix(const struct jobs *jobs, struct job_id id)
 {
     char *folder = batch_log_folder(jobs, id.batch);
-    char *log = xasprintf("%s/%s-%d.log", folder, job_id_format(id).text, attempt);
+    char *prefix = xasprintf("%s/%s-", folder, job_id_format(id).text);
     free(folder);
+    return prefix;
+}
+
+char *job_log(const struct jobs *jobs, struct job_id id, int attempt)
+{
+    char *prefix = job_log_prefix(jobs, id), *log = xasprintf("%s%d.log", prefix, attempt);
+    free(prefix);
     return log;
 }

@@ -6,6 +6,9 @@
 
 #include "daemon/jobs/jobs.h"
 
-char *job_folder(const struct jobs *jobs, struct job_id id);
+char *job_folder(const struct home *home, const char *tag, struct job_id id);
 char *batch_log_folder(const struct jobs *jobs, int64_t batch);
 char *job_log(const struct jobs *jobs, struct job_id id, int attempt);
+
+/* An attempt's log is this prefix, its number, and ".log". */
+char *job_log_prefix(const struct jobs *jobs, struct job_id id);

@@ -13,6 +13,8 @@ uint64_t group_key(struct batch *batch)
     uint64_t key = hash_text(HASH_SEED, batch->parent ? batch->parent : "");
     uint64_t numbers[] = {
         batch->request.priority,
+        batch->cluster,
+        batch->cluster && batch->request.devices ? hash_text(HASH_SEED, batch->request.devices) : 0,
         demand->kind,
         demand->gpus,
         demand->bytes,
@@ -34,6 +36,11 @@ static int64_t id_at(struct link *link)
     return list_item(link, struct batch, group_link)->record.id;
 }
 
+static struct list *groups_of(const struct batch *batch)
+{
+    return batch->cluster ? &batch->owner->cluster_groups : &batch->owner->groups;
+}
+
 static void join_group(struct batch *batch)
 {
     uint64_t key = group_key(batch);
@@ -42,7 +49,7 @@ static void join_group(struct batch *batch)
         group = xcalloc(1, sizeof *group);
         group->key = key;
         map_put(&batch->owner->groups_by_key, key, group);
-        list_append(&batch->owner->groups, &group->link);
+        list_append(groups_of(batch), &group->link);
     }
     struct link *after = group->batches.last;
     if (after && batch->record.id < id_at(group->batches.first))
@@ -61,7 +68,7 @@ static void leave_group(struct batch *batch)
     if (group->batches.count > 0)
         return;
     map_remove(&batch->owner->groups_by_key, group->key);
-    list_remove(&batch->owner->groups, &group->link);
+    list_remove(groups_of(batch), &group->link);
     free(group);
 }
 
@@ -96,6 +103,7 @@ int64_t group_queued(const struct demand_group *group)
             int limit = batch->request.max_parallel;
             int64_t queued = batch->counts[JOB_QUEUED];
             count += limit ? MIN(queued, limit - batch->counts[JOB_RUNNING]) : queued;
+            count += batch->for_head ? batch_detail(batch)->spec.head.backlog : 0;
         }
     return count;
 }

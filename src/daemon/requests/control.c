@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "daemon/cluster/supervision.h"
 #include "daemon/dispatch/finished.h"
 #include "daemon/jobs/dependencies.h"
 #include "daemon/jobs/paths.h"
@@ -21,7 +22,7 @@ struct target {
 static int64_t apply(struct target *target, enum job_event event, unsigned states)
 {
     struct batch *batch = target->batch;
-    if (job_transitions[event].to == JOB_QUEUED && batch->demand.gpus > 0)
+    if (job_transitions[event].to == JOB_QUEUED && batch->demand.gpus > 0 && !batch->cluster)
         batch_await_sample(batch, monitor_want(target->server->monitor, false));
     return batch_apply_to(batch, event, target->id.number, states);
 }
@@ -35,7 +36,7 @@ static int64_t cancel(struct target *target)
             attempt_stop(attempt, STOP_CANCEL);
             changed++;
         }
-    return changed;
+    return changed + clusters_stop(target->server->attempts->clusters, target->id, STOP_CANCEL);
 }
 
 static int check_hold(struct target *target, struct error *err)
@@ -74,6 +75,10 @@ static int check_retry(struct target *target, struct error *err)
     struct label id = job_id_format(target->id);
     if (target->batch->kind == BATCH_RUN)
         return refuse(err, "%s ran in a terminal, with 'berth run'; run it there again", id.text);
+    if (target->batch->for_head)
+        return refuse(err,
+                      "%s ran for job %s of another queue, with --dask; retry that job instead",
+                      id.text, job_id_format(batch_own_id(target->batch, 0)).text);
     if (job_count_in(target->counts, JOB_STATES_FINAL) == 0)
         return refuse(err, "%s has not finished; wait for it or cancel it first", id.text);
     if (batch_readiness(target->batch, &blocker) == DEPENDENCIES_FAILED &&
@@ -109,10 +114,12 @@ static int64_t rm(struct target *target)
     if (batch->removed)
         return 0;
     finished_retract(batch, 0);
-    jobs_remove(batch->owner, batch);
     json_t *files = json_object();
     put_owned_text(files, "logs", batch_log_folder(batch->owner, batch->record.id));
-    put_owned_text(files, "folder", job_folder(batch->owner, target->id));
+    put_owned_text(files, "folder", batch_folder(batch, 0));
+    if (batch->cluster)
+        put(files, "archive", json_incref(get(batch_detail(batch)->spec.code, "archive")));
+    jobs_remove(batch->owner, batch);
     json_array_append_new(get(target->reply, "files"), files);
     return batch->record.size;
 }

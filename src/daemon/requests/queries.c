@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "daemon/requests/client.h"
 #include "daemon/views/views.h"
 #include "daemon/views/why.h"
@@ -12,6 +13,13 @@ enum { PAGE = 250 };
 
 /* A finished batch stays in memory for this long, in case the client asks for its next page. */
 #define PAGING_SECONDS 2.0
+
+/* A head that offers its own machine would otherwise list the trials that ran there twice. */
+static bool is_finished_copy(struct batch *batch)
+{
+    const char *head = batch->for_head ? batch_detail(batch)->spec.head.store : NULL;
+    return head && batch_is_finished(batch) && streq(head, store_tag(batch->owner->store));
+}
 
 /* {after, since} gets a page of batches. A single job is shown as that job. */
 int handle_batches(struct client *client, const json_t *request, json_t *reply, struct error *err)
@@ -23,7 +31,7 @@ int handle_batches(struct client *client, const json_t *request, json_t *reply, 
     while (json_array_size(page) < PAGE &&
            (id = store_next_batch(server->jobs->store, id, get_real(request, "since")))) {
         struct batch *batch = batch_open(server->jobs, id);
-        if (batch)
+        if (batch && !is_finished_copy(batch))
             json_array_append_new(page, batch->record.lone ? view_job(server->attempts, batch, 0)
                                                            : view_batch(batch));
     }
@@ -75,7 +83,7 @@ int handle_why(struct client *client, const json_t *request, json_t *reply, stru
     struct batch *batch = batch_find(server->jobs, get_text(request, "id"), &id, err);
     if (!batch)
         return -1;
-    if (batch->group && batch->demand.gpus > 0 && !client_has_sample(client))
+    if (batch->group && !batch->cluster && batch->demand.gpus > 0 && !client_has_sample(client))
         return ANSWER_LATER;
     dispatcher_run(server->dispatcher);
 

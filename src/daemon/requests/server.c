@@ -43,10 +43,20 @@ static const struct {
     request_handler *handle;
     bool any_protocol;
 } handlers[] = {
-    {"submit", handle_submit},   {"watch", handle_watch}, {"batches", handle_batches},
-    {"jobs", handle_jobs},       {"why", handle_why},     {"control", handle_control},
-    {"pause", handle_pause},     {"gpus", handle_gpus},   {"status", handle_status, true},
+    {"submit", handle_submit},
+    {"watch", handle_watch},
+    {"batches", handle_batches},
+    {"jobs", handle_jobs},
+    {"why", handle_why},
+    {"control", handle_control},
+    {"pause", handle_pause},
+    {"gpus", handle_gpus},
+    {"status", handle_status, true},
     {"stop", handle_stop, true},
+    {"orders", handle_orders},
+    /* An older daemon would ignore what is new in these submissions, so it must not know them. */
+    {"submit-to-cluster", handle_submit},
+    {"submit-for-head", handle_submit},
 };
 
 static int route(struct client *client, const json_t *request, json_t *reply, struct error *err)

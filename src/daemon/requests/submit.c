@@ -7,6 +7,7 @@
 #include "daemon/attempts/foreground.h"
 #include "daemon/attempts/machine_view.h"
 #include "daemon/dispatch/finished.h"
+#include "daemon/jobs/queue.h"
 #include "daemon/requests/client.h"
 #include "daemon/requests/metric_options.h"
 #include "model/devices.h"
@@ -40,12 +41,16 @@ static bool names_gpus(const struct request *request)
            request->peers;
 }
 
-/* Inside a job, `run` divides that job's lease, and `submit` gets its submitter's scope. */
+/*
+ * Inside a job, `run` divides that job's lease, as does a job that a leased Dask worker submits for
+ * a head. `submit` gets the scope of that job's submitter.
+ */
 static void resolve_scope(struct submission *submission)
 {
     struct batch_spec *spec = &submission->spec;
     struct attempt *outer = attempt_of_token(submission->server->attempts, spec->scope.lease);
-    if (outer && spec->kind != BATCH_RUN) {
+    bool divides = spec->kind == BATCH_RUN || spec->head.job;
+    if (outer && !divides) {
         while (attempt_parent(outer))
             outer = attempt_parent(outer);
         json_t *scope = scope_to_json(&batch_detail(outer->job->batch)->spec.scope);
@@ -54,7 +59,7 @@ static void resolve_scope(struct submission *submission)
         json_decref(scope);
     }
     submission->gpus = machine_scope(submission->machine, &spec->scope);
-    if (outer && spec->kind == BATCH_RUN) {
+    if (outer && divides) {
         /* A list of GPUs that are all outside the lease stands for the lease, as in the guard. */
         gpuset leased = outer->active.lease.gpus;
         submission->parent = outer;
@@ -111,6 +116,10 @@ static int resolve_gpus(struct submission *submission, struct error *err)
 {
     const struct request *request = &submission->request;
     int count = request->gpus == REQUEST_UNSET ? 1 : request->gpus;
+    if (submission->spec.cluster.address) {
+        submission->spec.gpus = get_bool(submission->message, "cpu_only") ? 0 : count;
+        return 0;
+    }
     if (count > 0 && submission->machine->driver == DRIVER_BROKEN)
         return refuse(err, "%s; or run on the CPU with --gpus 0",
                       submission->machine->driver_problem.text);
@@ -168,7 +177,7 @@ static int check_options(struct submission *submission, struct error *err)
         if (!batch_find(submission->server->jobs, job_id_format(request->after[i]).text, &id, err))
             return refuse(err, "--after: %s", err->text);
     }
-    if (queued && check_context(submission, err) < 0)
+    if (queued && !submission->spec.cluster.address && check_context(submission, err) < 0)
         return -1;
     if (request->gpu_mem_auto)
         notice(submission, "with --gpu-mem auto, a job may be restarted to make room");
@@ -206,6 +215,19 @@ static void add_capacity(json_t *reply, const struct batch *batch, int64_t size,
                                                  : "GPU memory");
 }
 
+/* Whether such a job would surely start at once. It might too if others wait, but we cannot say. */
+static bool has_room(const struct submission *submission, const struct batch *batch,
+                     const struct machine_view *view)
+{
+    const struct jobs *jobs = batch->owner;
+    list_each (group, &jobs->groups, struct demand_group, link)
+        if (batch_is_inside(group_head(group), submission->parent))
+            return false;
+    struct candidate candidate = {.demand = &batch->demand}, *candidates[] = {&candidate};
+    return (!jobs->paused || submission->parent) &&
+           sched_place(view, candidates, 1, clock_steady(), &(struct lease){0});
+}
+
 /* The client of a `berth run` is its keeper. */
 static int identify_keeper(struct submission *submission, const struct client *client,
                            struct error *err)
@@ -231,7 +253,7 @@ static void store_batch(struct submission *submission, struct batch *batch, int6
               (json_t *[PART_COUNT]){spec, trials, context ? context : json_null()});
     json_decref(spec);
     json_decref(trials);
-    if (batch->demand.gpus > 0 && !batch->request.hold && !batch->parent)
+    if (batch->demand.gpus > 0 && !batch->request.hold && !batch->parent && !batch->cluster)
         batch_await_sample(batch, monitor_want(submission->server->monitor, false));
     if (batch->kind == BATCH_RUN)
         foreground_connect(submission->server->attempts, batch, &submission->spec.keeper);
@@ -246,9 +268,11 @@ static int admit(struct submission *submission, json_t *reply, struct error *err
     struct machine_view view;
     int result = -1;
     machine_view_build(&view, submission->server->attempts, submission->parent);
-    if (!batch || sched_check(&view, &batch->demand, err) < 0 ||
+    /* The machines check what a job asks of them, and the head checks the batch as a whole. */
+    if (!batch || (!batch->cluster && sched_check(&view, &batch->demand, err) < 0) ||
         !(trials = trials_create(get(message, "trials"), err)) ||
-        check_metric_options(&submission->request, batch->kind, trials, err) < 0)
+        (!batch->for_head &&
+         check_metric_options(&submission->request, batch->kind, trials, err) < 0))
         goto out;
 
     if (get_bool(message, "skip_done"))
@@ -261,10 +285,13 @@ static int admit(struct submission *submission, json_t *reply, struct error *err
     put_int(reply, "size", size);
     put_text(reply, "lease", lease_kind_name(batch->demand.kind));
     if (get_bool(message, "dry_run")) {
+        if (batch->for_head)
+            put_bool(reply, "room", has_room(submission, batch, &view));
         /* With "capacity", the client asks how many such jobs the GPUs could ever hold. */
         if (get_bool(message, "capacity"))
             vacate(&view);
-        add_capacity(reply, batch, get_bool(message, "capacity") ? MAX_COUNTED : size, &view);
+        if (!batch->cluster)
+            add_capacity(reply, batch, get_bool(message, "capacity") ? MAX_COUNTED : size, &view);
     } else if (size > 0) {
         store_batch(submission, batch, size, get(reply, "skipped"));
         put_text(reply, "id", job_id_format((struct job_id){batch->record.id}).text);
@@ -297,11 +324,26 @@ static bool answer_repeat(struct jobs *jobs, const json_t *message, json_t *repl
 static bool needs_sample(const struct submission *submission, bool refused)
 {
     enum driver_state driver = submission->machine->driver;
-    if (submission->request.gpus == 0)
+    if (submission->request.gpus == 0 || submission->spec.cluster.address)
         return false;
     return refused || driver == DRIVER_UNASKED || get_bool(submission->message, "dry_run") ||
            (driver == DRIVER_ABSENT &&
             clock_steady() > submission->server->monitor->answered_at + DRIVER_RECHECK_SECONDS);
+}
+
+static int read_cluster_members(struct batch_spec *spec, const json_t *message, struct error *err)
+{
+    const json_t *cluster = get(message, "cluster"), *head = get(message, "head");
+    if ((cluster && record_decode(cluster_spec_fields, cluster, &spec->cluster, err) < 0) ||
+        (head && record_decode(head_job_fields, head, &spec->head, err) < 0))
+        return -1;
+    if ((cluster && (head || spec->kind == BATCH_RUN)) || (head && spec->kind != BATCH_SUBMIT))
+        return fail(err, "'kind' does not suit a job that runs for another machine");
+    /* The tag becomes part of a path. */
+    if (head && (!*spec->head.store || strpbrk(spec->head.store, "./")))
+        return fail(err, "'store' is not the tag of a store");
+    spec->code = json_is_object(get(message, "code")) ? json_incref(get(message, "code")) : NULL;
+    return 0;
 }
 
 static int read_message(struct submission *submission, struct error *err)
@@ -312,6 +354,8 @@ static int read_message(struct submission *submission, struct error *err)
     if (kind < 0 || scope_from_json(&spec->scope, get(message, "scope"), err) < 0)
         return -1;
     spec->kind = kind;
+    if (read_cluster_members(spec, message, err) < 0)
+        return -1;
     spec->origin = xstrdup(get_text(message, "origin"));
     spec->git = json_is_object(get(message, "git")) ? json_incref(get(message, "git")) : NULL;
     /* The options are stored as they came, and only an array could be decoded again. */

@@ -13,9 +13,21 @@
 /* Progress is reported no more often than this, so that watching does not slow a fast batch. */
 #define PROGRESS_SECONDS 0.1
 
+static json_t *changes_if_due(const struct client *client, double *next)
+{
+    double latest = client->watch_since + get_real(client->watch, "timeout");
+    if (clock_steady() >= latest ||
+        client->server->jobs->changes_for_heads != get_int(client->watch, "changes"))
+        return json_object();
+    *next = MIN(*next, latest);
+    return NULL;
+}
+
 /* Returns the reply if it is due. Otherwise it lowers `next` to the time at which it may be. */
 static json_t *reply_if_due(const struct client *client, double *next)
 {
+    if (get(client->watch, "changes"))
+        return changes_if_due(client, next);
     struct job_id id;
     struct error err;
     struct batch *batch =
@@ -62,6 +74,8 @@ static json_t *reply_if_due(const struct client *client, double *next)
  * {id, timeout, unless_held, progress, seen} is answered when the job or batch has finished, when
  * a halted sweep keeps it from finishing, or at the timeout. With `progress`, it is also answered
  * once the "state" of a reply differs from `seen`.
+ *
+ * {changes, timeout} is answered once there is urgent news for a head: see requests/for_head.c.
  */
 int handle_watch(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {

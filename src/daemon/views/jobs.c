@@ -1,6 +1,7 @@
 #include "daemon/views/views.h"
 
 #include "base/alloc.h"
+#include "daemon/cluster/delegation.h"
 #include "daemon/jobs/paths.h"
 
 json_t *view_counts(const int64_t counts[JOB_STATE_COUNT])
@@ -17,8 +18,9 @@ static void copy_members(json_t *to, const json_t *from, const char *const *keys
         put(to, *keys, json_incref(get(from, *keys)));
 }
 
-static void add_live_figures(json_t *json, const struct attempt *attempt)
+json_t *view_figures(const struct attempt *attempt)
 {
+    json_t *json = json_object();
     struct ledger_account accounts[LEDGER_MAX_GPUS];
     size_t count = attempt->ledger ? ledger_read(attempt->ledger, accounts) : 0;
     uint64_t peak = 0, refusals = 0, used = 0;
@@ -34,6 +36,19 @@ static void add_live_figures(json_t *json, const struct attempt *attempt)
         put_int(json, "refusals", refusals);
     }
     put_int(json, "gpu_mem_used", attempt->ledger && !attempt->escapes ? used : attempt->measured);
+    double idle = attempt_idle_seconds(attempt);
+    put(json, "idle", idle > 0 ? json_number(idle) : NULL);
+    return json;
+}
+
+/* Returns the figures of a job that is running, here or on another machine, or else NULL. */
+static json_t *find_figures(const struct attempts *attempts, struct job_id id)
+{
+    const struct attempt *attempt = attempt_of_job(attempts, id);
+    const struct delegation *delegation = delegation_of_job(attempts->clusters, id);
+    return attempt                             ? view_figures(attempt)
+           : delegation && delegation->running ? json_copy(get(delegation->status, "figures"))
+                                               : NULL;
 }
 
 static json_t *view_attempt(const struct job *job, size_t index)
@@ -80,6 +95,7 @@ static void add_source(json_t *json, const struct batch_spec *spec)
     put_text(json, "cwd", spec->origin);
     put(json, "git_commit", json_incref(get(spec->git, "commit")));
     put(json, "git_dirty", json_incref(get(spec->git, "dirty")));
+    put_text(json, "dask", spec->cluster.address);
 }
 
 json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t number)
@@ -90,12 +106,12 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
                                               "log",  "host",    "gpu_model",    NULL};
     struct job *job = job_open(batch, number);
     const struct job_record *record = &job->record;
-    const struct attempt *attempt = attempt_of_job(attempts, record->id);
     json_t *json = json_object(), *history = json_array(), *latest = NULL;
+    json_t *figures = find_figures(attempts, record->id), *idle = json_incref(get(figures, "idle"));
     for (size_t i = 0; i < record->attempt_count; i++)
         json_array_append_new(history, latest = view_attempt(job, i));
-    if (attempt)
-        add_live_figures(latest, attempt);
+    json_object_del(figures, "idle");
+    json_object_update_new(latest, figures);
     const json_t *current = job_state_in(record->state, JOB_STATES_WAITING) ? NULL : latest;
     size_t reported = job_attempt_with_metrics(record);
     const json_t *summary = reported ? record->attempts[reported - 1].metrics : NULL;
@@ -120,12 +136,12 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     put_int(json, "gpu_mem_peak", get_int(latest, "gpu_mem_peak"));
     put_int(json, "refusals", get_int(latest, "refusals"));
     put_bool(json, "escaped", get_bool(latest, "escaped"));
-    double idle = attempt ? attempt_idle_seconds(attempt) : 0;
-    put(json, "idle", idle > 0 ? json_number(idle) : NULL);
+    put(json, "idle", idle);
     put_int(json, "priority", batch->request.priority);
     put(json, "options", json_incref(batch_detail(batch)->spec.options));
     add_source(json, &batch_detail(batch)->spec);
-    put_owned_text(json, "folder", job_folder(batch->owner, record->id));
+    const char *elsewhere = latest ? job_last_attempt(record)->folder : NULL;
+    put_owned_text(json, "folder", elsewhere ? xstrdup(elsewhere) : batch_folder(batch, number));
     put_real(json, "submitted", batch->record.submitted);
     put(json, "history", history);
     strings_free(&command);
@@ -157,7 +173,7 @@ json_t *view_batch(struct batch *batch)
     put_text(json, "lease", lease_kind_name(batch->demand.kind));
     put(json, "options", json_incref(detail->spec.options));
     add_source(json, &detail->spec);
-    put_owned_text(json, "folder", job_folder(batch->owner, (struct job_id){batch->record.id}));
+    put_owned_text(json, "folder", batch_folder(batch, 0));
     put_real(json, "submitted", batch->record.submitted);
     put(json, "ended", batch->record.finished ? json_number(batch->record.finished) : NULL);
     return json;

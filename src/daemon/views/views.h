@@ -10,5 +10,8 @@ json_t *view_counts(const int64_t counts[JOB_STATE_COUNT]);
 json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t number);
 json_t *view_batch(struct batch *batch);
 
+/* Returns the members of a job's view that only its running attempt knows. */
+json_t *view_figures(const struct attempt *attempt);
+
 /* Adds the GPUs, the driver and the pause to an object. `scope` decides which GPUs are allowed. */
 void view_machine(json_t *json, const struct attempts *attempts, const struct scope *scope);

@@ -9,6 +9,7 @@
 #include "daemon/attempts/progress.h"
 #include "daemon/jobs/dependencies.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/views/why_cluster.h"
 #include "model/devices.h"
 #include "sched/sharing.h"
 
@@ -180,6 +181,10 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
         buffer_add_text(out, "waits because the queue is paused; 'berth resume' starts it again");
     } else if (batch->suspended) {
         buffer_add_text(out, "waits because its 'berth run' is suspended; 'fg' continues it");
+    } else if (delegation_of_job(attempts->clusters, job->record.id)) {
+        return explain_delegated(out, delegation_of_job(attempts->clusters, job->record.id));
+    } else if (batch->cluster && batch->group) {
+        return explain_undelegated(out, attempts->clusters, job);
     } else if (batch->kind != BATCH_RUN && keepers_problem(attempts->keepers)) {
         buffer_printf(out, "waits because berth cannot start jobs: %s; 'berth doctor' may say more",
                       keepers_problem(attempts->keepers));
@@ -242,6 +247,8 @@ static uint64_t explain_state(struct buffer *out, const struct attempts *attempt
                               const struct job *job)
 {
     struct label id = job_id_format(job->record.id);
+    const struct attempt *attempt = attempt_of_job(attempts, job->record.id);
+    const struct delegation *delegation = delegation_of_job(attempts->clusters, job->record.id);
     buffer_printf(out, "job %s ", id.text);
     switch (job->record.state) {
     case JOB_QUEUED:
@@ -252,7 +259,10 @@ static uint64_t explain_state(struct buffer *out, const struct attempts *attempt
                       job->record.id.batch);
         break;
     case JOB_RUNNING:
-        explain_running(out, attempt_of_job(attempts, job->record.id));
+        if (delegation)
+            explain_delegated(out, delegation);
+        else if (attempt)
+            explain_running(out, attempt);
         break;
     case JOB_FAILED:
         explain_failure(out, job);
@@ -263,6 +273,9 @@ static uint64_t explain_state(struct buffer *out, const struct attempts *attempt
                                  ? "was stopped early, as it fell behind"
                                  : "was cancelled");
     }
+    const struct attempt_record *last = job_last_attempt(&job->record);
+    if (last && last->machine && last->host && job_state_is_final(job->record.state))
+        buffer_printf(out, " (on %s)", last->host);
     return ~(uint64_t)job->record.state;
 }
 

@@ -1,0 +1,124 @@
+"""A head's connection to a Dask scheduler, through which it calls the machines' workers."""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+import pickle
+import warnings
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+from distributed import Client
+
+from .._errors import Error
+from . import _machine, _tls
+from ._connect import check_scheduler
+
+# Dask notices a cut link only after half a minute, and a worker that has hung perhaps never.
+_SCHEDULER_SECONDS = 15
+_CALL_SECONDS = 30
+_CLOSE_SECONDS = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Machine:
+    id: str
+    host: str
+    address: str  # This is its worker's.
+
+    @property
+    def store(self) -> str:
+        return store_of(self.id)
+
+
+def store_of(machine_id: str) -> str:
+    """Return the tag of a machine's store, which all the leases of one daemon share."""
+    return machine_id.partition("/")[0]
+
+
+class Link:
+    def __init__(self, client: Client, address: str) -> None:
+        self.address = address
+        self.problems: dict[str, str] = {}  # Why each of some workers cannot be used.
+        self._client = client
+        self._workers: dict[str, Machine | None] = {}  # None stands for a worker that is not ours.
+        self._greetings: dict[str, asyncio.Task[None]] = {}
+
+    @property
+    def machines(self) -> dict[str, Machine]:
+        return {machine.id: machine for machine in self._workers.values() if machine}
+
+    def find(self, machine_id: str) -> Machine | None:
+        """Return a machine, or else another that can report on its jobs, as they share a daemon."""
+        machines = self.machines
+        others = (other for other in machines.values() if other.store == store_of(machine_id))
+        return machines.get(machine_id) or next(others, None)
+
+    async def call(self, worker: str, method: str, *arguments: object) -> Any:
+        """Call a method of _machine.Machine. Every failure is an Error."""
+        question = pickle.dumps((method, arguments))
+        running = self._client.run(_machine.answer, _machine.PROTOCOL, question, workers=[worker])
+        try:
+            answer = (await asyncio.wait_for(running, _CALL_SECONDS))[worker]
+        except ImportError as error:
+            if error.name in ("berth", "berth.dask"):
+                return None
+            raise Error("it has an older berth; install the same one on every machine") from None
+        except Exception as error:
+            raise Error(f"it does not answer ({str(error) or 'timed out'})") from None
+        result = answer and pickle.loads(answer)
+        if isinstance(result, Error):
+            raise result
+        return result
+
+    def forget(self, worker: str) -> None:
+        """Have a worker greeted again, as another may have taken its address."""
+        self._workers.pop(worker, None)
+
+    async def _greet(self, worker: str) -> None:
+        try:
+            hello = await self.call(worker, "hello")
+            self._workers[worker] = hello and Machine(hello["id"], hello["host"], worker)
+            self.problems.pop(worker, None)
+        except Error as error:
+            self.problems[worker] = f"the worker at {worker} cannot be used, as {error}"
+        finally:
+            del self._greetings[worker]
+
+    async def discover(self) -> list["asyncio.Task[None]"]:
+        """Forget the workers that have left, and greet new ones. Return the pending greetings."""
+        try:
+            workers = await asyncio.wait_for(self._client.nthreads(), _SCHEDULER_SECONDS)
+        except Exception:
+            raise Error(f"lost the Dask scheduler at {self.address}; start it again") from None
+        self._workers = {w: machine for w, machine in self._workers.items() if w in workers}
+        self.problems = {w: problem for w, problem in self.problems.items() if w in workers}
+        for worker in workers.keys() - self._workers.keys() - self._greetings.keys():
+            self._greetings[worker] = asyncio.create_task(self._greet(worker))
+        return list(self._greetings.values())
+
+    def why_no_machine(self) -> str:
+        cure = f"'berth worker --sweeps {self.address}' adds one"
+        return next(iter(self.problems.values()), f"no machine has joined the scheduler; {cure}")
+
+
+@contextlib.asynccontextmanager
+async def connect(
+    address: str, tls: Mapping[str, str], seconds: float | None = None
+) -> AsyncIterator[Link]:
+    """This silences Dask, so it is for a process of berth's own."""
+    logging.disable()
+    warnings.simplefilter("ignore")
+    security = _tls.security(tls, address, "client")
+    await check_scheduler(address, security.get_connection_args("client"), seconds)
+    client = Client(address, security=security, asynchronous=True, set_as_default=False)
+    try:
+        try:
+            await asyncio.wait_for(client, _SCHEDULER_SECONDS)
+        except Exception as error:
+            raise Error(f"the Dask scheduler at {address} turned us away ({error!r})") from None
+        yield Link(client, address)
+    finally:
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(client.close(), _CLOSE_SECONDS)

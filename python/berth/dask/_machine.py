@@ -1,0 +1,157 @@
+"""What a Dask worker does for a head. It passes the head's orders to this machine's daemon.
+
+The head makes each call through `Client.run`. Any of them may be repeated, or its answer lost.
+"""
+
+import asyncio
+import contextlib
+import logging
+import os
+import pickle
+import socket
+import tempfile
+import threading
+import time
+from typing import IO, Any
+
+from distributed import Worker
+
+from .. import _native
+from .._errors import Error, Refused
+from . import _code, _internals, _logs
+
+# Raise this when a head and a machine of different releases could misunderstand each other.
+PROTOCOL = 1
+
+# A worker has this resource if it was started with --sweeps. A leased worker has GPU_MEMORY.
+RESOURCE = "BERTH_SWEEPS"
+
+_FOR_DAEMON = ("token", "id", "stop", "withdraw")
+
+Json = dict[str, Any]
+
+
+def _ask(op: str, **members: object) -> Any:
+    return _native.call_json("private_for_head", _native.encode_json({**members, "op": op}))
+
+
+def _submit(submission: Json, **members: object) -> Any:
+    folder = submission.get("copy") or submission["code"]["folder"]
+    if not os.path.isdir(folder):
+        raise Refused(f"the folder {folder} no longer exists")
+    return _ask("submit-for-head", **submission, **members)
+
+
+def _probe(probe: Json) -> Json:
+    try:
+        return {"batch": probe["batch"], "room": _submit(probe["submission"])["room"]}
+    except Error as error:
+        return {"batch": probe["batch"], "refusal": str(error)}
+
+
+def _has_files(folder: str) -> bool:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        return any(True for _ in entries)
+    return False
+
+
+class Machine:
+    """The head may call any public method. Each call runs in a thread."""
+
+    def __init__(self) -> None:
+        self.leaving = False  # The worker is about to stop, so it gives back the waiting jobs.
+        self.synced_at = float("-inf")  # When the last sync that has ended began.
+        self._lock = threading.Lock()
+        self._withdrawn: set[str] = set()
+        self._archives: dict[str, IO[bytes]] = {}
+
+    def hello(self) -> Json:
+        """Each lease counts as a machine of its own, as a job can wait for only one of them."""
+        store, lease = _ask("orders")["store"], os.environ.get("BERTH_LEASE")
+        return {"id": f"{store}/{lease}" if lease else store, "host": socket.gethostname()}
+
+    def survey(self, submission: Json) -> Json:
+        """Say how many such jobs would run here at once, or why none can."""
+        try:
+            return dict(_ask("submit-for-head", **submission, capacity=True))
+        except Refused as error:
+            return {"refusal": str(error)}
+
+    def sync(self, store: str, orders: list[Json], probes: list[Json]) -> Json:
+        """Carry out a plan, as in src/daemon/cluster/relay.h, and report on its jobs."""
+        began, leaving = time.monotonic(), self.leaving
+        if leaving:
+            orders, probes = [order | {"withdraw": True} for order in orders], []
+        with self._lock:
+            if orders and _ask("orders")["store"] != store:
+                raise Error("its queue has been replaced")
+            refusals = {order["token"]: self._start(order) for order in orders}
+            report = _ask("orders", orders=[{key: it[key] for key in _FOR_DAEMON} for it in orders])
+        for order in orders:
+            job = report["jobs"][order["token"]]
+            job["refusal"] = refusals[order["token"]]
+            for attempt in job.get("attempts", []):
+                attempt["left_files"] = "outcome" in attempt and _has_files(attempt["folder"])
+            if "copied" in order and "id" in job:
+                job["news"] = _logs.read(job, order["copied"], len(orders))
+        self.synced_at = began
+        return {**report, "probes": list(map(_probe, probes)), "present": not leaving}
+
+    def _start(self, order: Json) -> str | None:
+        """Submit an order's job if it is new, and return the refusal if there is one."""
+        if order["id"]:
+            return None
+        # A call that the head has given up on may arrive after the one that withdraws its job.
+        if order["stop"] or order["withdraw"]:
+            self._withdrawn.add(order["token"])
+        if order["token"] in self._withdrawn or not order.get("submission"):
+            return None
+        try:
+            _submit(order["submission"], token=order["token"])
+        except Refused as error:
+            return str(error)
+        return None
+
+    def watch(self, changes: int, seconds: float) -> None:
+        """Return when a job has started, reached a rung or ended, since the sync with `changes`."""
+        _ask("watch", changes=changes, timeout=seconds)
+
+    def digests(self, code: Json, paths: list[str]) -> list[bytes | None] | None:
+        return _code.digests(code, paths) if os.path.isdir(code["folder"]) else None
+
+    def find_snapshot(self, code: Json) -> Any:
+        return _ask("place-code", code=code)["copy"]
+
+    def receive(self, code: Json, offset: int, data: bytes) -> None:
+        if offset == 0:
+            self._archives[code["archive"]] = tempfile.TemporaryFile()  # noqa: SIM115
+        os.pwrite(self._archives[code["archive"]].fileno(), data, offset)
+
+    def unpack(self, code: Json) -> Any:
+        with self._archives.pop(code["archive"]) as archive:
+            return _ask("place-code", code=code, archive=f"/proc/self/fd/{archive.fileno()}")[
+                "copy"
+            ]
+
+
+machine = Machine()
+
+
+async def answer(protocol: int, question: bytes, dask_worker: Worker) -> bytes | None:
+    """Call a method of the machine. Return None if this worker does not run jobs for heads.
+
+    Dask's own encoding cannot carry text that is not valid UTF-8, so both sides pickle.
+    """
+    if not {RESOURCE, "GPU_MEMORY"} & _internals.resource_names(dask_worker):
+        return None
+    try:
+        if protocol != PROTOCOL:
+            raise Error("it has another version of berth; install the same one on every machine")
+        method, arguments = pickle.loads(question)
+        return pickle.dumps(await asyncio.to_thread(getattr(machine, method), *arguments))
+    except (Error, OSError) as error:
+        return pickle.dumps(Error(str(error)))
+
+
+# A worker would otherwise log a line for each call, which is one a second.
+logging.getLogger("distributed.worker").addFilter(lambda record: record.args != (answer.__name__,))

@@ -1,0 +1,176 @@
+#include "client/cluster.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "client/client.h"
+#include "sweep/trials.h"
+
+#define TIMEOUT_VARIABLE "BERTH_MACHINE_TIMEOUT"
+#define DEFAULT_TIMEOUT 300.0
+
+enum { ANSWER_FD = 3 };
+
+bool cluster_take_option(struct cluster_draft *draft, const char *option)
+{
+    static const char *const tls_options[][2] = {
+        {"tls-ca-file=", "tls_ca_file"}, {"tls-cert=", "tls_cert"}, {"tls-key=", "tls_key"}};
+    const char *value = skip_prefix(option, "dask=");
+    if (value)
+        draft->address = value;
+    for (size_t i = 0; !value && i < LENGTH(tls_options); i++)
+        if ((value = skip_prefix(option, tls_options[i][0])))
+            put_text(draft->tls = draft->tls ? draft->tls : json_object(), tls_options[i][1],
+                     value);
+    return value != NULL;
+}
+
+static int write_archive(const char *path, const struct snapshot *snapshot, struct error *err)
+{
+    struct buffer list = {0};
+    json_t *paths = snapshot_list(snapshot);
+    json_write(&list, paths);
+    buffer_add_char(&list, '\n');
+    int fd = create_file(path, O_EXCL, err), result = fd < 0 ? -1 : 0;
+    if (fd >= 0 && (write_all(fd, list.data, list.length) < 0 ||
+                    write_all(fd, snapshot->archive.data, snapshot->archive.length) < 0))
+        result = fail_errno(err, "cannot write %s", path);
+    close_fd(&fd);
+    json_decref(paths);
+    buffer_free(&list);
+    return result;
+}
+
+json_t *cluster_pack_code(struct cluster_draft *draft, const struct home *home, const char *folder,
+                          const struct snapshot *taken, struct error *err)
+{
+    struct snapshot own = {0};
+    struct error problem;
+    const struct snapshot *snapshot = taken->subfolder ? taken : &own;
+    json_t *code = json_object();
+    put_text(code, "folder", snapshot->cwd ? snapshot->cwd : folder);
+    /* Machines that share the folder need no snapshot, so one that fails is no error yet. */
+    if (snapshot == &own && snapshot_take(&own, home, folder, &problem) < 0) {
+        put_text(code, "problem", problem.text);
+        goto out;
+    }
+    draft->archive = xasprintf("%s/archives/%016" PRIx64, home->user, unique_bits());
+    put_text(code, "top", snapshot->copy ? snapshot->copy : snapshot->root);
+    put_text(code, "root", snapshot->root);
+    put_text(code, "within", snapshot->subfolder);
+    put_text(code, "archive", draft->archive);
+    put_owned_text(code, "left_out", snapshot_name_left_out(snapshot));
+    if (write_archive(draft->archive, snapshot, err) < 0) {
+        json_decref(code);
+        code = NULL;
+    }
+out:
+    snapshot_close(&own, false);
+    return code;
+}
+
+/* A wheel puts berth beside its environment's Python, which need not be on the PATH. */
+static char *name_python(void)
+{
+    const char *chosen = getenv("BERTH_PYTHON");
+    if (chosen && *chosen)
+        return xstrdup(chosen);
+    char *marker = installed_path("../../pyvenv.cfg");
+    bool in_environment = access(marker, F_OK) == 0;
+    free(marker);
+    return in_environment ? installed_path("../../bin/python3") : xstrdup("python3");
+}
+
+/* Links are not resolved, because a virtual environment's Python is a link to the system's. */
+char *find_dask_python(struct error *err)
+{
+    char *name = name_python(), *cwd = getcwd(NULL, 0);
+    char *found = find_program(name, getenv("PATH"), ".", NULL), *path = NULL;
+    if (found)
+        path = *found == '/' || !cwd ? xstrdup(found) : xasprintf("%s/%s", cwd, found);
+    else
+        refuse(err, "cannot start %s (%s); name the Python that has Dask in BERTH_PYTHON", name,
+               strerror(errno));
+    free(found);
+    free(cwd);
+    free(name);
+    return path;
+}
+
+static int describe_cluster(struct cluster_spec *spec, const char *address, struct error *err)
+{
+    static const char *const prefixes[] = {
+        "DASK_", "PYTHON", "PATH=", "HOME=", "LD_LIBRARY_PATH=", "XDG_CONFIG_HOME=",
+        "LANG=", "LC_"};
+    const char *timeout = getenv(TIMEOUT_VARIABLE);
+    *spec = (struct cluster_spec){xstrdup(address), .timeout = DEFAULT_TIMEOUT};
+    for (char **entry = environ; *entry; entry++)
+        for (size_t i = 0; i < LENGTH(prefixes); i++)
+            if (skip_prefix(*entry, prefixes[i]))
+                strings_add(&spec->env, *entry);
+    if (!*address)
+        return refuse(err, "--dask needs a scheduler's address, such as tcp://head:8786");
+    if (timeout && *timeout && parse_duration(TIMEOUT_VARIABLE, timeout, &spec->timeout, err) < 0)
+        return -1;
+    if (spec->timeout == 0)
+        return refuse(err, TIMEOUT_VARIABLE " is 0; give a time such as 5m");
+    return (spec->python = find_dask_python(err)) ? 0 : -1;
+}
+
+static json_t *ask_python(const char *python, const json_t *settings, struct error *err)
+{
+    struct strings argv = {0};
+    struct buffer text = {0};
+    json_t *answer = NULL;
+    dask_command(python, "_survey", settings, ANSWER_FD, &argv);
+    if (run_helper(argv.items, environ, MIB, &text, err) < 0)
+        goto out;
+    const char *problem = skip_prefix(buffer_text(&text), "berth: ");
+    if (problem)
+        refuse(err, "%.*s", (int)strcspn(problem, "\n"), problem);
+    else if (!(answer = json_read(buffer_text(&text), text.length, NULL)))
+        fail(err, "%s ended without an answer from Dask; check that it can import berth.dask",
+             python);
+out:
+    buffer_free(&text);
+    strings_free(&argv);
+    return unless_error(answer, err);
+}
+
+int cluster_survey(struct cluster_draft *draft, json_t *message, const char *program,
+                   struct error *err)
+{
+    struct cluster_spec spec;
+    json_t *settings = json_object(), *submission = json_object();
+    put(submission, "options", options_for_machine(get(message, "options")));
+    put(submission, "trials", trials_describe_command((char *[]){(char *)program, NULL}));
+    put(submission, "code", json_incref(get(message, "code")));
+    put(submission, "head", json_pack("{ssss}", "store", "survey", "job", "1"));
+    put(settings, "submission", submission);
+    put_text(settings, "address", draft->address);
+    put(settings, "tls", draft->tls ? json_incref(draft->tls) : json_object());
+    if (describe_cluster(&spec, draft->address, err) == 0 &&
+        (draft->survey = ask_python(spec.python, settings, err))) {
+        spec.tls = json_incref(get(draft->survey, "tls"));
+        put_text(message, "op", "submit-to-cluster");
+        put(message, "cluster", record_encode(cluster_spec_fields, &spec, NULL));
+        put_bool(message, "cpu_only", get_bool(draft->survey, "cpu_only"));
+    }
+    record_free(cluster_spec_fields, &spec);
+    json_decref(settings);
+    return draft->survey ? 0 : -1;
+}
+
+void cluster_draft_close(struct cluster_draft *draft, bool queued)
+{
+    if (draft->archive && !queued)
+        unlink(draft->archive);
+    free(draft->archive);
+    json_decref(draft->tls);
+    json_decref(draft->survey);
+}

@@ -1,0 +1,150 @@
+#include "daemon/cluster/offers.h"
+
+#include "base/text.h"
+#include "daemon/jobs/queue.h"
+
+/* A machine is asked about this many batches at once, and looks this far for a job in each. */
+enum { MOST_PROBES = 8, MOST_JOBS_SEEN = 1000 };
+
+static bool accepts(struct cluster_machine *machine, int64_t batch)
+{
+    return machine->present && !fit_open(machine, batch)->refusal &&
+           !fit_is_failing(machine, batch);
+}
+
+struct cluster_machine *offers_required_machine(const struct cluster *cluster,
+                                                const struct job *job)
+{
+    const struct attempt_record *last = job_last_attempt(&job->record);
+    struct cluster_machine *machine = last && last->left_files && last->machine
+                                          ? cluster_machine_find(cluster, last->machine)
+                                          : NULL;
+    return machine && accepts(machine, job->record.id.batch) ? machine : NULL;
+}
+
+int offers_count_waiting(const struct cluster *cluster, int64_t batch)
+{
+    int count = 0;
+    machines_each (machine, cluster)
+        delegations_each (delegation, machine)
+            count += delegation->job.batch == batch && delegation_is_waiting(delegation);
+    return count;
+}
+
+static void take_back_unwanted(struct cluster_machine *machine)
+{
+    delegations_each (delegation, machine) {
+        if (!delegation_is_waiting(delegation))
+            continue;
+        struct job *job = delegation_open_job(delegation);
+        if (!job) {
+            delegation_abandon(delegation, NULL);
+            continue;
+        }
+        if (job->record.state == JOB_HELD || !job->batch->record.ready || job->batch->owner->paused)
+            delegation_withdraw(delegation);
+        job_close(job);
+    }
+}
+
+static bool has_waiting_job(const struct cluster_machine *machine, const struct demand_group *group)
+{
+    const struct jobs *jobs = machine->cluster->owner->jobs;
+    delegations_each (delegation, machine) {
+        const struct batch *batch = map_get(&jobs->batches, delegation->job.batch);
+        if (delegation_is_waiting(delegation) && batch && batch->group == group)
+            return true;
+    }
+    return false;
+}
+
+/* What one batch has for one machine. */
+struct choice {
+    struct job *unsent;
+    struct delegation *movable; /* It waits on another machine, which has said that it must. */
+    bool moving;                /* One of its jobs is being taken back already. */
+};
+
+static struct choice choose(struct cluster_machine *machine, struct batch *batch)
+{
+    const struct cluster *cluster = machine->cluster;
+    int limit = batch->request.max_parallel;
+    int waiting = offers_count_waiting(cluster, batch->record.id), seen = 0;
+    bool may_send = !limit || batch->counts[JOB_RUNNING] + waiting < limit;
+    struct choice choice = {0};
+    batch_load_queued(batch, waiting + 1);
+    list_each (job, &batch->queued, struct job, queued_link) {
+        struct delegation *sent = delegation_of_job(cluster->owner, job->record.id);
+        struct cluster_machine *required = offers_required_machine(cluster, job);
+        if (++seen > MOST_JOBS_SEEN)
+            break;
+        if (required && required != machine)
+            continue;
+        if (!sent && may_send)
+            return (struct choice){job};
+        choice.moving |= sent && sent->withdrawing && sent->machine->present;
+        if (sent && !choice.movable && sent->machine->present && get_int(sent->status, "cause"))
+            choice.movable = sent;
+    }
+    return choice;
+}
+
+/* Sends the machine one job of the group, if it can. Adds the batches to ask it about to `probes`.
+ */
+static void serve(struct cluster_machine *machine, const struct demand_group *group,
+                  bool needs_room, json_t *probes)
+{
+    struct choice move = {0};
+    int64_t move_from = 0;
+    size_t asked = 0;
+    list_each (batch, &group->batches, struct batch, group_link) {
+        struct choice choice = choose(machine, batch);
+        move.moving |= choice.moving;
+        if (!choice.unsent && (!choice.movable || move.movable))
+            continue;
+        struct fit *fit = fit_open(machine, batch->record.id);
+        bool usable = fit->probed && accepts(machine, fit->batch);
+        if (usable && choice.unsent && (fit->room || !needs_room)) {
+            delegation_create(machine, choice.unsent);
+            fit->room = false;
+            return;
+        }
+        json_array_append_new(probes, json_integer(fit->batch));
+        if (++asked == MOST_PROBES || !fit->probed || (usable && choice.unsent))
+            return;
+        if (usable) {
+            move.movable = choice.movable;
+            move_from = fit->batch;
+        }
+    }
+    if (move.movable && !move.moving && fit_open(machine, move_from)->room)
+        delegation_withdraw(move.movable);
+}
+
+static void serve_groups(struct cluster_machine *machine, bool needs_room)
+{
+    struct jobs *jobs = machine->cluster->owner->jobs;
+    json_t *probes = json_array();
+    list_each (group, &jobs->cluster_groups, struct demand_group, link)
+        if (machine->present && !jobs->paused &&
+            group_head(group)->cluster == machine->cluster->key && !has_waiting_job(machine, group))
+            serve(machine, group, needs_room, probes);
+    if (!needs_room && !json_equal(probes, machine->probes)) {
+        json_array_clear(machine->probes);
+        json_array_extend(machine->probes, probes);
+        machine->plan_changed = true;
+    }
+    json_decref(probes);
+}
+
+void offers_update(struct clusters *clusters)
+{
+    clusters_each (cluster, clusters) {
+        machines_each (machine, cluster)
+            take_back_unwanted(machine);
+        machines_each (machine, cluster)
+            serve_groups(machine, true);
+        machines_each (machine, cluster)
+            serve_groups(machine, false);
+    }
+}

@@ -1,0 +1,19 @@
+/*
+ * Decides which machine is sent which job. Each machine has one job of each demand group waiting in
+ * its own queue, and is sent another when that one starts. So the machine's daemon decides when and
+ * where a job runs, and a faster machine takes more jobs. When a group has no job left to send, a
+ * machine with room takes over one that waits elsewhere.
+ */
+#pragma once
+
+#include "daemon/cluster/delegation.h"
+
+/* Takes back the waiting jobs that may no longer start, sends others, and chooses the probes. */
+void offers_update(struct clusters *clusters);
+
+/* Returns the machine on which a job must run again, as its files are there, or NULL for any. */
+struct cluster_machine *offers_required_machine(const struct cluster *cluster,
+                                                const struct job *job);
+
+/* Counts the batch's jobs that wait on some machine. */
+int offers_count_waiting(const struct cluster *cluster, int64_t batch);

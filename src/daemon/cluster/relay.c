@@ -1,0 +1,243 @@
+#include "daemon/cluster/relay.h"
+
+#include <sys/socket.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "daemon/cluster/delegation.h"
+#include "daemon/jobs/paths.h"
+#include "daemon/loop/log.h"
+#include "model/curves.h"
+
+#define RESTART_SECONDS 2.0
+
+static int count_present(const struct cluster *cluster)
+{
+    int count = 0;
+    machines_each (machine, cluster)
+        count += machine->present;
+    return count;
+}
+
+static json_t *describe_head_job(const struct cluster *cluster, const struct job *job)
+{
+    struct batch *batch = job->batch;
+    size_t reported = job_attempt_with_metrics(&job->record);
+    int64_t others = batch->request.max_parallel ? 0 : MAX(batch->counts[JOB_QUEUED] - 1, 0);
+    struct head_job head = {
+        .store = xstrdup(store_tag(batch->owner->store)),
+        .job = xstrdup(job_id_format(job->record.id).text),
+        .earlier_attempts = job->record.attempt_count,
+        .history_key = batch_detail(batch)->history_key,
+        .backlog = others / MAX(count_present(cluster), 1),
+    };
+    if (reported) {
+        char *log = job_log(batch->owner, job->record.id, reported);
+        head.earlier_metrics = json_incref(job->record.attempts[reported - 1].metrics);
+        head.earlier_curves = curves_read(log);
+        free(log);
+    }
+    json_t *json = record_encode(head_job_fields, &head, NULL);
+    record_free(head_job_fields, &head);
+    return json;
+}
+
+/* Returns what client_submit_for_head() takes. */
+static json_t *describe_submission(const struct cluster *cluster, const struct job *job)
+{
+    struct batch *batch = job->batch;
+    const struct batch_detail *detail = batch_detail(batch);
+    json_t *json = json_object(), *options = options_for_machine(detail->spec.options);
+    struct utsname here;
+    uname(&here);
+    if (!batch->request.name)
+        json_array_append_new(options,
+                              json_owned_text(xasprintf("name=%s:%s", here.nodename,
+                                                        job_id_format(job->record.id).text)));
+    /* A machine without a GPU must not run on its CPU what the others run on a GPU. */
+    if (batch->request.gpus == REQUEST_UNSET && detail->spec.gpus > 0)
+        json_array_append_new(options, json_text("gpus=1"));
+    put(json, "options", options);
+    if (detail->trials)
+        put(json, "trials",
+            trials_describe_one(detail->trials, batch_trial(batch, job->record.id.number)));
+    put(json, "code", json_incref(detail->spec.code));
+    put_text(json, "origin", detail->spec.origin);
+    put(json, "git", json_incref(detail->spec.git));
+    put(json, "head", describe_head_job(cluster, job));
+    return json;
+}
+
+static json_t *describe_order(const struct delegation *delegation)
+{
+    const struct delegation_record *record = &delegation->record;
+    struct job *job = delegation_open_job(delegation);
+    json_t *order = json_object();
+    put_text(order, "token", record->token);
+    put_text(order, "id", record->remote);
+    put_text(order, "stop", stop_names.names[record->stop]);
+    put_bool(order, "withdraw", delegation->withdrawing);
+    if (!job)
+        return order;
+    put_owned_text(order, "log_prefix", job_log_prefix(job->batch->owner, delegation->job));
+    put_int(order, "earlier_attempts", record->earlier_attempts);
+    put_int(order, "known_attempts", job->record.attempt_count);
+    if (!record->remote && !delegation->withdrawing)
+        put(order, "submission", describe_submission(delegation->machine->cluster, job));
+    job_close(job);
+    return order;
+}
+
+/* As at a local submission, the first job stands for the batch. */
+static json_t *describe_probe(const struct cluster *cluster, struct batch *batch)
+{
+    struct job *job = job_open(batch, batch_first(batch));
+    json_t *probe = json_object();
+    put_int(probe, "batch", batch->record.id);
+    put(probe, "submission", describe_submission(cluster, job));
+    job_close(job);
+    return probe;
+}
+
+static void send_plan(struct cluster_machine *machine)
+{
+    struct cluster *cluster = machine->cluster;
+    json_t *plan = message_create("plan"), *orders = json_array(), *probes = json_array(), *id;
+    delegations_each (delegation, machine)
+        json_array_append_new(orders, describe_order(delegation));
+    size_t i;
+    json_array_foreach (machine->probes, i, id) {
+        struct batch *batch = map_get(&cluster->owner->jobs->batches, json_integer_value(id));
+        if (batch && !batch->removed)
+            json_array_append_new(probes, describe_probe(cluster, batch));
+    }
+    put_text(plan, "machine", machine->id);
+    put(plan, "orders", orders);
+    put(plan, "probes", probes);
+    peer_send(&cluster->relay, plan);
+    machine->plan_changed = false;
+}
+
+static void read_jobs(struct cluster_machine *machine, const json_t *jobs)
+{
+    delegations_each (delegation, machine)
+        if (get(jobs, delegation->record.token))
+            delegation_apply_report(delegation, get(jobs, delegation->record.token));
+}
+
+static void read_probes(struct cluster_machine *machine, const json_t *probes)
+{
+    json_t *probe;
+    size_t i;
+    json_array_foreach (probes, i, probe) {
+        struct fit *fit = fit_open(machine, get_int(probe, "batch"));
+        fit_set_refusal(fit, json_string_value(get(probe, "refusal")));
+        fit->room = get_bool(probe, "room");
+        machine->cluster->owner->changed = true;
+    }
+}
+
+static void set_present(struct cluster_machine *machine, bool present)
+{
+    if (present == machine->present)
+        return;
+    machine->present = present;
+    machine->cluster->owner->changed = true;
+    /* Whatever was wrong with a machine may have been mended by the time that it returns. */
+    list_each (fit, &machine->fits, struct fit, link)
+        fit_destroy(machine, fit);
+}
+
+static void on_message(void *owner, json_t *message)
+{
+    struct cluster *cluster = owner;
+    const char *op = get_text(message, "op"), *id = get_text(message, "machine");
+    if (streq(op, "status")) {
+        cluster_set_problem(cluster, json_string_value(get(message, "problem")));
+    } else if (streq(op, "gone") && cluster_machine_find(cluster, id)) {
+        set_present(cluster_machine_find(cluster, id), false);
+    } else if (streq(op, "report")) {
+        struct cluster_machine *machine =
+            cluster_machine_open(cluster, id, get_text(message, "host"));
+        machine->heard_at = clock_steady();
+        machine->silence = 0;
+        set_present(machine, get_bool(message, "present"));
+        read_probes(machine, get(message, "probes"));
+        read_jobs(machine, get(message, "jobs"));
+    }
+}
+
+static void note_failure(struct cluster *cluster, const char *cause)
+{
+    char *problem = xasprintf("%s; see %s/daemon.log", cause, cluster->owner->jobs->home->store);
+    daemon_log("%s", cause);
+    cluster_set_problem(cluster, problem);
+    free(problem);
+    cluster->restart_at = clock_steady() + RESTART_SECONDS;
+    machines_each (machine, cluster)
+        set_present(machine, false);
+}
+
+static void on_close(void *cluster)
+{
+    note_failure(cluster, "the Python process that talks to Dask has ended");
+}
+
+static int spawn(const struct cluster_spec *spec, int socket, struct error *err)
+{
+    struct strings argv = {0}, env = {0};
+    json_t *settings = json_object();
+    put_text(settings, "address", spec->address);
+    put(settings, "tls", json_incref(spec->tls));
+    put_owned_text(settings, "daemon", installed_path("berthd"));
+    put(settings, "daemon_env", json_from_strings(environ));
+    dask_command(spec->python, "_relay", settings, STDERR_FILENO, &argv);
+    strings_add_all(&env, environ);
+    for (size_t i = 0; i < spec->env.count; i++)
+        env_put(&env, spec->env.items[i]);
+    pid_t pid = spawn_helper(argv.items, env.items, STDERR_FILENO, &socket, 1, err);
+    strings_free(&env);
+    strings_free(&argv);
+    json_decref(settings);
+    return pid < 0 ? -1 : 0;
+}
+
+static int start(struct cluster *cluster, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+        return fail_errno(err, "cannot make a socket for the Python process that talks to Dask");
+    int result = spawn(&cluster->spec, ends[1], err);
+    close_fd(&ends[1]);
+    if (result < 0) {
+        close_fd(&ends[0]);
+        return -1;
+    }
+    cluster->relay =
+        (struct peer){.owner = cluster, .on_message = on_message, .on_close = on_close};
+    peer_open(&cluster->relay, cluster->owner->jobs->loop, ends[0], 0);
+    machines_each (machine, cluster)
+        machine->plan_changed = true;
+    return 0;
+}
+
+void relay_update(struct cluster *cluster)
+{
+    struct error err;
+    if (!peer_is_open(&cluster->relay) && clock_steady() >= cluster->restart_at &&
+        start(cluster, &err) < 0)
+        note_failure(cluster, err.text);
+    machines_each (machine, cluster)
+        if (machine->plan_changed && peer_is_open(&cluster->relay))
+            send_plan(machine);
+}
+
+void relay_dismiss(struct cluster *cluster)
+{
+    peer_send(&cluster->relay, message_create("goodbye"));
+}

@@ -1,0 +1,26 @@
+/*
+ * The daemon's connection to a cluster's relay, which is python/berth/dask/_relay.py.
+ *
+ * The daemon sends these messages:
+ *   plan {machine, orders, probes}  All that we want of one machine. It replaces the last plan.
+ *   goodbye                         Exit, and do not start a daemon.
+ *
+ * An order is {token, id, stop, withdraw, submission, log_prefix, earlier_attempts,
+ * known_attempts}. It has the submission until the machine has told us the job's id, and the last
+ * three unless it is abandoned. A probe is {batch, submission}, for a dry run.
+ *
+ * The relay sends these:
+ *   status {problem}                Why no machine can be reached, or null.
+ *   report {machine, host, present, jobs, probes}
+ *                                   A machine has answered. The logs of its ended attempts are
+ * here. gone {machine}                  It has left the cluster, or has failed to answer.
+ */
+#pragma once
+
+#include "daemon/cluster/cluster.h"
+
+/* Starts the relay unless it runs or has just failed, and sends it the plans that have changed. */
+void relay_update(struct cluster *cluster);
+
+/* A relay that is not dismissed starts a new daemon when this one ends. */
+void relay_dismiss(struct cluster *cluster);
