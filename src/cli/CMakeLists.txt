@@ -5,7 +5,7 @@ berth_part(cli arguments.c command.c commands.c foreground.c help.c logout.c out
            commands/show.c commands/submit.c commands/sweep.c commands/wait.c commands/why.c
            commands/remote.c commands/report.c commands/top.c commands/worker.c commands/metrics.c
            doctor/selftest.c
-           remote/callee.c remote/caller.c remote/hosts.c remote/ssh.c
+           remote/callee.c remote/caller.c remote/hangup.c remote/hosts.c remote/ssh.c
            USES client keeper selftest)
 target_link_libraries(berth_cli PRIVATE dep::utf8proc_static)
 

@@ -29,6 +29,9 @@
 /* How long a new berth-keeper waits for the daemon that started it. */
 #define FIRST_CONTACT_SECONDS 10.0
 
+/* keeper_request_stop() sends this value with its SIGTERM. */
+enum { STOP_REQUEST = 1 };
+
 struct keeper {
     const struct keeper_setup *setup;
     sigset_t job_mask;
@@ -263,7 +266,8 @@ static void read_signals(struct keeper *keeper)
         if (signal == SIGCHLD || signal == SIGPIPE || signal == SIGXFSZ ||
             (!foreground && signal != SIGTERM && signal != SIGINT))
             continue;
-        if (keeper->running && foreground)
+        bool requested = infos[i].ssi_code == SI_QUEUE && infos[i].ssi_int == STOP_REQUEST;
+        if (keeper->running && foreground && !requested)
             forward_signal(keeper, &infos[i]);
         else if (keeper->running)
             execution_stop(&keeper->execution, STOP_INTERRUPT);
@@ -452,6 +456,11 @@ int keeper_run(const struct keeper_setup *setup)
     ledger_close(keeper.ledger);
     record_free(launch_context_fields, &keeper.context);
     return keeper.status;
+}
+
+void keeper_request_stop(pid_t keeper)
+{
+    sigqueue(keeper, SIGTERM, (union sigval){.sival_int = STOP_REQUEST});
 }
 
 int keeper_mirror_status(int status)

@@ -46,5 +46,11 @@ struct keeper_setup {
  */
 int keeper_run(const struct keeper_setup *setup);
 
+/*
+ * Has a foreground keeper stop its job, with SIGKILL after the grace period, and then exit. A plain
+ * SIGTERM would only be passed on to the job. A keeper whose job has not started exits at once.
+ */
+void keeper_request_stop(pid_t keeper);
+
 /* Raises the signal in a wait status. If the status holds an exit code, returns that instead. */
 int keeper_mirror_status(int status);

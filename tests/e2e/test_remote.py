@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from rig import BERTH, Rig, until
+from rig import BERTH, Rig, alive, until
 
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/bin")
 pytestmark = pytest.mark.skipif(not SSHD, reason="openssh-server is not installed")
@@ -149,6 +149,82 @@ def test_run_has_our_input_and_gives_its_status(berth, box):
     assert berth("run", "--", "./job.sh", stdin="quiet\n", code=7).stdout == "QUIET\n"
     assert box.show(1)["exit_code"] == 7
     assert not list(box.folder.glob("state/parcel-*"))
+
+
+def test_run_goes_on_after_the_end_of_its_input_and_loses_no_output(berth, box):
+    job = f"cat; echo read >&2; puppet await={box.cwd}/gate; seq 200000; seq 50000 >&2"
+    caller = berth.start(BERTH, "run", "--", "sh", "-c", job)
+    assert "read\n" in caller.stderr
+    box.why(1)
+    box.open()
+    output, errors = caller.communicate()
+    assert output.split() == [str(n + 1) for n in range(200000)]
+    assert errors.split() == [str(n + 1) for n in range(50000)]
+    assert (caller.returncode, box.show(1)["state"]) == (0, "done")
+
+
+def test_a_command_may_signal_its_own_process_group(berth, box):
+    job = "trap '' USR1; kill -USR1 0; echo alive; exit 7"
+    assert berth("run", "--", "sh", "-c", job, code=7).stdout == "alive\n"
+
+
+def start_in_foreground(berth, *options, trap="-"):
+    """Return the local berth, and the pid of its remote command, which has this SIGTERM trap."""
+    job = f"trap {shlex.quote(trap)} TERM; echo $$; puppet alloc=1G await=never"
+    caller = berth.start(BERTH, *options, "--", "sh", "-c", job, stdin=subprocess.PIPE)
+    return caller, int(caller.stdout.readline())
+
+
+def check_that_the_gpus_came_back(box, pid):
+    assert box.finish(1)["reason"] == "interrupted"
+    assert not alive(pid)
+    box("run", "--gpus", 4, "--", "true")
+    until(lambda: not any(map(runs_berth, box.processes())), "berth to leave the other side")
+
+
+@pytest.mark.parametrize("ending", ["SIGTERM", "SIGHUP", "SIGINT", "SIGKILL", "drop"])
+def test_run_ends_with_its_caller_and_can_save_its_work(berth, box, ending):
+    save = f"seq 100000 && echo saving >&2 && echo saved > {box.cwd}/checkpoint; exit 0"
+    caller, pid = start_in_foreground(berth, "run", trap=save)
+    if ending == "drop":
+        os.kill(int(berth.read("../ssh.pid")), signal.SIGKILL)
+    else:
+        caller.send_signal(signal.Signals[ending])
+    assert caller.wait() == (255 if ending == "drop" else -signal.Signals[ending])
+    assert box.read("checkpoint") == "saved"
+    check_that_the_gpus_came_back(box, pid)
+
+
+def test_a_run_that_ignores_sigterm_is_killed_after_its_grace(berth, box):
+    caller, pid = start_in_foreground(berth, "run", "--grace", "0.1s", trap="")
+    caller.kill()
+    check_that_the_gpus_came_back(box, pid)
+    assert box.show(1)["signal"] == signal.SIGKILL
+
+
+def test_run_ends_although_a_shared_connection_stays_open(berth, box):
+    with (berth.folder / "ssh_config").open("a") as config:
+        config.write(f"ControlPath {berth.runtime}/ssh\n")
+    master = berth.start(berth.folder / "bin/ssh", "-M", "-N", "box")
+    until((berth.runtime / "ssh").exists, "the shared connection")
+    caller, pid = start_in_foreground(berth, "run")
+    caller.kill()
+    check_that_the_gpus_came_back(box, pid)
+    assert master.poll() is None
+
+
+def test_cap_ends_with_its_caller(berth, box):
+    caller, pid = start_in_foreground(berth, "cap", "2G")
+    caller.terminate()
+    until(lambda: not alive(pid), "the command's end")
+
+
+def test_a_run_that_still_waits_leaves_the_queue_with_its_caller(berth, box):
+    box.start_job("--gpus", 4)
+    caller = berth.start(BERTH, "run", "--", "true")
+    until(lambda: box.states() == ["running", "queued"], "the second job")
+    caller.terminate()
+    box.reach(2, "cancelled")
 
 
 def follow_a_sweep(berth, box):

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/remote/hangup.h"
 #include "cli/remote/remote.h"
 #include "client/submission.h"
 
@@ -28,7 +29,7 @@ static void interrupt_if_input_closed(int number)
  * Without a terminal there is no SIGHUP, so a command that follows a job would outlive its caller.
  * The end of standard input raises SIGINT instead.
  */
-static void watch_for_disconnect(void)
+static void interrupt_at_end_of_input(void)
 {
     sigaction(SIGIO,
               &(struct sigaction){.sa_handler = interrupt_if_input_closed, .sa_flags = SA_RESTART},
@@ -36,6 +37,17 @@ static void watch_for_disconnect(void)
     fcntl(STDIN_FILENO, F_SETOWN, getpid());
     fcntl(STDIN_FILENO, F_SETFL, fcntl(STDIN_FILENO, F_GETFL) | O_ASYNC);
     interrupt_if_input_closed(SIGIO);
+}
+
+/* Runs the command so that it ends with its connection. A terminal sees to that by itself. */
+static int run_command(struct invocation *invocation, const json_t *call, struct error *err)
+{
+    bool foreground = invocation->command->takes & PASSES_STATUS;
+    if (get_bool(call, "lifeline"))
+        interrupt_at_end_of_input();
+    else if (foreground && !isatty(STDOUT_FILENO) && stop_at_hangup(err) < 0)
+        return -1;
+    return invocation->command->run(invocation, err);
 }
 
 static char *stored_payload_path(const struct home *home, int64_t name)
@@ -122,10 +134,8 @@ static int run_in_snapshot(struct invocation *invocation, const json_t *call, st
     if (header && find_project(call, &upload.snapshot, err) == 0 &&
         snapshot_place(&upload.snapshot, &invocation->client->home, err) == 0 &&
         enter_snapshot(&upload.snapshot, err) == 0) {
-        if (get_bool(call, "lifeline"))
-            watch_for_disconnect();
         invocation->upload = &upload;
-        code = invocation->command->run(invocation, err);
+        code = run_command(invocation, call, err);
         invocation->upload = NULL;
     }
     /* `cap` queues nothing, but its command may have written files in the snapshot. */
@@ -156,9 +166,7 @@ int remote_answer(struct invocation *invocation, const char *call_text, struct e
         code = run_in_snapshot(invocation, call, payload, err);
         payload = (struct buffer){0};
     } else {
-        if (get_bool(call, "lifeline"))
-            watch_for_disconnect();
-        code = invocation->command->run(invocation, err);
+        code = run_command(invocation, call, err);
     }
 out:
     buffer_free(&payload);
