@@ -15,8 +15,9 @@ set(nvml nvml_core.c nvml_device.c nvml_events.c nvml_topology.c nvml_usage.c
 berth_sim_library(berth_sim_nvml libnvidia-ml.so.1 ${folder} ${nvml})
 berth_sim_library(berth_sim_cuda libcuda.so.1 ${folder}
                   cuda_array.c cuda_block.c cuda_context.c cuda_copy.c cuda_device.c cuda_graph.c
-                  cuda_host.c cuda_lookup.c cuda_memory.c cuda_pool.c cuda_stream.c cuda_virtual.c
-                  cuda_visible.c cuda_work.c work_queue.c $<TARGET_OBJECTS:berth_sim_state>)
+                  cuda_host.c cuda_lookup.c cuda_memory.c cuda_pool.c cuda_stream.c
+                  cuda_unsupported.c cuda_virtual.c cuda_visible.c cuda_work.c work_queue.c
+                  $<TARGET_OBJECTS:berth_sim_state>)
 berth_sim_library(berth_sim_cuda_alias libcuda.so ${folder} cuda_alias.c)
 target_link_libraries(berth_sim_cuda_alias PRIVATE -Wl,--no-as-needed berth_sim_cuda)
 set_target_properties(berth_sim_cuda_alias PROPERTIES BUILD_WITH_INSTALL_RPATH ON

@@ -8,10 +8,10 @@
 static void *tree;
 static LIST_HEAD(, block) blocks;
 
-/* Addresses are never reused, and lie above any that the host could map. */
+/* Addresses are never reused. */
 CUdeviceptr reserve_addresses(uint64_t size)
 {
-    static CUdeviceptr next = UINT64_C(1) << 57;
+    static CUdeviceptr next = FIRST_DEVICE_ADDRESS;
     CUdeviceptr address = ROUND_UP(next, size >= 2 * MIB ? 2 * MIB : ALIGNMENT);
     next = address + size;
     return address;

@@ -2,6 +2,7 @@
  * Simulated copies and fills on a stream. No kernel touches memory, so performing them at once
  * keeps them in order. A capture does not record them.
  */
+#include <string.h>
 #include <sys/param.h>
 
 #include "sim/cuda_core.h"
@@ -39,22 +40,50 @@ CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUs
     return problem;
 }
 
+/* With unified addressing, the addresses say in which direction a copy goes. */
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    CUDA_CALL(cuda_check_stream(stream, to && from));
+    void *host_to = (void *)(uintptr_t)to, *host_from = (void *)(uintptr_t)from;
+    if (to >= FIRST_DEVICE_ADDRESS && from >= FIRST_DEVICE_ADDRESS)
+        return cuMemcpyDtoDAsync_v2(to, from, size, stream);
+    if (to >= FIRST_DEVICE_ADDRESS)
+        return cuMemcpyHtoDAsync_v2(to, host_from, size, stream);
+    if (from >= FIRST_DEVICE_ADDRESS)
+        return cuMemcpyDtoHAsync_v2(host_to, from, size, stream);
+    if (!is_captured(stream))
+        memmove(host_to, host_from, size);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t size, CUstream stream)
 {
     CUDA_CALL(cuda_check_stream(stream, true));
     return is_captured(stream) ? CUDA_SUCCESS : cuMemsetD8_v2(address, value, size);
 }
 
-CUresult cuMemsetD32Async(CUdeviceptr address, unsigned int value, size_t count, CUstream stream)
+/* `width` is the size of the value, and divides PIECE. */
+static CUresult fill(CUdeviceptr address, const void *value, size_t width, size_t count,
+                     CUstream stream)
 {
-    CUDA_CALL(cuda_check_stream(stream, address % sizeof value == 0));
-    size_t size = count * sizeof value;
-    if (!value || is_captured(stream))
+    CUDA_CALL(cuda_check_stream(stream, address % width == 0));
+    size_t size = count * width;
+    char piece[PIECE] = {0};
+    if (memcmp(value, piece, width) == 0 || is_captured(stream))
         return cuMemsetD8Async(address, 0, size, stream);
-    unsigned int piece[PIECE / sizeof value];
-    for (size_t i = 0; i < COUNT_OF(piece); i++)
-        piece[i] = value;
+    for (size_t at = 0; at < PIECE; at += width)
+        memcpy(piece + at, value, width);
     for (size_t done = 0; done < size && !problem; done += PIECE)
         problem = cuMemcpyHtoD_v2(address + done, piece, MIN(size - done, PIECE));
     return problem;
+}
+
+CUresult cuMemsetD16Async(CUdeviceptr address, unsigned short value, size_t count, CUstream stream)
+{
+    return fill(address, &value, sizeof value, count, stream);
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr address, unsigned int value, size_t count, CUstream stream)
+{
+    return fill(address, &value, sizeof value, count, stream);
 }

@@ -39,13 +39,20 @@ struct device {
 struct CUstream_st {
     CUcontext context;
     CUgraph capture;
+    unsigned int flags;
+    int priority;
 };
 
 struct CUevent_st {
     CUcontext context;
+    bool timed;
+    int64_t reached_at; /* 0 until it is recorded */
 };
 
 enum { ALIGNMENT = 512 };
+
+/* It lies above any address that the host could map. */
+#define FIRST_DEVICE_ADDRESS (UINT64_C(1) << 57)
 
 /* A range of device addresses. */
 struct block {
@@ -96,3 +103,7 @@ CUresult graph_free(CUgraph graph, CUdeviceptr address);
  * `stream` is NULL. It then trims each pool to its release threshold.
  */
 void release_pools(CUcontext context, CUstream stream);
+
+/* Returns whether the block came from a pool. If so, gives the pool's device, or NULL for the host.
+ */
+bool is_pooled(const struct block *block, struct device **device);

@@ -37,6 +37,11 @@ CUresult cuMemHostAlloc(void **address, size_t size, unsigned int flags)
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemAllocHost_v2(void **address, size_t size)
+{
+    return cuMemHostAlloc(address, size, 0);
+}
+
 CUresult cuMemFreeHost(void *address)
 {
     CUDA_CALL(cuda_check(true));
@@ -61,12 +66,34 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
     CUDA_CALL(cuda_check(value && block_find(address)));
     const struct block *block = block_find(address);
     bool pinned = block->source == &allocated || block->source == &registered;
-    const struct device *device = block->context ? block->context->device : mapped_device(address);
+    struct device *device = block->context ? block->context->device : mapped_device(address);
+    pinned |= is_pooled(block, &device) && !device;
     if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
         *(CUmemorytype *)value = pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    else if (attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+        *(unsigned int *)value = device && device->managed && block->source == device->managed;
     else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL && device)
         *(int *)value = device - devices;
     else
         return CUDA_ERROR_NOT_SUPPORTED;
     return CUDA_SUCCESS;
+}
+
+/* Unlike the call for one attribute, this succeeds on memory that CUDA does not know. */
+CUresult cuPointerGetAttributes(unsigned int count, CUpointer_attribute *attributes, void **values,
+                                CUdeviceptr address)
+{
+    CUDA_CALL(cuda_check(attributes && values));
+    for (unsigned int i = 0; i < count && !problem; i++) {
+        if (block_find(address))
+            problem = cuPointerGetAttribute(values[i], attributes[i], address);
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+            *(int *)values[i] = CU_DEVICE_INVALID;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ||
+                 attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+            *(unsigned int *)values[i] = 0;
+        else
+            problem = CUDA_ERROR_NOT_SUPPORTED;
+    }
+    return problem;
 }

@@ -96,6 +96,14 @@ static void release_to_pool(struct block *block)
         trim(pool, 0);
 }
 
+bool is_pooled(const struct block *block, struct device **device)
+{
+    if (block->release != release_to_pool)
+        return false;
+    *device = ((CUmemoryPool)block->source)->device;
+    return true;
+}
+
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device)
 {
     CUDA_CALL(cuda_check_device(device, pool));

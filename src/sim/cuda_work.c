@@ -16,13 +16,24 @@ struct CUmod_st {
     struct CUfunc_st spin, other;
 };
 
+static CUmodule module_create(void)
+{
+    CUmodule module = calloc(1, sizeof *module);
+    if (module)
+        module->spin.spins = true;
+    return module;
+}
+
+static CUfunction module_find(CUmodule module, const char *name)
+{
+    return strcmp(name, "spin") == 0 ? &module->spin : &module->other;
+}
+
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     CUDA_CALL(cuda_check_context(module && image));
-    if (!(*module = calloc(1, sizeof **module)))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    (*module)->spin.spins = true;
-    return CUDA_SUCCESS;
+    *module = module_create();
+    return *module ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 SAME_AS(cuModuleLoadFatBinary, cuModuleLoadData);
 
@@ -36,7 +47,30 @@ CUresult cuModuleUnload(CUmodule module)
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
     CUDA_CALL(cuda_check(function && module && name));
-    *function = strcmp(name, "spin") == 0 ? &module->spin : &module->other;
+    *function = module_find(module, name);
+    return CUDA_SUCCESS;
+}
+
+/* A library is a module that needs no context. A launch takes its kernels in place of functions. */
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
+                           void **jit_values, unsigned int jit_count, CUlibraryOption *options,
+                           void **values, unsigned int count)
+{
+    (void)jit_options, (void)jit_values, (void)jit_count, (void)options, (void)values, (void)count;
+    CUDA_CALL(cuda_check(library && image));
+    *library = (CUlibrary)module_create();
+    return *library ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuLibraryUnload(CUlibrary library)
+{
+    return cuModuleUnload((CUmodule)library);
+}
+
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)
+{
+    CUDA_CALL(cuda_check(kernel && library && name));
+    *kernel = (CUkernel)module_find((CUmodule)library, name);
     return CUDA_SUCCESS;
 }
 

@@ -32,6 +32,12 @@ int64_t work_queue_now(const struct work_queue *queue)
     return monotonic_now() - queue->lag;
 }
 
+int64_t work_queue_end(const struct work_queue *queue)
+{
+    int64_t end = MAX(queue->queued_at, queue->clock + queue->taken) + queue->queued;
+    return MAX(end, work_queue_now(queue));
+}
+
 void work_queue_add(struct work_queue *queue, uint64_t work)
 {
     if (work && !queue->queued)

@@ -53,3 +53,6 @@ int64_t work_queue_turn(struct work_queue *queue, struct unit unit);
 void work_queue_wake(struct work_queue *queue, int64_t began);
 
 int64_t work_queue_now(const struct work_queue *queue);
+
+/* Returns when the work launched so far would end on a GPU that nothing shares. */
+int64_t work_queue_end(const struct work_queue *queue);

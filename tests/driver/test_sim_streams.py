@@ -4,6 +4,8 @@ import pytest
 from driver_rig import GIB, MIB, OUT
 
 INVALID_VALUE, NOT_READY, ALREADY_REGISTERED, NOT_REGISTERED, CAPTURING = 1, 600, 712, 713, 900
+INVALID_HANDLE, NOT_SUPPORTED = 400, 801
+DISABLE_TIMING = 2
 MEMORY_TYPE, DEVICE_ORDINAL = 2, 9
 HOST, DEVICE = 1, 2
 
@@ -91,3 +93,20 @@ def test_an_address_tells_its_device(machine):
     block = job.alloc(MIB)
     assert job.cuPointerGetAttribute(OUT, MEMORY_TYPE, block + 5) == DEVICE
     assert job.cuPointerGetAttribute(OUT, DEVICE_ORDINAL, block + 5) == 1
+
+
+def test_elapsed_time_needs_two_timed_events_that_have_been_reached(job):
+    start, end, unrecorded = (job.cuEventCreate(OUT, 0) for _ in range(3))
+    untimed = job.cuEventCreate(OUT, DISABLE_TIMING)
+    for event in start, untimed:
+        job.cuEventRecord(event, 0)
+    spin(job, 0, 3600)
+    job.cuEventRecord(end, 0)
+    results = [
+        job.result("cuEventElapsedTime", OUT, start, to) for to in (end, untimed, unrecorded)
+    ]
+    assert results == [NOT_READY, INVALID_HANDLE, INVALID_HANDLE]
+
+
+def test_a_function_that_is_not_simulated_says_so(job):
+    assert job.result("cuTexObjectDestroy", 1) == NOT_SUPPORTED
