@@ -22,7 +22,8 @@ static int decode_attempts(struct job_record *job, const json_t *attempts, struc
             return -1;
         APPEND(job->attempts, job->attempt_count) = attempt;
     }
-    if (job->state == JOB_RUNNING && !(job->attempts && job_last_attempt(job)->live.keeper.name))
+    const struct attempt_record *last = job_last_attempt(job);
+    if (job->state == JOB_RUNNING && !(last && (last->live.keeper.name || last->machine)))
         return fail(err, "'live' is missing");
     return 0;
 }

@@ -25,8 +25,14 @@ async def check_scheduler(
         comm = await asyncio.wait_for(connect(address, seconds, **connection), seconds)
     except (OSError, ValueError, TypeError, asyncio.TimeoutError) as error:
         cause = f" ({error})" if isinstance(error, ValueError | TypeError) else ""
+        hint = (
+            "and check that --tls-ca-file, --tls-cert and --tls-key suit that scheduler"
+            if address.startswith("tls://")
+            else "which must begin with tls:// if the scheduler uses TLS"
+        )
         raise Refused(
-            f"cannot reach a Dask scheduler at {address}{cause}; start one, or mend the address"
+            f"cannot reach a Dask scheduler at {address}{cause}; start one, or mend the address, "
+            + hint
         ) from None
     await comm.close()
 

@@ -61,11 +61,12 @@ class Link:
         running = self._client.run(_machine.answer, _machine.PROTOCOL, question, workers=[worker])
         try:
             answer = (await asyncio.wait_for(running, _CALL_SECONDS))[worker]
-        except ImportError as error:
-            if error.name in ("berth", "berth.dask"):
-                return None
-            raise Error("it has an older berth; install the same one on every machine") from None
         except Exception as error:
+            # A worker's failure to import our function reaches us only as text.
+            if "No module named 'berth'" in str(error):
+                return None
+            if f"No module named {_machine.__name__!r}" in str(error):
+                raise Error("it has an older berth; install the same one everywhere") from None
             raise Error(f"it does not answer ({str(error) or 'timed out'})") from None
         result = answer and pickle.loads(answer)
         if isinstance(result, Error):

@@ -146,7 +146,7 @@ async def answer(protocol: int, question: bytes, dask_worker: Worker) -> bytes |
         return None
     try:
         if protocol != PROTOCOL:
-            raise Error("it has another version of berth; install the same one on every machine")
+            raise Error("it has another version of berth; install the same one everywhere")
         method, arguments = pickle.loads(question)
         return pickle.dumps(await asyncio.to_thread(getattr(machine, method), *arguments))
     except (Error, OSError) as error:

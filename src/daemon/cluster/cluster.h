@@ -51,7 +51,7 @@ struct fit {
     char *refusal;      /* Why the machine cannot run the batch's jobs, or NULL. */
     bool room;          /* One of them would start there at once. */
     bool proven;        /* One of them has succeeded there. */
-    int quick_failures; /* How many have failed there soon after their start. */
+    int quick_failures; /* How many have failed there soon after they first started. */
 };
 
 /* The `find` functions return NULL where the `open` functions make a new item. */

@@ -168,8 +168,8 @@ static enum job_event end_attempt(struct delegation *delegation, struct job *job
     });
     struct fit *fit = fit_open(delegation->machine, batch->record.id);
     fit->proven |= verdict.state == JOB_DONE || verdict.state == JOB_PRUNED;
-    fit->quick_failures +=
-        verdict.state == JOB_FAILED && attempt_was_quick(job_last_attempt(&job->record));
+    fit->quick_failures += verdict.state == JOB_FAILED && job->record.attempt_count == 1 &&
+                           attempt_was_quick(job_last_attempt(&job->record));
     loop_post(batch->owner->loop,
               (struct event){EVENT_ATTEMPT_ENDED, job->record.id, .ended = {verdict.state}});
     job_conclude(job, &verdict);

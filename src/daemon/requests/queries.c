@@ -14,11 +14,11 @@ enum { PAGE = 250 };
 /* A finished batch stays in memory for this long, in case the client asks for its next page. */
 #define PAGING_SECONDS 2.0
 
-/* A head that offers its own machine would otherwise list the trials that ran there twice. */
-static bool is_finished_copy(struct batch *batch)
+/* A head that offers its own machine would otherwise list the trials that run there twice. */
+static bool is_own_copy(struct batch *batch)
 {
     const char *head = batch->for_head ? batch_detail(batch)->spec.head.store : NULL;
-    return head && batch_is_finished(batch) && streq(head, store_tag(batch->owner->store));
+    return head && streq(head, store_tag(batch->owner->store));
 }
 
 /* {after, since} gets a page of batches. A single job is shown as that job. */
@@ -31,7 +31,7 @@ int handle_batches(struct client *client, const json_t *request, json_t *reply, 
     while (json_array_size(page) < PAGE &&
            (id = store_next_batch(server->jobs->store, id, get_real(request, "since")))) {
         struct batch *batch = batch_open(server->jobs, id);
-        if (batch && !is_finished_copy(batch))
+        if (batch && !is_own_copy(batch))
             json_array_append_new(page, batch->record.lone ? view_job(server->attempts, batch, 0)
                                                            : view_batch(batch));
     }
