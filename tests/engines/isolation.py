@@ -39,14 +39,3 @@ class Host:
 
     def ip(self, command):
         self.run("ip", *command.split(), env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"})
-
-    def connect(self, other, here, there):
-        """Link to another host. Both ends are `eth0`, with these addresses in one /24."""
-        self.ip(f"link add eth0 type veth peer name eth0 netns {other.pid}")
-        for host, address in ((self, here), (other, there)):
-            host.ip(f"address add {address}/24 dev eth0")
-            host.ip("link set eth0 up")
-
-    def cut_off(self):
-        """Cut the link without closing either side's connections."""
-        self.ip("link set eth0 down")

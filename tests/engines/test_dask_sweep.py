@@ -1,14 +1,13 @@
-"""`berth worker` and `berth sweep --dask`."""
+"""`berth sweep --dask` on leased workers, and what it says when it cannot run."""
 
 import json
-import signal
 import sys
 from pathlib import Path
 
 import pytest
 import releases
 from dask_rig import MARKS, dask_host
-from rig import GIB, PATIENCE, Rig, alive, until
+from rig import GIB, PATIENCE, until
 
 pytestmark = MARKS
 
@@ -54,13 +53,7 @@ def test_a_sweep_on_workers_started_as_dask_jobqueue_does(berth):
     assert Path(fits["log"]).read_bytes() == b"$(odd) \xff"
     assert (too_large["reason"], too_large["attempts"]) == ("gpu-memory", 2)
 
-    assert "no worker has more than GPU=1" in sweep("--gpus=2", "n=1", "--", "true", code=2).stderr
-
-    endless = "sh", "-c", "echo $$ > pid{n}; exec puppet await=never"
-    interrupted = host.start("berth", "sweep", "--dask", LOOPBACK, "n=1", "--", *endless)
-    trial = berth.read("pid1")
-    interrupted.send_signal(signal.SIGTERM)
-    until(lambda: not alive(trial), "the trial to end with its sweep")
+    assert "no machine can run this" in sweep("--gpus=2", "n=1", "--", "true", code=2).stderr
 
     gated = "sh", "-c", "echo $CUDA_VISIBLE_DEVICES > gpu{n}; exec puppet await=gate"
     moved = host.start("berth", "sweep", "--json", "--dask", LOOPBACK, "n=1", "--", *gated)
@@ -78,38 +71,25 @@ def test_a_sweep_on_workers_started_as_dask_jobqueue_does(berth):
     until(lambda: "running" not in berth.states(), "the leases to be given back")
 
 
-@pytest.fixture
-def far(tmp_path_factory):
-    rig = Rig(tmp_path_factory.mktemp("far"))
-    yield rig
-    rig.close()
+def test_trials_divide_their_workers_lease_and_are_held_to_it(berth):
+    host = dask_host(berth, "1x24G")
+    start_scheduler(host)
+    await_workers(host.start("berth", "worker", LOOPBACK, "--gpu-mem=8G", "--nworkers=1"), 1)
+    sweep = "berth", "sweep", "--dask", LOOPBACK, "--detach"
 
+    batch = host.run(*sweep, "--gpus=0.5", "n=1,2,3", "--", "puppet", "alloc={n}G", "await=gate")
+    batch = batch.stdout.strip()
+    until(lambda: berth.states(batch) == ["running", "running", "queued"], "two halves")
+    until(lambda: all(job["gpu_mem_used"] for job in berth.jobs(batch)[:2]), "their memory")
+    assert [job["gpu_mem"] for job in berth.jobs(batch)[:2]] == [4 * GIB] * 2
+    # The rest of the card stays free, so the trials are not mistaken for strangers.
+    berth("run", "--gpu-mem=15G", "--", "puppet", "alloc=14G")
+    berth.open()
+    berth("wait", batch)
 
-def test_trials_of_a_host_that_is_cut_off_run_again_elsewhere(berth, far):
-    address = "tcp://10.77.0.1:8786"
-    here, there = dask_host(berth, "1x24G"), dask_host(far, "1x24G")
-    here.connect(there, "10.77.0.1", "10.77.0.2")
-    least = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "11s"}  # that Dask accepts
-    start_scheduler(here, "10.77.0.1", env=least)
-    for workers in [
-        host.start("berth", "worker", address, env={"WHERE": where})
-        for host, where in ((here, "here"), (there, "there"))
-    ]:
-        await_workers(workers, 1)
-
-    script = "echo {n} > $WHERE; echo ran $WHERE; exec puppet await=gate-$WHERE"
-    sweep = here.start(
-        "berth", "sweep", "--json", "--dask", address, "n=1,2,3", "--", "sh", "-c", script
-    )
-    stranded = berth.read("there")
-    there.cut_off()
-    berth.open("gate-here")
-    out, err = sweep.communicate(timeout=PATIENCE)
-    assert sweep.returncode == 0, err
-    jobs = {job["params"]["n"]: job for job in json.loads(out)}
-    assert sorted(jobs) == ["1", "2", "3"]
-    assert {Path(job["log"]).read_text() for job in jobs.values()} == {"ran here\n"}
-    assert jobs[stranded]["state"] == "done"
+    batch = host.run(*sweep, "size=7G,9G", "--", "puppet", "alloc={size}").stdout.strip()
+    berth.finish(batch)
+    assert berth.states(batch) == ["done", "failed"]
 
 
 def test_a_missing_scheduler_or_worker_is_an_error(berth):
@@ -126,26 +106,25 @@ def test_a_missing_scheduler_or_worker_is_an_error(berth):
     impatient = {"DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT": "1s"}
     assert "start some with 'berth worker" in host.run(*sweep, env=impatient, code=1).stderr
 
-    orphan = host.start(*sweep, env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"})
-    assert "waiting for a worker" in orphan.stderr.readline()
+    assert [job for job in berth.jobs() if job["dask"]] == []
+
+    queued = host.run(*sweep[:4], "--detach", *sweep[4:]).stdout.strip()
     scheduler.kill()
-    message = orphan.communicate(timeout=PATIENCE)[1]
-    assert "lost the Dask scheduler" in message
-    assert "Traceback" not in message
+    until(lambda: f"Dask scheduler at {LOOPBACK}" in berth.why(queued), "the reason")
 
 
 @pytest.mark.timeout(1200)  # It may have to build the release.
 @pytest.mark.parametrize("version", releases.RELEASES)
-@pytest.mark.parametrize("old_side", ["workers", "sweep"])
-def test_machines_of_a_cluster_may_run_different_versions(berth, version, old_side):
-    host, prefix = dask_host(berth), releases.installed(version)
+def test_the_workers_of_a_release_are_named_as_too_old(berth, version):
+    host, prefix = dask_host(berth, "1x24G"), releases.installed(version)
     release = {"PATH": f"{prefix}/bin:{berth.env['PATH']}", "PYTHONPATH": f"{prefix}/python"}
     start_scheduler(host)
-    old_workers = old_side == "workers"
-    await_workers(host.start("berth", "worker", LOOPBACK, env=release if old_workers else {}), 2)
-    sweep = "berth", "sweep", "--json", "--dask", LOOPBACK, "n=1,2", "--", "echo", "loss: {n}"
-    trials = json.loads(host.run(*sweep, env={} if old_workers else release).stdout)
-    assert [trial["metrics"] for trial in trials] == [{"loss": 1}, {"loss": 2}]
+    await_workers(host.start("berth", "worker", LOOPBACK, env=release), 1)
+    sweep = "berth", "sweep", "--detach", "--dask", LOOPBACK, "n=1", "--", "true"
+    assert "submit-to-cluster" in (refused := host.run(*sweep, code=2).stderr)
+    assert "berth daemon stop" in refused
+    host.run("berth", "daemon", "stop")
+    assert "it has an older berth; install the same one" in host.run(*sweep).stderr
 
 
 def test_an_unsupported_version_of_dask_is_named(berth):
@@ -171,7 +150,20 @@ def test_a_missing_extra_is_named(berth):
         assert message.count("\n") == 1
 
 
-@pytest.mark.parametrize("option", ["--detach", "--skip-done", "--after=1", "--gpu-mem=auto"])
-def test_options_of_the_queue_are_refused(berth, option):
-    sweep = "berth", "sweep", "--dask", LOOPBACK, option, "n=1", "--", "true"
-    assert option.partition("=")[0] in dask_host(berth).run(*sweep, code=2).stderr
+@pytest.mark.parametrize(
+    ("words", "cure"),
+    [
+        (["worker", "--sweeps", LOOPBACK, "--gpus=0.5"], "--gpus is not for --sweeps"),
+        (["worker", "--sweeps", "--dry-run"], "--dry-run is not for --sweeps"),
+        (["submit", "--tls-cert=x", "--", "true"], "are for --dask"),
+        (["submit", "--dask=", "--", "true"], "needs a scheduler's address"),
+        (["submit", "--dask=tls://127.0.0.1:8786", "--", "true"], "needs --tls-ca-file"),
+        (["submit", "--dask=127.0.0.1:x", "--", "true"], "mend the address"),
+        (["submit", "--dask", LOOPBACK, "--tls-key=no.pem", "--", "true"], "cannot read --tls-key"),
+        (["submit", "--dask", LOOPBACK, "--", "./train.sh"], "command not found"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_cure(berth, words, cure):
+    message = dask_host(berth).run("berth", *words, code=2).stderr
+    assert cure in message
+    assert message.count("\n") == 1

@@ -34,7 +34,9 @@ void __wrap_start_jobs(struct dispatcher *dispatcher)
 pid_t __wrap_spawn_helper(char *const argv[], char *const env[], int stderr_fd, const int *fds,
                           size_t fd_count, struct error *err)
 {
-    (void)env, (void)stderr_fd, (void)err;
+    (void)env, (void)stderr_fd;
+    if (argv[1] && streq(argv[1], "-c"))
+        return fail(err, "there is no Python for a relay");
     require(strstr(argv[0], "/berth-probe") && fd_count == 1);
     channel_close(&probe);
     channel_open(&probe, dup(fds[0]));

@@ -113,6 +113,39 @@ static void an_auto_job_that_sharing_may_have_slowed_gets_its_time_again_alone(v
            .may_have_slowed = true);
 }
 
+static void expect_delegated(enum job_event event, const char *name, struct delegated_end end)
+{
+    struct verdict verdict = sched_judge_delegated(&end);
+    assert_int_equal(verdict.event, event);
+    assert_string_equal(verdict.name, name);
+    assert_int_equal(verdict.reason != REASON_NONE, event == ON_FAILURE);
+}
+
+#define DELEGATED(event, name, ...)                                                                \
+    expect_delegated(event, name, (struct delegated_end){__VA_ARGS__})
+
+static void a_machines_verdict_stands_but_the_head_decides_on_retries(void **state)
+{
+    DELEGATED(ON_SUCCESS, "done", "done", STOP_CANCEL);
+    DELEGATED(ON_STOPPED_TO_PRUNE, "pruned", "pruned", STOP_PRUNE);
+    DELEGATED(ON_STOPPED_TO_CANCEL, "cancelled", "cancelled", .has_retries = true);
+    DELEGATED(ON_RESTART, "restarted", "restarted");
+    DELEGATED(ON_STOPPED_TO_PRUNE, "pruned", "restarted", STOP_PRUNE);
+    DELEGATED(ON_FAILURE, "gpu-memory", "gpu-memory");
+    DELEGATED(ON_AUTOMATIC_RETRY, "exit", "exit", .has_retries = true);
+    DELEGATED(ON_FAILURE, "exit", "exit", STOP_CANCEL, .has_retries = true);
+    DELEGATED(ON_FAILURE, "lost", "a word from a later release");
+}
+
+static void a_machines_fault_is_not_the_jobs_until_it_keeps_happening(void **state)
+{
+    DELEGATED(ON_MACHINE_FAULT, "lost", "lost", .has_retries = true);
+    DELEGATED(ON_MACHINE_FAULT, "interrupted", "interrupted", .machine_faults = 2);
+    DELEGATED(ON_FAILURE, "lost", "lost", .machine_faults = 3);
+    DELEGATED(ON_AUTOMATIC_RETRY, "lost", "lost", .has_retries = true, .machine_faults = 3);
+    DELEGATED(ON_STOPPED_TO_CANCEL, "cancelled", "lost", STOP_CANCEL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -124,6 +157,8 @@ int main(void)
         cmocka_unit_test(only_an_auto_job_moves_to_a_larger_gpu),
         cmocka_unit_test(a_failure_is_retried_unless_its_berth_run_is_exiting),
         cmocka_unit_test(an_auto_job_that_sharing_may_have_slowed_gets_its_time_again_alone),
+        cmocka_unit_test(a_machines_verdict_stands_but_the_head_decides_on_retries),
+        cmocka_unit_test(a_machines_fault_is_not_the_jobs_until_it_keeps_happening),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

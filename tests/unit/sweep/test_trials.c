@@ -171,6 +171,43 @@ static void bad_descriptions_are_refused(void **state)
     assert_null(trials_create(NULL, NULL));
 }
 
+/* Destroys the trials. */
+static void assert_each_stands_alone(struct trials *trials)
+{
+    for (int64_t i = 0; i < trials_count(trials); i++) {
+        struct trials *one = reopen(trials_describe_one(trials, i), NULL);
+        struct strings expected = {0}, found = {0};
+        trials_command(trials, i, "7.1", "/a folder", &expected);
+        trials_command(one, 0, "7.1", "/a folder", &found);
+        json_t *pairs[][2] = {{trials_params(trials, i), trials_params(one, 0)},
+                              {json_from_strings(expected.items), json_from_strings(found.items)}};
+        assert_int_equal(trials_count(one), 1);
+        for (size_t p = 0; p < LENGTH(pairs); p++) {
+            assert_true(json_equal(pairs[p][0], pairs[p][1]));
+            json_decref(pairs[p][0]);
+            json_decref(pairs[p][1]);
+        }
+        strings_free(&expected);
+        strings_free(&found);
+        trials_destroy(one);
+    }
+    trials_destroy(trials);
+}
+
+static void one_trial_can_be_described_alone(void **state)
+{
+    char **params = WORDS("a=x,{berth.dir},\xff", "amp=switch:off:on", "p=uniform:0:1");
+    const char *const passes[] = {NULL, "hydra", "-{name} {value}"};
+    for (size_t i = 0; i < LENGTH(passes); i++)
+        assert_each_stands_alone(sweep(params, WORDS("run", "{a}", "{berth.dir}/{berth.id}"),
+                                       OPTIONS(SEED(1), .pass = passes[i])));
+    assert_each_stands_alone(from_text("{\"format\":1,\"lines\":[\"a {berth.dir}\",\"b\"]}", NULL));
+    assert_each_stands_alone(
+        from_text("{\"format\":1,\"command\":[\"a\",\"{n}\"],\"axes\":"
+                  "[{\"names\":[\"n\",\"m\"],\"values\":[null,\"1\",\"2\",null]}]}",
+                  NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -184,6 +221,7 @@ int main(void)
         cmocka_unit_test(the_drawn_seed_repeats_a_sweep),
         cmocka_unit_test(stored_descriptions_give_the_same_trials_for_ever),
         cmocka_unit_test(bad_descriptions_are_refused),
+        cmocka_unit_test(one_trial_can_be_described_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
