@@ -123,7 +123,7 @@ fuzz:
 
 bench: test-build engines
 	@scripts/install-packages $(PEER_PACKAGES)
-	for name in sweep sharing excess_memory guard commands depth metrics executor dask_rate; do \
+	for name in sweep sharing excess_memory guard commands depth metrics executor dask_rate machines; do \
 	    $(PYTHON) bench/$$name.py || exit; done
 	for name in decision auto_sweeps sharing trace; do $(BUILD)/bench/bench_$$name || exit; done
 
