@@ -59,14 +59,15 @@ int berth_submit(struct berth *client, const char *const *options, const char *c
 
 /*
  * Queues a batch with one job for each line of a file, as `berth submit --from` does. Each line is
- * a shell command. The path "-" means standard input.
+ * a shell command. The path "-" means standard input. The id is empty if the option "shard" leaves
+ * no line.
  */
 int berth_submit_file(struct berth *client, const char *const *options, const char *path,
                       struct berth_id *id, struct berth_error *error);
 
 /*
  * Queues a trial for each combination of `params`, such as "lr=0.1,0.01". The id is empty if the
- * option "skip-done" leaves nothing to run.
+ * option "skip-done" or "shard" leaves nothing to run.
  */
 int berth_sweep(struct berth *client, const char *const *options, const char *const *params,
                 const char *const *command, struct berth_id *id, struct berth_error *error);

@@ -235,7 +235,7 @@ class Client:
         """Queue each line of a file as a shell command, and return the batch's id.
 
         This is `berth submit --from`. A relative `path` starts from this process's folder, not from
-        `cwd`. The other arguments are those of submit().
+        `cwd`. The other arguments are those of submit(). The id is empty if `shard` has no line.
         """
         return _submit({"from": json_text(path)}, spell_for("submit", options), cwd, dry_run)
 
@@ -281,7 +281,7 @@ class Client:
         `params` may instead list the command line's words, such as `["lr=loguniform:1e-5:1e-2"]`.
 
         The options are those of `berth sweep`, with `pass_` for `--pass`. See submit() for the
-        other arguments. The id is empty if `skip_done` left nothing to run.
+        other arguments. The id is empty if `skip_done` or `shard` left nothing to run.
         """
         work = {**_params(params), "command": _command(command)}
         return _submit(work, spell_for("sweep", options), cwd, dry_run)

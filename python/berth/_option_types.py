@@ -20,6 +20,7 @@ class JobOptions(LeaseOptions, total=False):
     stop_early: str | None
     hold: bool
     snapshot: bool
+    shard: str | None
     dask: str | None
     tls_ca_file: str | os.PathLike[str] | None
     tls_cert: str | os.PathLike[str] | None

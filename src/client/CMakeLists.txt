@@ -1,6 +1,7 @@
 berth_part(client autostart.c cluster.c connection.c context.c control.c curves.c describe.c fraction.c
            git.c queries.c report/data.c report/report.c results.c results_groups.c
-           results_query.c results_rank.c snapshot.c snapshot_scan.c submission.c USES ledger model sweep)
+           results_query.c results_rank.c slurm_review.c snapshot.c snapshot_scan.c submission.c
+           USES ledger model sweep)
 add_subdirectory(report)
 
 add_library(libberth SHARED api.c binding.c for_head.c worker.c worker_cap.c)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "client/cluster.h"
 #include "client/git.h"
+#include "client/slurm_review.h"
 #include "sweep/command.h"
 #include "sweep/warnings.h"
 
@@ -22,6 +23,7 @@ const struct request_option sweep_option_table[] = {
 
 const struct request_option queue_option_table[] = {
     {"snapshot", NULL, "run a copy of the source as it is now"},
+    {"shard", "K/N", "run only part K of N of a sweep, or of --from"},
     {"dask", "ADDRESS", "run the jobs on the machines of this Dask scheduler"},
     {"tls-ca-file", "FILE", "for --dask with TLS, the authority's certificate"},
     {"tls-cert", "FILE", "for --dask with TLS, your certificate"},
@@ -34,6 +36,7 @@ struct draft {
     const struct submission *submission;
     json_t *message;
     struct sweep_options sweep;
+    struct shard shard; /* its count is 0 without --shard */
     struct request request;
     char *cwd; /* the real path of the folder that the jobs run in */
     int command_errno;
@@ -48,6 +51,13 @@ static int route_option(struct draft *draft, const char *option, struct error *e
     if (streq(option, "snapshot") && !draft->submission->foreground) {
         draft->wants_snapshot = !draft->submission->upload;
         return 0;
+    }
+    if ((value = skip_prefix(option, "shard="))) {
+        draft->sweep.shard = value;
+        if (!draft->submission->params && !draft->submission->from)
+            return refuse(err, "--shard divides a batch; use it with 'berth sweep' or with --from");
+        return shard_parse(value, &draft->shard, err) < 0 ? -1
+                                                          : slurm_check_shard(draft->shard, err);
     }
     if (!draft->submission->foreground && cluster_take_option(&draft->cluster, option))
         return 0;
@@ -115,8 +125,12 @@ static json_t *describe(const struct draft *draft, struct error *err)
     const struct submission *submission = draft->submission;
     if (submission->upload)
         return json_incref(submission->upload->trials);
-    if (submission->from)
-        return trials_describe_lines(submission->from, err);
+    if (submission->from) {
+        json_t *lines = trials_describe_lines(submission->from, err);
+        if (lines && draft->sweep.shard)
+            trials_describe_shard(lines, draft->sweep.shard);
+        return lines;
+    }
     if (!submission->command || !submission->command[0]) {
         refuse(err, "there is no command; put it after --, as in: -- python train.py");
         return NULL;
@@ -147,8 +161,11 @@ static void warn_of_mistakes(const struct submission *submission, const json_t *
     }
 }
 
+/* An empty shard has no program, so one that is always there stands in. */
 static char *first_program(const struct trials *trials)
 {
+    if (trials_count(trials) == 0)
+        return xstrdup(SHELL_PATH);
     struct strings command = {0};
     trials_command(trials, 0, "1", "/", &command);
     char *program = xstrdup(command.items[0]);
@@ -284,6 +301,17 @@ static void mention_seed(json_t *reply, const struct draft *draft, const struct 
     json_array_append_new(get(reply, "notices"), json_owned_text(text));
 }
 
+static void mention_shard(json_t *reply, const struct draft *draft, const struct trials *trials)
+{
+    if (draft->submission->params || draft->submission->from)
+        slurm_warn_of_batch(draft->shard, get(reply, "notices"));
+    if (trials_count(trials) > 0)
+        return;
+    char *text = xasprintf("shard %s is empty, because the batch has fewer jobs than shards",
+                           draft->sweep.shard);
+    json_array_append_new(get(reply, "notices"), json_owned_text(text));
+}
+
 static void mention_snapshot(json_t *reply, const struct draft *draft)
 {
     const struct submission *submission = draft->submission;
@@ -322,6 +350,7 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     put(reply, "trials", json_incref(description));
     warn_of_mistakes(submission, description, get(reply, "notices"));
     mention_seed(reply, &draft, trials);
+    mention_shard(reply, &draft, trials);
     if (draft.wants_snapshot || submission->upload)
         mention_snapshot(reply, &draft);
     if (draft.cluster.address)

@@ -56,6 +56,12 @@ static int read_lines(const struct input *input, json_t *lines, struct error *er
     return 0;
 }
 
+void trials_describe_shard(json_t *description, const char *shard)
+{
+    put_int(description, "format", SHARDED_FORMAT);
+    put_text(description, "shard", shard);
+}
+
 json_t *trials_describe_lines(const char *path, struct error *err)
 {
     struct input input;
@@ -106,9 +112,17 @@ json_t *trials_describe_sweep(char *const *params, char *const *command,
         put_text(description, "pass", options->pass);
     if (options->max_trials)
         put_int(description, "max_trials", options->max_trials);
+    if (options->shard)
+        trials_describe_shard(description, options->shard);
     if (!(trials = trials_create(description, err)))
         goto out;
-    if (trials_sample_seed(trials, &(int64_t){0}))
+    bool is_random = trials_sample_seed(trials, &(int64_t){0});
+    if (is_random && options->shard && !options->has_seed) {
+        refuse(err, "the trials are drawn at random, so each shard would draw another sweep; give "
+                    "every shard the same --sample-seed, such as --sample-seed 1");
+        goto out;
+    }
+    if (is_random)
         put_int(description, "seed",
                 options->has_seed ? options->sample_seed : (int64_t)(unique_bits() % SEED_LIMIT));
     result = json_incref(description);

@@ -10,13 +10,16 @@
  *   {"names": [NAME], "formula": TEXT}
  *   {"names": [NAME...], "values": [VALUE...]}     row after row; null leaves a parameter out
  *
+ * In format 2, a batch of lines or a sweep also has "shard": "K/N", and holds only that part.
+ *
  * Any change to the trial that a description and an index give needs a new format.
  */
 #pragma once
 
 #include "base/json.h"
 
-#define DESCRIPTION_FORMAT 1
+/* A batch has the oldest format that can describe it, so that most releases can read it. */
+enum { DESCRIPTION_FORMAT = 1, SHARDED_FORMAT = 2 };
 
 /* Takes its own references to the arrays. */
 static inline json_t *axis_of_values(json_t *names, json_t *values)

@@ -10,6 +10,7 @@
 #include "sweep/formula.h"
 #include "sweep/param.h"
 #include "sweep/random.h"
+#include "sweep/shard.h"
 
 enum { DEFAULT_RANDOM_TRIALS = 20, AXES_SHOWN = 8 };
 
@@ -27,7 +28,8 @@ struct trials {
     const char *pass;
     struct axis *axes;
     size_t axis_count, param_count;
-    int64_t count, grid_size, seed;
+    int64_t count, grid_size, seed; /* These are of the whole batch. */
+    struct shard shard;
     bool has_random; /* Some parameter is random. */
 };
 
@@ -124,7 +126,7 @@ static int refuse_grid(const struct trials *trials, struct error *err)
         refuse(err,
                "the sweep has %" PRId64 " trials (%s), and the limit is %" PRId64
                "; use fewer values, or sample them with --max-trials",
-               trials->grid_size, buffer_text(&factors), TRIALS_MAX);
+               trials->grid_size, buffer_text(&factors), TRIALS_MAX * trials->shard.count);
     else
         refuse(err,
                "the sweep has more than %" PRId64 " trials (%s), too many even to sample; "
@@ -150,17 +152,20 @@ static int count_trials(struct trials *trials, int64_t max_trials, struct error 
     if (max_trials < 0 || (max_trials && trials->count > TRIALS_MAX))
         return refuse(err, "--max-trials needs a number from 1 to %" PRId64 ", not %" PRId64,
                       TRIALS_MAX, max_trials);
-    return trials->count > TRIALS_MAX ? refuse_grid(trials, err) : 0;
+    return trials->count > TRIALS_MAX * trials->shard.count ? refuse_grid(trials, err) : 0;
 }
 
 static int read_description(struct trials *trials, const json_t *description, struct error *err)
 {
     int64_t format = get_int(description, "format");
-    if (format > DESCRIPTION_FORMAT)
+    if (format > SHARDED_FORMAT)
         return refuse(err, "the batch is from a newer berth (format %" PRId64 "); upgrade this one",
                       format);
-    if (format != DESCRIPTION_FORMAT)
+    const char *shard = json_string_value(get(description, "shard"));
+    if (format != (shard ? SHARDED_FORMAT : DESCRIPTION_FORMAT))
         return refuse_damaged(err, "format");
+    if (shard_parse(shard ? shard : "1/1", &trials->shard, err) < 0)
+        return -1;
 
     if ((trials->lines = get(description, "lines"))) {
         trials->count = trials->grid_size = json_array_size(trials->lines);
@@ -200,7 +205,7 @@ void trials_destroy(struct trials *trials)
 
 int64_t trials_count(const struct trials *trials)
 {
-    return trials->count;
+    return shard_size(trials->shard, trials->count);
 }
 
 const char *trials_pass(const struct trials *trials)
@@ -226,7 +231,7 @@ static struct setting *settings_of(const struct trials *trials, int64_t index,
                                    struct strings *computed)
 {
     struct setting *settings = xcalloc(trials->param_count, sizeof *settings), *next = settings;
-    int64_t point = grid_point(trials, index);
+    int64_t trial = shard_trial(trials->shard, index), point = grid_point(trials, trial);
     for (size_t i = 0; i < trials->axis_count; i++) {
         const struct axis *axis = &trials->axes[i];
         int64_t position = point / axis->stride % axis->size;
@@ -239,7 +244,7 @@ static struct setting *settings_of(const struct trials *trials, int64_t index,
         } else {
             /* Draws are seeded by name, so that adding or moving a parameter changes no other. */
             const char *name = axis_name(axis, 0);
-            double fraction = random_fraction(trials->seed ^ hash_text(HASH_SEED, name), index);
+            double fraction = random_fraction(trials->seed ^ hash_text(HASH_SEED, name), trial);
             char *value = xstrdup(formula_value(&axis->formula, position, fraction).text);
             strings_add_owned(computed, value);
             *next++ = (struct setting){name, value, axis->formula.kind == SWITCH};
@@ -267,8 +272,9 @@ void trials_command(const struct trials *trials, int64_t index, const char *id, 
     struct strings computed = {0};
     struct setting *settings = settings_of(trials, index, &computed);
     struct trial trial = {id, folder, settings, trials->param_count};
+    const json_t *line = json_array_get(trials->lines, shard_trial(trials->shard, index));
     if (trials->lines)
-        command_build_line(text_of(json_array_get(trials->lines, index)), &trial, command);
+        command_build_line(text_of(line), &trial, command);
     else
         command_build(trials->command, trials->pass, &trial, command);
     free(settings);

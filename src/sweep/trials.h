@@ -15,6 +15,7 @@ struct sweep_options {
     int64_t sample_seed;
     const char *pass;   /* It is NULL if not given. */
     const json_t *axes; /* Ready-made axes that follow those of `params`, or NULL. */
+    const char *shard;  /* The text of --shard, or NULL. */
 };
 
 /*
@@ -26,12 +27,16 @@ json_t *trials_describe_lines(const char *path, struct error *err);
 json_t *trials_describe_sweep(char *const *params, char *const *command,
                               const struct sweep_options *options, struct error *err);
 
+/* Narrows a description of lines to a shard, such as "2/4". trials_create() checks the text. */
+void trials_describe_shard(json_t *description, const char *shard);
+
 struct trials;
 
 /* Checks the description, which may come from anywhere, and keeps a reference to it. */
 struct trials *trials_create(json_t *description, struct error *err);
 void trials_destroy(struct trials *trials);
 
+/* Everything below sees only the shard's trials, if there is a shard. It may have none. */
 int64_t trials_count(const struct trials *trials);
 
 /* Returns the text of --pass, or "" if it was not given. */

@@ -10,11 +10,11 @@
 static inline json_t *sample_trials(struct trials *trials)
 {
     int64_t count = trials_count(trials);
-    require(count >= 1 && count <= TRIALS_MAX);
+    require(count >= 0 && count <= TRIALS_MAX);
     json_t *sample = json_array();
     json_array_append_new(sample, trials_template(trials));
     const int64_t indices[] = {0, count / 2, count - 1};
-    for (size_t i = 0; i < LENGTH(indices); i++) {
+    for (size_t i = 0; count > 0 && i < LENGTH(indices); i++) {
         struct strings command = {0};
         trials_command(trials, indices[i], "7.1", "/jobs/it's 7.1", &command);
         json_array_append_new(sample, json_from_strings(command.items));
@@ -35,6 +35,7 @@ static inline void check_batch(json_t *description, struct error *why_none)
     json_t *stored = round_trip(description);
     struct trials *first = trials_create(description, NULL), *second = trials_create(stored, NULL);
     require(first && second);
+    require(trials_count(first) > 0 || get(description, "shard"));
     json_t *notices = json_array();
     warn_of_commands(stored, notices);
     json_decref(notices);

@@ -15,6 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             list = &command;
         else if ((value = skip_prefix(line, "--pass=")))
             options.pass = value;
+        else if ((value = skip_prefix(line, "--shard=")))
+            options.shard = value;
         else if ((value = skip_prefix(line, "--max-trials=")))
             parse_integer("--max-trials", value, 1, INT64_MAX, &options.max_trials, NULL);
         else if (*line != '@') /* An @ would open whatever path the fuzzer made up. */

@@ -203,3 +203,12 @@ def test_a_bad_cwd_gets_one_message(client, project):
         with pytest.raises(Refused, match=f"^cannot run jobs in '{cwd}': {cause}.*; set cwd"):
             client.submit(["./where"], cwd=cwd)
     assert client.jobs() == []
+
+
+def test_shards_divide_a_sweep_and_a_file(client):
+    plans = [client.sweep({"n": range(5)}, ["true"], shard=f"{k}/2", dry_run=True) for k in (1, 2)]
+    assert sorted(int(trial["n"]) for plan in plans for trial in plan.params) == list(range(5))
+    Path("lines").write_text("true\n")
+    assert [client.submit_file("lines", shard=f"{k}/2") for k in (0, 1)] == ["1", ""]
+    with pytest.raises(Refused, match="divides a batch"):
+        client.submit(["true"], shard="1/2")

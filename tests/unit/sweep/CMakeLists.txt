@@ -1,3 +1,3 @@
-foreach(name grammar trials command tables shell warnings)
+foreach(name grammar trials command tables shell shards warnings)
   berth_unit_test(${name} berth_sweep)
 endforeach()

@@ -147,7 +147,10 @@ static void bad_descriptions_are_refused(void **state)
     static const char *const cases[][2] = {
         {"null", "format"},
         {"[1]", "format"},
-        {"{\"format\":2}", "newer berth"},
+        {"{\"format\":3}", "newer berth"},
+        {"{\"format\":2,\"lines\":[\"x\"]}", "format"},
+        {"{\"format\":2,\"lines\":[\"x\"],\"shard\":\"1/0\"}", "--shard"},
+        {WITH("\"shard\":\"1/2\""), "format"},
         {"{\"format\":1}", "no command"},
         {"{\"format\":1,\"command\":[\"x\",1]}", "no command"},
         {"{\"format\":1,\"lines\":[]}", "lines"},
