@@ -13,7 +13,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from ._errors import Refused
-from ._lease import Lease, log
+from ._lease import Lease, log, slurm_warnings
 from ._memory import cuda_started
 from ._options import LeaseOptions, spell
 
@@ -31,11 +31,14 @@ _VARIABLES = (
     "CUDA_VISIBLE_DEVICES",
 )
 
-# The lease's command prints the values of those variables, and then runs until it reads a line.
-_HOLD_COMMAND = ["/bin/sh", "-c", f'echo "${" $".join(_VARIABLES)}"; read -r _']
-
 _held: list[Booking] = []
 os.register_at_fork(after_in_child=_held.clear)
+
+
+def _hold_command() -> list[str]:
+    """Return a command that prints the variables' values, and then runs until it reads a line."""
+    traps = "".join(f"trap '' {number.value}; " for number in slurm_warnings())
+    return ["/bin/sh", "-c", f'{traps}echo "${" $".join(_VARIABLES)}"; read -r _']
 
 
 class Booking:
@@ -70,7 +73,7 @@ class Booking:
         output, theirs = os.pipe()
         events = select.poll()
         try:
-            lease = Lease(options, _HOLD_COMMAND, role="holder", stdin=released, stdout=theirs)
+            lease = Lease(options, _hold_command(), role="holder", stdin=released, stdout=theirs)
             for source in output, released, lease.fileno():
                 events.register(source, select.POLLIN)
             while output not in (ready := dict(events.poll())):

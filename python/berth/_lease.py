@@ -16,6 +16,15 @@ _EXIT_REFUSED = 2
 _EXIT_OWN_FAILURE = 125  # Codes from here up mean that berth could not run the command.
 
 
+def slurm_warnings() -> list[signal.Signals]:
+    """Return the signals with which Slurm may warn every process here, and which would end one.
+
+    A lease's command starts with SIGUSR2 blocked, so that one is left out.
+    """
+    names = "SIGUSR1", "SIGHUP", "SIGINT", "SIGQUIT", "SIGALRM", "SIGXCPU"
+    return [signal.Signals[name] for name in names] if os.environ.get("SLURM_JOB_ID") else []
+
+
 def describe_end(code: int) -> str:
     """Describe a `Popen.returncode` in words."""
     if code >= 0:

@@ -16,7 +16,7 @@ import traceback
 from typing import NoReturn
 
 from ._channel import SETTINGS_VARIABLE, Channel
-from ._lease import describe_end
+from ._lease import describe_end, slurm_warnings
 from ._memory import Meter, cuda_started
 from ._record_buffer import RecordBuffer
 from ._worker import Worker, flush_output
@@ -40,6 +40,8 @@ class ForkServer:
             os.environ["PYTHONPATH"] = self._settings["pythonpath"]
 
     def serve(self) -> None:
+        # A warning is meant for the tasks. Each worker begins by unblocking every signal.
+        signal.pthread_sigmask(signal.SIG_BLOCK, slurm_warnings())
         signal.signal(signal.SIGTERM, self._stop)
         # The executor does not need to know about a restart by _restart_without().
         if not self._cuda_packages:

@@ -3,7 +3,10 @@
 
 #include "cli/command.h"
 
-/* After this call, Ctrl-C leaves the work running and prints how to follow it again. */
+/*
+ * After this call, Ctrl-C leaves the work running and prints how to follow it again. Slurm's
+ * SIGTERM ends the work, and the command follows it to that end.
+ */
 void detach_on_interrupt(const struct invocation *invocation, const char *id);
 
 struct progress {

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/remote/remote.h"
+#include "cli/slurm_signals.h"
 
 /*
  * A standard descriptor that the caller closed must not be reused for our socket. The filler closes
@@ -44,6 +45,8 @@ static int run(struct invocation *invocation, char **argv, const char *call, str
     /* `berth doctor` must run even if the state folder is unusable, so that it can say why. */
     if (!invocation->client && (elsewhere || invocation->command != &command_doctor))
         return -1;
+    if (invocation->client && !elsewhere)
+        slurm_catch_signals(&invocation->client->home);
     if (call)
         return remote_answer(invocation, call, err);
     return elsewhere ? remote_call(invocation, argv, err)

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "cli/slurm_signals.h"
 #include "cli/table.h"
 
 #define BAR_WIDTH 24
@@ -38,6 +39,8 @@ void detach_on_interrupt(const struct invocation *invocation, const char *id)
     struct sigaction action;
     if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
         sigaction(SIGINT, &(struct sigaction){.sa_handler = detach}, NULL);
+    slurm_catch_signals(&invocation->client->home);
+    slurm_outlive_work();
 }
 
 struct progress progress_start(void)

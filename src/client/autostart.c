@@ -40,17 +40,20 @@ int check_simulation(const struct home *home, struct error *err)
     return result < 0 ? refuse(err, "%s", message) : 0;
 }
 
-/* The daemon inherits only the variables that it needs to find its files and the driver. */
+/* The daemon inherits only the variables that it needs to find its files, the driver and Slurm. */
 static void daemon_environment(const struct home *home, struct strings *env)
 {
     static const char *const prefixes[] = {
-        "LD_LIBRARY_PATH=",      "SLURM_JOB_ID=", "SLURM_RESTART_COUNT=", "BERTH_RUNTIME_DIR=",
-        "BERTH_DRIVER_TIMEOUT=", "HWLOC_",        "ASAN_OPTIONS=",        "UBSAN_OPTIONS=",
+        "LD_LIBRARY_PATH=", "SLURM_JOB_ID=",      "SLURM_RESTART_COUNT=",  "SLURM_STEP_ID=",
+        "SLURM_CONF",       "BERTH_RUNTIME_DIR=", "BERTH_DRIVER_TIMEOUT=", "HWLOC_",
+        "ASAN_OPTIONS=",    "UBSAN_OPTIONS=",
     };
     for (char **entry = environ; *entry; entry++)
         for (size_t i = 0; i < LENGTH(prefixes); i++)
             if (skip_prefix(*entry, prefixes[i]))
                 strings_add(env, *entry);
+    if (home->allocation && getenv("PATH"))
+        env_set(env, "PATH", getenv("PATH"));
     env_set(env, "BERTH_HOME", home->root);
     env_set(env, HELPER_VARIABLE, home->runtime);
     home_export(home, env);

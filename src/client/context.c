@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "client/client.h"
+#include "model/slurm.h"
 
 /* access() obeys a device cgroup, and unlike open() does not wake the GPU. */
 static uint64_t denied_minors(void)
@@ -55,11 +56,12 @@ static bool finds_mps(void)
 void scope_capture(struct scope *scope)
 {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES"), *order = getenv("CUDA_DEVICE_ORDER");
-    const char *lease = getenv(LEASE_VARIABLE), *allocation = getenv("SLURM_JOB_ID");
+    const char *lease = getenv(LEASE_VARIABLE);
     *scope = (struct scope){
         .visible_devices = visible ? xstrdup(visible) : NULL,
         .by_bus = order && streq(order, "PCI_BUS_ID"),
-        .in_slurm = allocation && *allocation,
+        .in_slurm = slurm_job() != NULL,
+        .slurm_step = *slurm_step() ? xstrdup(slurm_step()) : NULL,
         .finds_mps = finds_mps(),
         .denied_minors = getenv("BERTH_SIMULATE") ? 0 : denied_minors(),
         .lease = lease ? xstrdup(lease) : NULL,

@@ -12,7 +12,7 @@ berth_part(daemon
            attempts/recovery.c
            dispatch/dispatcher.c dispatch/events.c dispatch/growth.c dispatch/learning.c
            dispatch/placement.c dispatch/pruning.c dispatch/sampling.c dispatch/slurm.c
-           dispatch/finished.c dispatch/speeds.c
+           dispatch/finished.c dispatch/slurm_query.c dispatch/slurm_steps.c dispatch/speeds.c
            views/gpus.c views/jobs.c views/why.c views/why_cluster.c
            requests/client.c requests/control.c requests/queries.c requests/server.c
            requests/for_head.c requests/metric_options.c requests/submit.c requests/watch.c

@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "daemon/daemon.h"
 #include "daemon/loop/log.h"
+#include "model/slurm.h"
 
 enum { READY_FD = 3, NOT_NEEDED = 1 };
 
@@ -128,6 +129,7 @@ int main(int argc, char **argv)
 {
     static struct daemon daemon;
     bool reviving = argc > 1 && streq(argv[1], "--revive");
+    slurm_ignore_warnings();
     close_from(READY_FD + !reviving);
     if (!reviving && fcntl(READY_FD, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("berthd: berth starts this by itself; see 'berth daemon --help'\n", stderr);

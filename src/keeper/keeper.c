@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "keeper/execution.h"
 #include "model/claim.h"
+#include "model/slurm.h"
 
 /* These are the least intervals at which a keeper repeats each kind of work. */
 #define METRICS_SECONDS 0.5
@@ -244,15 +245,29 @@ static void suspend_waiting(struct keeper *keeper)
     send_to_daemon(keeper, message);
 }
 
-/* The terminal signals our whole process group, so only signals from elsewhere are passed on. */
+/* The terminal and Slurm signal the job too, so only signals from elsewhere are passed on. */
 static void forward_signal(struct keeper *keeper, const struct signalfd_siginfo *info)
 {
     struct execution *execution = &keeper->execution;
     int signal = info->ssi_signo;
     bool job_has_it = info->ssi_code == SI_KERNEL && (signal != SIGHUP || getsid(0) != getpid());
+    job_has_it |=
+        slurm_is_sender(info->ssi_pid, info->ssi_uid) && !slurm_may_single_out(info->ssi_pid);
     if (!job_has_it && execution->leader)
         kill(execution->leader, signal);
     if ((signal == SIGTERM || signal == SIGHUP) && execution->leader && !execution->outcome.stopped)
+        execution->outcome.stopped = STOP_INTERRUPT;
+}
+
+/* A job may work on after a warning. SIGINT asks it to stop, so it cannot then count as done. */
+static void take_warning(struct keeper *keeper, const struct signalfd_siginfo *info)
+{
+    struct execution *execution = &keeper->execution;
+    if (!execution->leader)
+        return;
+    if (keeper->setup->foreground && slurm_may_single_out(info->ssi_pid))
+        kill(execution->leader, info->ssi_signo);
+    if (info->ssi_signo == SIGINT && !execution->outcome.stopped)
         execution->outcome.stopped = STOP_INTERRUPT;
 }
 
@@ -267,7 +282,9 @@ static void read_signals(struct keeper *keeper)
             (!foreground && signal != SIGTERM && signal != SIGINT))
             continue;
         bool requested = infos[i].ssi_code == SI_QUEUE && infos[i].ssi_int == STOP_REQUEST;
-        if (keeper->running && foreground && !requested)
+        if (slurm_is_warning(signal, infos[i].ssi_pid, infos[i].ssi_uid))
+            take_warning(keeper, &infos[i]);
+        else if (keeper->running && foreground && !requested)
             forward_signal(keeper, &infos[i]);
         else if (keeper->running)
             execution_stop(&keeper->execution, STOP_INTERRUPT);
@@ -345,8 +362,8 @@ static void relay_growth_request(struct keeper *keeper)
 /* A signal that is ignored, as under nohup, stays ignored. Queued jobs start with none ignored. */
 static int watch_signals(struct keeper *keeper)
 {
-    static const int watched[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                  SIGUSR2, SIGALRM, SIGTSTP, SIGPIPE, SIGXFSZ};
+    static const int watched[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+                                  SIGALRM, SIGTSTP, SIGPIPE, SIGXFSZ, SIGXCPU};
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGCHLD);
@@ -405,12 +422,18 @@ static bool is_pending(int signal)
     return sigpending(&pending) == 0 && sigismember(&pending, signal);
 }
 
+/* Slurm signals both us and the job, and the job may exit 0 before we have read ours. */
+static bool is_being_interrupted(void)
+{
+    slurm_await_signals();
+    return is_pending(SIGTERM) || (slurm_job() && is_pending(SIGINT));
+}
+
 static void supervise_attempt(struct keeper *keeper)
 {
     struct execution *execution = &keeper->execution;
     if (execution_advance(execution)) {
-        /* Slurm signals us and the job at once, and the job may exit 0 before we have read ours. */
-        if (!execution->outcome.stopped && is_pending(SIGTERM))
+        if (!execution->outcome.stopped && is_being_interrupted())
             execution->outcome.stopped = STOP_INTERRUPT;
         end_attempt(keeper);
         return;

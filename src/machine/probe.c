@@ -1,6 +1,7 @@
 #include "machine/probe.h"
 
 #include <math.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "model/scope.h"
+#include "model/slurm.h"
 
 /* The probe looks this often for GPUs that were added, removed or given other MIG slices. */
 #define RELIST_SECONDS 5.0
@@ -49,6 +51,10 @@ int main(void)
     struct channel daemon;
     struct driver driver;
     struct error err;
+    /* The probe ends with the daemon, which would blame the driver for an earlier end. */
+    slurm_ignore_warnings();
+    if (slurm_job())
+        signal(SIGTERM, SIG_IGN);
     channel_open(&daemon, 3);
     limit_files();
     /* hwloc's plug-ins would start OpenCL and X to find devices that we do not need. */

@@ -9,6 +9,7 @@ const struct field scope_fields[] = {
     FIELD(scope, visible_devices, TEXT, OPTIONAL),
     FIELD(scope, by_bus, BOOL, OPTIONAL),
     FIELD(scope, in_slurm, BOOL, OPTIONAL),
+    FIELD(scope, slurm_step, TEXT, OPTIONAL),
     FIELD(scope, finds_mps, BOOL, OPTIONAL),
     FIELD(scope, denied_minors, UINT64, OPTIONAL),
     FIELD(scope, cpus, CPUS, REQUIRED),

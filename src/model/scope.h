@@ -20,6 +20,7 @@ struct scope {
     char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL if it is unset. */
     bool by_bus;           /* CUDA_DEVICE_ORDER is PCI_BUS_ID. */
     bool in_slurm;
+    char *slurm_step;       /* The id of its Slurm step, or NULL if it is in none. */
     bool finds_mps;         /* Its CUDA programs would find an MPS control daemon. */
     uint64_t denied_minors; /* Bit N is set if it may not open /dev/nvidiaN. */
     cpu_set_t cpus;

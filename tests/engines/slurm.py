@@ -5,6 +5,7 @@ import secrets
 import shutil
 import stat
 import subprocess
+import sys
 
 import pytest
 from isolation import Host
@@ -43,6 +44,15 @@ NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 {hardware} Gres=gpu:4
 PartitionName=p Nodes=n1 Default=YES State=UP
 """
 
+# Slurm signals all that descends from this. So it reaches what it would by cgroup, daemon included.
+SUBREAPER = """\
+import ctypes, os, sys
+PR_SET_CHILD_SUBREAPER = 36
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+AS_BY_CGROUP = f"{sys.executable} subreaper.py"
+
 
 def find(program):
     path = shutil.which(program, path=SYSTEM_PATH)
@@ -59,6 +69,7 @@ class Slurm:
         self.rig, self.host = rig, Host(rig)
         self.folder = folder = rig.runtime / "slurm"
         self.configure(slurmd)
+        (rig.cwd / "subreaper.py").write_text(SUBREAPER)
         # getaddrinfo() finds no IPv4 address at all while 127.0.0.1 is the only one.
         self.host.ip("address add 127.0.0.2/8 dev lo")
 

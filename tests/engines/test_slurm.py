@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from rig import REPO, alive, until
-from slurm import Slurm
+from slurm import AS_BY_CGROUP, Slurm
 
 pytestmark = pytest.mark.slow
 
@@ -23,14 +23,6 @@ while :; do sleep 0.05; done
 """
 SWEEP = "berth sweep --skip-done --retries 1 n=1,2,3,4,5,6 -- sh trial.sh {n}"
 NOTE_DAEMON = "berth daemon start --json > daemon-$SLURM_JOB_ID"
-
-# Slurm signals all that descends from this. So it reaches what it would by cgroup, daemon included.
-SUBREAPER = """\
-import ctypes, os, sys
-PR_SET_CHILD_SUBREAPER = 36
-ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-os.execvp(sys.argv[1], sys.argv[1:])
-"""
 
 JOBQUEUE = """\
 import json, os
@@ -181,8 +173,7 @@ def test_slurms_own_signal_ends_the_work_and_nothing_starts_in_its_grace(berth, 
         berth submit -- touch late 2>> refusal
     """
     (berth.cwd / "job.sh").write_text(script)
-    (berth.cwd / "subreaper.py").write_text(SUBREAPER)
-    job, daemon = start_sweep(berth, slurm, f"exec {sys.executable} subreaper.py bash job.sh")
+    job, daemon = start_sweep(berth, slurm, f"exec {AS_BY_CGROUP} bash job.sh")
     slurm("scancel", job)
     await_end(daemon)
     berth.open()

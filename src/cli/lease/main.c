@@ -9,7 +9,7 @@
  * started it does.
  *
  * SIGUSR2 abandons the wait for a lease. It does not affect a command that has already started,
- * because the command starts with that signal blocked.
+ * because the command starts with that signal blocked. From Slurm, it is only a warning.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -19,6 +19,7 @@
 
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/slurm_signals.h"
 #include "cli/submitting.h"
 #include "client/worker.h"
 
@@ -69,6 +70,7 @@ static int run(struct invocation *invocation, int argc, char **argv, struct erro
     if (invocation_parse(invocation, argv + ROLE, err) < 0 ||
         !(invocation->client = client_create(err)))
         return -1;
+    slurm_catch_signals(&invocation->client->home);
     const char *ledgers = getenv(LEDGER_VARIABLE);
     if (ledgers)
         setenv(OUTER_LEDGER_VARIABLE, ledgers, 1);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/slurm_signals.h"
 #include "cli/top/top.h"
 
 #define REFRESH_SECONDS 1.0
@@ -147,6 +148,8 @@ static int show(struct top *top, struct error *err)
     SCREEN *screen = newterm(NULL, stdout, stdin);
     if (!screen)
         return fail(err, "this machine does not know your terminal; try TERM=xterm berth top");
+    /* ncurses catches only signals that have no handler, so ours must come after its. */
+    slurm_catch_signals(&top->client->home);
     cbreak();
     noecho();
     curs_set(0);

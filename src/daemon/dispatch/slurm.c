@@ -11,14 +11,20 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "daemon/dispatch/slurm_query.h"
 #include "daemon/loop/log.h"
+#include "model/slurm.h"
 
 #define WATCH_SECONDS 0.2
 
 /* After the last job has ended, clients that follow the work get this long to read the results. */
 #define LINGER_SECONDS 5.0
 
-static volatile sig_atomic_t last_sender, last_sender_is_root;
+/* What the mark holds while the allocation may live. No process is as old as either. */
+enum { ALIVE, IN_DOUBT };
+
+static volatile sig_atomic_t terminating_step; /* The slurmstepd that sent SIGTERM, or 0. */
+static struct slurm_steps *signalled_steps;
 
 /* A step's slurmstepd sets its title to "slurmstepd: [JOB.STEP]". */
 static bool is_step(const struct process *process, const char *job)
@@ -60,8 +66,9 @@ static struct process youngest_process(const char *job)
 
 /*
  * The mark holds a process's birth time. The next daemon starts only if the allocation has a
- * younger process. The time is 0 while the allocation lives. With no process ever seen, there is no
- * mark.
+ * younger process. After a step was told to end, the mark is IN_DOUBT, and the next daemon asks
+ * Slurm, because the last may have been killed before it knew. With no process ever seen, there is
+ * no mark.
  */
 static char *mark_path(const struct home *home)
 {
@@ -93,9 +100,12 @@ int slurm_check(const struct home *home, struct error *err)
 {
     if (!home->allocation)
         return 0;
-    char *path = mark_path(home), mark[32];
-    bool ended = read_short_file(path, mark, sizeof mark) == 0 &&
-                 youngest_process(home->allocation).birth <= strtoull(mark, NULL, 10);
+    const char *job = home->allocation;
+    char *path = mark_path(home), text[32] = "";
+    bool marked = read_short_file(path, text, sizeof text) == 0;
+    uint64_t mark = strtoull(text, NULL, 10);
+    bool ended = (marked && youngest_process(job).birth <= mark) ||
+                 (mark == IN_DOUBT && slurm_query_says_ending(slurm_query_start(job), job));
     free(path);
     return ended ? refuse_as_ended(home, err) : 0;
 }
@@ -116,23 +126,70 @@ static void begin_ending(struct slurm *slurm)
 }
 
 /* Slurm's steps live on for a grace period after its signal. The mark keeps them from counting. */
-bool slurm_take_signal(struct slurm *slurm)
+static void end_at_signal(struct slurm *slurm)
 {
     const struct home *home = slurm->attempts->jobs->home;
-    struct process sender;
-    pid_t pid = last_sender;
-    last_sender = 0;
-    if (!home->allocation || !pid)
-        return false;
-    if (process_read(pid, &sender) == 0 ? !is_step(&sender, home->allocation)
-                                        : !last_sender_is_root || geteuid() == 0)
-        return false;
     struct process youngest = youngest_process(home->allocation);
     if (youngest.pid)
         write_mark(home, youngest.birth);
     if (!slurm->ending)
         begin_ending(slurm);
+}
+
+static void on_answer(struct ev_loop *ev, ev_io *query, int events)
+{
+    (void)events;
+    struct slurm *slurm = query->data;
+    ev_io_stop(ev, query);
+    if (slurm_query_says_ending(query->fd, slurm->attempts->jobs->home->allocation))
+        end_at_signal(slurm);
+}
+
+/* An earlier query may be answered from before this signal, so a new one takes its place. */
+static void end_step(struct slurm *slurm, const char *step)
+{
+    const struct home *home = slurm->attempts->jobs->home;
+    struct ev_loop *ev = slurm->attempts->loop->ev;
+    if (slurm->ending)
+        return;
+    slurm_steps_end(&slurm->steps, step);
+    if (slurm->watched.pid)
+        write_mark(home, IN_DOUBT);
+    if (ev_is_active(&slurm->query)) {
+        ev_io_stop(ev, &slurm->query);
+        close(slurm->query.fd);
+    }
+    int fd = slurm_query_start(home->allocation);
+    if (fd < 0)
+        return;
+    ev_io_set(&slurm->query, fd, EV_READ);
+    ev_io_start(ev, &slurm->query);
+}
+
+bool slurm_take_signal(struct slurm *slurm)
+{
+    pid_t sender = terminating_step;
+    terminating_step = 0;
+    if (!sender)
+        return false;
+    if (*slurm_step()) {
+        end_step(slurm, slurm_step());
+        slurm_steps_hold(&slurm->steps, sender);
+    } else {
+        end_at_signal(slurm);
+    }
     return true;
+}
+
+int slurm_take_report(struct slurm *slurm, const char *step, int64_t signal, struct error *err)
+{
+    if (!slurm->attempts->jobs->home->allocation || signal < 1 || signal >= NSIG)
+        return refuse(err, "this is no signal from Slurm");
+    if (signal == SIGTERM)
+        end_step(slurm, step);
+    else
+        slurm_steps_relay_warning(&slurm->steps, step, signal);
+    return 0;
 }
 
 /* An interrupted job that has retries is queued again, so this repeats until the daemon exits. */
@@ -154,6 +211,8 @@ static void on_tick(struct ev_loop *ev, ev_timer *timer, int events)
     (void)ev, (void)events;
     struct slurm *slurm = timer->data;
     struct process *watched = &slurm->watched;
+    if (!ev_is_active(&slurm->query))
+        slurm_steps_review_hold(&slurm->steps);
     if (slurm->ending) {
         if (slurm->attempts->running.count == 0 && slurm->exit_at == 0)
             slurm->exit_at = clock_steady() + LINGER_SECONDS;
@@ -165,12 +224,27 @@ static void on_tick(struct ev_loop *ev, ev_timer *timer, int events)
 }
 
 /* Takes the place of libev's handler, which does not say who sent a signal. */
-static void note_sender(int number, siginfo_t *info, void *context)
+static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)context;
-    last_sender = info->si_pid;
-    last_sender_is_root = info->si_uid == 0;
-    ev_feed_signal(number);
+    int saved = errno;
+    bool from_slurm = slurm_is_sender(info->si_pid, info->si_uid);
+    if (number == SIGTERM && from_slurm)
+        terminating_step = info->si_pid;
+    if (number == SIGTERM || (number == SIGINT && !from_slurm))
+        ev_feed_signal(number);
+    else
+        slurm_steps_note_warning(signalled_steps, number);
+    errno = saved;
+}
+
+static void catch_signals(struct slurm *slurm)
+{
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    signalled_steps = &slurm->steps;
+    sigaction(SIGTERM, &action, NULL);
+    for (const int *warning = slurm_warnings; *warning; warning++)
+        sigaction(*warning, &action, NULL);
 }
 
 void slurm_init(struct slurm *slurm, struct attempts *attempts)
@@ -181,10 +255,11 @@ void slurm_init(struct slurm *slurm, struct attempts *attempts)
         return;
     slurm->watched = youngest_process(home->allocation);
     if (slurm->watched.pid)
-        write_mark(home, 0);
-    struct sigaction action = {.sa_sigaction = note_sender, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigaction(SIGTERM, &action, NULL);
+        write_mark(home, ALIVE);
+    slurm_steps_init(&slurm->steps, attempts);
+    catch_signals(slurm);
+    ev_init(&slurm->query, on_answer);
     ev_timer_init(&slurm->timer, on_tick, WATCH_SECONDS, WATCH_SECONDS);
-    slurm->timer.data = slurm;
+    slurm->timer.data = slurm->query.data = slurm;
     ev_timer_start(attempts->loop->ev, &slurm->timer);
 }

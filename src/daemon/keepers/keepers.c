@@ -117,9 +117,15 @@ void keepers_note_problem(struct keepers *keepers, const char *cause)
     ev_timer_again(keepers->loop->ev, &keepers->problem_timer);
 }
 
+void keepers_hold(struct keepers *keepers, const char *cause)
+{
+    keepers->hold = cause;
+    loop_set_reschedule(keepers->loop, true);
+}
+
 const char *keepers_problem(const struct keepers *keepers)
 {
-    return ev_is_active(&keepers->problem_timer) ? keepers->problem.text : NULL;
+    return ev_is_active(&keepers->problem_timer) ? keepers->problem.text : keepers->hold;
 }
 
 struct keeper_identity keeper_identify(const char *name, pid_t pid, uint64_t birth)

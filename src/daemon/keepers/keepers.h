@@ -45,6 +45,7 @@ struct keepers {
     struct list waiting;        /* Each is a `berth run` whose job is not running. */
     struct strings stale_files; /* The names of the keepers that have gone. */
     struct error problem;
+    const char *hold;
     ev_timer idle_timer, problem_timer;
 };
 
@@ -57,7 +58,10 @@ struct keeper_link *keeper_acquire(struct keepers *keepers, const struct lease *
 /* No job is to blame if keepers cannot start. The queue waits a moment, and then tries again. */
 void keepers_note_problem(struct keepers *keepers, const char *cause);
 
-/* Returns the cause while that wait lasts, and NULL otherwise. */
+/* Makes the queue wait in the same way, until this is called again with NULL. */
+void keepers_hold(struct keepers *keepers, const char *cause);
+
+/* Returns the cause while either wait lasts, and NULL otherwise. */
 const char *keepers_problem(const struct keepers *keepers);
 
 /* The caller frees the identity. */

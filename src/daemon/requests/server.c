@@ -38,6 +38,14 @@ static int handle_stop(struct client *client, const json_t *request, json_t *rep
     return handle_status(client, request, reply, err);
 }
 
+static int handle_slurm_signal(struct client *client, const json_t *request, json_t *reply,
+                               struct error *err)
+{
+    (void)reply;
+    return slurm_take_report(&client->server->dispatcher->slurm, get_text(request, "step"),
+                             get_int(request, "signal"), err);
+}
+
 static const struct {
     const char *op;
     request_handler *handle;
@@ -53,6 +61,7 @@ static const struct {
     {"gpus", handle_gpus},
     {"status", handle_status, true},
     {"stop", handle_stop, true},
+    {"slurm-signal", handle_slurm_signal},
     {"orders", handle_orders},
     /* An older daemon would ignore what is new in these submissions, so it must not know them. */
     {"submit-to-cluster", handle_submit},
