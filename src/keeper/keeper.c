@@ -432,9 +432,12 @@ static bool is_being_interrupted(void)
 static void supervise_attempt(struct keeper *keeper)
 {
     struct execution *execution = &keeper->execution;
-    if (execution_advance(execution)) {
-        if (!execution->outcome.stopped && is_being_interrupted())
-            execution->outcome.stopped = STOP_INTERRUPT;
+    pid_t leader = execution->leader;
+    bool ended = execution_advance(execution);
+    if ((ended || execution->leader != leader) && !execution->outcome.stopped &&
+        is_being_interrupted())
+        execution->outcome.stopped = STOP_INTERRUPT;
+    if (ended) {
         end_attempt(keeper);
         return;
     }

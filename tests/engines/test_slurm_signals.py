@@ -138,20 +138,24 @@ def test_a_signal_to_one_step_leaves_the_work_of_others_alone(berth, slurm):
 
 @pytest.mark.parametrize("command", ["run", "submit --wait"])
 def test_jobs_that_exit_0_the_moment_slurm_signals_them_are_not_done(berth, slurm, command):
-    (berth.cwd / "brisk.sh").write_text("trap 'exit 0' TERM; echo > ready-$1; read -r _ <> fifo")
+    # Slurm signals the keepers last, and the many children keep it busy until then.
+    (berth.cwd / "brisk.sh").write_text("""
+        for child in $(seq 40); do sleep 600 & done
+        trap 'exit 0' TERM; echo > ready-$1; read -r _ <> fifo
+    """)
     os.mkfifo(berth.cwd / "fifo")
     (berth.cwd / "step.sh").write_text(f"""
         trap : TERM
-        for n in $(seq 30); do berth {command} --gpus 0 --cpus 0 -- sh brisk.sh $n & done
+        for n in $(seq 12); do berth {command} --gpus 0 --cpus 0 -- sh brisk.sh $n & done
         until [ -e jobs ]; do sleep 0.05; done
     """)
     script = f"srun {AS_BY_CGROUP} bash step.sh & puppet await=gate"
     job = slurm.sbatch(f"{script}; berth wait --all; {LIST}")
-    for n in range(1, 31):
+    for n in range(1, 13):
         berth.read(f"ready-{n}")
     slurm("scancel", "--signal=TERM", f"{job}.0")
     berth.open()
-    assert len(states(berth)) == 30
+    assert len(states(berth)) == 12
     assert set(states(berth).values()) <= {"failed", "cancelled"}
 
 
