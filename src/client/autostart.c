@@ -44,14 +44,17 @@ int check_simulation(const struct home *home, struct error *err)
 static void daemon_environment(const struct home *home, struct strings *env)
 {
     static const char *const prefixes[] = {
-        "LD_LIBRARY_PATH=", "SLURM_JOB_ID=",      "SLURM_RESTART_COUNT=",  "SLURM_STEP_ID=",
-        "SLURM_CONF",       "BERTH_RUNTIME_DIR=", "BERTH_DRIVER_TIMEOUT=", "HWLOC_",
-        "ASAN_OPTIONS=",    "UBSAN_OPTIONS=",
+        "LD_LIBRARY_PATH=", "SLURM_JOB_ID=",      "SLURM_STEP_ID=",
+        "SLURM_CONF",       "BERTH_RUNTIME_DIR=", "BERTH_DRIVER_TIMEOUT=",
+        "HWLOC_",           "ASAN_OPTIONS=",      "UBSAN_OPTIONS=",
     };
     for (char **entry = environ; *entry; entry++)
         for (size_t i = 0; i < LENGTH(prefixes); i++)
             if (skip_prefix(*entry, prefixes[i]))
                 strings_add(env, *entry);
+    /* The daemon must find our store, even if a newer one has appeared since we looked. */
+    if (home->allocation)
+        strings_add_owned(env, xasprintf("SLURM_RESTART_COUNT=%d", home->restarts));
     if (home->allocation && getenv("PATH"))
         env_set(env, "PATH", getenv("PATH"));
     env_set(env, "BERTH_HOME", home->root);

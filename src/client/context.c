@@ -26,18 +26,22 @@ static uint64_t denied_minors(void)
     return denied;
 }
 
-static uint64_t slurm_mebibytes(const char *name)
+static uint64_t slurm_number(const char *name)
 {
     const char *value = getenv(name);
-    return value ? strtoull(value, NULL, 10) * MIB : 0;
+    return value ? strtoull(value, NULL, 10) : 0;
 }
 
 /* Slurm's variables say how much memory it granted, even where no cgroup enforces that. */
 static uint64_t slurm_memory(int cpus)
 {
-    uint64_t bytes = slurm_mebibytes("SLURM_MEM_PER_NODE");
+    /* Where Slurm binds no task to cores, the mask is the whole node. */
+    uint64_t granted = slurm_number("SLURM_CPUS_ON_NODE");
+    if (granted && granted < (uint64_t)cpus)
+        cpus = granted;
+    uint64_t bytes = slurm_number("SLURM_MEM_PER_NODE") * MIB;
     if (!bytes)
-        bytes = slurm_mebibytes("SLURM_MEM_PER_CPU") * cpus;
+        bytes = slurm_number("SLURM_MEM_PER_CPU") * MIB * cpus;
     /* A bare srun or --mem-per-gpu sets neither, but Slurm sets this limit to each step's size. */
     struct rlimit resident = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_RSS, &resident);

@@ -1,5 +1,6 @@
 #include "model/home.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <sys/stat.h>
@@ -9,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/units.h"
 
 static const char *variable(const char *name)
 {
@@ -83,6 +85,39 @@ out:
     return result;
 }
 
+/* Slurm gives the count only to the batch script, and a step started from outside lacks it. */
+static int count_restarts(const char *stores, const char *first_store)
+{
+    const char *given = variable("SLURM_RESTART_COUNT");
+    int64_t newest = 0, count;
+    if (given && parse_integer("", given, 0, INT32_MAX, &count, NULL) == 0)
+        return count;
+    DIR *folder = opendir(stores);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *rest = skip_prefix(entry->d_name, first_store);
+        if (rest && *rest == '-' && parse_integer("", rest + 1, 1, INT32_MAX, &count, NULL) == 0)
+            newest = MAX(newest, count);
+    }
+    if (folder)
+        closedir(folder);
+    return newest;
+}
+
+/* A job that Slurm requeues keeps its id, but its allocation is a new one. */
+static void locate_store(struct home *home)
+{
+    struct utsname host;
+    uname(&host);
+    char *stores = xasprintf("%s/stores", home->user);
+    char *name = home->allocation ? xasprintf("%s-slurm-%s", host.nodename, home->allocation)
+                                  : xstrdup(host.nodename);
+    home->restarts = home->allocation ? count_restarts(stores, name) : 0;
+    home->store = home->restarts ? xasprintf("%s/%s-%d", stores, name, home->restarts)
+                                 : xasprintf("%s/%s", stores, name);
+    free(name);
+    free(stores);
+}
+
 int home_locate(struct home *home, struct error *err)
 {
     *home = (struct home){.simulation = copy_variable("BERTH_SIMULATE"),
@@ -92,13 +127,7 @@ int home_locate(struct home *home, struct error *err)
     home->user = home->simulation ? xasprintf("%s/simulated/%08" PRIx64, home->root,
                                               hash_text(HASH_SEED, home->simulation) >> 32)
                                   : xstrdup(home->root);
-    struct utsname host;
-    uname(&host);
-    /* A job that Slurm requeues keeps its id, but its allocation is a new one. */
-    const char *restart = home->allocation ? variable("SLURM_RESTART_COUNT") : NULL;
-    home->store = xasprintf(
-        "%s/stores/%s%s%s%s%s", home->user, host.nodename, home->allocation ? "-slurm-" : "",
-        home->allocation ? home->allocation : "", restart ? "-" : "", restart ? restart : "");
+    locate_store(home);
     return locate_runtime(home, err);
 }
 

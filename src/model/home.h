@@ -23,6 +23,7 @@ struct home {
     char *simulation; /* The description of the simulated machine, or NULL. */
     char *simulator;  /* The folder that holds that machine's state. */
     char *allocation; /* The Slurm job's id, or NULL. */
+    int restarts;     /* How many times Slurm has requeued that job. */
 };
 
 /* Creates `root` and the runtime folders, and checks who owns them. */

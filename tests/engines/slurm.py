@@ -32,7 +32,7 @@ SlurmdLogFile={folder}/slurmd.log
 MailProg=/bin/true
 FirstJobId={first_job}
 ProctrackType=proctrack/linuxproc
-TaskPlugin=task/affinity
+TaskPlugin={task_plugin}
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
@@ -62,13 +62,13 @@ def find(program):
 
 
 class Slurm:
-    def __init__(self, rig):
+    def __init__(self, rig, task_plugin="task/affinity"):
         munged, slurmctld, slurmd, _ = map(find, ("munged", "slurmctld", "slurmd", "sbatch"))
         if os.geteuid() != 0:
             pytest.skip("slurmd needs root")
         self.rig, self.host = rig, Host(rig)
         self.folder = folder = rig.runtime / "slurm"
-        self.configure(slurmd)
+        self.configure(slurmd, task_plugin)
         (rig.cwd / "subreaper.py").write_text(SUBREAPER)
         # getaddrinfo() finds no IPv4 address at all while 127.0.0.1 is the only one.
         self.host.ip("address add 127.0.0.2/8 dev lo")
@@ -82,7 +82,7 @@ class Slurm:
         self.start(slurmd, "-D", "-N", "n1", **quiet)
         until(lambda: self("sinfo", "-h", "-o", "%t").stdout == "idle\n", "the node")
 
-    def configure(self, slurmd):
+    def configure(self, slurmd, task_plugin):
         folder = self.folder
         folder.mkdir()
         (folder / "munge.key").write_bytes(secrets.token_bytes(128))
@@ -93,7 +93,9 @@ class Slurm:
         hardware = self.rig.run(slurmd, "-C").stdout.splitlines()[0].split(maxsplit=1)[1]
         # berth knows a job by its id, which must not be one of another test's on this machine.
         first_job = 1000 + 10 * os.getpid()
-        text = CONFIGURATION.format(folder=folder, hardware=hardware, first_job=first_job)
+        text = CONFIGURATION.format(
+            folder=folder, hardware=hardware, first_job=first_job, task_plugin=task_plugin
+        )
         (folder / "slurm.conf").write_text(text)
         self.rig.env["SLURM_CONF"] = str(folder / "slurm.conf")
 

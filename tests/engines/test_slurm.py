@@ -211,6 +211,77 @@ def test_a_requeued_job_has_a_store_of_its_own(berth):
     assert berth.submit("--hold", "--", "true", env=again) == "1"
 
 
+def test_a_look_from_outside_finds_the_queue_of_a_requeued_job(berth, slurm):
+    run = "${SLURM_RESTART_COUNT:-0}"
+    job = slurm.sbatch(f"berth submit --hold --name run-{run} -- true > queued-{run}; sleep 600")
+    berth.read("queued-0")
+    slurm("scontrol", "requeue", job)
+    until(lambda: slurm.queue("-t", "PENDING"), "the job's return to the queue")
+    slurm("scontrol", "update", f"job={job}", "StartTime=now+2")  # Else it waits two minutes.
+    berth.read("queued-1")
+    looked = slurm("srun", "--jobid", job, "--overlap", "berth", "ls", "--json").stdout
+    assert [(each["name"], each["state"]) for each in json.loads(looked)] == [("run-1", "held")]
+
+
+def test_without_a_count_the_store_of_the_latest_restart_is_used(berth):
+    for job, count in ("7", "10"), ("7", "9"), ("71", "11"):
+        env = {"SLURM_JOB_ID": job, "SLURM_RESTART_COUNT": count}
+        berth.submit("--hold", "--name", f"run-{count}", "--", "true", env=env)
+        berth("daemon", "stop", env=env)
+    assert [each["name"] for each in berth.json("ls", env={"SLURM_JOB_ID": "7"})] == ["run-10"]
+
+
+def test_memory_for_each_cpu_counts_only_granted_cpus_where_tasks_are_not_bound(berth):
+    slurm = Slurm(berth, task_plugin="task/none")
+    script = "nproc; for size in 512M 513M; do berth run --host-mem $size -- true; echo $?; done"
+    try:
+        slurm.finish(slurm.sbatch(f"({script}) > seen", "-c1", "--mem-per-cpu=512M"))
+    finally:
+        slurm.close()
+    cpus, *codes = map(int, berth.read("seen").split())
+    assert cpus > 1
+    assert codes == [0, 125]
+
+
+def documented_script(marker):
+    """Return the manual's batch script that has this text, without its first line."""
+    blocks = (REPO / "docs/guides/slurm.md").read_text().split("```")
+    [script] = (block for block in blocks[1::2] if marker in block)
+    return script.removeprefix("sh\n#!/bin/bash\n")
+
+
+@pytest.mark.parametrize(
+    ("marker", "options"),
+    [
+        ("--array", ["--array=0-3"]),
+        ("--array", ["--array=1-4"]),
+        ("--nodes", ["--nodes=1", "--ntasks-per-node=2"]),
+    ],
+)
+def test_the_documented_shards_run_each_trial_once(berth, slurm, marker, options):
+    (berth.cwd / "train.py").write_text("import sys; print(sys.argv[1:], file=open('ran', 'a'))")
+    slurm.sbatch(documented_script(marker), *options)
+    until(lambda: not slurm.queue(), "the end of every task")
+    ran = berth.read("ran").splitlines()
+    assert len(ran) == len(set(ran)) == 9
+    results = [
+        trial for path in berth.cwd.glob("results-*") for trial in json.loads(path.read_text())
+    ]
+    assert len({str(trial["params"]) for trial in results}) == len(results) == 9
+    assert not any("warning" in path.read_text() for path in berth.cwd.glob("slurm-*.out"))
+
+
+def test_tasks_that_would_repeat_trials_are_told(berth, slurm):
+    script = """
+        srun berth sweep n=1,2 -- true
+        srun berth sweep --shard $SLURM_PROCID/$SLURM_NTASKS n=1,2 -- true
+    """
+    job = slurm.sbatch(script, "-n2", "--gres=gpu:2")
+    assert slurm.finish(job) == "FAILED"
+    assert slurm.output(job).count("each of this Slurm step's 2 tasks runs all") == 2
+    assert "Slurm task 1 was given --shard 0/2" in slurm.output(job)
+
+
 def test_dask_jobqueue_starts_a_worker_for_each_granted_gpu(berth, slurm):
     if not importlib.util.find_spec("dask_jobqueue"):
         pytest.skip("dask-jobqueue is missing; install tests/engines/requirements-dask.txt")
