@@ -183,8 +183,8 @@ bool slurm_take_signal(struct slurm *slurm)
 
 int slurm_take_report(struct slurm *slurm, const char *step, int64_t signal, struct error *err)
 {
-    if (!slurm->attempts->jobs->home->allocation || signal < 1 || signal >= NSIG)
-        return refuse(err, "this is no signal from Slurm");
+    if (!ev_is_active(&slurm->timer) || signal < 1 || signal >= NSIG)
+        return refuse(err, "the daemon watches no Slurm job, or there is no such signal");
     if (signal == SIGTERM)
         end_step(slurm, step);
     else
