@@ -96,9 +96,7 @@ def measure_cost(machines, trials):
     for name, (cores, memory) in costs.items():
         print(f"  {name:<8} {100 * cores:5.1f}% of a core {memory / 1e6:6.1f} MB")
     cores, memory = map(sum, zip(costs["daemon"], costs["relay"], strict=True))
-    print(
-        f"  the head, for each trial: {100 * cores / trials:.3f}% and {memory / trials / 1e6:.2f} MB"
-    )
+    print(f"  berth, per trial: {100 * cores / trials:.3f}% and {memory / trials / 1e6:.2f} MB")
 
 
 def main():

@@ -9,7 +9,8 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "client/client.h"
-#include "sweep/trials.h"
+#include "client/program.h"
+#include "sweep/command.h"
 
 #define TIMEOUT_VARIABLE "BERTH_MACHINE_TIMEOUT"
 #define DEFAULT_TIMEOUT 300.0
@@ -142,13 +143,23 @@ out:
     return unless_error(answer, err);
 }
 
-int cluster_survey(struct cluster_draft *draft, json_t *message, const char *program,
-                   struct error *err)
+/* The code has not been sent yet, and an earlier job may still have to build the program. */
+static json_t *describe_test_job(const struct trials *trials, const struct request *request)
+{
+    char *program = first_program(trials);
+    bool may_be_missing = is_relative_path(program) || request->after_count > 0;
+    json_t *job = trials_describe_command((char *[]){may_be_missing ? SHELL_PATH : program, NULL});
+    free(program);
+    return job;
+}
+
+int cluster_survey(struct cluster_draft *draft, json_t *message, const struct trials *trials,
+                   const struct request *request, struct error *err)
 {
     struct cluster_spec spec;
     json_t *settings = json_object(), *submission = json_object();
     put(submission, "options", options_for_machine(get(message, "options")));
-    put(submission, "trials", trials_describe_command((char *[]){(char *)program, NULL}));
+    put(submission, "trials", describe_test_job(trials, request));
     put(submission, "code", json_incref(get(message, "code")));
     put(submission, "head", json_pack("{ssss}", "store", "survey", "job", "1"));
     put(settings, "submission", submission);
@@ -164,6 +175,19 @@ int cluster_survey(struct cluster_draft *draft, json_t *message, const char *pro
     record_free(cluster_spec_fields, &spec);
     json_decref(settings);
     return draft->survey ? 0 : -1;
+}
+
+void cluster_complete_reply(const struct cluster_draft *draft, const struct request *request,
+                            json_t *reply)
+{
+    int64_t size = get_int(reply, "size"), fit = get_int(draft->survey, "at_once");
+    int64_t limit = request->max_parallel ? MIN(request->max_parallel, size) : size;
+    json_array_extend(get(reply, "notices"), get(draft->survey, "notices"));
+    put_int(reply, "at_once", MIN(fit, limit));
+    put_text(reply, "limited_by",
+             fit < limit    ? get_text(draft->survey, "limited_by")
+             : limit < size ? "--max-parallel"
+                            : NULL);
 }
 
 void cluster_draft_close(struct cluster_draft *draft, bool queued)

@@ -6,6 +6,8 @@
 
 #include "client/snapshot.h"
 #include "model/cluster.h"
+#include "model/request.h"
+#include "sweep/trials.h"
 
 /* A zeroed struct is a submission without --dask. The texts belong to the submission's options. */
 struct cluster_draft {
@@ -32,11 +34,15 @@ json_t *cluster_pack_code(struct cluster_draft *draft, const struct home *home, 
                           const struct snapshot *taken, struct error *err);
 
 /*
- * Connects to the scheduler, and tries `program` with the message's options on each machine. It
- * refuses if no machine could run that. Otherwise it makes the message one for the cluster.
+ * Connects to the scheduler, and asks each machine whether it could run the first of the trials. It
+ * refuses if there are machines but none could. Otherwise it makes the message one for the cluster.
  */
-int cluster_survey(struct cluster_draft *draft, json_t *message, const char *program,
-                   struct error *err);
+int cluster_survey(struct cluster_draft *draft, json_t *message, const struct trials *trials,
+                   const struct request *request, struct error *err);
+
+/* Adds what the survey found to the daemon's reply: the notices, and what a dry run reports. */
+void cluster_complete_reply(const struct cluster_draft *draft, const struct request *request,
+                            json_t *reply);
 
 /* Frees the draft, and deletes its archive unless a batch was `queued`. */
 void cluster_draft_close(struct cluster_draft *draft, bool queued);

@@ -6,8 +6,8 @@
 #include "base/alloc.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "client/program.h"
 #include "client/snapshot.h"
-#include "client/submission.h"
 #include "ledger/ledger.h"
 #include "model/cluster.h"
 

@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "client/cluster.h"
 #include "client/git.h"
+#include "client/program.h"
 #include "client/slurm_review.h"
-#include "sweep/command.h"
 #include "sweep/warnings.h"
 
 const struct request_option sweep_option_table[] = {
@@ -161,37 +161,6 @@ static void warn_of_mistakes(const struct submission *submission, const json_t *
     }
 }
 
-/* An empty shard has no program, so one that is always there stands in. */
-static char *first_program(const struct trials *trials)
-{
-    if (trials_count(trials) == 0)
-        return xstrdup(SHELL_PATH);
-    struct strings command = {0};
-    trials_command(trials, 0, "1", "/", &command);
-    char *program = xstrdup(command.items[0]);
-    strings_free(&command);
-    return program;
-}
-
-/* A job with --after may run a program that the earlier job builds, so it need not exist yet. */
-int check_first_program(const struct trials *trials, const struct request *request, const char *cwd,
-                        struct error *err)
-{
-    const char *path = env_get(&request->env, "PATH");
-    char *name = first_program(trials);
-    char *program = find_program(name, path ? path : getenv("PATH"), cwd, err);
-    int problem = program || (request->after_count > 0 && strchr(name, '/')) ? 0 : errno;
-    free(program);
-    free(name);
-    errno = problem;
-    return problem ? -1 : 0;
-}
-
-static bool is_relative_path(const char *program)
-{
-    return *program != '/' && strchr(program, '/');
-}
-
 /* With --dask, only a program in the project must be here. The machines look for any other. */
 static int check_command(struct draft *draft, const struct trials *trials, struct error *err)
 {
@@ -270,25 +239,7 @@ static int add_cluster(struct draft *draft, const struct home *home, const struc
     if (!code)
         return -1;
     put(draft->message, "code", code);
-    char *program = first_program(trials);
-    bool may_be_missing = is_relative_path(program) || draft->request.after_count > 0;
-    int result =
-        cluster_survey(&draft->cluster, draft->message, may_be_missing ? SHELL_PATH : program, err);
-    free(program);
-    return result;
-}
-
-static void mention_cluster(json_t *reply, const struct draft *draft)
-{
-    const json_t *survey = draft->cluster.survey;
-    int64_t size = get_int(reply, "size"), fit = get_int(survey, "at_once");
-    int64_t limit = draft->request.max_parallel ? MIN(draft->request.max_parallel, size) : size;
-    json_array_extend(get(reply, "notices"), get(survey, "notices"));
-    put_int(reply, "at_once", MIN(fit, limit));
-    put_text(reply, "limited_by",
-             fit < limit    ? get_text(survey, "limited_by")
-             : limit < size ? "--max-parallel"
-                            : NULL);
+    return cluster_survey(&draft->cluster, draft->message, trials, &draft->request, err);
 }
 
 static void mention_seed(json_t *reply, const struct draft *draft, const struct trials *trials)
@@ -303,7 +254,7 @@ static void mention_seed(json_t *reply, const struct draft *draft, const struct 
 
 static void mention_shard(json_t *reply, const struct draft *draft, const struct trials *trials)
 {
-    if (draft->submission->params || draft->submission->from)
+    if ((draft->submission->params || draft->submission->from) && !draft->cluster.address)
         slurm_warn_of_batch(draft->shard, get(reply, "notices"));
     if (trials_count(trials) > 0)
         return;
@@ -354,7 +305,7 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     if (draft.wants_snapshot || submission->upload)
         mention_snapshot(reply, &draft);
     if (draft.cluster.address)
-        mention_cluster(reply, &draft);
+        cluster_complete_reply(&draft.cluster, &draft.request, reply);
 out:
     trials_destroy(trials);
     json_decref(description);

@@ -4,7 +4,6 @@
 #include "client/client.h"
 #include "client/snapshot.h"
 #include "model/request.h"
-#include "sweep/trials.h"
 
 /*
  * The options that the client handles itself. The first table is for sweeps, and the second is for
@@ -38,11 +37,6 @@ struct submission {
 
 /* Reads the parameters and files into a description of the trials, as client_submit() does. */
 json_t *submission_describe(const struct submission *submission, struct error *err);
-
-/* Looks for the first trial's program from the folder `cwd`. It sets errno as find_program() does.
- */
-int check_first_program(const struct trials *trials, const struct request *request, const char *cwd,
-                        struct error *err);
 
 /*
  * Returns the daemon's answer, which has "size", "lease", "notices" and "skipped". It has "id" if

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "daemon/cluster/supervision.h"
 #include "daemon/dispatch/slurm_query.h"
 #include "daemon/loop/log.h"
 #include "model/slurm.h"
@@ -122,6 +123,9 @@ static void begin_ending(struct slurm *slurm)
     slurm->ending = true;
     attempts_each (attempt, slurm->attempts)
         attempt_stop(attempt, STOP_INTERRUPT);
+    /* This queue ends with the allocation, so nobody could collect what other machines finish. */
+    for (struct batch *batch = NULL; (batch = batch_next_unfinished(jobs, batch));)
+        clusters_stop(slurm->attempts->clusters, (struct job_id){batch->record.id}, STOP_CANCEL);
     loop_set_reschedule(jobs->loop, true);
 }
 

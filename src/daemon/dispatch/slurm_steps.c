@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/cluster/supervision.h"
 #include "daemon/loop/log.h"
 #include "model/slurm.h"
 
@@ -82,11 +83,15 @@ void slurm_steps_end(struct slurm_steps *steps, const char *step)
     struct jobs *jobs = steps->attempts->jobs;
     daemon_log("Slurm has told step %s to end, so its work is cancelled", *step ? step : "batch");
     for (struct batch *batch = NULL; (batch = batch_next_unfinished(jobs, batch));)
-        if (is_work_of(batch, step))
+        if (is_work_of(batch, step)) {
             batch_apply(batch, ON_CANCEL);
+            clusters_stop(steps->attempts->clusters, (struct job_id){batch->record.id},
+                          STOP_CANCEL);
+        }
+    /* A head runs an interrupted job again elsewhere, but would take a cancellation as meant. */
     attempts_each (attempt, steps->attempts)
         if (is_work_of(attempt->job->batch, step))
-            attempt_stop(attempt, STOP_CANCEL);
+            attempt_stop(attempt, attempt->job->batch->for_head ? STOP_INTERRUPT : STOP_CANCEL);
 }
 
 void slurm_steps_hold(struct slurm_steps *steps, pid_t slurmstepd)
