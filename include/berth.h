@@ -148,6 +148,17 @@ char *berth_report_with(struct berth *client, const char *const *ids, const char
 /* Returns an array with the "id", "metric_stats" and "curves" of each job that `id` names. */
 char *berth_metrics(struct berth *client, const char *id, struct berth_error *error);
 
+/*
+ * Copies a job's own folder (BERTH_JOB_DIR) into `dest`, from whichever machine ran the job, as
+ * `berth fetch` does. NULL means "berth-ID". The folder must be new, empty, or an earlier copy of
+ * the same job. Each started job of a batch goes into a subfolder that is named by its id.
+ *
+ * Returns an object with that "folder", the ids of the "jobs", and "notices" for the user. If some
+ * folders of a batch cannot be had, it copies the others and then fails. It needs GNU tar.
+ */
+char *berth_fetch(struct berth *client, const char *id, const char *dest,
+                  struct berth_error *error);
+
 /* Returns an object whose "why" member says why a job waits, or how it ended. */
 char *berth_why(struct berth *client, const char *id, struct berth_error *error);
 

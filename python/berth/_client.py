@@ -371,6 +371,17 @@ class Client:
         except FileNotFoundError:
             return ""
 
+    def fetch(self, id: str, dest: Word | None = None) -> Path:
+        """Copy a job's folder here from wherever it ran, as `berth fetch` does, and return `dest`.
+
+        `dest` is `berth-ID` by default. It must be new, empty, or an earlier copy of the same job,
+        which is then refreshed. Each started job of a batch goes into a subfolder named by its id.
+        """
+        answer = call_json("fetch", encode(id), None if dest is None else encode(dest))
+        for notice in answer["notices"]:
+            log.warning("%s", notice)
+        return Path(os.fsdecode(answer["folder"].encode(errors="surrogateescape")))
+
     @overload
     def results(
         self, id: Names, *, mean_over: None = None, **query: Unpack[Query]

@@ -45,6 +45,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "jobs": (c_void_p, c_void_p, c_char_p, _FAILURE),
     "results_with": (c_void_p, c_void_p, POINTER(c_char_p), POINTER(c_char_p), _FAILURE),
     "report_with": (c_void_p, c_void_p, POINTER(c_char_p), POINTER(c_char_p), _FAILURE),
+    "fetch": (c_void_p, c_void_p, c_char_p, c_char_p, _FAILURE),
     "metrics": (c_void_p, c_void_p, c_char_p, _FAILURE),
     "why": (c_void_p, c_void_p, c_char_p, _FAILURE),
     "gpus": (c_void_p, c_void_p, _FAILURE),

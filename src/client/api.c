@@ -5,6 +5,7 @@
 #include "berth.h"
 #include "client/binding.h"
 #include "client/curves.h"
+#include "client/fetch/fetch.h"
 #include "client/report/report.h"
 #include "client/submission.h"
 
@@ -283,6 +284,16 @@ char *berth_metrics(struct berth *client, const char *id, struct berth_error *er
     bool listed = client_each_job(client, id ? id : "", add_metrics, jobs, &err) == 0;
     char *text = json_of(listed ? json_incref(jobs) : NULL, NULL, &err, error);
     json_decref(jobs);
+    return text;
+}
+
+char *berth_fetch(struct berth *client, const char *id, const char *dest, struct berth_error *error)
+{
+    struct error err;
+    struct receiver receiver = {.dest = dest};
+    bool sent = fetch_send(client, id ? id : "", receiver_take, &receiver, &err) == 0;
+    char *text = json_of(sent ? receiver_conclude(&receiver, &err) : NULL, NULL, &err, error);
+    receiver_free(&receiver);
     return text;
 }
 

@@ -18,7 +18,7 @@ from distributed import Worker
 
 from .. import _native
 from .._errors import Error, Refused
-from . import _code, _internals, _logs
+from . import _code, _internals, _logs, _packing
 
 # Raise this when a head and a machine of different releases could misunderstand each other.
 PROTOCOL = 1
@@ -57,6 +57,10 @@ def _has_files(folder: str) -> bool:
 
 class Machine:
     """The head may call any public method. Each call runs in a thread."""
+
+    start_packing = staticmethod(_packing.start)
+    read_packed = staticmethod(_packing.read)
+    abandon_packing = staticmethod(_packing.abandon)
 
     def __init__(self) -> None:
         self.leaving = False  # The worker is about to stop, so it gives back the waiting jobs.

@@ -2,7 +2,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/files.h"
 #include "base/process.h"
+#include "cli/fetching.h"
 #include "cli/output.h"
 #include "cli/remote/remote.h"
 #include "cli/remote/ssh.h"
@@ -75,18 +77,54 @@ static int call_interactive(struct ssh_session session, json_t *call, struct err
     return send_call(session, call, err);
 }
 
-static int call_piped(struct ssh_session session, json_t *call, const char *file, struct error *err)
+static int call_piped(struct ssh_session session, json_t *call, struct error *err)
 {
-    struct buffer output = {0};
-    session.output = file ? &output : NULL;
     put_bool(call, "lifeline", true);
     put_int(call, "output", terminal_columns(STDOUT_FILENO));
     put_int(call, "errors", terminal_columns(STDERR_FILENO));
-    int code = send_call(session, call, err);
-    if (code == 0 && file)
+    return send_call(session, call, err);
+}
+
+static int read_into_buffer(FILE *output, void *buffer, struct error *err)
+{
+    return read_all(fileno(output), "the output of ssh", SIZE_MAX, buffer, err);
+}
+
+static int call_and_save(struct ssh_session session, json_t *call, const char *file,
+                         struct error *err)
+{
+    struct buffer output = {0};
+    session.read_output = read_into_buffer;
+    session.data = &output;
+    int code = call_piped(session, call, err);
+    if (code == 0)
         code = save_file(file, &output, err);
     buffer_free(&output);
     return code;
+}
+
+/* If the events break off, the remote berth or ssh says why. */
+static int read_events(FILE *output, void *receiver, struct error *err)
+{
+    struct buffer bytes = {0};
+    int result = 0;
+    for (json_t *event; result == 0 && (event = fetch_read_event(output, &bytes, NULL));) {
+        result = receiver_take(event, bytes.data, receiver, err);
+        json_decref(event);
+    }
+    buffer_free(&bytes);
+    if (result == 0 && !feof(output))
+        return fail(err, "something other than berth wrote into the transfer; try again");
+    return result;
+}
+
+static int call_and_receive(struct ssh_session session, json_t *call,
+                            const struct invocation *invocation, struct error *err)
+{
+    struct receiver receiver = receiver_for(invocation);
+    session.read_output = read_events;
+    session.data = &receiver;
+    return finish_fetch(invocation, &receiver, call_piped(session, call, err), err);
 }
 
 int remote_call(struct invocation *invocation, char *const *argv, struct error *err)
@@ -106,8 +144,12 @@ int remote_call(struct invocation *invocation, char *const *argv, struct error *
     put_int(call, "parcel", payload.length);
     if (command->takes & PASSES_STATUS || command == &command_top)
         code = call_interactive(session, call, err);
+    else if (command == &command_fetch)
+        code = call_and_receive(session, call, invocation, err);
+    else if (has_flag(invocation, "output"))
+        code = call_and_save(session, call, get_text(invocation->flags, "output"), err);
     else
-        code = call_piped(session, call, json_string_value(get(invocation->flags, "output")), err);
+        code = call_piped(session, call, err);
 out:
     buffer_free(&payload);
     json_decref(hosts);

@@ -14,7 +14,8 @@
  *   output, errors   the widths of the caller's terminals, or 0
  *
  * A payload is a line of JSON, {origin, within, left_out, trials}, followed by a snapshot's
- * archive. Releases that differ only in their last number must agree on this protocol.
+ * archive. `fetch` answers with the events of client/fetch/events.h. Releases that differ only in
+ * their last number must agree on this protocol.
  */
 #pragma once
 

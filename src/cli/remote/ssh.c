@@ -107,7 +107,7 @@ static char *read_greeting(FILE *stream)
     return greeting;
 }
 
-static int relay_streams(const struct ssh_session *session, int from, struct error *err)
+static int relay_streams(const struct ssh_session *session, FILE *from, struct error *err)
 {
     greeted = true;
     if (session->input) {
@@ -116,10 +116,10 @@ static int relay_streams(const struct ssh_session *session, int from, struct err
         write_all(input_fd, session->input->data, session->input->length);
         signal(SIGPIPE, before);
     }
-    if (session->output)
-        return read_all(from, session->host, SIZE_MAX, session->output, err);
+    if (session->read_output)
+        return session->read_output(from, session->data, err);
     static char bytes[64 * KIB];
-    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(from, bytes, sizeof bytes))) > 0;)
+    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(fileno(from), bytes, sizeof bytes))) > 0;)
         if (write_all(STDOUT_FILENO, bytes, got) < 0)
             return fail_errno(err, "cannot write the output");
     return 0;
@@ -159,7 +159,7 @@ static int supervise_ssh(const struct ssh_session *session, FILE *stream, struct
         sigaction(SIGINT, &action, NULL);
     char *greeting = read_greeting(stream);
     bool ready = greeting && streq(greeting, "ready");
-    int result = ready ? relay_streams(session, fileno(stream), err) : 0, status = 0;
+    int result = ready ? relay_streams(session, stream, err) : 0, status = 0;
     if (result < 0)
         kill(ssh_pid, SIGTERM);
     TEMP_FAILURE_RETRY(waitpid(ssh_pid, &status, 0));

@@ -1,6 +1,8 @@
 /* Runs berth once on another machine through ssh, sends it input, and relays its output. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/json.h"
 
 struct ssh_session {
@@ -8,7 +10,10 @@ struct ssh_session {
     const char *setup;          /* shell commands to run first, or "" */
     char *const *argv;          /* berth's arguments */
     const struct buffer *input; /* sent to its standard input, which stays open; NULL passes ours */
-    struct buffer *output;      /* receives its standard output; NULL passes it to ours */
+
+    /* This reads its standard output to the end. NULL passes that output to ours. */
+    int (*read_output)(FILE *output, void *data, struct error *err);
+    void *data;
 };
 
 /*

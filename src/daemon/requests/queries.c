@@ -62,6 +62,33 @@ int handle_jobs(struct client *client, const json_t *request, json_t *reply, str
     return 0;
 }
 
+/* {id} gets the "cluster" of a job with --dask, and the "places" of its attempts' folders. */
+int handle_whereabouts(struct client *client, const json_t *request, json_t *reply,
+                       struct error *err)
+{
+    struct job_id id;
+    struct batch *batch = batch_find(client->server->jobs, get_text(request, "id"), &id, err);
+    if (!batch)
+        return -1;
+    if (!batch_detail(batch)->spec.cluster.address || (!id.number && !batch->record.lone))
+        return refuse(err, "%s is not a job with --dask", get_text(request, "id"));
+    struct job *job = job_open(batch, id.number);
+    put(reply, "cluster",
+        record_encode(cluster_spec_fields, &batch_detail(batch)->spec.cluster, NULL));
+    put(reply, "places", json_array());
+    for (size_t i = 0; i < job->record.attempt_count; i++) {
+        const struct attempt_record *attempt = &job->record.attempts[i];
+        json_t *place = json_object();
+        put_text(place, "machine", attempt->machine);
+        put_text(place, "host", attempt->host);
+        put_text(place, "folder", attempt->folder);
+        put_bool(place, "left_files", attempt->left_files);
+        json_array_append_new(get(reply, "places"), place);
+    }
+    job_close(job);
+    return 0;
+}
+
 /* {scope} gets the GPUs as a new sample shows them. */
 int handle_gpus(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {

@@ -56,6 +56,7 @@ static const struct {
     {"batches", handle_batches},
     {"jobs", handle_jobs},
     {"why", handle_why},
+    {"whereabouts", handle_whereabouts},
     {"control", handle_control},
     {"pause", handle_pause},
     {"gpus", handle_gpus},
