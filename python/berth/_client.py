@@ -61,6 +61,7 @@ class Job:
     git_dirty: bool | None = None
     host: str | None = None
     gpu_model: str | None = None
+    dask: str | None = None  # With this scheduler's address, `gpus` and `folder` are on `host`.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -50,7 +50,9 @@ char *column_cell(const struct column *column, const struct results *results, co
     case COLUMN_REASON:
         return xstrdup(get_text(row, "reason"));
     case COLUMN_GPUS:
-        return exact && !json_array_size(get(row, "gpus")) ? xstrdup("") : describe_gpus(row);
+        return exact ? describe_gpu_indices(row) : describe_gpus(row);
+    case COLUMN_HOST:
+        return xstrdup(get(row, "started") ? get_text(row, "host") : exact ? "" : "-");
     case COLUMN_PEAK:
         return exact ? json_to_text(get(row, "gpu_mem_peak"))
                      : xstrdup(describe_size(get(row, "gpu_mem_peak"), "-").text);

@@ -24,6 +24,7 @@ static const struct {
     [COLUMN_STATE] = {"state", "STATE", FIRST},
     [COLUMN_REASON] = {"reason", "REASON", FIRST},
     [COLUMN_GPUS] = {"gpus", "GPU", LATE},
+    [COLUMN_HOST] = {"host", "HOST", LATE},
     [COLUMN_PEAK] = {"gpu_mem_peak", "PEAK", FIRST},
     [COLUMN_TIME] = {"seconds", "TIME", FIRST},
     [COLUMN_BATCH] = {"batch_id", "BATCH", LATE},
@@ -120,6 +121,8 @@ struct columns columns_all(const struct results *results)
     }
     for (size_t i = 0; i < (results->groups ? LENGTH(of_groups) : LENGTH(of_jobs)); i++)
         add(&all, (results->groups ? of_groups : of_jobs)[i], NULL);
+    if (!results->groups && results_use_dask(results))
+        add(&all, COLUMN_HOST, NULL);
     if (results->groups || results->ranking.metric)
         add(&all, COLUMN_FLAW, NULL);
     add_params(&all, results, false);

@@ -12,6 +12,7 @@ enum column_kind {
     COLUMN_STATE,
     COLUMN_REASON,
     COLUMN_GPUS,
+    COLUMN_HOST,
     COLUMN_PEAK,
     COLUMN_TIME,
     COLUMN_BATCH,

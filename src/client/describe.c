@@ -35,17 +35,28 @@ char *describe_counts(const json_t *counts)
     return buffer_take(&out);
 }
 
-char *describe_gpus(const json_t *job)
+const char *dask_host_of(const json_t *job)
+{
+    return get(job, "dask") && get(job, "started") ? get_text(job, "host") : "";
+}
+
+char *describe_gpu_indices(const json_t *job)
 {
     struct buffer out = {0};
     const json_t *gpus = get(job, "gpus");
-    if (get(job, "dask") && get(job, "started"))
-        buffer_printf(&out, "%s%s", get_text(job, "host"), json_array_size(gpus) ? ":" : "");
     for (size_t i = 0; i < json_array_size(gpus); i++)
         buffer_printf(&out, "%s%d", i ? "," : "", (int)json_integer_value(json_array_get(gpus, i)));
-    if (!out.length)
-        buffer_add_text(&out, "-");
     return buffer_take(&out);
+}
+
+char *describe_gpus(const json_t *job)
+{
+    const char *host = dask_host_of(job);
+    char *indices = describe_gpu_indices(job);
+    const char *between = *host && *indices ? ":" : *host || *indices ? "" : "-";
+    char *text = xasprintf("%s%s%s", host, between, indices);
+    free(indices);
+    return text;
 }
 
 char *describe_pairs(const json_t *object)

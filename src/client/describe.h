@@ -7,8 +7,12 @@
 /* Each of these describes a part of a view. The caller frees the text. */
 char *describe_command(const json_t *words);
 char *describe_counts(const json_t *counts);
-char *describe_gpus(const json_t *job);
+char *describe_gpu_indices(const json_t *job); /* "0,1", or "" */
+char *describe_gpus(const json_t *job);        /* "0,1", "gpu1:0,1", "gpu1", or "-" */
 char *describe_pairs(const json_t *object);
+
+/* Returns the host of a job with --dask. It is "" for a job that waits, or has no --dask. */
+const char *dask_host_of(const json_t *job);
 
 /* Lists as many of an object's keys as suit a message, or gives "none". The caller frees it. */
 char *describe_names(const json_t *object);

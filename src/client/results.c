@@ -45,6 +45,16 @@ bool results_is_alias(const struct results *results, const char *metric)
     return !get_bool(results->metrics, metric) && !(ranked && streq(ranked, metric));
 }
 
+bool results_use_dask(const struct results *results)
+{
+    const char *id;
+    json_t *batch;
+    json_object_foreach (results->batches, id, batch)
+        if (get(batch, "dask"))
+            return true;
+    return false;
+}
+
 const char *step_name_of(const json_t *view)
 {
     const char *counter = "step", *named;

@@ -37,6 +37,9 @@ bool results_is_counter(const struct results *results, const char *metric);
 /* Returns whether a metric only repeats one that has a fuller name, and does not rank the rows. */
 bool results_is_alias(const struct results *results, const char *metric);
 
+/* Returns whether any of the batches has --dask, so that a job's host tells something. */
+bool results_use_dask(const struct results *results);
+
 /* Returns the name of the metric that counts the steps of a job or batch. */
 const char *step_name_of(const json_t *view);
 

@@ -81,6 +81,8 @@ static char *key_in_job(const struct results_query *query, const json_t *job, co
     if (streq(name, "state"))
         return xstrdup(get_text(job, "state"));
     const json_t *value = ranking_value(&query->ranking, job, name);
+    if (!value && streq(name, "host") && get(job, "started"))
+        return value_key(get_text(job, "host"));
     return json_is_number(value) ? number_key(json_number_value(value))
                                  : xstrdup(value ? "nan" : "");
 }
@@ -94,7 +96,7 @@ static int check_condition(const char *name, const char *value, const json_t *pa
         return streq(job_state_name(job_state_named(value)), value)
                    ? 0
                    : refuse(err, "--where: there is no state '%.80s'; try state=done", value);
-    if (json_object_get(metrics, name))
+    if (json_object_get(metrics, name) || streq(name, "host"))
         return 0;
     char *names = describe_names(params);
     refuse(err, "--where: no parameter or metric is named '%.80s'; the parameters are: %s", name,

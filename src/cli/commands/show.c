@@ -42,7 +42,7 @@ static void show_memory(const json_t *job)
     const char *lease = get_text(job, "lease");
     if (json_array_size(get(job, "gpus")) == 0)
         return;
-    owned_field("gpus", describe_gpus(job));
+    owned_field("gpus", describe_gpu_indices(job));
     field("model", get_text(job, "gpu_model"));
     owned_field("share", xasprintf("%s%s", describe_size(get(job, "gpu_mem"), "the whole GPU").text,
                                    streq(lease, "auto") ? " (auto)" : ""));
@@ -53,14 +53,27 @@ static void show_memory(const json_t *job)
               "it took GPU memory outside the guard or its own GPUs, and is charged there");
 }
 
-static void show_attempts(const json_t *history)
+static void show_attempts(const json_t *job)
 {
+    const json_t *history = get(job, "history");
     for (size_t i = 0; json_array_size(history) > 1 && i < json_array_size(history); i++) {
         const json_t *attempt = json_array_get(history, i);
-        print_line("attempt %-2zu %s, %s", i + 1,
+        const char *host = get(job, "dask") ? get_text(attempt, "host") : "";
+        print_line("attempt %-2zu %s, %s%s%s", i + 1,
                    get(attempt, "outcome") ? get_text(attempt, "outcome") : "running",
-                   describe_time(attempt).text);
+                   describe_time(attempt).text, *host ? ", on " : "", host);
     }
+}
+
+/* With --dask, a job has no folder until a machine starts it, and a batch has none at all. */
+static void show_folder(const json_t *view)
+{
+    if (!get(view, "dask"))
+        field("folder", get_text(view, "folder"));
+    else if (get(view, "host"))
+        owned_field("folder",
+                    xasprintf("%s on %s; 'berth fetch %s' copies it", get_text(view, "folder"),
+                              get_text(view, "host"), get_text(view, "id")));
 }
 
 static void show_view(struct berth *client, const json_t *view)
@@ -79,6 +92,7 @@ static void show_view(struct berth *client, const json_t *view)
     owned_field("options", describe_options(get(view, "options")));
     owned_field("params", describe_pairs(get(view, "params")));
     owned_field("metrics", describe_pairs(get(view, "metrics")));
+    field("dask", get_text(view, "dask"));
     field("host", get_text(view, "host"));
     show_memory(view);
     field("cpus", get_text(view, "cpus"));
@@ -86,12 +100,12 @@ static void show_view(struct berth *client, const json_t *view)
     time_field(view, "started");
     time_field(view, "ended");
     field("time", get(view, "started") ? describe_time(view).text : "");
-    show_attempts(get(view, "history"));
+    show_attempts(view);
     field("cwd", get_text(view, "cwd"));
     if (get(view, "git_commit"))
         owned_field("commit", xasprintf("%s%s", get_text(view, "git_commit"),
                                         get_bool(view, "git_dirty") ? " (dirty)" : ""));
-    field("folder", get_text(view, "folder"));
+    show_folder(view);
     field("log", get_text(view, "log"));
 }
 

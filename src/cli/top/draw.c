@@ -25,6 +25,9 @@ static const struct {
 
 enum { BAR_LEFT = 8, BAR_RIGHT = 30, LEAST_JOB_LINES = 7, STATE_COLUMN = 10 };
 
+/* The GPU column is as wide as its text, such as gpu1:0, within these limits. */
+enum { NARROWEST_GPU_COLUMN = 4, WIDEST_GPU_COLUMN = 24 };
+
 static bool unicode, colored;
 
 void draw_prepare(void)
@@ -111,12 +114,26 @@ static void draw_gpu(int line, const json_t *gpu)
         put_at(line, last, A_NORMAL, "   ? busy");
 }
 
-/* Returns the next free line. */
-static int draw_gpus(const json_t *machine, int line)
+static bool all_rows_use_dask(const struct top *top)
 {
+    for (size_t i = 0; i < json_array_size(top->rows); i++)
+        if (!get(json_array_get(top->rows, i), "dask"))
+            return false;
+    return json_array_size(top->rows) > 0;
+}
+
+/* Returns the next free line. */
+static int draw_gpus(const struct top *top, int line)
+{
+    const json_t *machine = top->machine;
     const json_t *gpus = get(machine, "gpus"), *driver = get(machine, "driver");
     size_t count = json_array_size(gpus),
            shown = MIN(count, (size_t)MAX(LINES - LEAST_JOB_LINES - 4, 1));
+    if (count == 0 && all_rows_use_dask(top)) {
+        put_at(line, 0, A_NORMAL, "Jobs run on the machines of %s; this one shows no GPU.",
+               get_text(json_array_get(top->rows, 0), "dask"));
+        return line + 1;
+    }
     if (count == 0) {
         put_at(line, 0, A_NORMAL, "%s",
                get(driver, "problem") ? get_text(driver, "problem") : "the driver shows no GPU");
@@ -151,14 +168,39 @@ static char *describe_work(const json_t *job)
     return text;
 }
 
-static void draw_running(int line, attr_t style, const json_t *job)
+/* A long host name loses its end, so that the indices stay. The caller frees the text. */
+static char *describe_place(const json_t *job)
 {
-    char *gpus = describe_gpus(job), *work = describe_work(job);
+    char *text = describe_gpus(job), *colon = strrchr(text, ':');
+    if (!colon || strlen(text) <= WIDEST_GPU_COLUMN)
+        return text;
+    char *host = text_inert(dask_host_of(job));
+    text_cut(host, MAX(WIDEST_GPU_COLUMN - (int)strlen(colon), WIDEST_GPU_COLUMN / 2));
+    char *shorter = xasprintf("%s%s", host, colon);
+    free(host);
+    free(text);
+    return shorter;
+}
+
+static int gpu_column_width(const struct top *top)
+{
+    size_t width = NARROWEST_GPU_COLUMN;
+    for (size_t i = 0; i < top->running; i++) {
+        char *place = describe_place(json_array_get(top->rows, i));
+        width = MAX(width, MIN(strlen(place), (size_t)WIDEST_GPU_COLUMN));
+        free(place);
+    }
+    return width;
+}
+
+static void draw_running(int line, attr_t style, int gpu_width, const json_t *job)
+{
+    char *gpus = describe_place(job), *work = describe_work(job);
     char *metrics = describe_pairs(get(job, "metrics"));
     const char *state = get(job, "idle")           ? "idle"
                         : get_bool(job, "escaped") ? "escaped"
                                                    : "running";
-    put_at(line, STATE_COLUMN, style, "%-9s%-4s %8s %7s  %s  %s", state, gpus,
+    put_at(line, STATE_COLUMN, style, "%-9s%-*s %8s %7s  %s  %s", state, gpu_width, gpus,
            describe_size(get(job, "gpu_mem_used"), "-").text, describe_time(job).text, work,
            metrics);
     free(metrics);
@@ -179,14 +221,14 @@ static void draw_waiting(struct top *top, int line, attr_t style, json_t *row)
     put_at(line, column, style, "%s", top_data_why(top, row));
 }
 
-static void draw_row(struct top *top, int line, size_t index)
+static void draw_row(struct top *top, int line, int gpu_width, size_t index)
 {
     json_t *row = json_array_get(top->rows, index);
     attr_t style = index == top->selected ? A_REVERSE : A_NORMAL;
     put_at(line, 0, style, "%*s", COLS, "");
     put_at(line, 0, style, "%c %s", index == top->selected ? '>' : ' ', get_text(row, "id"));
     if (index < top->running)
-        draw_running(line, style, row);
+        draw_running(line, style, gpu_width, row);
     else
         draw_waiting(top, line, style, row);
 }
@@ -213,7 +255,9 @@ static void draw_jobs(struct top *top, int line)
         put_at(line, 0, A_NORMAL, "No job is running or waiting.");
         return;
     }
-    put_at(line++, 0, A_BOLD, "  ID      STATE    GPU    MEMORY    TIME  WHAT, OR WHY IT WAITS");
+    int gpu_width = gpu_column_width(top);
+    put_at(line++, 0, A_BOLD, "  ID      STATE    %-*s   MEMORY    TIME  WHAT, OR WHY IT WAITS",
+           gpu_width, "GPU");
     /* The first few waiting jobs stay visible, however many jobs are running. */
     size_t waiting_shown = MIN(count - top->running, room / 3);
     if (top->selected >= top->running || top->running + waiting_shown <= room)
@@ -224,9 +268,9 @@ static void draw_jobs(struct top *top, int line)
     if (top->selected >= top->first + room)
         top->first = top->selected + 1 - room;
     for (size_t i = top->first; i < MIN(end, top->first + room); i++)
-        draw_row(top, line++, i);
+        draw_row(top, line++, gpu_width, i);
     for (size_t i = 0; i < waiting_shown; i++)
-        draw_row(top, line++, top->running + i);
+        draw_row(top, line++, gpu_width, top->running + i);
     if (has_detail_lines)
         draw_selected(top, LINES - 3);
 }
@@ -264,7 +308,7 @@ void draw(struct top *top)
         draw_log(top);
     } else {
         draw_title(top);
-        draw_jobs(top, draw_gpus(top->machine, 2) + 1);
+        draw_jobs(top, draw_gpus(top, 2) + 1);
     }
     move(LINES - 1, 0);
     clrtoeol();

@@ -29,6 +29,7 @@ function showWinner(winner) {
     ["state", !winner.ids && winner.state !== "done" && winner.state],
     ["command", best.command],
     ["ran in", [best.cwd, best.host && `on ${best.host}`, best.gpu_model && `with ${best.gpu_model}`].filter(Boolean).join(" ")],
+    ["files", best.elsewhere && `${best.folder} on ${best.host}; berth fetch ${best.id} copies them`],
     ["commit", best.git_commit && best.git_commit + (best.git_dirty ? ", with uncommitted changes" : "")],
   ];
   for (const [name, text] of facts.filter(([, text]) => text)) {

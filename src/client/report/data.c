@@ -48,6 +48,21 @@ static json_t *downsample(const json_t *points, size_t most)
     return flat;
 }
 
+/* Only with its host does a UUID name one GPU, as simulated machines all have the same ones. */
+static char *gpu_key(const json_t *job, const json_t *attempt, size_t index)
+{
+    const char *uuid = text_of(json_array_get(get(attempt, "gpu_uuids"), index));
+    return get(job, "dask") ? xasprintf("%s %s", get_text(attempt, "host"), uuid) : xstrdup(uuid);
+}
+
+static json_t *gpu_keys(const json_t *job, const json_t *attempt)
+{
+    json_t *keys = json_array();
+    for (size_t i = 0; i < json_array_size(get(attempt, "gpu_uuids")); i++)
+        json_array_append_new(keys, json_owned_text(gpu_key(job, attempt, i)));
+    return keys;
+}
+
 /* Times are in milliseconds since `origin`. */
 static json_t *describe_attempts(const json_t *job, double origin)
 {
@@ -58,7 +73,7 @@ static json_t *describe_attempts(const json_t *job, double origin)
         double end = get(entry, "ended") ? get_real(entry, "ended") : clock_wall();
         put_int(attempt, "from", (get_real(entry, "started") - origin) * 1000);
         put_int(attempt, "to", (end - origin) * 1000);
-        put(attempt, "gpus", json_incref(get(entry, "gpu_uuids")));
+        put(attempt, "gpus", gpu_keys(job, entry));
         put_int(attempt, "peak", get_int(entry, "gpu_mem_peak"));
         put_text(attempt, "outcome",
                  get(entry, "outcome") ? get_text(entry, "outcome") : "running");
@@ -108,6 +123,8 @@ static json_t *describe_trial(const struct layout *layout, const json_t *job)
     json_t *trial = describe_row(layout, job), *saved = client_curves(job);
     put_text(trial, "id", get_text(job, "id"));
     put_text(trial, "state", describe_state(job).text);
+    if (results_use_dask(layout->results))
+        put(trial, "host", inert(get(job, "started") ? get_text(job, "host") : ""));
     put(trial, "curves", describe_curves(saved, &layout->charted, layout->points));
     put(trial, "counters", describe_curves(saved, &layout->counters, layout->points));
     put(trial, "attempts", describe_attempts(job, layout->submitted));
@@ -158,6 +175,7 @@ static json_t *describe_best(const json_t *job)
     json_t *best = json_object();
     for (size_t i = 0; i < LENGTH(keys); i++)
         put(best, keys[i], inert(get_text(job, keys[i])));
+    put_bool(best, "elsewhere", get(job, "dask"));
     put_bool(best, "git_dirty", get_bool(job, "git_dirty"));
     put_owned_text(best, "command", describe_command(get(job, "command")));
     return best;
@@ -211,18 +229,43 @@ static struct layout lay_out(const struct results *results)
     return layout;
 }
 
-static json_t *describe_machine(const json_t *gpus)
+/* The attempts are all that tells of other machines' GPUs, so their capacity is unknown. */
+static void add_gpus_elsewhere(json_t *by_key, const json_t *job)
 {
-    json_t *by_uuid = json_object(), *gpu;
+    json_t *attempt, *index;
+    size_t a, i;
+    json_array_foreach (get(job, "history"), a, attempt)
+        json_array_foreach (get(attempt, "gpus"), i, index) {
+            json_t *entry = json_object();
+            char *key = gpu_key(job, attempt, i);
+            put_owned_text(entry, "label", json_to_text(index));
+            put(entry, "host", inert(get_text(attempt, "host")));
+            put(entry, "name", inert(get_text(attempt, "gpu_model")));
+            put_int(entry, "capacity", 0);
+            /* An attempt on GPUs of several models names them all, so another's name is better. */
+            if (!get(by_key, key) || json_array_size(get(attempt, "gpus")) == 1)
+                json_object_set_nocheck(by_key, key, entry);
+            json_decref(entry);
+            free(key);
+        }
+}
+
+/* Returns an object whose keys are those of gpu_key(). */
+static json_t *describe_all_gpus(const json_t *gpus, const json_t *jobs)
+{
+    json_t *by_key = json_object(), *gpu, *job;
     size_t i;
     json_array_foreach (gpus, i, gpu) {
         json_t *entry = json_object();
         put_text(entry, "label", get_text(gpu, "label"));
         put(entry, "name", inert(get_text(gpu, "name")));
         put_int(entry, "capacity", get_int(gpu, "memory_capacity"));
-        put(by_uuid, get_text(gpu, "uuid"), entry);
+        put(by_key, get_text(gpu, "uuid"), entry);
     }
-    return by_uuid;
+    json_array_foreach (jobs, i, job)
+        if (get(job, "dask"))
+            add_gpus_elsewhere(by_key, job);
+    return by_key;
 }
 
 static json_t *describe_batches(json_t *batches)
@@ -263,7 +306,7 @@ json_t *report_data(const struct results *results, const struct results_query *q
     put(data, "counts", describe_states(results->jobs));
     put(data, "ranking", describe_ranking(&layout));
     put_real(data, "submitted", layout.submitted);
-    put(data, "gpus", describe_machine(gpus));
+    put(data, "gpus", describe_all_gpus(gpus, results->jobs));
     put(data, "step", layout.step ? inert(layout.step) : NULL);
     put(data, "trials", describe_all(&layout, results->jobs, describe_trial));
     put(data, "settings", describe_all(&layout, results->groups, describe_setting));

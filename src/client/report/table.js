@@ -5,6 +5,7 @@ const latest = (trial) => trial.attempts[trial.attempts.length - 1];
 const numeric = (text) => (isNumeric(text) ? Number(text) : text);
 const idKey = (id) => id.split(".").map((part) => part.padStart(12, "0")).join(".");
 const metricHeading = (name) => (data.params.includes(name) ? `metric.${name}` : name);
+const hostHeading = [...data.params, ...data.metrics].includes("host") ? "berth.host" : "host";
 
 // `key` returns the value to sort by, or null if the trial has none.
 const columns = [
@@ -20,6 +21,7 @@ const columns = [
     key: (t) => (typeof t.metrics[i] === "number" ? t.metrics[i] : null),
   })),
   { name: "state", text: (t) => t.state, key: (t) => t.state, warns: isMarked },
+  ...("host" in data.trials[0] ? [{ name: hostHeading, text: (t) => t.host, key: (t) => t.host || null }] : []),
   { name: "attempts", text: (t) => String(t.attempts.length), key: (t) => t.attempts.length },
   {
     name: "peak",

@@ -74,23 +74,27 @@ function drawGpuTimeline({ canvas, gpu, attempts, blocks }, start, end) {
 
 // Returns a function that draws the timeline.
 function makeTimeline() {
-  const byGpu = new Map(Object.keys(data.gpus).map((uuid) => [uuid, []]));
+  // This machine's GPUs come first, in their own order.
+  const place = (key) => (data.gpus[key].host ? `${data.gpus[key].host} ${data.gpus[key].label}` : "");
+  const keys = Object.keys(data.gpus).sort((a, b) => place(a).localeCompare(place(b), "en", { numeric: true }));
+  const byGpu = new Map(keys.map((key) => [key, []]));
   let start = Infinity, end = 0;
   for (const trial of data.trials)
     for (const attempt of trial.attempts)
-      for (const uuid of attempt.gpus ?? []) {
-        if (!byGpu.has(uuid)) byGpu.set(uuid, []);
-        byGpu.get(uuid).push({ ...attempt, trial });
+      for (const key of attempt.gpus) {
+        if (!byGpu.has(key)) byGpu.set(key, []);
+        byGpu.get(key).push({ ...attempt, trial });
         start = Math.min(start, attempt.from);
         end = Math.max(end, attempt.to);
       }
-  const timelines = [...byGpu].filter(([, attempts]) => attempts.length).map(([uuid, attempts]) => {
-    const gpu = data.gpus[uuid] ?? { label: uuid, name: "no longer present", capacity: 0 };
+  const timelines = [...byGpu].filter(([, attempts]) => attempts.length).map(([key, attempts]) => {
+    const gpu = data.gpus[key] ?? { label: key, name: "no longer present", capacity: 0 };
     attempts.sort((a, b) => a.from - b.from);
     attempts.forEach((attempt, i) => (attempt.color = i % PALETTE.length));
     const failed = attempts.filter((attempt) => markOf(attempt.outcome)?.[1] === "--failed").length;
     const restarted = attempts.filter((attempt) => attempt.outcome === "restarted").length;
-    const caption = `GPU ${gpu.label}, ${gpu.name}: ${attempts.length} started` +
+    const caption = `GPU ${gpu.label}${gpu.host ? ` on ${gpu.host}` : ""}, ${gpu.name}: ` +
+      `${attempts.length} started` +
       (failed ? `, ${failed} failed` : "") + (restarted ? `, ${restarted} restarted` : "");
     const canvas = addFigure(byId("timeline"), caption);
     return { canvas, gpu, attempts, blocks: stack(attempts, gpu.capacity) };

@@ -40,7 +40,17 @@ int handle_batches(struct client *client, const json_t *request, json_t *reply, 
     return 0;
 }
 
-/* {id, after, limit} gets a page of the jobs that the id names, and their batch if it is whole. */
+static bool is_running(struct batch *batch, int64_t number)
+{
+    int64_t counts[JOB_STATE_COUNT];
+    batch_count(batch, number, counts);
+    return counts[JOB_RUNNING] > 0;
+}
+
+/*
+ * {id, after, limit, only_running} gets a page of the jobs that the id names, and their batch if it
+ * is whole.
+ */
 int handle_jobs(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {
     struct server *server = client->server;
@@ -54,8 +64,12 @@ int handle_jobs(struct client *client, const json_t *request, json_t *reply, str
         return json_array_append_new(page, view_job(server->attempts, batch, id.number));
     int64_t limit = get(request, "limit") ? MIN(MAX(get_int(request, "limit"), 0), PAGE) : PAGE;
     int64_t number = MIN(MAX(get_int(request, "after"), 0), batch->record.size);
-    while (number < batch->record.size && (int64_t)json_array_size(page) < limit)
-        json_array_append_new(page, view_job(server->attempts, batch, ++number));
+    bool only_running = get_bool(request, "only_running");
+    while (number < batch->record.size && (int64_t)json_array_size(page) < limit) {
+        number++;
+        if (!only_running || is_running(batch, number))
+            json_array_append_new(page, view_job(server->attempts, batch, number));
+    }
     batch_keep_until(batch, clock_steady() + PAGING_SECONDS);
     put(reply, "batch", view_batch(batch));
     put_int(reply, "next", number < batch->record.size ? number : 0);
