@@ -47,6 +47,27 @@ static int write_archive(const char *path, const struct snapshot *snapshot, stru
     return result;
 }
 
+/* The other entries are left out, because they name what is installed on this machine. */
+static json_t *python_path_within(const char *project, const char *folder)
+{
+    struct strings entries = {0};
+    json_t *within = json_array();
+    const char *list = getenv("PYTHONPATH");
+    strings_split(&entries, list ? list : "", ":");
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *entry = entries.items[i];
+        char *path = *entry == '/' ? xstrdup(entry) : xasprintf("%s/%s", folder, entry);
+        char *real = realpath(path, NULL);
+        const char *rest = real ? path_below(real, project) : NULL;
+        if (rest)
+            json_array_append_new(within, json_text(rest));
+        free(real);
+        free(path);
+    }
+    strings_free(&entries);
+    return within;
+}
+
 json_t *cluster_pack_code(struct cluster_draft *draft, const struct home *home, const char *folder,
                           const struct snapshot *taken, struct error *err)
 {
@@ -58,12 +79,16 @@ json_t *cluster_pack_code(struct cluster_draft *draft, const struct home *home, 
     /* Machines that share the folder need no snapshot, so one that fails is no error yet. */
     if (snapshot == &own && snapshot_take(&own, home, folder, &problem) < 0) {
         put_text(code, "problem", problem.text);
+        put(code, "python_path", python_path_within(folder, folder));
         goto out;
     }
     draft->archive = xasprintf("%s/archives/%016" PRIx64, home->user, unique_bits());
     put_text(code, "top", snapshot->copy ? snapshot->copy : snapshot->root);
     put_text(code, "root", snapshot->root);
     put_text(code, "within", snapshot->subfolder);
+    /* A submission by --remote is made from inside its snapshot. */
+    bool in_copy = snapshot->copy && path_below(folder, snapshot->copy);
+    put(code, "python_path", python_path_within(in_copy ? snapshot->copy : snapshot->root, folder));
     put_text(code, "archive", draft->archive);
     put_owned_text(code, "left_out", snapshot_name_left_out(snapshot));
     if (write_archive(draft->archive, snapshot, err) < 0) {

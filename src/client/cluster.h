@@ -25,6 +25,7 @@ bool cluster_take_option(struct cluster_draft *draft, const char *option);
  *
  *   folder, top    Where the jobs run on a machine that has the same files, and the project there.
  *   root, within   The real project folder, which has the data, and `folder` within the project.
+ *   python_path    The folders of PYTHONPATH that lie in the project, each given as `within` is.
  *   archive        A file with a line that lists the project's files, and then their snapshot.
  *   problem        Why there is no archive.
  *

@@ -63,6 +63,18 @@ static void keep_guard(struct strings *env)
             env_set(env, names[i], getenv(names[i]));
 }
 
+/* Puts the head's folders of modules before this machine's own. */
+static void add_python_path(struct strings *env, const char *project, const json_t *folders)
+{
+    for (size_t i = json_array_size(folders); i-- > 0;) {
+        const char *later = env_get(env, "PYTHONPATH");
+        char *list = xasprintf("%s%s%s%s", project, text_of(json_array_get(folders, i)),
+                               later && *later ? ":" : "", later ? later : "");
+        env_set(env, "PYTHONPATH", list);
+        free(list);
+    }
+}
+
 static json_t *capture_context(const struct home *home, const json_t *request)
 {
     const json_t *code = get(request, "code");
@@ -72,14 +84,15 @@ static json_t *capture_context(const struct home *home, const json_t *request)
         place.root = find_root(code);
         place.copy = xstrdup(get_text(request, "copy"));
         place.cwd = xasprintf("%s%s", place.copy, get_text(code, "within"));
-    } else if (get(code, "root") && get(code, "top")) {
-        place.root = xstrdup(get_text(code, "root"));
+    } else if (get(code, "top")) {
+        place.root = get(code, "root") ? xstrdup(get_text(code, "root")) : NULL;
         place.copy = xstrdup(get_text(code, "top"));
     }
     json_t *context = context_capture(home, place.cwd);
     struct strings env = {0};
     json_to_strings(get(context, "env"), &env);
     snapshot_redirect(&place, &env);
+    add_python_path(&env, place.copy ? place.copy : place.cwd, get(code, "python_path"));
     keep_guard(&env);
     put(context, "env", json_from_strings(env.items));
     strings_free(&env);
