@@ -51,9 +51,13 @@ json_t *options_for_machine(const json_t *options)
     return kept;
 }
 
-/* This removes the working folder from sys.path, so that a file there cannot shadow a module. */
+/*
+ * This removes the working folder from sys.path, so that a file there cannot shadow a module.
+ * Importing Dask makes many objects and little garbage, so collecting it would only be a delay.
+ */
 static const char bootstrap[] =
-    "import importlib, sys\n"
+    "import gc, importlib, sys\n"
+    "gc.disable()\n"
     "sys.path = [folder for folder in sys.path if folder]\n"
     "try:\n"
     "    module = importlib.import_module('berth.dask.' + sys.argv[1])\n"
@@ -63,6 +67,8 @@ static const char bootstrap[] =
     "          'is missing); install it with pip, or name another Python in BERTH_PYTHON',\n"
     "          file=open(int(sys.argv[3]), 'w', closefd=False), flush=True)\n"
     "    sys.exit(2)\n"
+    "gc.freeze()\n"
+    "gc.enable()\n"
     "sys.exit(module.main(sys.argv[2]))\n";
 
 void dask_command(const char *python, const char *module, const json_t *settings, int error_fd,
