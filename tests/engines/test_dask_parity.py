@@ -133,3 +133,21 @@ def test_only_the_projects_part_of_pythonpath_goes_with_a_job(berth, options):
     job = berth.submit("--wait", *options, "--", "sh", "-c", "echo $PWD $PYTHONPATH", env=env)
     folder, path = berth.log(job).split()
     assert path.split(":") == [f"{folder}/src", f"{folder}/lib", folder, PACKAGE]
+
+
+def test_free_gpus_all_go_to_the_sweep_with_the_higher_priority(berth, cluster):
+    def waiting_batches():
+        jobs = [job for machine in cluster.machines for job in machine.jobs()]
+        return [job["name"].split(":")[-1][0] for job in jobs if job["state"] == "queued"]
+
+    trials = ("n=range:1:7", "--", "sh", "-c", "exec puppet await=gate-${BERTH_JOB_ID%.*}")
+    berth.sweep(*trials)
+    until(lambda: berth.states().count("running") == 4 and waiting_batches() == ["1", "1"])
+    berth.sweep("--priority", 1, *trials)
+    until(lambda: waiting_batches() == ["2", "2"])
+    until(lambda: "behind job 2." in berth.why("1.7"))
+    berth.open("gate-1")
+    until(lambda: berth.states(2).count("running") == 4)
+    assert sorted(berth.states(1)) == ["done"] * 4 + ["queued"] * 3
+    berth.open("gate-2")
+    berth("wait", 1, 2)

@@ -31,22 +31,6 @@ int offers_count_waiting(const struct cluster *cluster, int64_t batch)
     return count;
 }
 
-static void take_back_unwanted(struct cluster_machine *machine)
-{
-    delegations_each (delegation, machine) {
-        if (!delegation_is_waiting(delegation))
-            continue;
-        struct job *job = delegation_open_job(delegation);
-        if (!job) {
-            delegation_abandon(delegation, NULL);
-            continue;
-        }
-        if (job->record.state == JOB_HELD || !job->batch->record.ready || job->batch->owner->paused)
-            delegation_withdraw(delegation);
-        job_close(job);
-    }
-}
-
 static bool has_waiting_job(const struct cluster_machine *machine, const struct demand_group *group)
 {
     const struct jobs *jobs = machine->cluster->owner->jobs;
@@ -89,6 +73,52 @@ static struct choice choose(struct cluster_machine *machine, struct batch *batch
     return choice;
 }
 
+bool offers_outranks(const struct batch *batch, const struct batch *other)
+{
+    const struct demand *a = &batch->demand, *b = &other->demand;
+    return batch->request.priority > other->request.priority && batch->cluster == other->cluster &&
+           !batch->request.devices && a->kind == b->kind && a->gpus == b->gpus &&
+           a->fraction == b->fraction && a->bytes == b->bytes && a->cores == b->cores &&
+           a->host_mem == b->host_mem;
+}
+
+static bool has_job_for(struct cluster_machine *machine, const struct demand_group *group)
+{
+    if (has_waiting_job(machine, group))
+        return true;
+    list_each (batch, &group->batches, struct batch, group_link) {
+        struct choice choice = choose(machine, batch);
+        if ((choice.unsent || choice.movable) && accepts(machine, batch->record.id))
+            return true;
+    }
+    return false;
+}
+
+static bool is_outranked(struct cluster_machine *machine, const struct batch *batch)
+{
+    list_each (group, &batch->owner->cluster_groups, struct demand_group, link)
+        if (offers_outranks(group_head(group), batch) && has_job_for(machine, group))
+            return true;
+    return false;
+}
+
+static void take_back_unwanted(struct cluster_machine *machine)
+{
+    delegations_each (delegation, machine) {
+        if (!delegation_is_waiting(delegation))
+            continue;
+        struct job *job = delegation_open_job(delegation);
+        if (!job) {
+            delegation_abandon(delegation, NULL);
+            continue;
+        }
+        if (job->record.state == JOB_HELD || !job->batch->record.ready ||
+            job->batch->owner->paused || is_outranked(machine, job->batch))
+            delegation_withdraw(delegation);
+        job_close(job);
+    }
+}
+
 /* Sends the machine one job of the group, if it can. Adds the batches to ask it about to `probes`.
  */
 static void serve(struct cluster_machine *machine, const struct demand_group *group,
@@ -127,7 +157,8 @@ static void serve_groups(struct cluster_machine *machine, bool needs_room)
     json_t *probes = json_array();
     list_each (group, &jobs->cluster_groups, struct demand_group, link)
         if (machine->present && !jobs->paused &&
-            group_head(group)->cluster == machine->cluster->key && !has_waiting_job(machine, group))
+            group_head(group)->cluster == machine->cluster->key &&
+            !has_waiting_job(machine, group) && !is_outranked(machine, group_head(group)))
             serve(machine, group, needs_room, probes);
     if (!needs_room && !json_equal(probes, machine->probes)) {
         json_array_clear(machine->probes);

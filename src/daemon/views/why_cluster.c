@@ -49,7 +49,7 @@ static bool has_machine(struct buffer *out, const struct cluster *cluster, int64
     return usable || !count;
 }
 
-/* Returns a delegation of the job's group that waits, on `only` unless that is NULL. */
+/* Returns a waiting delegation that the job must follow, on `only` unless that is NULL. */
 static const struct delegation *find_ahead(const struct cluster *cluster, const struct job *job,
                                            const struct cluster_machine *only)
 {
@@ -57,7 +57,8 @@ static const struct delegation *find_ahead(const struct cluster *cluster, const 
     machines_each (machine, cluster)
         delegations_each (delegation, machine) {
             const struct batch *batch = map_get(&job->batch->owner->batches, delegation->job.batch);
-            if (delegation_is_waiting(delegation) && batch && batch->group == job->batch->group &&
+            if (delegation_is_waiting(delegation) && batch &&
+                (batch->group == job->batch->group || offers_outranks(batch, job->batch)) &&
                 (!only || machine == only) &&
                 (!first || job_id_key(delegation->job) < job_id_key(first->job)))
                 first = delegation;
