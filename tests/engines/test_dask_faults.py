@@ -4,7 +4,7 @@ import random
 import signal
 
 from dask_rig import MARKS
-from lab import kill
+from lab import ADMIN, kill
 from rig import PATIENCE, alive, outcomes, until
 
 pytestmark = MARKS
@@ -42,9 +42,9 @@ def finish_on_machine(lab, host, job):
     until(lambda: [name, "done"] in ([it["name"], it["state"]] for it in host.jobs()), name)
 
 
-def test_a_trial_that_ends_while_any_one_process_is_dead_is_kept(lab):
+def test_a_trial_that_ends_while_any_one_process_or_link_is_down_is_kept(lab):
     head, (gpu1, _) = lab.head, lab.add("gpu1", "gpu2")
-    words = "sweep", "--dask", lab.address, "n=range:1:10", "--", "sh", "-c", TRIAL
+    words = "sweep", "--dask", lab.address, "n=range:1:12", "--", "sh", "-c", TRIAL
     client = head.start("berth", *words)
     until(head.jobs, "the sweep")
 
@@ -66,15 +66,17 @@ def test_a_trial_that_ends_while_any_one_process_is_dead_is_kept(lab):
         (lab.stop_scheduler, lab.start_scheduler),
         (lambda: kill(gpu1.worker.pid), lambda: lab.offer(gpu1)),
         (gpu1.kill_daemon, nothing),
+        (gpu1.cut_off, gpu1.reconnect),
+        (head.cut_off, head.reconnect),
     ]:
         job = running_on(lab, gpu1)
         down()
         finish_on_machine(lab, gpu1, job)
         up()
         head.reach(job["id"], "done")
-    for n in range(1, 11):
+    for n in range(1, 13):
         head.open(f"gate-{n}")
-    assert_each_ran_once(lab, 10)
+    assert_each_ran_once(lab, 12)
 
 
 def test_a_sweep_goes_on_after_a_crash_with_no_command_but_not_after_a_stop(lab):
@@ -146,14 +148,14 @@ def test_a_silent_machine_loses_its_trials_and_cancels_them_when_it_returns(lab)
     assert gpu1.states().count("done") == 4
 
 
-def test_silence_does_not_count_while_the_head_is_cut_off_or_has_no_other_machine(lab):
+def test_silence_does_not_count_while_the_scheduler_hangs_or_there_is_no_other_machine(lab):
     head, (gpu1, gpu2) = lab.head, lab.add("gpu1", "gpu2")
     lab.sweep("n=1,2", "--", "sh", "-c", TRIAL, env=IMPATIENT)
     first, second = running_on(lab, gpu1), running_on(lab, gpu2)
-    head.cut_off()
+    lab.scheduler.send_signal(signal.SIGSTOP)
     finish_on_machine(lab, gpu2, second)
     until(lambda: "which last answered" in head.why(first["id"]), "ten seconds of silence")
-    head.reconnect()
+    lab.scheduler.send_signal(signal.SIGCONT)
     head.reach(second["id"], "done")
 
     gpu2.worker.terminate()
@@ -162,6 +164,28 @@ def test_silence_does_not_count_while_the_head_is_cut_off_or_has_no_other_machin
     finish_on_machine(lab, gpu1, first)
     until(lambda: "which last answered" in head.why(first["id"]), "ten seconds of silence")
     gpu1.worker.send_signal(signal.SIGCONT)
+    assert_each_ran_once(lab, 2)
+
+
+def test_a_trial_that_never_left_the_head_does_not_wait_for_a_dead_worker(lab):
+    head, (gpu1,) = lab.head, lab.add("gpu1")
+    lab.sweep("--max-parallel", 1, "n=1,2", "--", "sh", "-c", TRIAL)
+    first = running_on(lab, gpu1)
+    head("hold", 1)
+    finish_on_machine(lab, gpu1, first)
+    head.reach("1.1", "done")
+
+    def has_unread_call():
+        sockets = gpu1.run("ss", "-Htn", "not dport = 8786", env=ADMIN).stdout.splitlines()
+        return any(line.split()[1] != "0" for line in sockets)
+
+    gpu1.worker.send_signal(signal.SIGSTOP)
+    until(has_unread_call, "a call to hang")
+    head("release", 1)
+    assert "gpu1" in head.why("1.2")
+    kill(gpu1.worker.pid)
+    lab.add("gpu2")
+    head.open("gate-2")
     assert_each_ran_once(lab, 2)
 
 

@@ -21,6 +21,10 @@ _CALL_SECONDS = 30
 _CLOSE_SECONDS = 1
 
 
+class _NotOursError(Error):
+    """A cluster may have plain Dask workers too."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Machine:
     id: str
@@ -44,6 +48,7 @@ class Link:
         self._client = client
         self._workers: dict[str, Machine | None] = {}  # None stands for a worker that is not ours.
         self._greetings: dict[str, asyncio.Task[None]] = {}
+        self._calls: dict[asyncio.Future[Any], str] = {}
 
     @property
     def machines(self) -> dict[str, Machine]:
@@ -55,21 +60,34 @@ class Link:
         others = (other for other in machines.values() if other.store == store_of(machine_id))
         return machines.get(machine_id) or next(others, None)
 
+    async def _run(self, worker: str, question: bytes) -> Any:
+        """Dask would go on trying to reach a worker that it knows to have left."""
+        call = self._client.run(_machine.answer, _machine.PROTOCOL, question, workers=[worker])
+        running = asyncio.ensure_future(call)
+        self._calls[running] = worker
+        try:
+            await asyncio.wait([running], timeout=_CALL_SECONDS)
+        finally:
+            del self._calls[running]
+            running.cancel()
+        if not running.done() or running.cancelled():
+            raise TimeoutError("it has left, or is very slow")
+        return running.result()[worker]
+
     async def call(self, worker: str, method: str, *arguments: object) -> Any:
         """Call a method of _machine.Machine. Every failure is an Error."""
-        question = pickle.dumps((method, arguments))
-        running = self._client.run(_machine.answer, _machine.PROTOCOL, question, workers=[worker])
         try:
-            answer = (await asyncio.wait_for(running, _CALL_SECONDS))[worker]
+            answer = await self._run(worker, pickle.dumps((method, arguments)))
         except Exception as error:
             # A worker's failure to import our function reaches us only as text.
-            if "No module named 'berth'" in str(error):
-                return None
             if f"No module named {_machine.__name__!r}" in str(error):
                 raise Error("it has an older berth; install the same one everywhere") from None
-            raise Error(f"it does not answer ({str(error) or 'timed out'})") from None
-        result = answer and pickle.loads(answer)
-        if isinstance(result, Error):
+            if "No module named 'berth'" not in str(error):
+                raise Error(f"it does not answer ({error})") from None
+            answer = None
+        if answer is None:
+            raise _NotOursError("its worker is not berth's")
+        if isinstance(result := pickle.loads(answer), Error):
             raise result
         return result
 
@@ -80,8 +98,10 @@ class Link:
     async def _greet(self, worker: str) -> None:
         try:
             hello = await self.call(worker, "hello")
-            self._workers[worker] = hello and Machine(hello["id"], hello["host"], worker)
+            self._workers[worker] = Machine(hello["id"], hello["host"], worker)
             self.problems.pop(worker, None)
+        except _NotOursError:
+            self._workers[worker] = None
         except Error as error:
             self.problems[worker] = f"the worker at {worker} cannot be used, as {error}"
         finally:
@@ -95,6 +115,9 @@ class Link:
             raise Error(f"lost the Dask scheduler at {self.address}; start it again") from None
         self._workers = {w: machine for w, machine in self._workers.items() if w in workers}
         self.problems = {w: problem for w, problem in self.problems.items() if w in workers}
+        for call, worker in self._calls.items():
+            if worker not in workers:
+                call.cancel()
         for worker in workers.keys() - self._workers.keys() - self._greetings.keys():
             self._greetings[worker] = asyncio.create_task(self._greet(worker))
         return list(self._greetings.values())

@@ -6,128 +6,26 @@ messages. Nothing here needs to outlive the process.
 
 import asyncio
 import collections
-import functools
 import json
 import os
 import socket
 import subprocess
 import sys
-import time
 from typing import Any
 
 from .. import _native
 from .._errors import Error
-from . import _code, _command_line, _link
-from ._link import Link, Machine
-from ._logs import Mirror
+from . import _command_line, _link
+from ._courier import Courier
+from ._link import Link
 
 _DAEMON_FD = 3
 _LONGEST_MESSAGE = 1 << 27
 
 _POLL_SECONDS = 1
 _CONNECT_SECONDS = 3
-_WATCH_SECONDS = 10
-
-# After a refusal, the code is looked for again once the last look is this old.
-_REDELIVER_SECONDS = 10
 
 Json = dict[str, Any]
-
-
-class Courier:
-    """Serves one machine, so that a machine that hangs holds up no other."""
-
-    def __init__(self) -> None:
-        self.plan: Json = {"orders": [], "probes": []}
-        self.wake = asyncio.Event()
-        self._mirrors: dict[str, Mirror] = {}
-        self._deliveries: dict[str, tuple[asyncio.Task[Any], float]] = {}
-        self._watch: asyncio.Task[Any] | None = None
-
-    def _in_background(self, work: Any) -> "asyncio.Task[Any]":
-        def done(task: "asyncio.Task[Any]") -> None:
-            if not task.cancelled():
-                task.exception()  # A failure is read later, or not at all.
-            self.wake.set()
-
-        task = asyncio.create_task(work)
-        task.add_done_callback(done)
-        return task
-
-    def _with_code(self, call: _code.Call, item: Json) -> Json | None:
-        """Add to an order or a probe where its code is. Return None while that is on its way."""
-        if not (submission := item.get("submission")):
-            return item
-        key = json.dumps(submission["code"])
-        if key not in self._deliveries:
-            delivery = self._in_background(_code.deliver(call, submission["code"]))
-            self._deliveries[key] = delivery, time.monotonic()
-        delivery, _ = self._deliveries[key]
-        if not delivery.done():
-            return None
-        if error := delivery.exception():
-            return item | {"submission": None, "refusal": f"its code cannot be sent: {error}"}
-        return item | {"submission": submission | {"copy": delivery.result()}}
-
-    def _forget_old_deliveries(self) -> None:
-        for key, (delivery, began) in list(self._deliveries.items()):
-            if delivery.done() and time.monotonic() > began + _REDELIVER_SECONDS:
-                del self._deliveries[key]
-
-    def _with_offsets(self, order: Json) -> Json:
-        if "log_prefix" not in order:
-            return order
-        if order["token"] not in self._mirrors:
-            self._mirrors[order["token"]] = Mirror(order)
-        return order | {"copied": self._mirrors[order["token"]].copied}
-
-    def _copy_logs(self, jobs: Json) -> None:
-        """Write what has come, and hold back each job whose ended attempt is not yet all here."""
-        wanted = {order["token"] for order in self.plan["orders"] if "log_prefix" in order}
-        self._mirrors = {token: it for token, it in self._mirrors.items() if token in wanted}
-        for token, job in list(jobs.items()):
-            job.pop("logs", None)
-            if (attempts := job.pop("news", None)) is None or token not in self._mirrors:
-                continue
-            self._mirrors[token].write(attempts)
-            for news, attempt in zip(attempts, job["attempts"], strict=True):
-                if news.more:
-                    self.wake.set()
-                if news.more and "outcome" in attempt:
-                    jobs.pop(token, None)
-
-    async def sync(self, link: Link, machine: Machine, own: bool) -> Json:
-        """Return the machine's report. A worker that is not its `own` can only stand in for it."""
-        call = functools.partial(link.call, machine.address)
-        self.wake.clear()
-        orders, probes = self.plan["orders"], self.plan["probes"]
-        if not own:
-            orders, probes = (
-                [order | {"withdraw": True, "submission": None} for order in orders],
-                [],
-            )
-        orders, probes = (
-            [ready for item in items if (ready := self._with_code(call, item))]
-            for items in (orders, probes)
-        )
-        report = await call(
-            "sync",
-            machine.store,
-            list(map(self._with_offsets, orders)),
-            [probe for probe in probes if probe["submission"]],
-        )
-        if not report:
-            raise Error("another worker has taken its address")
-        report["probes"] += [probe for probe in probes if not probe["submission"]]
-        for order in filter(lambda order: "refusal" in order, orders):
-            report["jobs"][order["token"]]["refusal"] = order["refusal"]
-        answers = [*report["probes"], *report["jobs"].values()]
-        if any(answer.get("refusal") for answer in answers) or not (orders or self.plan["probes"]):
-            self._forget_old_deliveries()
-        self._copy_logs(report["jobs"])
-        if orders and (not self._watch or self._watch.done()):
-            self._watch = self._in_background(call("watch", report["changes"], _WATCH_SECONDS))
-        return {**report, "present": own and report["present"]}
 
 
 class Relay:
@@ -141,9 +39,10 @@ class Relay:
         await self._daemon.drain()
 
     def take_plan(self, plan: Json) -> None:
-        courier = self._couriers[plan["machine"]]
-        courier.plan = plan
-        courier.wake.set()
+        self._couriers[plan["machine"]].take_plan(plan)
+
+    async def _send_gone(self, id: str) -> None:
+        await self._send("gone", machine=id, unsent=self._couriers[id].return_unsent())
 
     async def _serve_machine(self, link: Link, id: str) -> None:
         courier = self._couriers[id]
@@ -158,7 +57,7 @@ class Relay:
             alarm = asyncio.get_running_loop().call_later(_POLL_SECONDS, courier.wake.set)
             await courier.wake.wait()
             alarm.cancel()
-        await self._send("gone", machine=id)
+        await self._send_gone(id)
 
     async def _serve(self, link: Link, serving: dict[str, "asyncio.Task[None]"]) -> None:
         while True:
@@ -189,7 +88,7 @@ class Relay:
                 await self._send("status", problem=_command_line.describe(error))
             for id, task in serving.items():
                 task.cancel()
-                await self._send("gone", machine=id)
+                await self._send_gone(id)
             await asyncio.sleep(_POLL_SECONDS)
 
 

@@ -66,7 +66,9 @@ void delegation_create(struct cluster_machine *machine, const struct job *job)
         .host = xstrdup(machine->host),
         .earlier_attempts = job->record.attempt_count,
     };
-    store(add(machine, record));
+    struct delegation *delegation = add(machine, record);
+    delegation->fresh = true;
+    store(delegation);
 }
 
 void delegation_destroy(struct delegation *delegation)

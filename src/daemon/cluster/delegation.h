@@ -26,6 +26,7 @@ struct delegation {
     struct link link;
     struct job_id job;
     bool running;     /* The job is running under this delegation. */
+    bool fresh;       /* No relay but the present one has known of it. */
     bool withdrawing; /* The machine is asked to give the job back, unless it has started. */
     json_t *status;   /* The "why", "cause" and "figures" of the latest report, or NULL. */
 };

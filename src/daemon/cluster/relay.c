@@ -81,6 +81,7 @@ static json_t *describe_order(const struct delegation *delegation)
     put_text(order, "token", record->token);
     put_text(order, "id", record->remote);
     put_text(order, "stop", stop_names.names[record->stop]);
+    put_bool(order, "fresh", delegation->fresh);
     put_bool(order, "withdraw", delegation->withdrawing);
     if (!job)
         return order;
@@ -153,6 +154,15 @@ static void set_present(struct cluster_machine *machine, bool present)
         fit_destroy(machine, fit);
 }
 
+static void drop_unsent(struct cluster_machine *machine, const json_t *tokens)
+{
+    for (size_t i = 0; i < json_array_size(tokens); i++)
+        delegations_each (delegation, machine)
+            if (!delegation->running &&
+                streq(delegation->record.token, text_of(json_array_get(tokens, i))))
+                delegation_destroy(delegation);
+}
+
 static void on_message(void *owner, json_t *message)
 {
     struct cluster *cluster = owner;
@@ -161,6 +171,7 @@ static void on_message(void *owner, json_t *message)
         cluster_set_problem(cluster, json_string_value(get(message, "problem")));
     } else if (streq(op, "gone") && cluster_machine_find(cluster, id)) {
         set_present(cluster_machine_find(cluster, id), false);
+        drop_unsent(cluster_machine_find(cluster, id), get(message, "unsent"));
     } else if (streq(op, "report")) {
         struct cluster_machine *machine =
             cluster_machine_open(cluster, id, get_text(message, "host"));
@@ -179,8 +190,11 @@ static void note_failure(struct cluster *cluster, const char *cause)
     cluster_set_problem(cluster, problem);
     free(problem);
     cluster->restart_at = clock_steady() + RESTART_SECONDS;
-    machines_each (machine, cluster)
+    machines_each (machine, cluster) {
         set_present(machine, false);
+        delegations_each (delegation, machine)
+            delegation->fresh = false;
+    }
 }
 
 static void on_close(void *cluster)

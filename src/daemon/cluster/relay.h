@@ -5,7 +5,7 @@
  *   plan {machine, orders, probes}  All that we want of one machine. It replaces the last plan.
  *   goodbye                         Exit, and do not start a daemon.
  *
- * An order is {token, id, stop, withdraw, submission, log_prefix, earlier_attempts,
+ * An order is {token, id, stop, fresh, withdraw, submission, log_prefix, earlier_attempts,
  * known_attempts}. It has the submission until the machine has told us the job's id, and the last
  * three unless it is abandoned. A probe is {batch, submission}, for a dry run.
  *
