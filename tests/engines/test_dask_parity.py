@@ -47,6 +47,10 @@ class Head(Rig):
             env = env | {"PYTHONPATH": f"{env['PYTHONPATH']}:{PACKAGE}"}
         return super().start(*argv, env=env, **options)
 
+    def close(self):
+        self.kill_everything()  # A relay that saw its daemon die would start another.
+        super().close()
+
 
 class Cluster(contextlib.ExitStack):
     """A scheduler on loopback, and machines that each have a state folder and a worker."""
