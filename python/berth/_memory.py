@@ -108,19 +108,29 @@ class Meter:
     def set_baseline(self) -> None:
         """Free what can be freed, and let the rest stay allocated from now on."""
         self.reclaim()
+        self.accept()
+
+    def accept(self) -> None:
+        """Let all that is allocated now stay allocated, without trying to free any of it."""
         self._baseline = self._after_cleanup = self.allocated()
 
-    def reclaim(self) -> bool:
-        """Free what tasks left behind. Return False if the process must be replaced to free it."""
-        if self.allocated() <= self._after_cleanup:
-            return True
+    def is_clean(self) -> bool:
+        return self.allocated() <= self._baseline + _WORKSPACE_BYTES
+
+    def reclaim(self, *, again: bool = False) -> bool:
+        """Free what tasks left behind. Return False if the process must be replaced to free it.
+
+        Memory that survived the last clean-up is taken to be stuck, unless `again` is set.
+        """
+        stuck = 0 if again else self._after_cleanup
+        if self.allocated() <= stuck:
+            return self.is_clean()
         empty_caches()
         # A full collection takes tens of milliseconds once a framework is loaded.
-        if self.allocated() > self._after_cleanup:
+        if self.allocated() > stuck:
             gc.collect()
             empty_caches()
-        if self.allocated() > self._baseline + _WORKSPACE_BYTES:
+        if not self.is_clean():
             drop_workspaces()
-        left = self.allocated()
-        self._after_cleanup = max(left, self._baseline)
-        return left <= self._baseline + _WORKSPACE_BYTES
+        self._after_cleanup = max(self.allocated(), self._baseline)
+        return self.is_clean()

@@ -1,12 +1,7 @@
-import sys
-from pathlib import Path
-
 import pytest
-from dask_rig import MARKS, dask_host
+from dask_rig import MARKS, dask_host, run_scenario
 
 pytestmark = MARKS
-
-SCENARIOS = Path(__file__).with_name("dask_scenarios.py")
 
 
 @pytest.mark.parametrize(
@@ -25,4 +20,4 @@ SCENARIOS = Path(__file__).with_name("dask_scenarios.py")
     ],
 )
 def test_scenario(berth, scenario, machine):
-    dask_host(berth, machine).run(sys.executable, SCENARIOS, scenario)
+    run_scenario(dask_host(berth, machine), "dask_scenarios", scenario)

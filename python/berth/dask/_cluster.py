@@ -7,6 +7,7 @@ from distributed import LocalCluster, Scheduler, SchedulerPlugin
 
 from .._errors import Refused
 from . import _internals
+from ._seats import Seats
 from ._spec import WorkerSpec
 from ._workers import LeasedWorker
 
@@ -45,7 +46,7 @@ class RefuseImpossible(SchedulerPlugin):
         self._scheduler = scheduler
 
     def add_worker(self, scheduler: Scheduler, worker: str) -> None:
-        resources = scheduler.workers[worker].resources
+        resources = _internals.offered_resources(scheduler, worker)
         for name in resources.keys() & {"GPU", "GPU_MEMORY"}:
             self._most[name] = max(self._most.get(name, 0), resources[name])
         for key in _internals.unrunnable_keys(scheduler):
@@ -96,7 +97,7 @@ class LocalCUDACluster(LocalCluster):
         self._leased_spec.check_count(count)
         self._leased_spec.rapids.apply_in_client()
         scheduler = dict(cluster.pop("scheduler_kwargs", None) or {})
-        scheduler["plugins"] = (*scheduler.get("plugins", ()), RefuseImpossible())
+        scheduler["plugins"] = (*scheduler.get("plugins", ()), RefuseImpossible(), Seats())
         super().__init__(
             n_workers=count,
             threads_per_worker=threads_per_worker,

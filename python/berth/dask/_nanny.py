@@ -10,76 +10,105 @@ import sys
 from typing import Any
 
 import dask
-from distributed import Nanny, Worker
-from distributed.core import Status
-from distributed.utils import silence_logging_cmgr
+from distributed import Nanny
 
 from .._client import Client
 from .._errors import Error
+from .._lease import log
 from . import _internals
 from ._connect import check_scheduler
+from ._holder import ResultHolder
+from ._internals import Status
+from ._ports import Ports
 from ._rapids import Rapids
-from ._reclaim import Reclaimer, Setup, StalledExecutor
+from ._reclaim import Reclaimer, Setup
+from ._seats import Seat
 from ._workers import DESCRIPTORS_VARIABLE, READY
 
 _RETRY_SECONDS = 0.2
 
 
-class ResultHolder(Worker):
-    """Holds results, still serialized, while the only worker is replaced. It runs no task."""
-
-    def __init__(self, nanny: Nanny) -> None:
-        super().__init__(
-            nanny.scheduler_addr,
-            host=nanny.ip,
-            security=nanny.security,
-            nthreads=1,
-            executor=StalledExecutor(),
-            memory_limit=0,
-            preload=[],
-            dashboard_address=f"{nanny.ip}:0",
-        )
-        _internals.keep_data_serialized(self)
-
-    async def plugin_add(self, *_: object, **__: object) -> Any:
-        """Ignore plugins. One could allocate GPU memory in the nanny, which is never replaced."""
-        return {"status": "OK"}
-
-
 class ReplacingNanny(Nanny):
+    """Replaces its worker on request. The successor has the same name and address."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.handlers["replace"] = self._replace_soon
+        self._options = options
+        self._ports = Ports(options.get("worker_port"))
+        self._holder: ResultHolder | None = None
         self._replacing = asyncio.Lock()
-        self._result_holder: ResultHolder | None = None
+        self._requests = 0
+        self._has_worker = asyncio.Event()
 
-    def _replace_soon(self) -> None:
-        _internals.run_in_background(self, self._replace)
-
-    async def _retire(self, address: str) -> bool:
-        """Move a worker's results elsewhere. Return whether it has left the scheduler."""
-        await self.scheduler.retire_workers(workers=[address], close_workers=False, remove=True)
-        return address not in await self.scheduler.ncores()
-
-    async def _replace(self) -> None:
-        async with self._replacing:
-            if len(await self.scheduler.ncores()) == 1:
-                self._result_holder = await ResultHolder(self)
-            # Retiring fails if all the other workers are retiring too.
-            while not await self._retire(self.worker_address):
-                self._result_holder = self._result_holder or await ResultHolder(self)
-                await asyncio.sleep(_RETRY_SECONDS)
-            await self.restart(reason="berth-leftover-gpu-memory")
-        # If the new worker needs replacing already, that runs first and reuses the holder.
-        async with self._replacing:
-            if self._result_holder and await self._retire(self._result_holder.address):
-                await self._result_holder.close()
-                self._result_holder = None
+    async def instantiate(self) -> Any:
+        self._has_worker.clear()
+        with self._ports.for_worker() as ports:
+            _internals.set_worker_options(self, port=ports)
+            status = await super().instantiate()
+        if status == Status.running:
+            self._ports.keep(self.worker_address)
+            self._has_worker.set()
+        return status
 
     def close_gracefully(self, reason: str = "nanny-close-gracefully") -> None:
         # A retired worker may find that the scheduler has forgotten it, and ask the nanny to close.
         if not (self._replacing.locked() and reason == _internals.FORGOTTEN_BY_SCHEDULER):
             super().close_gracefully(reason)
+
+    async def close(self, *args: Any, **options: Any) -> Any:
+        # Dask would wait for a starting worker, and a successor has no time limit.
+        if (pid := self.pid) and not self._has_worker.is_set():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return await super().close(*args, **options)
+
+    def _replace_soon(self) -> None:
+        self._requests += 1
+        _internals.run_in_background(self, self._replace)
+
+    async def _replace(self) -> None:
+        address = self._options.get("contact_address") or self.worker_address
+        try:
+            async with self._replacing, Seat(self, address) as seat:
+                self._requests -= 1
+                while not await seat.retire(address):
+                    await self._offer_holder()
+                await self._start_successor()
+                await self._dismiss_holder(seat)
+        except Exception as error:
+            # The worker starts no more tasks, so it must not stay in the cluster.
+            log.warning("berth: cannot replace Dask worker %s, so it ends: %r", self.name, error)
+            await self.close(reason="berth-replacement-failed")
+
+    async def _offer_holder(self) -> None:
+        """Give the worker's results somewhere to go, as no other worker takes them."""
+        if self._holder and self._holder.status != Status.closed:
+            await asyncio.sleep(_RETRY_SECONDS)
+        else:
+            folder = self._options.get("local_directory")
+            self._holder = await ResultHolder(self, self._ports.for_holder(), folder)
+
+    async def _start_successor(self) -> None:
+        """Wait for as long as the scheduler answers. A nanny restarts a worker that has exited."""
+        _internals.drop_death_timeout(self)
+        self._has_worker.clear()
+        with contextlib.suppress(asyncio.TimeoutError):  # A process can be slow to leave its GPU.
+            await self.kill(reason="berth-leftover-gpu-memory")
+        while not self._has_worker.is_set():
+            await _internals.registered_workers(self)
+            with contextlib.suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(self._has_worker.wait(), 1)
+
+    async def _dismiss_holder(self, seat: Seat) -> None:
+        while self._holder:
+            if await seat.retire(self._holder.address):
+                _internals.run_in_background(self, self._holder.leave)
+                self._holder = None
+            elif self._requests:  # The successor has leaked already, and needs the holder too.
+                return
+            else:
+                await asyncio.sleep(_RETRY_SECONDS)
 
 
 def _resources() -> dict[str, int]:
@@ -99,7 +128,7 @@ async def _start(rapids: Rapids, options: dict[str, Any]) -> Nanny:
         | (options.get("resources") or {})
     )
     nanny = ReplacingNanny(**options)
-    await check_scheduler(nanny.scheduler_addr, nanny.connection_args, nanny.death_timeout)
+    await check_scheduler(*_internals.scheduler_connection(nanny))
     return await nanny
 
 
@@ -143,7 +172,7 @@ def main() -> int:
         config, rapids, options = pickle.load(file)
     dask.config.update(dask.config.config, config)
     level = options.get("silence_logs") or logging.NOTSET
-    with silence_logging_cmgr(level), contextlib.suppress(asyncio.CancelledError):
+    with _internals.silence_logging_cmgr(level), contextlib.suppress(asyncio.CancelledError):
         return asyncio.run(_serve(rapids, options, reporter))
     return 0
 

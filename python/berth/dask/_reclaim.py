@@ -1,7 +1,7 @@
 """Two worker plugins. One sets a worker up, and one reclaims the GPU memory that tasks leave."""
 
-import concurrent.futures
-import dataclasses
+import asyncio
+import math
 import time
 from typing import Any
 
@@ -11,46 +11,11 @@ from .._lease import log
 from .._memory import Meter
 from .._worker import add_cause
 from . import _internals
+from ._leaks import Accounts, may_hold_gpu_memory
 from ._rapids import Rapids
 
-_HOST_PACKAGES = {"builtins", "datetime", "decimal", "numpy", "pandas", "pathlib", "scipy"}
-_MOST_OBJECTS_TO_INSPECT = 10_000
-
-# While tasks return results on the GPU, memory grows with each task. A clean-up after each task
-# would be slow, so clean-ups are at least this many times their own duration apart.
-_CLEANUP_INTERVAL_FACTOR = 10
-
-_STILL_RUNNING = ("long-running", "cancelled", "resumed", "executing")
-
-
-def _is_host_value(value: object) -> bool:
-    package = type(value).__module__.partition(".")[0]
-    return package in _HOST_PACKAGES or (package == "torch" and getattr(value, "is_cpu", False))
-
-
-def may_hold_gpu_memory(result: object) -> bool:
-    """Return False only if the result is known to lie wholly in host memory."""
-    pending = [result]
-    for _ in range(_MOST_OBJECTS_TO_INSPECT):
-        if not pending:
-            return False
-        value = pending.pop()
-        if isinstance(value, dict):
-            pending += value.values()
-        elif isinstance(value, list | tuple | set | frozenset):
-            pending += value
-        elif dataclasses.is_dataclass(value):
-            pending += (getattr(value, field.name, None) for field in dataclasses.fields(value))
-        elif callable(value) or not _is_host_value(value):
-            return True
-    return True
-
-
-class StalledExecutor(concurrent.futures.Executor):
-    """Starts no task. The scheduler reassigns the tasks when their worker retires."""
-
-    def submit(self, *_: Any, **__: Any) -> "concurrent.futures.Future[Any]":
-        return concurrent.futures.Future()
+_POLL_SECONDS = 0.01
+_QUIET_WAIT_SECONDS = 10  # A longer wait for running tasks is explained in the log.
 
 
 class Setup(WorkerPlugin):
@@ -65,88 +30,126 @@ class Setup(WorkerPlugin):
 
 
 class Reclaimer(WorkerPlugin):
-    """Reads the ledger whenever a task ends and no other is running.
+    """Looks for a leak when the last running task ends, or the last one that holds the GPU.
 
-    The ledger does not say which object holds which memory. The plugin therefore attributes growth
-    to a new result if that result may be on the GPU. Once all such results are gone, memory must be
-    back at its baseline.
+    No task starts until the worker is known to be clean. Memory that remains may belong to a task
+    or a transfer that is still under way, so the verdict then waits for those to end.
     """
 
     name = "berth-reclaimer"
 
     def __init__(self, *, may_replace: bool) -> None:
         self._may_replace = may_replace
-        self._running: set[object] = set()
-        self._on_gpu: set[object] = set()
-        self._has_new_results = False
-        self._next_cleanup = 0.0
-        self._last_reading = 0
 
     def setup(self, worker: Worker) -> None:
         self._worker = worker
-        self._without_results, self._with_results = Meter(), Meter()
+        self._accounts = Accounts()
         # Refusals need their own meter, because every reading marks the earlier refusals as seen.
         self._refusals = Meter()
-
-    @property
-    def _meter(self) -> Meter:
-        return self._with_results if self._on_gpu else self._without_results
+        self._running: set[object] = set()
+        self._holding_gpu: set[object] = set()
+        self._transfers = 0
+        self._inspection: asyncio.Task[None] | None = None
+        self._first_unpickling = math.inf
+        _internals.supervise_tasks(worker, self._await_verdict, self._task_began, self._task_ended)
+        _internals.watch_transfers(worker, self._transfer_began, self._transfer_ended)
 
     def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
         if finish == "memory":
             self._note_result(key)
         elif start == "memory":
-            self._on_gpu.discard(key)
-
-        if finish == "executing":
-            if not self._running:
-                self._refusals.allocated()
-                self._accept_growth_between_tasks()
-            self._running.add(key)
-        elif key in self._running and finish not in _STILL_RUNNING:
-            self._running.remove(key)
-            if finish == "error":
-                self._explain_refusal(key)
-            if not self._running:
-                self._reclaim()
+            if self._accounts.drop_result(key) and not self._running:
+                self._accept_idle_growth()
+                self._inspect_soon()
+        elif finish == "error" and key in self._running:
+            self._explain_refusal(key)
 
     def _note_result(self, key: Any) -> None:
-        if not self._with_results.allocated():
-            return
-        if key in _internals.actor_keys(self._worker) or may_hold_gpu_memory(
-            self._worker.data[key]
+        if self._accounts.uses_gpu() and (
+            key in _internals.actor_keys(self._worker)
+            or may_hold_gpu_memory(_internals.stored_result(self._worker, key))
         ):
-            self._on_gpu.add(key)
-            self._has_new_results = True
-
-    def _accept_growth_between_tasks(self) -> None:
-        """Keep what imports, plugins and Client.run allocated. A new worker would do the same."""
-        if not self._has_new_results and self._with_results.allocated() > self._last_reading:
-            self._meter.set_baseline()
+            self._accounts.add_result(key)
 
     def _explain_refusal(self, key: Any) -> None:
         if cause := self._refusals.refusal():
             _internals.edit_exception(self._worker, key, lambda error: add_cause(error, cause))
 
-    def _reclaim(self) -> None:
-        if not (self._on_gpu and self._has_new_results):
-            self._has_new_results = False
-            if not self._meter.reclaim() and self._can_be_replaced():
-                self._request_replacement()
-        elif (began := time.monotonic()) >= self._next_cleanup:
-            self._has_new_results = False
-            self._with_results.set_baseline()
-            self._next_cleanup = began + (time.monotonic() - began) * _CLEANUP_INTERVAL_FACTOR
-        self._last_reading = self._with_results.allocated()
+    def _accept_idle_growth(self) -> None:
+        if not (self._running or self._transfers or self._inspection):
+            self._accounts.accept_growth()
+
+    def _transfer_began(self) -> None:
+        self._accept_idle_growth()
+        self._transfers += 1
+
+    def _transfer_ended(self, unpickled: float) -> None:
+        self._transfers -= 1
+        self._first_unpickling = min(self._first_unpickling, unpickled)
+
+    def _task_began(self, key: Any) -> None:
+        resources = _internals.held_resources(self._worker, key)
+        holds_gpu = resources.get("GPU") or resources.get("GPU_MEMORY")
+        self._accept_idle_growth()
+        if not self._running:
+            self._refusals.allocated()
+        if not self._running or (holds_gpu and not self._holding_gpu):
+            self._accounts.accept_results()
+        self._running.add(key)
+        if holds_gpu:
+            self._holding_gpu.add(key)
+
+    def _task_ended(self, key: Any) -> None:
+        was_last_on_gpu = self._holding_gpu == {key}
+        self._running.discard(key)
+        self._holding_gpu.discard(key)
+        if was_last_on_gpu or not self._running:
+            self._inspect_soon()
+
+    def _inspect_soon(self) -> None:
+        self._inspection = self._inspection or asyncio.create_task(self._inspect())
+
+    async def _await_verdict(self) -> None:
+        while self._inspection:
+            await asyncio.wait([self._inspection])
+
+    async def _inspect(self) -> None:
+        if await self._has_leak():
+            log.warning(
+                "berth: a task left GPU memory in Dask worker %s; replacing it", self._worker.name
+            )
+            _internals.call_nanny(self._worker, "replace")
+            await asyncio.Event().wait()  # The scheduler reassigns the waiting tasks.
+        self._inspection = None
+
+    async def _has_leak(self) -> bool:
+        """Return whether the worker has a leak that replacing it would cure."""
+        if self._accounts.reclaim() or not self._can_be_replaced():
+            return False
+        found, tasks_were_running = time.monotonic(), bool(self._running)
+        self._first_unpickling = math.inf
+        warning = asyncio.get_running_loop().call_later(_QUIET_WAIT_SECONDS, self._explain_wait)
+        try:
+            while self._running or self._transfers:
+                await asyncio.sleep(_POLL_SECONDS)
+                if not self._can_be_replaced():
+                    return False
+        finally:
+            warning.cancel()
+        # A result cannot account for memory that was there before it was unpickled.
+        if not tasks_were_running and found < self._first_unpickling < math.inf:
+            return True
+        return not self._accounts.reclaim(again=True)
 
     def _can_be_replaced(self) -> bool:
-        """Actors cannot be moved, and incoming data holds memory before it counts as a result."""
-        busy = _internals.actor_keys(self._worker) or _internals.is_receiving_data(self._worker)
-        return self._may_replace and not busy
-
-    def _request_replacement(self) -> None:
+        """An actor cannot be moved, and a seceded task may be waiting for this worker's tasks."""
         worker = self._worker
-        log.warning("berth: a task left GPU memory in Dask worker %s; replacing it", worker.name)
-        self._may_replace = False
-        worker.executors.update(dict.fromkeys(worker.executors, StalledExecutor()))
-        worker.loop.add_callback(worker.rpc(worker.nanny).replace)
+        is_tied = _internals.actor_keys(worker) or _internals.has_seceded_task(worker)
+        return self._may_replace and not is_tied
+
+    def _explain_wait(self) -> None:
+        log.warning(
+            "berth: Dask worker %s may have leaked GPU memory, and starts no task until %s ends",
+            self._worker.name,
+            ", ".join(map(str, self._running)) or "a transfer",
+        )
