@@ -5,12 +5,11 @@ import json
 import subprocess
 from typing import Any
 
-from distributed.system import MEMORY_LIMIT
-
 from .. import _native
 from .._errors import Error, Refused
 from .._options import LeaseOptions, spell
 from . import _keywords
+from ._internals import MEMORY_LIMIT
 from ._rapids import Rapids
 
 _LEASE_OPTIONS = ("gpus", "gpu_mem", "devices", "priority")
