@@ -20,14 +20,17 @@ export BERTH_BUILD = $(abspath $(BUILD))
 PYTHON = .venv/bin/python
 PIP = $(PYTHON) -m pip install --quiet --disable-pip-version-check
 # The tests mostly wait, so a worker more than there are cores is quickest.
-QUICK_TESTS = $(PYTHON) -m pytest -q -m "not slow" -n $$(( $(JOBS) < 8 ? $(JOBS) + 1 : 8 ))
+IN_PARALLEL = -n $$(( $(JOBS) < 8 ? $(JOBS) + 1 : 8 ))
+QUICK_TESTS = $(PYTHON) -m pytest -q -m "not slow" $(IN_PARALLEL)
 # PyTorch has an environment of its own, and stand-ins for NVIDIA's runtime libraries.
 TORCH_ENV = .venv/torch
 TORCH_PIP = $(TORCH_ENV)/bin/python -m pip install --quiet --disable-pip-version-check
+# The oldest releases of Dask and Ray that berth allows have one too.
+OLDEST_ENV = .venv/oldest
 UNIT_TESTS = ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
-.PHONY: all demo install test-build engines heavy-packages test test-slow test-all test-gpu \
-        torch-runtime test-torch hardware-kit test-kit sanitize lint chaos fuzz bench clean
+.PHONY: all demo install test-build engines heavy-packages test test-slow test-oldest test-all \
+        test-gpu torch-runtime test-torch hardware-kit test-kit sanitize lint chaos fuzz bench clean
 .NOTPARALLEL:
 
 all:
@@ -70,6 +73,15 @@ test-slow: heavy-packages test-build engines .venv/guild/bin/guild
 	PATH=$(BERTH_BUILD)/bin:$$PATH BERTH_TEST_SIMULATED=1 $(PYTHON) -m pytest -q tests/hardware
 	PATH=$$PATH:$(abspath .venv/guild/bin) $(PYTHON) -m pytest -q -m slow
 
+$(OLDEST_ENV)/ready: tests/engines/oldest-requirements.txt | .venv/ready
+	python3 -m venv $(OLDEST_ENV)
+	$(OLDEST_ENV)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+test-oldest: heavy-packages test-build $(OLDEST_ENV)/ready
+	$(OLDEST_ENV)/bin/python -m pytest -q $(IN_PARALLEL) \
+	    tests/engines/test_dask_*.py tests/engines/test_ray.py
+
 $(TORCH_ENV)/ready: $(wildcard tests/torch/requirements*.txt) | .venv/ready
 	python3 -m venv $(TORCH_ENV)
 	$(TORCH_PIP) --no-warn-conflicts -r tests/torch/requirements.txt
@@ -96,7 +108,7 @@ hardware-kit:
 test-kit: torch-runtime
 	scripts/test-kit
 
-test-all: heavy-packages test test-slow test-torch test-kit
+test-all: heavy-packages test test-slow test-oldest test-torch test-kit
 
 test-gpu: all .venv/ready
 	PATH=$(BERTH_BUILD)/bin:$$PATH $(PYTHON) -m pytest tests/hardware
