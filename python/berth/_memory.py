@@ -83,7 +83,7 @@ class Meter:
         self._library = _native.library()
         self._ledger = self._library.berth_private_ledger()
         self._reading = _native.Reading()
-        self._baseline = 0  # This many bytes may stay allocated between tasks.
+        self.baseline = 0  # This many bytes may stay allocated between tasks.
         self._after_cleanup = 0  # A clean-up cannot free anything below this.
         self._refusals = 0  # This is the count at the last reading.
         self.allocated()
@@ -110,12 +110,12 @@ class Meter:
         self.reclaim()
         self.accept()
 
-    def accept(self) -> None:
-        """Let all that is allocated now stay allocated, without trying to free any of it."""
-        self._baseline = self._after_cleanup = self.allocated()
+    def accept(self, size: int | None = None) -> None:
+        """Let this many bytes stay allocated, or all that are allocated now. Free nothing."""
+        self.baseline = self._after_cleanup = self.allocated() if size is None else size
 
     def is_clean(self) -> bool:
-        return self.allocated() <= self._baseline + _WORKSPACE_BYTES
+        return self.allocated() <= self.baseline + _WORKSPACE_BYTES
 
     def reclaim(self, *, again: bool = False) -> bool:
         """Free what tasks left behind. Return False if the process must be replaced to free it.
@@ -132,5 +132,5 @@ class Meter:
             empty_caches()
         if not self.is_clean():
             drop_workspaces()
-        self._after_cleanup = max(self.allocated(), self._baseline)
+        self._after_cleanup = max(self.allocated(), self.baseline)
         return self.is_clean()

@@ -132,6 +132,17 @@ def a_leak_beside_a_cpu_task():
         assert (loading.result().pid, Path("loads").read_text()) == (pid, f"{pid}\n")
 
 
+def a_fetched_result_hides_no_leak():
+    with LocalCUDACluster(**QUIET) as cluster, Client(cluster) as client:
+        array = client.submit(Array, GIB, workers=[1])
+        first = client.submit(leak_and_block, "leaking", "leaked", workers=[0], **GPU)
+        await_start("leaking")
+        second = client.submit(lambda _: in_context(tasks.use, LARGE), array, workers=[0], **GPU)
+        await_state(client, second, "constrained")
+        Path("leaked").touch()
+        assert second.result() != first.result()
+
+
 def hold(size):
     tensor = in_context(tasks.Tensor, size)
     return tasks.block("holding", "held") * bool(tensor)

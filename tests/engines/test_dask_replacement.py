@@ -39,6 +39,7 @@ with SLURMCluster(
         ("a_leak_during_a_transfer", "2x24G"),
         ("arriving_data_is_no_leak", "2x24G"),
         ("a_leak_beside_a_cpu_task", "1x24G"),
+        ("a_fetched_result_hides_no_leak", "2x24G"),
         ("memory_in_use_is_no_leak", "1x24G"),
         ("a_task_that_waits_for_leaky_tasks", "1x24G"),
         ("a_successor_repeats_plugins_only", "1x24G"),

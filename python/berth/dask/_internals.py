@@ -6,7 +6,6 @@ new release before raising that bound.
 
 import asyncio
 import inspect
-import math
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -18,15 +17,15 @@ from .._versions import require
 
 try:
     from dask._task_spec import Alias
-    from distributed import core, nanny, scheduler, worker_memory, worker_state_machine
+    from distributed import core, nanny, protocol, scheduler, worker_memory, worker_state_machine
     from distributed.core import Status as Status
-    from distributed.metrics import context_meter
     from distributed.protocol import Serialized as Serialized
     from distributed.protocol import pickle
     from distributed.shuffle import ShuffleSchedulerPlugin, ShuffleWorkerPlugin
     from distributed.shuffle._core import SchedulerShuffleState, barrier_key
     from distributed.spill import SpillBuffer as SpillBuffer
     from distributed.system import MEMORY_LIMIT as MEMORY_LIMIT
+    from distributed.utils import nbytes
     from distributed.utils import parse_ports as parse_ports
     from distributed.utils import silence_logging_cmgr as silence_logging_cmgr
 except ImportError as error:
@@ -253,25 +252,30 @@ def supervise_tasks(
     worker.execute = supervised
 
 
-def watch_transfers(
-    worker: Worker, began: Callable[[], None], ended: Callable[[float], None]
-) -> None:
-    """Report each fetch of results. `ended` gets the monotonic time at which unpickling began."""
+def watch_transfers(worker: Worker, began: Callable[[], None], ended: Callable[[], None]) -> None:
+    """Report each fetch of results. `ended` is called after the results are recorded."""
     gather = worker.gather_dep
 
     async def watched(*args: Any, **options: Any) -> Any:
-        starts = [math.inf]
-
-        def on_metric(label: object, seconds: float, unit: str) -> None:
-            if label == "deserialize" and unit == "seconds":
-                starts.append(time.monotonic() - seconds)
-
         began()
-        _when_recorded(lambda: ended(min(starts)))
-        with context_meter.add_callback(on_metric):
-            return await gather(*args, **options)
+        _when_recorded(ended)
+        return await gather(*args, **options)
 
     worker.gather_dep = watched
+
+
+def wrap_unpickling(wrapper: Callable[[Callable[[], object], int], object]) -> None:
+    """Unpickle each value that this process receives through `wrapper`, in any thread.
+
+    `wrapper` gets a call that returns the value, and the value's size in transit.
+    """
+    unpickle = protocol.core.merge_and_deserialize
+
+    def wrapped(header: object, frames: list[Any], **options: object) -> object:
+        size = sum(map(nbytes, frames))
+        return wrapper(lambda: unpickle(header, frames, **options), size)
+
+    protocol.core.merge_and_deserialize = wrapped
 
 
 def edit_exception(worker: Worker, key: Any, edit: Callable[[BaseException], None]) -> None:
@@ -360,7 +364,9 @@ require(
         "RescheduleEvent": lambda: _takes(
             worker_state_machine.RescheduleEvent, "key", "stimulus_id"
         ),
-        "context_meter": lambda: callable(context_meter.add_callback),
+        "merge_and_deserialize": lambda: _takes(
+            protocol.core.merge_and_deserialize, "header", "frames"
+        ),
         "Serialized": lambda: _parameters(Serialized) == ["header", "frames"],
         "SpillBuffer": lambda: _takes(SpillBuffer, "spill_directory", "target"),
     },

@@ -59,9 +59,9 @@ def may_hold_gpu_memory(result: object) -> bool:
 class Accounts:
     """What a worker may keep on its GPU.
 
-    The ledger does not say which object holds which memory. Growth is therefore put down to a new
-    result if that result may be on the GPU. Once all such results are gone, memory must be back at
-    its baseline.
+    The ledger does not say which object holds which memory. All growth is therefore put down to a
+    new result that may be on the GPU, unless its size is known. Once all such results are gone,
+    memory must be back at its baseline.
     """
 
     def __init__(self) -> None:
@@ -81,9 +81,14 @@ class Accounts:
     def uses_gpu(self) -> bool:
         return bool(self._meter.allocated())
 
-    def add_result(self, key: Any) -> None:
+    def add_result(self, key: Any, size: int | None) -> None:
+        """Note a result that may be on the GPU, and the bytes that it took there if known."""
+        if size is None:
+            self._has_new_results = True
+        else:
+            self._with_results.accept(self._meter.baseline + size)
+            self._last_reading += size
         self._on_gpu.add(key)
-        self._has_new_results = True
 
     def drop_result(self, key: Any) -> bool:
         """Return whether this was the last result that may be on the GPU."""

@@ -1,8 +1,7 @@
 """Two worker plugins. One sets a worker up, and one reclaims the GPU memory that tasks leave."""
 
 import asyncio
-import math
-import time
+from collections.abc import Callable
 from typing import Any
 
 from distributed import Worker, WorkerPlugin
@@ -46,11 +45,13 @@ class Reclaimer(WorkerPlugin):
         self._accounts = Accounts()
         # Refusals need their own meter, because every reading marks the earlier refusals as seen.
         self._refusals = Meter()
+        self._arrivals = Meter()  # Another thread may read this one.
         self._running: set[object] = set()
         self._holding_gpu: set[object] = set()
         self._transfers = 0
         self._inspection: asyncio.Task[None] | None = None
-        self._first_unpickling = math.inf
+        self._fetched_sizes: dict[int, int] = {}  # These are bytes on the GPU, by a value's id.
+        _internals.wrap_unpickling(self._measure)
         _internals.supervise_tasks(worker, self._await_verdict, self._task_began, self._task_ended)
         _internals.watch_transfers(worker, self._transfer_began, self._transfer_ended)
 
@@ -65,11 +66,25 @@ class Reclaimer(WorkerPlugin):
             self._explain_refusal(key)
 
     def _note_result(self, key: Any) -> None:
-        if self._accounts.uses_gpu() and (
-            key in _internals.actor_keys(self._worker)
-            or may_hold_gpu_memory(_internals.stored_result(self._worker, key))
-        ):
-            self._accounts.add_result(key)
+        if not self._accounts.uses_gpu():
+            return
+        if key in _internals.actor_keys(self._worker):
+            self._accounts.add_result(key, None)
+        elif may_hold_gpu_memory(result := _internals.stored_result(self._worker, key)):
+            self._accounts.add_result(key, self._fetched_sizes.pop(id(result), None))
+
+    def _measure(self, unpickle: Callable[[], object], size_in_transit: int) -> object:
+        """Note what a fetched value takes on the GPU, so that it hides no leak."""
+        if not self._transfers:
+            return unpickle()
+        caches_are_empty = bool(self._inspection)
+        before = self._arrivals.allocated()
+        value = unpickle()
+        growth = self._arrivals.allocated() - before
+        # A value that came out of a framework's cache may pin a block of any size.
+        if growth >= (0 if caches_are_empty else size_in_transit):
+            self._fetched_sizes[id(value)] = growth
+        return value
 
     def _explain_refusal(self, key: Any) -> None:
         if cause := self._refusals.refusal():
@@ -83,9 +98,10 @@ class Reclaimer(WorkerPlugin):
         self._accept_idle_growth()
         self._transfers += 1
 
-    def _transfer_ended(self, unpickled: float) -> None:
+    def _transfer_ended(self) -> None:
         self._transfers -= 1
-        self._first_unpickling = min(self._first_unpickling, unpickled)
+        if not self._transfers:
+            self._fetched_sizes.clear()
 
     def _task_began(self, key: Any) -> None:
         resources = _internals.held_resources(self._worker, key)
@@ -126,8 +142,6 @@ class Reclaimer(WorkerPlugin):
         """Return whether the worker has a leak that replacing it would cure."""
         if self._accounts.reclaim() or not self._can_be_replaced():
             return False
-        found, tasks_were_running = time.monotonic(), bool(self._running)
-        self._first_unpickling = math.inf
         warning = asyncio.get_running_loop().call_later(_QUIET_WAIT_SECONDS, self._explain_wait)
         try:
             while self._running or self._transfers:
@@ -136,9 +150,6 @@ class Reclaimer(WorkerPlugin):
                     return False
         finally:
             warning.cancel()
-        # A result cannot account for memory that was there before it was unpickled.
-        if not tasks_were_running and found < self._first_unpickling < math.inf:
-            return True
         return not self._accounts.reclaim(again=True)
 
     def _can_be_replaced(self) -> bool:
