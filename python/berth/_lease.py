@@ -25,6 +25,13 @@ def slurm_warnings() -> list[signal.Signals]:
     return [signal.Signals[name] for name in names] if os.environ.get("SLURM_JOB_ID") else []
 
 
+def survive_slurm_warnings() -> None:
+    """Catch each warning but SIGINT, which may be Ctrl-C. No child inherits a handler."""
+    if warnings := slurm_warnings():
+        for number in {*warnings, signal.SIGUSR2} - {signal.SIGINT}:
+            signal.signal(number, lambda *_: None)
+
+
 def describe_end(code: int) -> str:
     """Describe a `Popen.returncode` in words."""
     if code >= 0:

@@ -10,11 +10,19 @@ lab.head("sweep", "--dask", lab.address, ...)
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 from isolation import require_namespaces
 from rig import PATIENCE, REPO, Rig, alive, until
 
 ADMIN = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
+
+
+def command_of(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+    except OSError:
+        return []
 
 
 class LabHost(Rig):
@@ -65,14 +73,7 @@ class LabHost(Rig):
             workers -= line.startswith("berth: worker at")
 
     def relays(self):
-        def command(pid):
-            try:
-                with open(f"/proc/{pid}/cmdline", "rb") as file:
-                    return file.read().split(b"\0")
-            except OSError:
-                return []
-
-        return [pid for pid in self.processes() if b"_relay" in command(pid)]
+        return [pid for pid in self.processes() if b"_relay" in command_of(pid)]
 
 
 def kill(pid):

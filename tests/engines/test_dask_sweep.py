@@ -1,12 +1,15 @@
 """`berth sweep --dask` on leased workers, and what it says when it cannot run."""
 
 import json
+import os
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 import releases
 from dask_rig import MARKS, dask_host
+from lab import command_of
 from rig import GIB, PATIENCE, until
 
 pytestmark = MARKS
@@ -90,6 +93,22 @@ def test_trials_divide_their_workers_lease_and_are_held_to_it(berth):
     batch = host.run(*sweep, "size=7G,9G", "--", "puppet", "alloc={size}").stdout.strip()
     berth.finish(batch)
     assert berth.states(batch) == ["done", "failed"]
+
+
+@pytest.mark.parametrize("flags", [["--sweeps"], []])
+def test_a_worker_survives_slurms_warnings(berth, flags):
+    host = dask_host(berth, "1x24G")
+    start_scheduler(host)
+    allocation = {"SLURM_JOB_ID": str(os.getpid()), "CUDA_VISIBLE_DEVICES": "0"}
+    worker = host.start("berth", "worker", LOOPBACK, *flags, env=allocation)
+    await_workers(worker, 1)
+    nannies = [pid for pid in berth.processes() if b"berth.dask._nanny" in command_of(pid)[1:3]]
+    assert len(nannies) == (0 if flags else 1)
+    for pid in worker.pid, *nannies:
+        for number in signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP:
+            os.kill(pid, number)
+    host.run("berth", "submit", "--wait", "--dask", LOOPBACK, "--", "true")
+    assert worker.poll() is None
 
 
 def test_a_missing_scheduler_or_worker_is_an_error(berth):

@@ -29,7 +29,7 @@ def private_uses(source):
                 yield from {f"{node.module}.{name.name}" for name in node.names} - DOCUMENTED_NAMES
         elif isinstance(node, ast.Attribute) and re.fullmatch("_[a-z].*", node.attr):
             is_ours = re.search(rf"(def |self\.){node.attr}\b", source)
-            yield from [] if is_ours else [node.attr]
+            yield from [] if is_ours or ast.unparse(node) == "os._exit" else [node.attr]
 
 
 def test_only_one_module_uses_private_parts_of_dask():

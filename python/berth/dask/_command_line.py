@@ -15,11 +15,10 @@ from unittest import mock
 
 import click
 import dask
-from distributed.preloading import Preload
-from distributed.utils import silence_logging_cmgr
 
 from .._errors import Error, Refused
 from . import _tls
+from ._internals import load_preload, silence_logging_cmgr
 from ._keywords import CANNOT_HONOUR, BadOption
 from ._rapids import Rapids
 
@@ -86,7 +85,7 @@ def _preload_commands(names: list[str]) -> dict[str, click.Command]:
                 mock.patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""),
                 silence_logging_cmgr(logging.WARNING),
             ):
-                module = Preload(None, name, [], None).module
+                module = load_preload(name)
         except Exception as error:
             raise Refused(f"cannot load --preload {name} to check its arguments: {error}") from None
         if isinstance(setup := getattr(module, "dask_setup", None), click.Command):

@@ -19,12 +19,16 @@ try:
     from dask._task_spec import Alias
     from distributed import core, nanny, protocol, scheduler, worker_memory, worker_state_machine
     from distributed.core import Status as Status
+    from distributed.deploy import Cluster as Cluster
+    from distributed.preloading import Preload
     from distributed.protocol import Serialized as Serialized
     from distributed.protocol import pickle
     from distributed.shuffle import ShuffleSchedulerPlugin, ShuffleWorkerPlugin
     from distributed.shuffle._core import SchedulerShuffleState, barrier_key
     from distributed.spill import SpillBuffer as SpillBuffer
     from distributed.system import MEMORY_LIMIT as MEMORY_LIMIT
+    from distributed.utils import get_ip_interface as get_ip_interface
+    from distributed.utils import import_term as import_term
     from distributed.utils import nbytes
     from distributed.utils import parse_ports as parse_ports
     from distributed.utils import silence_logging_cmgr as silence_logging_cmgr
@@ -33,6 +37,11 @@ except ImportError as error:
 
 # A worker gives its nanny this reason when it finds that the scheduler has forgotten it.
 FORGOTTEN_BY_SCHEDULER = "worker-heartbeat-missing"
+
+
+def load_preload(name: str) -> Any:
+    """Import a preload as a worker would, from a module, a file, a URL or a script's text."""
+    return Preload(None, name, [], None).module
 
 
 # In the scheduler
@@ -339,6 +348,7 @@ require(
             and _has(worker_memory.NannyMemoryManager, "memory_limit")
         ),
         "Server.deserialize": lambda: _takes(core.Server, "deserialize"),
+        "Preload": lambda: _parameters(Preload) == ["dask_object", "name", "argv", "file_dir"],
         "error_message": lambda: callable(core.error_message),
         "Worker": lambda: (
             _has(Worker, "data", "nanny", "rpc", "state", "gather_dep", "plugin_add", "run")

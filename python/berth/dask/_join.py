@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from .._errors import Error, Refused
+from .._lease import survive_slurm_warnings
 from . import _command_line
 from ._spec import WorkerSpec, dry_run_command
 from ._sweep_worker import SweepWorker
@@ -39,6 +40,7 @@ async def _serve(options: dict[str, Any]) -> None:
 
 
 def main(flags: str) -> int:
+    survive_slurm_warnings()
     try:
         options = _command_line.read(json.loads(flags))
         if "sweeps" not in options and options.pop("dry_run", False):

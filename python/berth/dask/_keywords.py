@@ -13,10 +13,9 @@ from dask.utils import parse_bytes, parse_timedelta
 from distributed import Nanny, Worker
 from distributed.comm import get_address_host_port, parse_address
 from distributed.core import Server
-from distributed.deploy import Cluster
-from distributed.utils import get_ip_interface, import_term, parse_ports
 
 from .._errors import Refused
+from ._internals import Cluster, get_ip_interface, import_term, parse_ports
 
 _NO_SPILLING = "berth's workers do not spill GPU memory"
 _NO_UCX = "berth's workers talk over TCP or TLS, not UCX"

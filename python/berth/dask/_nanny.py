@@ -14,7 +14,7 @@ from distributed import Nanny
 
 from .._client import Client
 from .._errors import Error
-from .._lease import log
+from .._lease import log, survive_slurm_warnings
 from . import _internals
 from ._connect import check_scheduler
 from ._holder import ResultHolder
@@ -168,6 +168,7 @@ async def _serve(rapids: Rapids, options: dict[str, Any], reporter: int) -> int:
 def main() -> int:
     settings, reporter = map(int, os.environ.pop(DESCRIPTORS_VARIABLE).split())
     os.set_inheritable(reporter, False)
+    survive_slurm_warnings()
     with open(settings, "rb") as file:
         config, rapids, options = pickle.load(file)
     dask.config.update(dask.config.config, config)

@@ -10,12 +10,11 @@ from typing import Any
 
 from dask.utils import parse_timedelta
 from distributed import Security, Worker
-from distributed.core import Status
-from distributed.deploy import Cluster
 
 from .._errors import Error, Refused
 from . import _keywords, _machine
 from ._connect import check_scheduler, read_scheduler_file
+from ._internals import Cluster, Status
 from ._workers import WorkerLifecycle, write_pid_file
 
 _KEYWORDS = {

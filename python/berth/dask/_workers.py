@@ -11,12 +11,11 @@ from typing import Any
 
 import cloudpickle
 import dask
-from distributed.deploy import Cluster
 
 from .._errors import Error
 from .._lease import Lease, describe_end, log
 from . import _keywords, _rapids
-from ._internals import Status
+from ._internals import Cluster, Status
 from ._spec import WorkerSpec
 
 # This variable names two descriptors: a file of pickled settings, and the nanny's report pipe.
