@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable
-from ctypes import POINTER, c_char, c_char_p, c_double, c_int, c_uint64, c_void_p
+from ctypes import POINTER, c_bool, c_char, c_char_p, c_double, c_int, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,10 @@ class Failure(ctypes.Structure):
 
 class Reading(ctypes.Structure):
     _fields_ = (("allocated", c_uint64), ("refusals", c_uint64))
+
+
+class Gpu(ctypes.Structure):
+    _fields_ = (("uuid", c_char * 96), ("capacity", c_uint64), ("free", c_uint64))
 
 
 _FAILURE = POINTER(Failure)
@@ -53,6 +57,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "private_submit": (c_void_p, c_void_p, c_char_p, _FAILURE),
     "private_for_head": (c_void_p, c_void_p, c_char_p, _FAILURE),
     "private_cap": (c_void_p, c_double),
+    "private_find_gpu": (c_void_p, c_char_p),
+    "private_measure_gpu": (c_bool, c_void_p, POINTER(Gpu)),
+    "private_charged": (c_uint64, c_char_p, c_char_p),
     "private_ledger": (c_void_p,),
     "private_read": (None, c_void_p, POINTER(Reading)),
     "private_explain_refusal": (c_void_p, c_void_p),

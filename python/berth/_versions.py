@@ -2,7 +2,7 @@
 
 One module holds all uses of each library's private interfaces, and checks them on import:
 _future.py for the standard library, _pickling.py for cloudpickle, dask/_internals.py for
-distributed, and ray.py for Ray.
+distributed, and ray/_internals.py for Ray.
 """
 
 from collections.abc import Callable

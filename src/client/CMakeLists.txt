@@ -5,7 +5,7 @@ berth_part(client autostart.c cluster.c connection.c context.c control.c curves.
            USES ledger model sweep)
 add_subdirectory(report)
 
-add_library(libberth SHARED api.c binding.c for_head.c worker.c worker_cap.c)
+add_library(libberth SHARED api.c binding.c for_head.c worker.c worker_cap.c worker_gpu.c)
 target_link_libraries(libberth PRIVATE berth_client berth_ledger dep::jansson dep::csv)
 set_target_properties(libberth PROPERTIES OUTPUT_NAME berth SOVERSION 0
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "driver/nvml.h"
 #include "ledger/ledger.h"
 
 /*
@@ -16,6 +17,12 @@
 struct worker_reading {
     uint64_t allocated; /* contexts are not counted */
     uint64_t refusals;
+};
+
+struct worker_gpu {
+    char uuid[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
+    uint64_t capacity; /* the total, less the driver's reserve if it reports one */
+    uint64_t free;
 };
 
 #pragma GCC visibility push(default)
@@ -37,5 +44,17 @@ char *berth_private_explain_refusal(struct ledger *ledger);
  * lives. The caller frees the string.
  */
 char *berth_private_cap(double fraction);
+
+/*
+ * Returns the GPU that an entry of CUDA_VISIBLE_DEVICES names, or NULL if NVML cannot tell. That is
+ * so for an index among GPUs of several models, unless CUDA_DEVICE_ORDER is PCI_BUS_ID.
+ */
+nvmlDevice_t berth_private_find_gpu(const char *name);
+
+/* Reads the real GPU, whatever the guard shows this process. Returns false if the driver cannot. */
+bool berth_private_measure_gpu(nvmlDevice_t device, struct worker_gpu *gpu);
+
+/* Returns the bytes charged to any worker's ledger on a GPU, or 0 if the ledger has gone. */
+uint64_t berth_private_charged(const char *ledger_path, const char *uuid);
 
 #pragma GCC visibility pop

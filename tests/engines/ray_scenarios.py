@@ -1,21 +1,29 @@
-"""Drivers for test_ray.py. Each starts a Ray with two GPUs, and writes result.json.
+"""Drivers for test_ray.py. Each starts a Ray of its own, and writes result.json.
 
 Run them only in a network namespace: Ray probes cloud metadata addresses as it starts.
 """
 
+import atexit
 import ctypes
 import json
+import logging.handlers
 import os
+import signal
 import subprocess
 import sys
 import time
+from concurrent import futures
 from pathlib import Path
 
 import berth.ray
 import ray
-from ray import tune
+from ray import train, tune
 
 GIB = 1 << 30
+HERE = Path.cwd()  # Tune runs each trial in a folder of its own.
+
+# Older releases of Ray have these classes only in ray.train.
+configs = tune if hasattr(tune, "RunConfig") else train
 
 
 class Gpu:
@@ -48,10 +56,10 @@ class Gpu:
         return True
 
 
-def start(runtime_env):
+def start(runtime_env, gpus=2):
     ray.init(
         num_cpus=4,
-        num_gpus=2,
+        num_gpus=gpus,
         include_dashboard=False,
         log_to_driver=False,
         object_store_memory=100 << 20,
@@ -71,10 +79,10 @@ def fit(trainable, gpu, space):
     return tune.Tuner(
         tune.with_resources(trainable, {"gpu": gpu}),
         param_space=space,
-        run_config=tune.RunConfig(
+        run_config=configs.RunConfig(
             storage_path=os.getcwd(),
             verbose=0,
-            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            checkpoint_config=configs.CheckpointConfig(checkpoint_at_end=False),
         ),
     ).fit()
 
@@ -167,6 +175,213 @@ def tuner(mode, *sizes):
     space = {"gib": tune.grid_search([*map(int, sizes)]), "trials": len(sizes)}
     results = fit(trainable, 0.5, space | {"folder": os.getcwd()})
     return [{"gib": each.config["gib"], "error": str(each.error or "")} for each in results]
+
+
+def await_file(name):
+    while not (HERE / name).exists():
+        time.sleep(0.01)
+
+
+def take_all():
+    """Allocate all the free memory, and return how much that was."""
+    gpu = Gpu()
+    free = gpu.memory()[0]
+    gpu.allocate(free)
+    return free
+
+
+def linger(gate):
+    """Take the share, and keep it after Ray has given it away, until a file exists."""
+    atexit.register(await_file, gate)
+    return take_all()
+
+
+class Holder:
+    def take(self):
+        return take_all()
+
+    def linger(self, gate):
+        return linger(gate)
+
+    def ready(self):
+        pass
+
+    def leave(self):
+        ray.actor.exit_actor()
+
+
+def task(fraction, function, *arguments):
+    return ray.remote(num_gpus=fraction)(berth.ray.capped(function)).remote(*arguments)
+
+
+def holder(fraction):
+    actor = ray.remote(num_gpus=fraction)(berth.ray.capped(Holder)).remote()
+    ray.get(actor.ready.remote())
+    return actor
+
+
+def announced(name, function):
+    """Return capped work that creates a file just before berth decides whether it must wait."""
+    work = berth.ray.capped(function)
+
+    def announce(config=None):  # Tune passes one.
+        (HERE / name).touch()
+        return work()
+
+    return announce
+
+
+def successor(fraction, name, function=take_all):
+    """Start a task, and return once it has had time to run if nothing holds it back."""
+    reference = ray.remote(num_gpus=fraction)(announced(name, function)).remote()
+    await_file(name)
+    ray.wait([reference], timeout=0.3)
+    return reference
+
+
+def succeed(fraction, gate):
+    reference = successor(fraction, f"after {gate}")
+    (HERE / gate).touch()
+    return outcome(reference)
+
+
+def fault(*settings):
+    folder = Path(os.environ["BERTH_SIM_DIR"])
+    (folder / "next").write_text("\n".join(settings))
+    (folder / "next").rename(folder / "faults")
+
+
+def two_successors():
+    """One half comes free, which is enough for only one of them."""
+
+    def begin():
+        tally(HERE / "begun")
+        await_file("second")
+        return take_all()
+
+    for gate in ("first", "second"):
+        ray.get(task(0.5, linger, gate))
+    references = [successor(0.5, name, begin) for name in ("one", "other")]
+    (HERE / "first").touch()
+    await_file("begun")
+    ray.wait(references, timeout=0.3)
+    begun = (HERE / "begun").stat().st_size
+    (HERE / "second").touch()
+    return {"begun": begun, "found": [*map(outcome, references)]}
+
+
+def trial_after_task():
+    ray.get(task(0.5, linger, "trial"))
+    trainable = announced("after trial", lambda: {"free": take_all()})
+    with futures.ThreadPoolExecutor() as threads:
+        results = threads.submit(fit, trainable, 0.5, {})
+        await_file("after trial")
+        futures.wait([results], timeout=0.3)
+        (HERE / "trial").touch()
+        [trial] = results.result()
+    return str(trial.error or "") or trial.metrics["free"]
+
+
+def handovers():
+    """Each kind of work follows a process that still holds the memory. Returns what each found."""
+
+    def take_and_stay():
+        free = take_all()
+        await_file("task")
+        return free
+
+    start(berth.ray.runtime_env(), gpus=1)
+    ray.get(task(1, linger, "whole"))
+    seen = {"whole": succeed(1, "whole"), "two": two_successors()}
+
+    # The neighbour's half is free at first, but it is not the successor's to take.
+    neighbour = holder(0.5)
+    ray.get(task(0.5, linger, "task"))
+    reference = successor(0.5, "after task", take_and_stay)
+    seen["neighbour"] = outcome(neighbour.take.remote())
+    (HERE / "task").touch()
+    seen["task"] = outcome(reference)
+
+    actor = holder(0.5)
+    ray.get(actor.linger.remote("actor"))
+    actor.leave.remote()
+    seen["actor"] = succeed(0.5, "actor")
+    seen["trial"] = trial_after_task()
+    return seen
+
+
+def slow_exit():
+    def exit_slowly():
+        atexit.register(time.sleep, 15)
+        take_all()
+
+    start(berth.ray.runtime_env(), gpus=1)
+    neighbour = holder(0.5)
+    ray.get(neighbour.take.remote())
+    ray.get(task(0.5, exit_slowly))
+    return outcome(task(0.5, take_all))
+
+
+def watched(function):
+    """Run capped work with a short limit on waiting, and report what berth did before it began."""
+    berth.ray._claims._WAIT_SECONDS = 2
+    log = logging.handlers.BufferingHandler(10)
+    logging.getLogger("berth").addHandler(log)
+    began = time.monotonic()
+
+    def work():
+        waited = time.monotonic() - began >= 2
+        return {"waited": waited, "cuda": berth._memory.cuda_started(), "result": function()}
+
+    return berth.ray.capped(work)() | {"said": [each.getMessage() for each in log.buffer]}
+
+
+def waits():
+    start(berth.ray.runtime_env(), gpus=1)
+
+    def watch():
+        return ray.get(ray.remote(num_gpus=0.5)(watched).remote(lambda: None))
+
+    def keep():
+        Gpu().fits(8 * GIB)
+        return os.getpid()
+
+    def reusable(fraction):
+        """Return a call that always runs in one worker, as no other has its environment."""
+        own = {"env_vars": {"FRACTION": str(fraction)}}
+        remote = ray.remote(num_gpus=fraction, max_calls=0, runtime_env=own)(watched)
+        return lambda: ray.get(remote.remote(keep))
+
+    neighbour = holder(0.5)
+    ray.get(neighbour.take.remote())
+    seen = {"neighbour": watch()}
+    for name, faults in {
+        "display": ["stranger=0:500M"],
+        "no report": ["stranger=0:8G", "unsupported=memory+memory2"],
+        "stranger": ["stranger=0:8G"],
+        "same stranger": ["stranger=0:8G"],
+        "gone": [],
+        "old driver": ["stranger=0:8G", "unsupported=memory2"],
+    }.items():
+        fault(*faults)
+        seen[name] = watch()
+    fault()
+
+    half = reusable(0.5)
+    pid = half()["result"]
+    seen["reused half"] = half()
+    fault("stranger=0:3G")
+    seen["reused, crowded"] = half()
+    assert seen["reused half"]["result"] == seen["reused, crowded"]["result"] == pid
+    fault()
+
+    os.kill(pid, signal.SIGKILL)
+    ray.kill(neighbour)
+    whole = reusable(1)
+    pid = whole()["result"]
+    seen["reused whole"] = whole()
+    assert seen["reused whole"]["result"] == pid
+    return seen
 
 
 if __name__ == "__main__":

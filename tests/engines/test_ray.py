@@ -1,4 +1,4 @@
-"""berth.ray under a real Ray, on two simulated GPUs of 24 GiB."""
+"""berth.ray under a real Ray, on simulated GPUs of 24 GiB."""
 
 import importlib.util
 import json
@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 from isolation import Host
-from rig import BUILD, GIB, REPO, RESERVE
+from rig import BUILD, CONTEXT, GIB, REPO, RESERVE
 
 pytestmark = pytest.mark.slow
 
 SCENARIOS = Path(__file__).with_name("ray_scenarios.py")
 CAPACITY = 24 * GIB - RESERVE
 QUARTER = {"total": CAPACITY // 4, "5G": True, "2G more": False}
+FREE_HALF = CAPACITY // 2 - CONTEXT
 
 SETTINGS = {
     "LD_LIBRARY_PATH": f"{BUILD}/lib/berth/sim",
@@ -59,6 +60,50 @@ def test_the_runtime_env_alone_caps_every_worker_even_inside_a_job(host):
     assert seen["smaller"]["total"] == CAPACITY // 8
     assert seen["trainable"] == CAPACITY // 8
     assert host.rig.show(1)["gpu_mem_peak"] > 5 * GIB
+
+
+def test_work_waits_for_the_memory_of_the_work_before_it(host):
+    assert play(host, "handovers") == {
+        "whole": CAPACITY - CONTEXT,
+        "two": {"begun": 1, "found": [FREE_HALF] * 2},
+        "neighbour": FREE_HALF,
+        "task": FREE_HALF,
+        "actor": FREE_HALF,
+        "trial": FREE_HALF,
+    }
+
+
+def test_a_task_outwaits_a_worker_that_takes_15_seconds_to_exit(host):
+    assert play(host, "slow_exit") == FREE_HALF
+
+
+def test_a_wait_is_bounded_and_happens_only_where_it_can_help(host):
+    seen = play(host, "waits")
+    waited = {name for name, each in seen.items() if each["waited"]}
+    assert waited == {"stranger", "old driver", "reused, crowded"}
+    assert waited == {name for name, each in seen.items() if each["said"]}
+    [warning] = seen["stranger"]["said"]
+    assert "still hold 8192 MiB of this work's 12032 MiB on GPU 0" in warning
+    assert not seen["stranger"]["cuda"]
+
+
+@pytest.mark.parametrize(
+    ("machine", "order", "found"),
+    [
+        ("24G,40G,fastest=1", "PCI_BUS_ID", 24),
+        ("24G,40G,fastest=1", "FASTEST_FIRST", None),
+        ("24G,40G,denied=0", "PCI_BUS_ID", 40),
+        ("24G,init=18", "PCI_BUS_ID", None),
+    ],
+)
+def test_work_never_waits_for_a_gpu_that_may_not_be_its_own(host, machine, order, found):
+    source = """if True:
+        from berth.ray._claims import Claim, _measure
+        room = _measure("0", Claim(["0"], 1, ""), [])
+        print(room and room.share)"""
+    host.rig.simulate(machine)
+    done = host.run(sys.executable, "-c", source, env={"CUDA_DEVICE_ORDER": order})
+    assert done.stdout.strip() == str(found and found * GIB - RESERVE)
 
 
 @pytest.mark.timeout(600)

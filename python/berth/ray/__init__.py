@@ -1,22 +1,25 @@
 """Hold Ray's tasks, actors and Tune trials to the fraction of a GPU that they asked for.
 
 Ray places the work and counts fractions, but does not enforce them. runtime_env() preloads the
-guard into Ray's workers. capped() gives the guard its limit once Ray has assigned a fraction.
+guard into Ray's workers. capped() gives the guard its limit once Ray has assigned a fraction,
+and waits until that fraction is free.
 """
 
+import contextlib
 import ctypes
 import functools
 import inspect
 import numbers
 import os
 import threading
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
-from . import _native
-from ._errors import Error, Refused
-from ._memory import cuda_started
-from ._versions import require
+from .. import _native
+from .._errors import Error, Refused
+from .._memory import cuda_started
+from ._claims import Board, Claim, log
 
 try:
     import ray
@@ -26,6 +29,8 @@ except ModuleNotFoundError as missing:
     raise ModuleNotFoundError(
         "berth.ray needs Ray; install it with: pip install 'berth-gpu[ray]'", name="ray"
     ) from None
+
+from . import _internals
 
 __all__ = ["capped", "runtime_env"]
 
@@ -61,7 +66,7 @@ def capped(work: _Work) -> _Work:
     """Hold a function, an actor's class or a Tune trainable to the GPU fraction that Ray gives it.
 
     Beyond that fraction, CUDA reports that it is out of memory. Work that has whole GPUs, or no
-    GPU, is not limited.
+    GPU, is not limited. If earlier work still holds the memory, this waits up to 30 seconds for it.
     """
     if not callable(work) or hasattr(work, "remote"):
         raise TypeError(
@@ -72,23 +77,27 @@ def capped(work: _Work) -> _Work:
 
 
 def _capped_class(base: type[Any]) -> type[Any]:
-    @functools.wraps(base.__init__)
     def initialize(self: object, *args: Any, **kwargs: Any) -> None:
-        _cap_to_assignment()
+        claim = contextlib.ExitStack()
+        claim.enter_context(_cap_to_assignment() or contextlib.nullcontext())
+        weakref.finalize(self, claim.close)
         base.__init__(self, *args, **kwargs)
 
+    # Ray gives the wrapped function a signature, which object.__init__ would refuse.
+    if inspect.isfunction(base.__init__):
+        functools.update_wrapper(initialize, base.__init__)
     kept = {name: getattr(base, name) for name in ("__module__", "__qualname__", "__doc__")}
     return type(base.__name__, (base,), kept | {"__init__": initialize})
 
 
 def _capped_function(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
-        _cap_to_assignment()
-        return function(*args, **kwargs)
+        with _cap_to_assignment() or contextlib.nullcontext():
+            return function(*args, **kwargs)
 
     def generate(*args: Any, **kwargs: Any) -> Any:
-        _cap_to_assignment()
-        return (yield from function(*args, **kwargs))
+        with _cap_to_assignment() or contextlib.nullcontext():
+            return (yield from function(*args, **kwargs))
 
     # Ray streams a task's results only if its function is a generator function.
     return functools.wraps(function)(generate if inspect.isgeneratorfunction(function) else call)
@@ -98,7 +107,8 @@ class _Cap:
     """This process's cap. The guard opens its ledgers at the first use of a GPU, and keeps them."""
 
     def __init__(self) -> None:
-        self._fraction = 1.0
+        self.fraction = 1.0
+        self.ledger = ""  # This path is empty while there is no cap.
         self._ceiling = 1.0  # runtime_env(gpus=...) lowers this.
         # If Ray runs inside a berth job, that job's ledgers still apply.
         self._outer = os.environ.get(_LEDGERS, "")
@@ -111,7 +121,7 @@ class _Cap:
     def set(self, fraction: float) -> None:
         with self._lock:
             fraction = min(fraction, self._ceiling)
-            if fraction == self._fraction:
+            if fraction == self.fraction:
                 return
             if cuda_started():
                 raise Error(
@@ -119,9 +129,9 @@ class _Cap:
                     "start CUDA inside the capped function, and give a task a fresh worker with "
                     "@ray.remote(max_calls=1)"
                 )
-            ledgers = [self._create_ledger(fraction)] if fraction < 1 else []
-            os.environ[_LEDGERS] = ":".join(filter(None, [*ledgers, self._outer]))
-            self._fraction = fraction
+            self.ledger = self._create_ledger(fraction) if fraction < 1 else ""
+            os.environ[_LEDGERS] = ":".join(filter(None, [self.ledger, self._outer]))
+            self.fraction = fraction
 
     @staticmethod
     def _create_ledger(fraction: float) -> str:
@@ -145,28 +155,34 @@ class _Cap:
 _cap = _Cap()
 
 
+@functools.cache
+def _board() -> Board:
+    node = ray.get_runtime_context().get_node_id()
+    return Board(_internals.session_folder() / f"berth-claims-{node}")
+
+
+@contextlib.contextmanager
+def _claim(gpus: list[str]) -> Iterator[None]:
+    # With no ledger, a reused worker could not tell its own memory from a leftover.
+    wait = bool(_cap.ledger) or not cuda_started()
+    with contextlib.ExitStack() as held:
+        try:
+            held.enter_context(_board().hold(Claim(gpus, _cap.fraction, _cap.ledger), wait=wait))
+        except OSError as error:
+            log.warning("berth: cannot wait for GPU memory, as Ray's folder is unusable: %s", error)
+        yield
+
+
 # Ray's workers find the next two functions by name, and may run another version of berth.
 def _cap_worker() -> None:
     _cap.set_ceiling(float(os.environ[_WORKER_FRACTION]))
 
 
-def _cap_to_assignment() -> None:
-    context = ray.get_runtime_context() if ray.is_initialized() else None
+def _cap_to_assignment() -> contextlib.AbstractContextManager[None] | None:
+    """Set the cap, and return the claim to hold during the work. Older versions return None."""
     # A function that is called directly, as in a test, has no assigned resources.
-    if context and context.worker.mode == ray.WORKER_MODE:
-        _cap.set(context.get_assigned_resources().get("GPU") or 1.0)
-
-
-def _context_has_worker() -> bool:
-    worker = object()
-    return ray.runtime_context.RuntimeContext(worker).worker is worker
-
-
-require(
-    "Ray",
-    ray.__version__,
-    {
-        "RuntimeContext.worker": _context_has_worker,
-        "WORKER_MODE": lambda: hasattr(ray, "WORKER_MODE"),
-    },
-)
+    if not _internals.in_worker():
+        return None
+    amount = ray.get_runtime_context().get_assigned_resources().get("GPU")
+    _cap.set(amount or 1.0)
+    return _claim([*map(str, ray.get_gpu_ids())]) if amount else None
