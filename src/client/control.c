@@ -25,7 +25,7 @@ int client_remove(struct berth *client, char *const *ids, bool with_folders, str
         result = remove_tree(get_text(files, "logs"), err);
         if (result == 0 && get(files, "archive"))
             result = remove_tree(get_text(files, "archive"), err);
-        if (result == 0 && with_folders)
+        if (result == 0 && with_folders && get(files, "folder"))
             result = remove_tree(get_text(files, "folder"), err);
     }
     json_decref(answer);

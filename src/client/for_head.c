@@ -127,8 +127,8 @@ json_t *client_submit_for_head(struct berth *client, const json_t *request, stru
     scope_free(&scope);
     put_text(message, "kind", "submit");
     put(message, "context", capture_context(&client->home, request));
-    if (get(request, "token")) {
-        put_int(message, "nonce", token_nonce(get_text(request, "token")));
+    if (get(get(request, "head"), "token")) {
+        put_int(message, "nonce", token_nonce(get_text(get(request, "head"), "token")));
         put_bool(message, "again", true);
     } else if (check_program(message, err) == 0) {
         put_bool(message, "dry_run", true);

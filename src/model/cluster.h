@@ -24,6 +24,7 @@ uint64_t cluster_key(const struct cluster_spec *spec);
 struct head_job {
     char *store; /* The tag of the head's store. */
     char *job;   /* The id there. */
+    char *token; /* It names this one delegation of that job, and is NULL in a dry run. */
     int earlier_attempts;
     json_t *earlier_metrics, *earlier_curves;
     uint64_t history_key;

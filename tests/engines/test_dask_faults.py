@@ -148,6 +148,56 @@ def test_a_silent_machine_loses_its_trials_and_cancels_them_when_it_returns(lab)
     assert gpu1.states().count("done") == 4
 
 
+def test_a_trial_that_finished_on_a_silent_machine_counts_unless_it_has_started_again(lab):
+    head, (gpu1, gpu2) = lab.head, lab.add("gpu1", "gpu2")
+    gpu2.start_job()
+    lab.sweep("--max-parallel", 1, "n=1", "--", "sh", "-c", TRIAL, env=IMPATIENT)
+    job = running_on(lab, gpu1)
+    kill(gpu1.worker.pid)
+    finish_on_machine(lab, gpu1, job)
+    until(lambda: gpu2.states()[-1] == "queued" and head.show("1.1")["attempts"], "a second try")
+    assert outcomes(head.show("1.1")) == ["lost"]
+    lab.offer(gpu1)
+    assert_each_ran_once(lab, 1)
+    until(lambda: gpu2.states()[-1] == "cancelled", "the second try to be taken back")
+
+
+def test_a_job_whose_id_a_power_cut_gave_to_another_is_not_taken_for_it(lab):
+    head, (gpu1,), other = lab.head, lab.add("gpu1"), lab.add_host("other", None)
+    store = gpu1.store
+    gpu1("daemon", "stop")
+    gpu1.run("cp", "-a", store, "before")
+    lab.sweep("n=1", "--", "sh", "-c", TRIAL)
+    running_on(lab, gpu1)
+    head("daemon", "stop")
+    gpu1("cancel", 1)
+    gpu1.finish(1)
+    gpu1("daemon", "stop")
+    gpu1.run("sh", "-c", f"rm -r {store}; cp -a before {store}")
+    other("submit", "--wait", "--dask", lab.address, "--", "echo", "loss: 77")
+    assert gpu1.show(1)["metrics"] == {"loss": 77}
+    head.open("gate-1")
+    job = head.finish("1.1")
+    assert (outcomes(job), job["metrics"]) == (["lost", "done"], {"loss": 1})
+
+
+def test_output_that_a_full_disk_refuses_comes_later_or_is_said_to_be_missing(lab):
+    head, (gpu1,) = lab.head, lab.add("gpu1")
+    head.daemon_pid()
+    logs = head.store / "logs"
+    head.admin(f"mkdir -p {logs}; mount -t tmpfs -o size=64k none {logs}")
+    head.run("sh", "-c", f"cat /dev/zero > {logs}/filler", code=1)
+    script = "echo loss: 1; puppet await=gate-{n}; echo second"
+    lab.sweep("--gpus", 0.5, "n=1,2", "--", "sh", "-c", script)
+    until(lambda: all(job["metrics"] for job in head.jobs(1)), "both trials to report")
+    head.open("gate-1")
+    assert "some output is missing from the log" in head.finish("1.1")["message"]
+    head.admin(f"rm {logs}/filler")
+    head.open("gate-2")
+    assert head.finish("1.2")["message"] is None
+    assert head.log("1.2") == gpu1.log(2) == "loss: 1\nsecond\n"
+
+
 def test_silence_does_not_count_while_the_scheduler_hangs_or_there_is_no_other_machine(lab):
     head, (gpu1, gpu2) = lab.head, lab.add("gpu1", "gpu2")
     lab.sweep("n=1,2", "--", "sh", "-c", TRIAL, env=IMPATIENT)

@@ -1,6 +1,8 @@
 """Sweeps with --dask on several hosts: where their trials go, and what comes back."""
 
+import os
 import re
+import signal
 from pathlib import Path
 
 from dask_rig import MARKS
@@ -36,7 +38,9 @@ def test_trials_are_ordinary_jobs_beside_a_machines_own(lab):
     waiting = gpu1.jobs()[-1]["name"].removeprefix("head:")
     await_why(head, waiting, "was sent to gpu1, where job 3 waits for a free GPU: GPU 0 runs job 2")
 
-    # The last trial does not wait for a busy machine once the other has run dry.
+    # The last trial does not wait for a busy machine once the other has a free GPU.
+    for _ in range(2):
+        gpu2.submit("--gpus", 0, "--cpus", len(os.sched_getaffinity(0)), "--", *gpu2.gate())
     for trial in range(1, 5):
         head.open(f"gate-{trial}")
     head("wait", batch)
@@ -82,6 +86,53 @@ def test_a_retry_is_the_same_trial_and_goes_back_to_its_files(lab):
         logs = [lab.head.log(id, "--attempt", attempt) for attempt in (1, 2, 3)]
         assert logs == [f"{id} {id} 1\n", f"{id} {id} 2 1\n", f"{id} {id} 3 1 2\n"]
         assert f"/{job['host']}/state/" in job["folder"]
+
+
+def test_a_later_retry_waits_for_the_machine_that_has_its_files(lab):
+    head, (gpu1,) = lab.head, lab.add("gpu1")
+    script = (
+        "ls {berth.dir}; touch {berth.dir}/checkpoint; test $BERTH_ATTEMPT = 2 && puppet await=gate"
+    )
+    job = head.submit("--dask", lab.address, "--", "sh", "-c", script)
+    head.finish(job)
+    lab.add("gpu2")
+    head("daemon", "stop")
+    gpu1.worker.send_signal(signal.SIGSTOP)
+    head("retry", job)
+    head("submit", "--wait", "--dask", lab.address, "--gpus", 0, "--", "true")
+    assert head.show(job)["state"] == "queued"
+    gpu1.worker.send_signal(signal.SIGCONT)
+    until(
+        lambda: head.log(job, "--attempt", 2) if head.show(job)["attempts"] == 2 else "", "output"
+    )
+    assert head.log(job) == "checkpoint\n"
+
+    # The machine's first job for it has the same folder as the one that runs now.
+    gpu1("rm", "--folders", 1)
+    assert Path(head.show(job)["folder"], "checkpoint").exists()
+
+
+def test_jobs_that_no_machine_can_run_hold_up_no_other(lab):
+    head = lab.head
+    lab.start_scheduler()
+    submit = "berth", "submit", "--dask", lab.address, "--"
+    for submitting in [head.start(*submit, "pyton") for _ in range(9)]:
+        assert submitting.wait(PATIENCE) == 0
+    job = head.run(*submit, "true").stdout.strip()
+    lab.add("gpu1")
+    head("wait", job)
+    assert "waits for a machine that can run it. On gpu1: command not found" in head.why(9)
+
+
+def test_a_machine_can_offer_its_gpus_through_several_workers(lab):
+    lab.start_scheduler()
+    gpu1 = lab.add_host("gpu1", "3x24G")
+    for gpu in "0", "2":
+        gpu1.offer("--sweeps", lab.address, env={"CUDA_VISIBLE_DEVICES": gpu})
+        gpu1.await_joining()
+    lab.sweep("n=1,2,3", "--", *lab.head.gate())
+    until(lambda: lab.head.states(1).count("running") == 2, "a trial from each worker")
+    assert sorted(gpu for job in lab.head.jobs(1) for gpu in job["gpus"]) == [0, 2]
 
 
 def test_only_machines_that_can_run_a_trial_get_one(lab):

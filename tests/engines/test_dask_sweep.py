@@ -95,6 +95,19 @@ def test_trials_divide_their_workers_lease_and_are_held_to_it(berth):
     assert berth.states(batch) == ["done", "failed"]
 
 
+def test_trials_do_not_stay_running_after_their_leased_cluster_has_closed(berth):
+    host = dask_host(berth, "1x24G")
+    scheduler, workers = start_scheduler(host), host.start("berth", "worker", LOOPBACK)
+    await_workers(workers, 1)
+    submit = "berth", "submit", "--dask", LOOPBACK, "--", *berth.gate()
+    job = host.run(*submit, env={"BERTH_MACHINE_TIMEOUT": "2s"}).stdout.strip()
+    berth.reach(job, "running")
+    scheduler.kill()
+    workers.terminate()
+    berth.reach(job, "queued")
+    assert "Dask scheduler at" in berth.why(job)
+
+
 @pytest.mark.parametrize("flags", [["--sweeps"], []])
 def test_a_worker_survives_slurms_warnings(berth, flags):
     host = dask_host(berth, "1x24G")

@@ -12,7 +12,7 @@ from ._logs import Mirror
 
 _WATCH_SECONDS = 10
 
-# After a refusal, the code is looked for again once the last look is this old.
+# After a refusal or an idle spell, the code is looked for again if the last look is this old.
 _REDELIVER_SECONDS = 10
 
 Json = dict[str, Any]
@@ -86,10 +86,10 @@ class Courier:
         self._mirrors = {token: it for token, it in self._mirrors.items() if token in wanted}
         for token, job in list(jobs.items()):
             job.pop("logs", None)
-            if (attempts := job.pop("news", None)) is None or token not in self._mirrors:
+            if (pieces := job.pop("news", None)) is None or token not in self._mirrors:
                 continue
-            self._mirrors[token].write(attempts)
-            for news, attempt in zip(attempts, job["attempts"], strict=True):
+            self._mirrors[token].write(pieces, job["attempts"])
+            for news, attempt in zip(pieces, job["attempts"], strict=True):
                 if news.more:
                     self.wake.set()
                 if news.more and "outcome" in attempt:

@@ -37,7 +37,7 @@ class Machine:
 
 
 def store_of(machine_id: str) -> str:
-    """Return the tag of a machine's store, which all the leases of one daemon share."""
+    """Return the tag of a machine's store, which all the workers of one daemon share."""
     return machine_id.partition("/")[0]
 
 
@@ -121,6 +121,9 @@ class Link:
         for worker in workers.keys() - self._workers.keys() - self._greetings.keys():
             self._greetings[worker] = asyncio.create_task(self._greet(worker))
         return list(self._greetings.values())
+
+    def has_greeted_all(self) -> bool:
+        return self._greetings.keys() <= self.problems.keys()
 
     def why_no_machine(self) -> str:
         cure = f"'berth worker --sweeps {self.address}' adds one"

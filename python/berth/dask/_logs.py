@@ -35,12 +35,12 @@ class News:
 
 def _read_attempt(log: str, ended: bool, copied: Copied, limit: int) -> News:
     news = News(b"", None, dataclasses.replace(copied), more=False)
-    with contextlib.suppress(FileNotFoundError), open(log, "rb") as file:
+    with contextlib.suppress(OSError), open(log, "rb") as file:
         news.output = os.pread(file.fileno(), limit, copied.offset)
         news.copied.offset += len(news.output)
         news.more = len(news.output) == limit
     if ended or time.time() >= copied.curves_sent + _CURVES_SECONDS:
-        with contextlib.suppress(FileNotFoundError), open(log + _CURVES_SUFFIX, "rb") as file:
+        with contextlib.suppress(OSError), open(log + _CURVES_SUFFIX, "rb") as file:
             changed = os.fstat(file.fileno()).st_ctime_ns
             if changed != copied.curves_changed:
                 news.curves = file.read()
@@ -81,13 +81,22 @@ class Mirror:
     def _log(self, index: int, suffix: str = "") -> Path:
         return Path(f"{self._prefix}{self._earlier + index + 1}.log{suffix}")
 
-    def write(self, attempts: list[News]) -> None:
-        """As in a keeper, a full disk loses output but does not hold the job up."""
-        for index, news in enumerate(attempts):
-            with contextlib.suppress(OSError):
-                if news.output:
-                    _write(self._log(index), news.output, news.copied.offset - len(news.output))
-                if news.curves:
-                    _write(draft := self._log(index, _CURVES_SUFFIX + ".new"), news.curves, 0)
-                    draft.replace(self._log(index, _CURVES_SUFFIX))
-        self.copied = [news.copied for news in attempts]
+    def _write(self, index: int, news: News) -> None:
+        if news.output:
+            _write(self._log(index), news.output, news.copied.offset - len(news.output))
+        if news.curves:
+            _write(draft := self._log(index, _CURVES_SUFFIX + ".new"), news.curves, 0)
+            draft.replace(self._log(index, _CURVES_SUFFIX))
+
+    def write(self, pieces: list[News], attempts: list[dict[str, Any]]) -> None:
+        """What a full disk refuses is asked for again, but does not hold up an attempt's end."""
+        self.copied += [Copied() for _ in pieces[len(self.copied) :]]
+        for index, (news, attempt) in enumerate(zip(pieces, attempts, strict=True)):
+            try:
+                self._write(index, news)
+                self.copied[index] = news.copied
+            except OSError as error:
+                news.more = False
+                if "outcome" in attempt:
+                    problem = f"some output is missing from the log: {error.strerror}"
+                    attempt.setdefault("message", problem)

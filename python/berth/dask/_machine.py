@@ -35,11 +35,11 @@ def _ask(op: str, **members: object) -> Any:
     return _native.call_json("private_for_head", _native.encode_json({**members, "op": op}))
 
 
-def _submit(submission: Json, **members: object) -> Any:
+def _submit(submission: Json) -> Any:
     folder = submission.get("copy") or submission["code"]["folder"]
     if not os.path.isdir(folder):
         raise Refused(f"the folder {folder} no longer exists")
-    return _ask("submit-for-head", **submission, **members)
+    return _ask("submit-for-head", **submission)
 
 
 def _probe(probe: Json) -> Json:
@@ -70,9 +70,13 @@ class Machine:
         self._archives: dict[str, IO[bytes]] = {}
 
     def hello(self) -> Json:
-        """Each lease counts as a machine of its own, as a job can wait for only one of them."""
-        store, lease = _ask("orders")["store"], os.environ.get("BERTH_LEASE")
-        return {"id": f"{store}/{lease}" if lease else store, "host": socket.gethostname()}
+        """Each lease or list of GPUs counts as a machine, as a job can wait for only one."""
+        id = _ask("orders")["store"]
+        if lease := os.environ.get("BERTH_LEASE"):
+            id += f"/lease {lease}"
+        elif gpus := os.environ.get("CUDA_VISIBLE_DEVICES"):
+            id += f"/gpus {gpus}"
+        return {"id": id, "host": socket.gethostname()}
 
     def survey(self, submission: Json) -> Json:
         """Say how many such jobs would run here at once, or why none can."""
@@ -111,7 +115,7 @@ class Machine:
         if order["token"] in self._withdrawn or not order.get("submission"):
             return None
         try:
-            _submit(order["submission"], token=order["token"])
+            _submit(order["submission"])
         except Refused as error:
             return str(error)
         return None

@@ -33,6 +33,7 @@ class Relay:
         self._settings = settings
         self._daemon = daemon
         self._couriers = collections.defaultdict[str, Courier](Courier)
+        self._reported: set[str] = set()  # The machines that the daemon knows to be there.
 
     async def _send(self, op: str, **members: object) -> None:
         self._daemon.write(_native.encode_json({"op": op, **members}) + b"\n")
@@ -42,6 +43,7 @@ class Relay:
         self._couriers[plan["machine"]].take_plan(plan)
 
     async def _send_gone(self, id: str) -> None:
+        self._reported.discard(id)
         await self._send("gone", machine=id, unsent=self._couriers[id].return_unsent())
 
     async def _serve_machine(self, link: Link, id: str) -> None:
@@ -54,6 +56,7 @@ class Relay:
                 link.forget(machine.address)
                 break
             await self._send("report", **report, machine=id, host=machine.host)
+            self._reported.add(id)
             alarm = asyncio.get_running_loop().call_later(_POLL_SECONDS, courier.wake.set)
             await courier.wake.wait()
             alarm.cancel()
@@ -69,7 +72,9 @@ class Relay:
             for id in {*link.machines, *filter(link.find, busy)} - serving.keys():
                 serving[id] = asyncio.create_task(self._serve_machine(link, id))
             if link.machines or link.problems or not greetings:
-                await self._send("status", problem=None if link.machines else link.why_no_machine())
+                problem = None if link.machines else link.why_no_machine()
+                all_known = link.has_greeted_all() and link.machines.keys() <= self._reported
+                await self._send("status", problem=problem, all_known=all_known)
             if greetings and not link.problems:
                 await asyncio.wait(
                     greetings, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED

@@ -27,6 +27,7 @@ struct cluster {
     double restart_at; /* No relay is started before this steady time. */
     double needed_at;  /* When it last had work. */
     char *problem;     /* Why no machine can be reached, or NULL. */
+    bool all_known;    /* Every worker that the scheduler lists has answered, or has failed to. */
     struct list machines;
 };
 

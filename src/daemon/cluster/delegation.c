@@ -21,6 +21,7 @@ static const struct field record_fields[] = {
     FIELD(delegation_record, earlier_attempts, INT, OPTIONAL),
     FIELD(delegation_record, stop, ENUM, OPTIONAL, &stop_names),
     FIELD(delegation_record, abandoned, REAL, OPTIONAL),
+    FIELD(delegation_record, attempts_at_silence, OPTIONAL_INT, OPTIONAL),
     {NULL},
 };
 
@@ -121,16 +122,21 @@ struct delegation *delegation_of_job(const struct clusters *clusters, struct job
     return map_get(&clusters->by_job, job_id_key(id));
 }
 
-struct job *delegation_open_job(const struct delegation *delegation)
+static struct job *open_if_unfinished(const struct delegation *delegation)
 {
     struct batch *batch = map_get(&owner_of(delegation)->jobs->batches, delegation->job.batch);
-    if (!batch || batch->removed || delegation->record.abandoned > 0)
+    if (!batch || batch->removed)
         return NULL;
     struct job *job = job_open(batch, delegation->job.number);
     if (!job_state_is_final(job->record.state))
         return job;
     job_close(job);
     return NULL;
+}
+
+struct job *delegation_open_job(const struct delegation *delegation)
+{
+    return delegation->record.abandoned > 0 ? NULL : open_if_unfinished(delegation);
 }
 
 void delegation_stop(struct delegation *delegation, enum stop why)
@@ -199,8 +205,56 @@ void delegation_abandon(struct delegation *delegation, const char *cause)
     store(delegation);
 }
 
+void delegation_give_up(struct delegation *delegation, const char *cause)
+{
+    struct job *job = delegation->record.stop ? NULL : delegation_open_job(delegation);
+    if (job) {
+        delegation->record.attempts_at_silence = present_int(job->record.attempt_count);
+        job_close(job);
+    }
+    delegation_abandon(delegation, cause);
+}
+
+static void start_job(struct delegation *delegation, struct job *job)
+{
+    job_apply(job, ON_RELEASE, REASON_NONE); /* A hold may have come too late. */
+    job_apply(job, ON_START, REASON_NONE);
+    delegation->running = true;
+    delegation->withdrawing = false;
+    fit_open(delegation->machine, job->record.id.batch)->room = false;
+    mark_changed(delegation);
+}
+
+/* Undoes delegation_give_up(). The next report then concludes the job, once its log is here. */
+static bool take_up_again(struct delegation *delegation, const json_t *attempts)
+{
+    struct delegation_record *record = &delegation->record;
+    const json_t *last = json_array_get(attempts, json_array_size(attempts) - 1);
+    bool done = streq(get_text(last, "outcome"), job_state_name(JOB_DONE));
+    struct job *job =
+        done && record->attempts_at_silence.present ? open_if_unfinished(delegation) : NULL;
+    if (!job)
+        return false;
+    bool unchanged = (int64_t)job->record.attempt_count == record->attempts_at_silence.value;
+    if (unchanged) {
+        struct delegation *newer = delegation_of_job(owner_of(delegation), delegation->job);
+        if (newer)
+            delegation_abandon(newer, NULL);
+        record->abandoned = 0;
+        record->stop = STOP_NONE;
+        record->attempts_at_silence.present = false;
+        map_put(&owner_of(delegation)->by_job, job_id_key(delegation->job), delegation);
+        store(delegation);
+        /* The attempt that we took for lost goes on, so that the machine's record replaces it. */
+        if (job->record.attempt_count > (size_t)record->earlier_attempts)
+            start_job(delegation, job);
+    }
+    job_close(job);
+    return unchanged;
+}
+
 /* Replaces the job's newest record with the machine's. The job takes over its members. */
-static void copy_attempt(const struct delegation *delegation, struct job *job,
+static void copy_attempt(struct delegation *delegation, struct job *job,
                          struct attempt_record theirs)
 {
     struct attempt_record *ours = job_last_attempt(&job->record);
@@ -211,10 +265,8 @@ static void copy_attempt(const struct delegation *delegation, struct job *job,
     theirs.machine = xstrdup(delegation->record.machine);
     record_free(attempt_fields, ours);
     *ours = theirs;
-    if (!delegation->running) {
-        job_apply(job, ON_RELEASE, REASON_NONE); /* A hold may have come too late. */
-        job_apply(job, ON_START, REASON_NONE);
-    }
+    if (!delegation->running)
+        start_job(delegation, job);
     job_note_rungs(job, rungs, theirs.first_rung);
     json_decref(rungs);
 }
@@ -238,16 +290,16 @@ static int follow_attempts(struct delegation *delegation, struct job *job, const
         undo_attempt(delegation, job);
     for (; next < json_array_size(attempts); next++) {
         struct attempt_record theirs = {0};
-        if (record_decode(attempt_fields, json_array_get(attempts, next), &theirs, err) < 0)
-            return -1;
-        if (!delegation->running) {
+        int decoded = record_decode(attempt_fields, json_array_get(attempts, next), &theirs, err);
+        /* An attempt that cannot be read still counts, or the job would be sent without end. */
+        if (decoded < 0)
+            theirs = (struct attempt_record){clock_wall(), .gpus = json_array(),
+                                             .gpu_uuids = json_array()};
+        if (!delegation->running)
             job_add_attempt(job);
-            fit_open(delegation->machine, job->record.id.batch)->room = false;
-            mark_changed(delegation);
-        }
         copy_attempt(delegation, job, theirs);
-        delegation->running = true;
-        delegation->withdrawing = false;
+        if (decoded < 0)
+            return -1;
         if (!theirs.outcome)
             break;
         if (end_attempt(delegation, job, theirs.outcome) != ON_RESTART)
@@ -272,6 +324,8 @@ static void follow(struct delegation *delegation, const json_t *report)
 
 void delegation_apply_report(struct delegation *delegation, const json_t *report)
 {
+    if (take_up_again(delegation, get(report, "attempts")))
+        return;
     if (get(report, "refusal"))
         fit_set_refusal(fit_open(delegation->machine, delegation->job.batch),
                         get_text(report, "refusal"));

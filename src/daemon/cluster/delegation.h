@@ -1,6 +1,6 @@
 /*
  * A delegation is one of our jobs that a machine has been sent. It is stored before it is sent, and
- * its token names it there, so no crash of either side runs the job twice.
+ * its token names it there, so killing a process on either side cannot run the job twice.
  *
  * The job stays queued until the machine reports a start. Each attempt that the machine makes then
  * becomes one of the job's own, and the delegation ends when the machine's job does.
@@ -18,6 +18,9 @@ struct delegation_record {
     int earlier_attempts; /* How many attempts the job had before. */
     enum stop stop;
     double abandoned; /* Since this wall time it only waits to be cancelled on the machine. */
+
+    /* If it was abandoned for silence, the job had this many attempts then. */
+    struct optional_int attempts_at_silence;
 };
 
 struct delegation {
@@ -61,6 +64,12 @@ void delegation_withdraw(struct delegation *delegation);
  * attempt that is running is lost, for the given cause.
  */
 void delegation_abandon(struct delegation *delegation, const char *cause);
+
+/*
+ * Abandons a delegation whose machine is silent. If that machine returns with the job done, before
+ * the job has started anywhere else, the result counts after all.
+ */
+void delegation_give_up(struct delegation *delegation, const char *cause);
 
 /* Applies what the machine says of its job: see requests/for_head.c. This may destroy it. */
 void delegation_apply_report(struct delegation *delegation, const json_t *report);

@@ -3,8 +3,9 @@
 #include "base/text.h"
 #include "daemon/jobs/queue.h"
 
-/* A machine is asked about this many batches at once, and looks this far for a job in each. */
-enum { MOST_PROBES = 8, MOST_JOBS_SEEN = 1000 };
+/* These bound what is asked of a machine each second, and the search of a batch for its next job.
+ */
+enum { MOST_REFUSALS_RECHECKED = 8, MOST_JOBS_SEEN = 1000 };
 
 static bool accepts(struct cluster_machine *machine, int64_t batch)
 {
@@ -12,13 +13,18 @@ static bool accepts(struct cluster_machine *machine, int64_t batch)
            !fit_is_failing(machine, batch);
 }
 
+/* Returns the id of the machine on which the job's last attempt left files, or NULL. */
+static const char *machine_with_files(const struct job *job)
+{
+    const struct attempt_record *last = job_last_attempt(&job->record);
+    return last && last->left_files ? last->machine : NULL;
+}
+
 struct cluster_machine *offers_required_machine(const struct cluster *cluster,
                                                 const struct job *job)
 {
-    const struct attempt_record *last = job_last_attempt(&job->record);
-    struct cluster_machine *machine = last && last->left_files && last->machine
-                                          ? cluster_machine_find(cluster, last->machine)
-                                          : NULL;
+    const char *id = machine_with_files(job);
+    struct cluster_machine *machine = id ? cluster_machine_find(cluster, id) : NULL;
     return machine && accepts(machine, job->record.id.batch) ? machine : NULL;
 }
 
@@ -62,7 +68,7 @@ static struct choice choose(struct cluster_machine *machine, struct batch *batch
         struct cluster_machine *required = offers_required_machine(cluster, job);
         if (++seen > MOST_JOBS_SEEN)
             break;
-        if (required && required != machine)
+        if (required ? required != machine : machine_with_files(job) && !cluster->all_known)
             continue;
         if (!sent && may_send)
             return (struct choice){job};
@@ -119,14 +125,13 @@ static void take_back_unwanted(struct cluster_machine *machine)
     }
 }
 
-/* Sends the machine one job of the group, if it can. Adds the batches to ask it about to `probes`.
- */
+/* Sends the machine one job of the group, if it can. `probes` gets the batches to ask it about. */
 static void serve(struct cluster_machine *machine, const struct demand_group *group,
                   bool needs_room, json_t *probes)
 {
     struct choice move = {0};
     int64_t move_from = 0;
-    size_t asked = 0;
+    int refused = 0;
     list_each (batch, &group->batches, struct batch, group_link) {
         struct choice choice = choose(machine, batch);
         move.moving |= choice.moving;
@@ -139,8 +144,9 @@ static void serve(struct cluster_machine *machine, const struct demand_group *gr
             fit->room = false;
             return;
         }
-        json_array_append_new(probes, json_integer(fit->batch));
-        if (++asked == MOST_PROBES || !fit->probed || (usable && choice.unsent))
+        if (usable || !fit->probed || refused++ < MOST_REFUSALS_RECHECKED)
+            json_array_append_new(probes, json_integer(fit->batch));
+        if (!fit->probed || (usable && choice.unsent))
             return;
         if (usable) {
             move.movable = choice.movable;

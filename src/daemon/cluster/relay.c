@@ -24,7 +24,8 @@ static int count_present(const struct cluster *cluster)
     return count;
 }
 
-static json_t *describe_head_job(const struct cluster *cluster, const struct job *job)
+static json_t *describe_head_job(const struct cluster *cluster, const struct job *job,
+                                 const char *token)
 {
     struct batch *batch = job->batch;
     size_t reported = job_attempt_with_metrics(&job->record);
@@ -32,6 +33,7 @@ static json_t *describe_head_job(const struct cluster *cluster, const struct job
     struct head_job head = {
         .store = xstrdup(store_tag(batch->owner->store)),
         .job = xstrdup(job_id_format(job->record.id).text),
+        .token = token ? xstrdup(token) : NULL,
         .earlier_attempts = job->record.attempt_count,
         .history_key = batch_detail(batch)->history_key,
         .backlog = others / MAX(count_present(cluster), 1),
@@ -48,7 +50,8 @@ static json_t *describe_head_job(const struct cluster *cluster, const struct job
 }
 
 /* Returns what client_submit_for_head() takes. */
-static json_t *describe_submission(const struct cluster *cluster, const struct job *job)
+static json_t *describe_submission(const struct cluster *cluster, const struct job *job,
+                                   const char *token)
 {
     struct batch *batch = job->batch;
     const struct batch_detail *detail = batch_detail(batch);
@@ -69,7 +72,7 @@ static json_t *describe_submission(const struct cluster *cluster, const struct j
     put(json, "code", json_incref(detail->spec.code));
     put_text(json, "origin", detail->spec.origin);
     put(json, "git", json_incref(detail->spec.git));
-    put(json, "head", describe_head_job(cluster, job));
+    put(json, "head", describe_head_job(cluster, job, token));
     return json;
 }
 
@@ -89,7 +92,8 @@ static json_t *describe_order(const struct delegation *delegation)
     put_int(order, "earlier_attempts", record->earlier_attempts);
     put_int(order, "known_attempts", job->record.attempt_count);
     if (!record->remote && !delegation->withdrawing)
-        put(order, "submission", describe_submission(delegation->machine->cluster, job));
+        put(order, "submission",
+            describe_submission(delegation->machine->cluster, job, record->token));
     job_close(job);
     return order;
 }
@@ -100,7 +104,7 @@ static json_t *describe_probe(const struct cluster *cluster, struct batch *batch
     struct job *job = job_open(batch, batch_first(batch));
     json_t *probe = json_object();
     put_int(probe, "batch", batch->record.id);
-    put(probe, "submission", describe_submission(cluster, job));
+    put(probe, "submission", describe_submission(cluster, job, NULL));
     job_close(job);
     return probe;
 }
@@ -169,6 +173,8 @@ static void on_message(void *owner, json_t *message)
     const char *op = get_text(message, "op"), *id = get_text(message, "machine");
     if (streq(op, "status")) {
         cluster_set_problem(cluster, json_string_value(get(message, "problem")));
+        cluster->owner->changed |= cluster->all_known != get_bool(message, "all_known");
+        cluster->all_known = get_bool(message, "all_known");
     } else if (streq(op, "gone") && cluster_machine_find(cluster, id)) {
         set_present(cluster_machine_find(cluster, id), false);
         drop_unsent(cluster_machine_find(cluster, id), get(message, "unsent"));
@@ -189,6 +195,7 @@ static void note_failure(struct cluster *cluster, const char *cause)
     daemon_log("%s", cause);
     cluster_set_problem(cluster, problem);
     free(problem);
+    cluster->all_known = false;
     cluster->restart_at = clock_steady() + RESTART_SECONDS;
     machines_each (machine, cluster) {
         set_present(machine, false);

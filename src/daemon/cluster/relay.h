@@ -10,10 +10,11 @@
  * three unless it is abandoned. A probe is {batch, submission}, for a dry run.
  *
  * The relay sends these:
- *   status {problem}                Why no machine can be reached, or null.
+ *   status {problem, all_known}     These are the members of struct cluster.
  *   report {machine, host, present, jobs, probes}
- *                                   A machine has answered. The logs of its ended attempts are
- * here. gone {machine}                  It has left the cluster, or has failed to answer.
+ *                                   A machine has answered. Its ended attempts' logs are here.
+ *   gone {machine, unsent}          It has left, or has failed to answer. The fresh orders with
+ *                                   these tokens have not been sent to it, and never will be.
  */
 #pragma once
 

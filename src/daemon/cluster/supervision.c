@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "daemon/cluster/offers.h"
 #include "daemon/cluster/relay.h"
 #include "daemon/jobs/queue.h"
@@ -31,14 +32,16 @@ static void watch_machine(struct cluster_machine *machine)
         another_has_answered(machine, now - 2 * TICK_SECONDS))
         machine->silence += TICK_SECONDS;
     bool overdue = now - machine->heard_at >= timeout;
+    /* A leased worker ends with its scheduler, and its jobs with it. */
+    bool is_lease = strstr(machine->id, "/lease ");
     char *cause = xasprintf("its machine, %s, was silent for %s", machine->host,
                             format_duration(timeout).text);
     delegations_each (delegation, machine) {
         double abandoned = delegation->record.abandoned;
-        if (abandoned > 0 && clock_wall() - abandoned > ABANDONED_SECONDS)
+        if (abandoned > 0 && clock_wall() - abandoned > (is_lease ? timeout : ABANDONED_SECONDS))
             delegation_destroy(delegation);
-        else if (machine->silence >= timeout || (overdue && delegation->record.stop))
-            delegation_abandon(delegation, cause);
+        else if (machine->silence >= timeout || (overdue && (is_lease || delegation->record.stop)))
+            delegation_give_up(delegation, cause);
     }
     free(cause);
     machine->present &= machine->silence < timeout;

@@ -140,7 +140,7 @@ void job_conclude(struct job *job, const struct verdict *verdict)
     if (verdict->state == JOB_DONE && record->message && !job->batch->warning)
         job->batch->warning =
             xasprintf("%s: %s", job_id_format(job->record.id).text, record->message);
-    job->record.min_gpu_mem = MAX(job->record.min_gpu_mem, verdict->min_gpu_mem);
+    job_raise_min_gpu_mem(job, verdict->min_gpu_mem);
     job_apply(job, verdict->event, verdict->reason);
 }
 

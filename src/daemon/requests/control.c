@@ -107,6 +107,25 @@ static int check_rm(struct target *target, struct error *err)
     return 0;
 }
 
+/* Each time that a head sends a job here, it gets the same folder. It may still be in use. */
+static bool owns_folder(struct batch *batch)
+{
+    if (!batch->for_head)
+        return true;
+    struct job *job = job_open(batch, 0);
+    bool owns = job->record.attempt_count > 0;
+    job_close(job);
+    char *folder = batch_folder(batch, 0);
+    for (struct batch *other = NULL;
+         owns && (other = batch_next_unfinished(batch->owner, other));) {
+        char *theirs = other->for_head && other != batch ? batch_folder(other, 0) : NULL;
+        owns = !theirs || !streq(theirs, folder);
+        free(theirs);
+    }
+    free(folder);
+    return owns;
+}
+
 /* The client deletes the files, because deleting those of a large batch would stall the loop. */
 static int64_t rm(struct target *target)
 {
@@ -116,7 +135,7 @@ static int64_t rm(struct target *target)
     finished_retract(batch, 0);
     json_t *files = json_object();
     put_owned_text(files, "logs", batch_log_folder(batch->owner, batch->record.id));
-    put_owned_text(files, "folder", batch_folder(batch, 0));
+    put_owned_text(files, "folder", owns_folder(batch) ? batch_folder(batch, 0) : NULL);
     if (batch->cluster)
         put(files, "archive", json_incref(get(batch_detail(batch)->spec.code, "archive")));
     jobs_remove(batch->owner, batch);

@@ -5,14 +5,19 @@
 #include "daemon/views/views.h"
 #include "daemon/views/why.h"
 
-/* An id may be unknown to the head if the answer to a submission was lost, but the token is not. */
+/*
+ * The head lacks the id if the answer to a submission was lost. An id alone is not enough either,
+ * as a power cut can undo the last commits, and the id is then given to another job.
+ */
 static struct batch *find(struct jobs *jobs, const json_t *order)
 {
+    const char *token = get_text(order, "token");
     struct job_id id;
     if (job_id_parse(get_text(order, "id"), &id, NULL) < 0)
-        id.batch = store_find_nonce(jobs->store, token_nonce(get_text(order, "token")));
+        id.batch = store_find_nonce(jobs->store, token_nonce(token));
     struct batch *batch = batch_open(jobs, id.batch);
-    return batch && batch->for_head && !batch->removed ? batch : NULL;
+    const char *own = batch && !batch->removed ? batch_detail(batch)->spec.head.token : NULL;
+    return own && streq(own, token) ? batch : NULL;
 }
 
 static void obey(struct server *server, struct batch *batch, const json_t *order)

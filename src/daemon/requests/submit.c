@@ -215,13 +215,19 @@ static void add_capacity(json_t *reply, const struct batch *batch, int64_t size,
                                                  : "GPU memory");
 }
 
+static bool compete(const struct demand *a, const struct demand *b)
+{
+    return (a->gpus && b->gpus) || (a->cores && b->cores) || (a->host_mem && b->host_mem);
+}
+
 /* Whether such a job would surely start at once. It might too if others wait, but we cannot say. */
 static bool has_room(const struct submission *submission, const struct batch *batch,
                      const struct machine_view *view)
 {
     const struct jobs *jobs = batch->owner;
     list_each (group, &jobs->groups, struct demand_group, link)
-        if (batch_is_inside(group_head(group), submission->parent))
+        if (batch_is_inside(group_head(group), submission->parent) &&
+            compete(&group_head(group)->demand, &batch->demand))
             return false;
     struct candidate candidate = {.demand = &batch->demand}, *candidates[] = {&candidate};
     return (!jobs->paused || submission->parent) &&
