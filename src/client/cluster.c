@@ -1,7 +1,5 @@
 #include "client/cluster.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -29,75 +27,6 @@ bool cluster_take_option(struct cluster_draft *draft, const char *option)
             put_text(draft->tls = draft->tls ? draft->tls : json_object(), tls_options[i][1],
                      value);
     return value != NULL;
-}
-
-static int write_archive(const char *path, const struct snapshot *snapshot, struct error *err)
-{
-    struct buffer list = {0};
-    json_t *paths = snapshot_list(snapshot);
-    json_write(&list, paths);
-    buffer_add_char(&list, '\n');
-    int fd = create_file(path, O_EXCL, err), result = fd < 0 ? -1 : 0;
-    if (fd >= 0 && (write_all(fd, list.data, list.length) < 0 ||
-                    write_all(fd, snapshot->archive.data, snapshot->archive.length) < 0))
-        result = fail_errno(err, "cannot write %s", path);
-    close_fd(&fd);
-    json_decref(paths);
-    buffer_free(&list);
-    return result;
-}
-
-/* The other entries are left out, because they name what is installed on this machine. */
-static json_t *python_path_within(const char *project, const char *folder)
-{
-    struct strings entries = {0};
-    json_t *within = json_array();
-    const char *list = getenv("PYTHONPATH");
-    strings_split(&entries, list ? list : "", ":");
-    for (size_t i = 0; i < entries.count; i++) {
-        const char *entry = entries.items[i];
-        char *path = *entry == '/' ? xstrdup(entry) : xasprintf("%s/%s", folder, entry);
-        char *real = realpath(path, NULL);
-        const char *rest = real ? path_below(real, project) : NULL;
-        if (rest)
-            json_array_append_new(within, json_text(rest));
-        free(real);
-        free(path);
-    }
-    strings_free(&entries);
-    return within;
-}
-
-json_t *cluster_pack_code(struct cluster_draft *draft, const struct home *home, const char *folder,
-                          const struct snapshot *taken, struct error *err)
-{
-    struct snapshot own = {0};
-    struct error problem;
-    const struct snapshot *snapshot = taken->subfolder ? taken : &own;
-    json_t *code = json_object();
-    put_text(code, "folder", snapshot->cwd ? snapshot->cwd : folder);
-    /* Machines that share the folder need no snapshot, so one that fails is no error yet. */
-    if (snapshot == &own && snapshot_take(&own, home, folder, &problem) < 0) {
-        put_text(code, "problem", problem.text);
-        put(code, "python_path", python_path_within(folder, folder));
-        goto out;
-    }
-    draft->archive = xasprintf("%s/archives/%016" PRIx64, home->user, unique_bits());
-    put_text(code, "top", snapshot->copy ? snapshot->copy : snapshot->root);
-    put_text(code, "root", snapshot->root);
-    put_text(code, "within", snapshot->subfolder);
-    /* A submission by --remote is made from inside its snapshot. */
-    bool in_copy = snapshot->copy && path_below(folder, snapshot->copy);
-    put(code, "python_path", python_path_within(in_copy ? snapshot->copy : snapshot->root, folder));
-    put_text(code, "archive", draft->archive);
-    put_owned_text(code, "left_out", snapshot_name_left_out(snapshot));
-    if (write_archive(draft->archive, snapshot, err) < 0) {
-        json_decref(code);
-        code = NULL;
-    }
-out:
-    snapshot_close(&own, false);
-    return code;
 }
 
 /* A wheel puts berth beside its environment's Python, which need not be on the PATH. */
@@ -178,6 +107,18 @@ static json_t *describe_test_job(const struct trials *trials, const struct reque
     return job;
 }
 
+/* Returns a word of the command that names something in the project by its path here, or NULL. */
+static json_t *find_absolute_path(const struct trials *trials, const json_t *code)
+{
+    json_t *words = trials_template(trials), *found = NULL, *word;
+    size_t i;
+    json_array_foreach (words, i, word)
+        if (!found && get(code, "root") && path_below(text_of(word), get_text(code, "root")))
+            found = json_incref(word);
+    json_decref(words);
+    return found;
+}
+
 int cluster_survey(struct cluster_draft *draft, json_t *message, const struct trials *trials,
                    const struct request *request, struct error *err)
 {
@@ -188,6 +129,7 @@ int cluster_survey(struct cluster_draft *draft, json_t *message, const struct tr
     put(submission, "code", json_incref(get(message, "code")));
     put(submission, "head", json_pack("{ssss}", "store", "survey", "job", "1"));
     put(settings, "submission", submission);
+    put(settings, "absolute", find_absolute_path(trials, get(message, "code")));
     put_text(settings, "address", draft->address);
     put(settings, "tls", draft->tls ? json_incref(draft->tls) : json_object());
     if (describe_cluster(&spec, draft->address, err) == 0 &&

@@ -27,12 +27,16 @@ bool cluster_take_option(struct cluster_draft *draft, const char *option);
  *   root, within   The real project folder, which has the data, and `folder` within the project.
  *   python_path    The folders of PYTHONPATH that lie in the project, each given as `within` is.
  *   archive        A file with a line that lists the project's files, and then their snapshot.
+ *   live           The user asked for no snapshot, so the archive stands for the folder as it is.
  *   problem        Why there is no archive.
  *
  * If `taken` is empty, this takes a snapshot of its own.
  */
 json_t *cluster_pack_code(struct cluster_draft *draft, const struct home *home, const char *folder,
                           const struct snapshot *taken, struct error *err);
+
+/* Brings the archive of live code up to date. If the folder has gone, the old archive stays. */
+int cluster_repack_code(const struct home *home, const json_t *code, struct error *err);
 
 /*
  * Connects to the scheduler, and asks each machine whether it could run the first of the trials. It

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "client/client.h"
+#include "client/cluster.h"
 
 json_t *client_control(struct berth *client, const char *action, char *const *ids, bool only_failed,
                        struct error *err)
@@ -12,7 +13,19 @@ json_t *client_control(struct berth *client, const char *action, char *const *id
     put(request, "ids", json_from_strings(ids));
     put_bool(request, "failed", only_failed);
     put_bool(request, "once", streq(action, "retry")); /* A repeated retry could run a job twice. */
-    return client_call(client, request, err);
+    put_bool(request, "can_repack", true);
+    json_t *answer = client_call(client, json_incref(request), err), *code;
+    if (get(answer, "repack")) {
+        int result = 0;
+        size_t i;
+        json_array_foreach (get(answer, "repack"), i, code)
+            result = result < 0 ? -1 : cluster_repack_code(&client->home, code, err);
+        json_decref(answer);
+        put_bool(request, "can_repack", false);
+        answer = result < 0 ? NULL : client_call(client, json_incref(request), err);
+    }
+    json_decref(request);
+    return answer;
 }
 
 /* The client deletes the files, because deleting a large batch's would stall the daemon. */

@@ -43,7 +43,7 @@ out:
 
 json_t *client_place_code(struct berth *client, const json_t *request, struct error *err)
 {
-    const char *name = basename(get_text(get(request, "code"), "archive"));
+    const char *name = basename(get_text(get(request, "code"), "version"));
     char *link = xasprintf("%s/snapshots/sent-%s", client->home.user, name);
     json_t *answer = NULL;
     if (access(link, F_OK) < 0)
@@ -127,6 +127,7 @@ json_t *client_submit_for_head(struct berth *client, const json_t *request, stru
     scope_free(&scope);
     put_text(message, "kind", "submit");
     put(message, "context", capture_context(&client->home, request));
+    put(get(message, "head"), "cwd", json_incref(get(get(message, "context"), "cwd")));
     if (get(get(request, "head"), "token")) {
         put_int(message, "nonce", token_nonce(get_text(get(request, "head"), "token")));
         put_bool(message, "again", true);

@@ -5,8 +5,8 @@
 
 /*
  * Takes {code, archive}, and returns {copy}, the project's folder in this machine's snapshot of
- * that code. If there is no such snapshot yet, it is unpacked from the file `archive`, and without
- * one `copy` is null.
+ * that code's "version". If there is no such snapshot yet, it is unpacked from the file `archive`,
+ * and without one `copy` is null.
  */
 json_t *client_place_code(struct berth *client, const json_t *request, struct error *err);
 

@@ -84,6 +84,7 @@ const struct field attempt_fields[] = {
     FIELD(attempt_record, seconds_alone, REAL, OPTIONAL),
     FIELD(attempt_record, machine, TEXT, OPTIONAL),
     FIELD(attempt_record, folder, TEXT, OPTIONAL),
+    FIELD(attempt_record, cwd, TEXT, OPTIONAL),
     FIELD(attempt_record, left_files, BOOL, OPTIONAL),
     FIELD(attempt_record, unknown, UNKNOWN, OPTIONAL),
     {NULL},

@@ -94,6 +94,7 @@ struct attempt_record {
 
     /* Only an attempt that was delegated to a machine has these. */
     char *machine, *folder; /* That machine's id, and the job's folder there. */
+    char *cwd;              /* Its working folder there, which may be in a snapshot. */
     bool left_files;        /* The folder is not empty. */
     json_t *unknown;
 };

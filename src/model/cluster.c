@@ -23,6 +23,7 @@ const struct field head_job_fields[] = {
     FIELD(head_job, store, TEXT, REQUIRED),
     FIELD(head_job, job, TEXT, REQUIRED),
     FIELD(head_job, token, TEXT, OPTIONAL),
+    FIELD(head_job, cwd, TEXT, OPTIONAL),
     FIELD(head_job, earlier_attempts, INT, OPTIONAL),
     FIELD(head_job, earlier_metrics, OBJECT, OPTIONAL),
     FIELD(head_job, earlier_curves, OBJECT, OPTIONAL),

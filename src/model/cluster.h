@@ -25,6 +25,7 @@ struct head_job {
     char *store; /* The tag of the head's store. */
     char *job;   /* The id there. */
     char *token; /* It names this one delegation of that job, and is NULL in a dry run. */
+    char *cwd;   /* Where the job runs on the machine. */
     int earlier_attempts;
     json_t *earlier_metrics, *earlier_curves;
     uint64_t history_key;

@@ -4,7 +4,7 @@ import random
 import signal
 
 from dask_rig import MARKS
-from lab import ADMIN, kill
+from lab import kill
 from rig import PATIENCE, alive, outcomes, until
 
 pytestmark = MARKS
@@ -220,17 +220,14 @@ def test_silence_does_not_count_while_the_scheduler_hangs_or_there_is_no_other_m
 def test_a_trial_that_never_left_the_head_does_not_wait_for_a_dead_worker(lab):
     head, (gpu1,) = lab.head, lab.add("gpu1")
     lab.sweep("--max-parallel", 1, "n=1,2", "--", "sh", "-c", TRIAL)
+    other = head.submit("--dask", lab.address, "--gpus", 0, "--", *head.gate())
     first = running_on(lab, gpu1)
     head("hold", 1)
     finish_on_machine(lab, gpu1, first)
     head.reach("1.1", "done")
-
-    def has_unread_call():
-        sockets = gpu1.run("ss", "-Htn", "not dport = 8786", env=ADMIN).stdout.splitlines()
-        return any(line.split()[1] != "0" for line in sockets)
-
+    head.reach(other, "running")
     gpu1.worker.send_signal(signal.SIGSTOP)
-    until(has_unread_call, "a call to hang")
+    until(lambda: "which last answered" in head.why(other), "a call to hang")
     head("release", 1)
     assert "gpu1" in head.why("1.2")
     kill(gpu1.worker.pid)

@@ -164,7 +164,7 @@ def test_a_broken_machine_does_not_use_up_the_sweep(lab):
     until(lambda: set(broken.states()) <= {"failed", "cancelled"}, "the machine to be left alone")
     head.open()
     head("release", batch)  # If the first four trials all went to the broken machine, it halted.
-    head("wait", batch, code=1)
+    assert "every job has failed at once on broken" in head("wait", batch, code=1).stderr
     assert head.states(batch).count("done") >= 24
 
 
@@ -230,6 +230,41 @@ def test_code_travels_once_to_a_machine_that_lacks_it(lab):
     assert not list(head.folder.glob("state/archives/*"))
 
 
+def test_a_retry_sends_the_mended_script_unless_it_was_frozen(lab):
+    head, (gpu1,) = lab.head, lab.add("gpu1")
+    gpu1.hide(head.folder)
+    script = head.cwd / "train.sh"
+    script.write_text("echo old in $PWD; exit 1")
+    submit = "submit", "--dask", lab.address
+    live = head(*submit, "--", "sh", "train.sh", script)
+    assert f"{script} may be missing or old there" in live.stderr
+    jobs = live.stdout.strip(), head(*submit, "--snapshot", "--", "sh", "train.sh").stdout.strip()
+
+    def retry():
+        head("wait", *jobs, code=1)
+        head("retry", *jobs)
+        head("wait", *jobs, code=1)
+        return [head.log(job).split() for job in jobs]
+
+    retry()
+    assert len(list(gpu1.folder.rglob("snapshots/2*"))) == 2
+    script.write_text("echo new in $PWD")
+    (mended, _, folder), (frozen, _, _) = retry()
+    assert (mended, frozen) == ("new", "old")
+    assert f"ran in     {folder}\n" in head("show", jobs[0]).stdout
+
+
+def test_plain_dask_workers_are_left_alone(lab):
+    lab.add("gpu1")
+    plain = lab.add_host("plain", None)
+    flags = "--no-nanny", "--no-dashboard"
+    worker = plain.start("dask", "worker", lab.address, *flags, env={"PYTHONPATH": ""})
+    until(lambda: "Registered to" in worker.stderr.readline(), "the plain worker to join")
+    lab.head("sweep", "--dask", lab.address, "n=1,2,3", "--", "true")
+    worker.terminate()
+    assert "berth" not in worker.stderr.read().replace(str(lab.folder), "")
+
+
 def test_a_folder_too_large_for_a_snapshot_runs_only_where_it_is(lab):
     head, (_, lacks) = lab.head, lab.add("shares", "lacks")
     for number in range(300):
@@ -270,7 +305,7 @@ def test_a_sweep_waits_for_its_first_machine_and_a_worker_that_stops_gives_trial
     sweep = head.start("berth", "sweep", "--dask", lab.address, *words)
     assert "berth worker --sweeps" in sweep.stderr.readline()
     until(lambda: head.jobs(), "the sweep to be queued")
-    await_why(head, 1, "waits for a machine: no machine has joined")
+    await_why(head, 1, "waits for a machine: the scheduler has no machine")
     (gpu1,) = lab.add("gpu1")
     until(lambda: gpu1.states() == ["running", "queued"], "gpu1 to have both trials")
     gpu1.worker.terminate()

@@ -10,7 +10,7 @@ import pytest
 import releases
 from dask_rig import MARKS, dask_host
 from lab import command_of
-from rig import GIB, PATIENCE, until
+from rig import GIB, PATIENCE, outcomes, until
 
 pytestmark = MARKS
 
@@ -105,7 +105,7 @@ def test_trials_do_not_stay_running_after_their_leased_cluster_has_closed(berth)
     scheduler.kill()
     workers.terminate()
     berth.reach(job, "queued")
-    assert "Dask scheduler at" in berth.why(job)
+    assert outcomes(berth.show(job)) in (["lost"], ["interrupted"])
 
 
 @pytest.mark.parametrize("flags", [["--sweeps"], []])

@@ -1,6 +1,7 @@
 """Gets a batch's code to a machine. src/client/cluster.h describes the `code` of a batch."""
 
 import asyncio
+import contextlib
 import hashlib
 import json
 from collections.abc import Awaitable, Callable
@@ -31,6 +32,14 @@ def _paths(code: dict[str, Any]) -> Any:
         return []
     with open(code["archive"], "rb") as archive:
         return json.loads(archive.readline())
+
+
+def with_version(code: dict[str, Any]) -> dict[str, Any]:
+    """Add a name for the archive as it is now. A retry may have replaced it."""
+    with contextlib.suppress(KeyError, OSError):
+        archive = Path(code["archive"])
+        return code | {"version": f"{archive.name}-{archive.stat().st_mtime_ns:x}"}
+    return code | {"version": "none"}
 
 
 async def is_there(call: Call, code: dict[str, Any]) -> bool:

@@ -57,9 +57,10 @@ class Courier:
         """Add to an order or a probe where its code is. Return None while that is on its way."""
         if not (submission := item.get("submission")):
             return item
-        key = json.dumps(submission["code"])
+        code = _code.with_version(submission["code"])
+        key = json.dumps(code)
         if key not in self._deliveries:
-            delivery = self._in_background(_code.deliver(call, submission["code"]))
+            delivery = self._in_background(_code.deliver(call, code))
             self._deliveries[key] = delivery, time.monotonic()
         delivery, _ = self._deliveries[key]
         if not delivery.done():
@@ -124,6 +125,7 @@ class Courier:
         if any(answer.get("refusal") for answer in answers) or not (orders or self.plan["probes"]):
             self._forget_old_deliveries()
         self._copy_logs(report["jobs"])
-        if orders and (not self._watch or self._watch.done()):
+        is_busy = any(job.get("unfinished") for job in report["jobs"].values())
+        if is_busy and (not self._watch or self._watch.done()):
             self._watch = self._in_background(call("watch", report["changes"], _WATCH_SECONDS))
         return {**report, "present": own and report["present"]}

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import distributed
-from distributed import Nanny, Scheduler, Worker
+from distributed import Client, Nanny, Scheduler, Worker
 
 from .._versions import require
 
@@ -42,6 +42,12 @@ FORGOTTEN_BY_SCHEDULER = "worker-heartbeat-missing"
 def load_preload(name: str) -> Any:
     """Import a preload as a worker would, from a module, a file, a URL or a script's text."""
     return Preload(None, name, [], None).module
+
+
+async def resources_by_worker(client: Client) -> dict[str, dict[str, float]]:
+    """An asynchronous client's `scheduler_info` gives a stale answer, and only of some workers."""
+    workers = (await client.scheduler.identity(n_workers=-1))["workers"]
+    return {address: worker["resources"] for address, worker in workers.items()}
 
 
 # In the scheduler
@@ -202,10 +208,6 @@ def discard_shuffles(worker: Worker) -> None:
     worker.stream_handlers["shuffle-fail"] = ignore
 
 
-def resource_names(worker: Worker) -> Any:
-    return worker.state.total_resources.keys()
-
-
 def actor_keys(worker: Worker) -> Any:
     return worker.state.actors.keys()
 
@@ -348,6 +350,7 @@ require(
             and _has(worker_memory.NannyMemoryManager, "memory_limit")
         ),
         "Server.deserialize": lambda: _takes(core.Server, "deserialize"),
+        "Scheduler.identity": lambda: _takes(Scheduler.identity, "n_workers"),
         "Preload": lambda: _parameters(Preload) == ["dask_object", "name", "argv", "file_dir"],
         "error_message": lambda: callable(core.error_message),
         "Worker": lambda: (
@@ -365,7 +368,7 @@ require(
             for name in ("shuffle_receive", "shuffle_inputs_done", "shuffle-fail")
         ),
         "WorkerState": lambda: _has(
-            worker_state_machine.WorkerState, "tasks", "actors", "long_running", "total_resources"
+            worker_state_machine.WorkerState, "tasks", "actors", "long_running"
         ),
         "worker_state_machine.TaskState": lambda: _has(
             worker_state_machine.TaskState,

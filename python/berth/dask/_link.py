@@ -12,7 +12,7 @@ from typing import Any
 from distributed import Client
 
 from .._errors import Error
-from . import _machine, _tls
+from . import _internals, _machine, _tls
 from ._connect import check_scheduler
 
 # Dask notices a cut link only after half a minute, and a worker that has hung perhaps never.
@@ -20,9 +20,8 @@ _SCHEDULER_SECONDS = 15
 _CALL_SECONDS = 30
 _CLOSE_SECONDS = 1
 
-
-class _NotOursError(Error):
-    """A cluster may have plain Dask workers too."""
+# A worker has the first if it was started with --sweeps, and the second if it holds a lease.
+_RESOURCES = {_machine.RESOURCE, "GPU_MEMORY"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,13 +45,14 @@ class Link:
         self.address = address
         self.problems: dict[str, str] = {}  # Why each of some workers cannot be used.
         self._client = client
-        self._workers: dict[str, Machine | None] = {}  # None stands for a worker that is not ours.
+        self._workers: dict[str, Machine] = {}
+        self._strangers: set[str] = set()  # These are plain Dask workers.
         self._greetings: dict[str, asyncio.Task[None]] = {}
         self._calls: dict[asyncio.Future[Any], str] = {}
 
     @property
     def machines(self) -> dict[str, Machine]:
-        return {machine.id: machine for machine in self._workers.values() if machine}
+        return {machine.id: machine for machine in self._workers.values()}
 
     def find(self, machine_id: str) -> Machine | None:
         """Return a machine, or else another that can report on its jobs, as they share a daemon."""
@@ -82,11 +82,7 @@ class Link:
             # A worker's failure to import our function reaches us only as text.
             if f"No module named {_machine.__name__!r}" in str(error):
                 raise Error("it has an older berth; install the same one everywhere") from None
-            if "No module named 'berth'" not in str(error):
-                raise Error(f"it does not answer ({error})") from None
-            answer = None
-        if answer is None:
-            raise _NotOursError("its worker is not berth's")
+            raise Error(f"it does not answer ({error})") from None
         if isinstance(result := pickle.loads(answer), Error):
             raise result
         return result
@@ -100,17 +96,25 @@ class Link:
             hello = await self.call(worker, "hello")
             self._workers[worker] = Machine(hello["id"], hello["host"], worker)
             self.problems.pop(worker, None)
-        except _NotOursError:
-            self._workers[worker] = None
         except Error as error:
             self.problems[worker] = f"the worker at {worker} cannot be used, as {error}"
         finally:
             del self._greetings[worker]
 
+    async def _list_workers(self) -> set[str]:
+        """Return berth's workers. Their resources take long to list, so that waits for a change."""
+        workers = set(await self._client.nthreads())
+        self._strangers &= workers
+        if workers - self._strangers - self._workers.keys():
+            resources = await _internals.resources_by_worker(self._client)
+            workers = set(resources)
+            self._strangers = {w for w in workers if _RESOURCES.isdisjoint(resources[w])}
+        return workers - self._strangers
+
     async def discover(self) -> list["asyncio.Task[None]"]:
         """Forget the workers that have left, and greet new ones. Return the pending greetings."""
         try:
-            workers = await asyncio.wait_for(self._client.nthreads(), _SCHEDULER_SECONDS)
+            workers = await asyncio.wait_for(self._list_workers(), _SCHEDULER_SECONDS)
         except Exception:
             raise Error(f"lost the Dask scheduler at {self.address}; start it again") from None
         self._workers = {w: machine for w, machine in self._workers.items() if w in workers}
@@ -118,7 +122,7 @@ class Link:
         for call, worker in self._calls.items():
             if worker not in workers:
                 call.cancel()
-        for worker in workers.keys() - self._workers.keys() - self._greetings.keys():
+        for worker in workers - self._workers.keys() - self._greetings.keys():
             self._greetings[worker] = asyncio.create_task(self._greet(worker))
         return list(self._greetings.values())
 
@@ -127,7 +131,7 @@ class Link:
 
     def why_no_machine(self) -> str:
         cure = f"'berth worker --sweeps {self.address}' adds one"
-        return next(iter(self.problems.values()), f"no machine has joined the scheduler; {cure}")
+        return next(iter(self.problems.values()), f"the scheduler has no machine; {cure}")
 
 
 @contextlib.asynccontextmanager

@@ -4,6 +4,7 @@ The head makes each call through `Client.run`. Any of them may be repeated, or i
 """
 
 import asyncio
+import concurrent.futures
 import contextlib
 import logging
 import os
@@ -12,18 +13,17 @@ import socket
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from typing import IO, Any
-
-from distributed import Worker
 
 from .. import _native
 from .._errors import Error, Refused
-from . import _code, _internals, _logs, _packing
+from . import _code, _logs, _packing
 
 # Raise this when a head and a machine of different releases could misunderstand each other.
 PROTOCOL = 1
 
-# A worker has this resource if it was started with --sweeps. A leased worker has GPU_MEMORY.
+# A worker has this resource if it was started with --sweeps.
 RESOURCE = "BERTH_SWEEPS"
 
 _FOR_DAEMON = ("token", "id", "stop", "withdraw")
@@ -132,11 +132,11 @@ class Machine:
 
     def receive(self, code: Json, offset: int, data: bytes) -> None:
         if offset == 0:
-            self._archives[code["archive"]] = tempfile.TemporaryFile()  # noqa: SIM115
-        os.pwrite(self._archives[code["archive"]].fileno(), data, offset)
+            self._archives[code["version"]] = tempfile.TemporaryFile()  # noqa: SIM115
+        os.pwrite(self._archives[code["version"]].fileno(), data, offset)
 
     def unpack(self, code: Json) -> Any:
-        with self._archives.pop(code["archive"]) as archive:
+        with self._archives.pop(code["version"]) as archive:
             return _ask("place-code", code=code, archive=f"/proc/self/fd/{archive.fileno()}")[
                 "copy"
             ]
@@ -145,18 +145,29 @@ class Machine:
 machine = Machine()
 
 
-async def answer(protocol: int, question: bytes, dask_worker: Worker) -> bytes | None:
-    """Call a method of the machine. Return None if this worker does not run jobs for heads.
+def _in_thread(method: Callable[..., Any], *arguments: object) -> "asyncio.Future[Any]":
+    """Python would wait for a pool's threads at exit, and a watch lasts for seconds."""
+    future = concurrent.futures.Future[Any]()
 
-    Dask's own encoding cannot carry text that is not valid UTF-8, so both sides pickle.
-    """
-    if not {RESOURCE, "GPU_MEMORY"} & _internals.resource_names(dask_worker):
-        return None
+    def run() -> None:
+        if not future.set_running_or_notify_cancel():
+            return
+        try:
+            future.set_result(method(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+async def answer(protocol: int, question: bytes) -> bytes:
+    """Call a method of the machine. Both sides pickle, as Dask can carry only valid UTF-8."""
     try:
         if protocol != PROTOCOL:
             raise Error("it has another version of berth; install the same one everywhere")
         method, arguments = pickle.loads(question)
-        return pickle.dumps(await asyncio.to_thread(getattr(machine, method), *arguments))
+        return pickle.dumps(await _in_thread(getattr(machine, method), *arguments))
     except (Error, OSError) as error:
         return pickle.dumps(Error(str(error)))
 

@@ -6,11 +6,12 @@ messages. Nothing here needs to outlive the process.
 
 import asyncio
 import collections
+import contextlib
 import json
 import os
 import socket
 import subprocess
-import sys
+import time
 from typing import Any
 
 from .. import _native
@@ -24,6 +25,7 @@ _LONGEST_MESSAGE = 1 << 27
 
 _POLL_SECONDS = 1
 _CONNECT_SECONDS = 3
+_EXIT_SECONDS = 10
 
 Json = dict[str, Any]
 
@@ -40,27 +42,35 @@ class Relay:
         await self._daemon.drain()
 
     def take_plan(self, plan: Json) -> None:
+        was_idle = self._is_idle()
         self._couriers[plan["machine"]].take_plan(plan)
+        for courier in self._couriers.values() if was_idle else ():
+            courier.wake.set()
 
-    async def _send_gone(self, id: str) -> None:
+    def _is_idle(self) -> bool:
+        """While no machine has work, none is called. Calls would disturb a cluster that closes."""
+        return not any(it.plan["orders"] or it.plan["probes"] for it in self._couriers.values())
+
+    async def _send_gone(self, id: str, why: str) -> None:
         self._reported.discard(id)
-        await self._send("gone", machine=id, unsent=self._couriers[id].return_unsent())
+        await self._send("gone", machine=id, why=why, unsent=self._couriers[id].return_unsent())
 
     async def _serve_machine(self, link: Link, id: str) -> None:
-        courier = self._couriers[id]
+        courier, why = self._couriers[id], "it has left"
         while (machine := link.find(id)) and (machine.id == id or courier.plan["orders"]):
             try:
                 report = await courier.sync(link, machine, own=machine.id == id)
             except Error as error:
-                print(f"lost the machine {machine.host}, as {error}", file=sys.stderr)
+                why = str(error)
                 link.forget(machine.address)
                 break
             await self._send("report", **report, machine=id, host=machine.host)
             self._reported.add(id)
-            alarm = asyncio.get_running_loop().call_later(_POLL_SECONDS, courier.wake.set)
-            await courier.wake.wait()
-            alarm.cancel()
-        await self._send_gone(id)
+            with contextlib.suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(
+                    courier.wake.wait(), None if self._is_idle() else _POLL_SECONDS
+                )
+        await self._send_gone(id, why)
 
     async def _serve(self, link: Link, serving: dict[str, "asyncio.Task[None]"]) -> None:
         while True:
@@ -68,6 +78,8 @@ class Relay:
             for id, task in list(serving.items()):
                 if task.done():
                     serving.pop(id).result()
+                elif id not in link.machines:
+                    self._couriers[id].wake.set()
             busy = (id for id, courier in self._couriers.items() if courier.plan["orders"])
             for id in {*link.machines, *filter(link.find, busy)} - serving.keys():
                 serving[id] = asyncio.create_task(self._serve_machine(link, id))
@@ -93,7 +105,7 @@ class Relay:
                 await self._send("status", problem=_command_line.describe(error))
             for id, task in serving.items():
                 task.cancel()
-                await self._send_gone(id)
+                await self._send_gone(id, "the scheduler does not answer")
             await asyncio.sleep(_POLL_SECONDS)
 
 
@@ -110,6 +122,16 @@ async def _obey(relay: Relay, daemon: asyncio.StreamReader) -> bool:
     return False
 
 
+def _revive_daemon(daemon: Json) -> None:
+    """After a crash, the sweep should not have to wait for the user's next command."""
+    # A dying daemon may close our socket while it still holds the lock that the next one needs.
+    deadline = time.monotonic() + _EXIT_SECONDS
+    while os.getppid() == daemon["pid"] and time.monotonic() < deadline:
+        time.sleep(0.01)
+    env = dict(entry.split("=", 1) for entry in daemon["env"])
+    subprocess.call([daemon["program"], "--revive"], env=env)
+
+
 async def _main(settings: Json) -> None:
     reader, writer = await asyncio.open_unix_connection(
         sock=socket.socket(fileno=_DAEMON_FD), limit=_LONGEST_MESSAGE
@@ -120,9 +142,7 @@ async def _main(settings: Json) -> None:
     if running.done() and not isinstance(running.exception(), ConnectionError):
         running.result()
     if not await obeying:
-        # The daemon has crashed, and the sweep should not wait for the user's next command.
-        env = dict(entry.split("=", 1) for entry in settings["daemon_env"])
-        subprocess.call([settings["daemon"], "--revive"], env=env)
+        _revive_daemon(settings["daemon"])
     os._exit(0)  # Dask would take seconds to close the calls that are under way.
 
 

@@ -71,7 +71,7 @@ async def _ask(link: Link, machine: Machine, submission: Json) -> Json:
     return answer
 
 
-def _summarise(answers: list[Json], code: Json) -> Json:
+def _summarise(answers: list[Json], code: Json, absolute: str | None) -> Json:
     able = [answer for answer in answers if "refusal" not in answer]
     with_gpus = [answer for answer in able if answer["lease"] != "cpu"]
     by_refusal: dict[str, list[str]] = {}
@@ -92,6 +92,8 @@ def _summarise(answers: list[Json], code: Json) -> Json:
             f"a snapshot of the code goes to {_name(lacking)}, and new files with relative paths "
             f"stay in it there{left_out}"
         )
+        if absolute:
+            notices.append(f"{absolute} may be missing or old there; use a relative path")
     return {
         "cpu_only": bool(able and not with_gpus),
         "at_once": sum(answer["at_once"] for answer in able),
@@ -108,7 +110,7 @@ async def _survey(settings: Json) -> Json:
         if asking:
             await asyncio.wait(asking, timeout=_PATIENCE_SECONDS)
         answers = [task.result() for task in asking if task.done() and not task.exception()]
-        survey = _summarise(answers, submission["code"])
+        survey = _summarise(answers, submission["code"], settings["absolute"])
         survey["notices"] += link.problems.values() if asking else [link.why_no_machine()]
     if _is_exposed(address):
         survey["notices"].append(

@@ -4,6 +4,9 @@
 #include "cli/command.h"
 #include "cli/output.h"
 
+/* This is a little more than the default grace period. */
+#define QUIET_SECONDS 12.0
+
 /* `kind` names the jobs that the command acts on, for the notice about an id that has none. */
 static int act(struct invocation *invocation, const char *kind, struct error *err)
 {
@@ -19,6 +22,23 @@ static int act(struct invocation *invocation, const char *kind, struct error *er
     return 0;
 }
 
+/* A machine that does not answer can keep a job from ending for minutes. */
+static int await_end(struct berth *client, const char *id, struct error *err)
+{
+    json_t *answer = client_wait(client, id, false, QUIET_SECONDS, err);
+    if (answer && !get_bool(answer, "finished") && !get_bool(answer, "halted")) {
+        json_t *why = client_why(client, id, NULL);
+        if (why)
+            say("%s; Ctrl-C stops this wait, but not the cancellation", get_text(why, "why"));
+        json_decref(why);
+        json_decref(answer);
+        answer = client_wait(client, id, false, INFINITY, err);
+    }
+    int result = answer ? 0 : -1;
+    json_decref(answer);
+    return result;
+}
+
 static int cancel(struct invocation *invocation, struct error *err)
 {
     struct strings *ids = &invocation->arguments;
@@ -27,11 +47,8 @@ static int cancel(struct invocation *invocation, struct error *err)
         (all && client_list_unfinished(invocation->client, ids, err) < 0))
         return -1;
     int result = act(invocation, all ? NULL : "unfinished", err);
-    for (size_t i = 0; result == 0 && i < ids->count; i++) {
-        json_t *answer = client_wait(invocation->client, ids->items[i], false, INFINITY, err);
-        result = answer ? 0 : -1;
-        json_decref(answer);
-    }
+    for (size_t i = 0; result == 0 && i < ids->count; i++)
+        result = await_end(invocation->client, ids->items[i], err);
     return result;
 }
 

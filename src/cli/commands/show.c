@@ -102,6 +102,9 @@ static void show_view(struct berth *client, const json_t *view)
     field("time", get(view, "started") ? describe_time(view).text : "");
     show_attempts(view);
     field("cwd", get_text(view, "cwd"));
+    const json_t *history = get(view, "history");
+    const char *there = get_text(json_array_get(history, json_array_size(history) - 1), "host_cwd");
+    field("ran in", streq(there, get_text(view, "cwd")) ? "" : there);
     if (get(view, "git_commit"))
         owned_field("commit", xasprintf("%s%s", get_text(view, "git_commit"),
                                         get_bool(view, "git_dirty") ? " (dirty)" : ""));

@@ -173,7 +173,7 @@ static int send_start(struct attempt *attempt, const struct machine_view *view, 
     if (count > 0 && !batch->request.no_guard &&
         add_ledger(&spec, attempt, view, visible, count, err) < 0)
         goto out;
-    batch_command(batch, job->id.number, &spec.command);
+    batch_command(batch, job->id.number, spec.folder, &spec.command);
     strings_add_all(&spec.env, batch->request.env.items);
     add_devices(&spec, attempt, visible, count);
     if (attempt->keeper->foreground)

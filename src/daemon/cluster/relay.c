@@ -176,8 +176,11 @@ static void on_message(void *owner, json_t *message)
         cluster->owner->changed |= cluster->all_known != get_bool(message, "all_known");
         cluster->all_known = get_bool(message, "all_known");
     } else if (streq(op, "gone") && cluster_machine_find(cluster, id)) {
-        set_present(cluster_machine_find(cluster, id), false);
-        drop_unsent(cluster_machine_find(cluster, id), get(message, "unsent"));
+        struct cluster_machine *machine = cluster_machine_find(cluster, id);
+        if (machine->present)
+            daemon_log("lost the machine %s, as %s", machine->host, get_text(message, "why"));
+        set_present(machine, false);
+        drop_unsent(machine, get(message, "unsent"));
     } else if (streq(op, "report")) {
         struct cluster_machine *machine =
             cluster_machine_open(cluster, id, get_text(message, "host"));
@@ -212,11 +215,13 @@ static void on_close(void *cluster)
 static int spawn(const struct cluster_spec *spec, int socket, struct error *err)
 {
     struct strings argv = {0}, env = {0};
-    json_t *settings = json_object();
+    json_t *settings = json_object(), *daemon = json_object();
     put_text(settings, "address", spec->address);
     put(settings, "tls", json_incref(spec->tls));
-    put_owned_text(settings, "daemon", installed_path("berthd"));
-    put(settings, "daemon_env", json_from_strings(environ));
+    put_int(daemon, "pid", getpid());
+    put_owned_text(daemon, "program", installed_path("berthd"));
+    put(daemon, "env", json_from_strings(environ));
+    put(settings, "daemon", daemon);
     dask_command(spec->python, "_relay", settings, STDERR_FILENO, &argv);
     strings_add_all(&env, environ);
     for (size_t i = 0; i < spec->env.count; i++)

@@ -13,7 +13,7 @@
  *   status {problem, all_known}     These are the members of struct cluster.
  *   report {machine, host, present, jobs, probes}
  *                                   A machine has answered. Its ended attempts' logs are here.
- *   gone {machine, unsent}          It has left, or has failed to answer. The fresh orders with
+ *   gone {machine, why, unsent}     It has left, or has failed to answer. The fresh orders with
  *                                   these tokens have not been sent to it, and never will be.
  */
 #pragma once

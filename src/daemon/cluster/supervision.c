@@ -24,6 +24,19 @@ static bool another_has_answered(const struct cluster_machine *machine, double s
     return false;
 }
 
+static void review_fits(struct cluster_machine *machine)
+{
+    list_each (fit, &machine->fits, struct fit, link) {
+        struct batch *batch = map_get(&machine->cluster->owner->jobs->batches, fit->batch);
+        if (!batch)
+            fit_destroy(machine, fit);
+        else if (batch->group && fit_is_failing(machine, fit->batch))
+            batch_warn(batch, xasprintf("every job has failed at once on %s, so it gets no more of "
+                                        "them; mend the cause, and restart its worker",
+                                        machine->host));
+    }
+}
+
 static void watch_machine(struct cluster_machine *machine)
 {
     struct cluster *cluster = machine->cluster;
@@ -40,14 +53,14 @@ static void watch_machine(struct cluster_machine *machine)
         double abandoned = delegation->record.abandoned;
         if (abandoned > 0 && clock_wall() - abandoned > (is_lease ? timeout : ABANDONED_SECONDS))
             delegation_destroy(delegation);
-        else if (machine->silence >= timeout || (overdue && (is_lease || delegation->record.stop)))
+        else if (machine->silence >= timeout ||
+                 (overdue && (is_lease || delegation->record.stop))) {
             delegation_give_up(delegation, cause);
+            machine->present = false;
+        }
     }
     free(cause);
-    machine->present &= machine->silence < timeout;
-    list_each (fit, &machine->fits, struct fit, link)
-        if (!map_get(&cluster->owner->jobs->batches, fit->batch))
-            fit_destroy(machine, fit);
+    review_fits(machine);
     if (overdue && !machine->present && machine->delegations.count == 0)
         cluster_machine_destroy(machine);
 }

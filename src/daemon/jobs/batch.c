@@ -87,6 +87,14 @@ void batch_mark_changed(struct batch *batch)
     batch->in_changed = true;
 }
 
+void batch_warn(struct batch *batch, char *text)
+{
+    if (batch->warning)
+        free(text);
+    else
+        batch->warning = text;
+}
+
 void batch_mark_dependents(struct batch *batch, int64_t number)
 {
     for (size_t i = 0; i < batch->dependent_count; i++) {
@@ -253,12 +261,10 @@ json_t *batch_params(struct batch *batch, int64_t number)
     return trials ? trials_params(trials, batch_trial(batch, number)) : json_object();
 }
 
-void batch_command(struct batch *batch, int64_t number, struct strings *command)
+void batch_command(struct batch *batch, int64_t number, const char *folder, struct strings *command)
 {
     const struct trials *trials = batch_detail(batch)->trials;
-    char *folder = batch_folder(batch, number);
     if (trials)
         trials_command(trials, batch_trial(batch, number),
                        job_id_format(batch_own_id(batch, number)).text, folder, command);
-    free(folder);
 }

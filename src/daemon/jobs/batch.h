@@ -29,7 +29,7 @@ struct batch {
     uint64_t cluster;  /* With --dask, this identifies the cluster. Otherwise it is 0. */
     bool for_head;     /* It is a single job that a head has delegated to this machine. */
     struct batch_detail *detail;
-    char *warning; /* The message of the first job that was done despite having one, or NULL. */
+    char *warning; /* See batch_warn(). It is NULL if there has been none. */
 
     int64_t counts[JOB_STATE_COUNT];
     int64_t rowless;      /* How many jobs have no row. */
@@ -93,7 +93,8 @@ struct job_id batch_own_id(struct batch *batch, int64_t number);
 char *batch_folder(struct batch *batch, int64_t number);
 
 json_t *batch_params(struct batch *batch, int64_t number);
-void batch_command(struct batch *batch, int64_t number, struct strings *command);
+void batch_command(struct batch *batch, int64_t number, const char *folder,
+                   struct strings *command);
 
 /* Has the next jobs_settle() look at the batch. */
 void batch_mark_changed(struct batch *batch);
@@ -107,6 +108,9 @@ static inline void batch_keep_until(struct batch *batch, double time)
 {
     batch->keep_until = time;
 }
+
+/* Takes over the text. Those who follow the batch are told of its first warning. */
+void batch_warn(struct batch *batch, char *text);
 
 static inline void batch_set_suspended(struct batch *batch, bool suspended)
 {

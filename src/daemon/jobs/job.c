@@ -137,9 +137,9 @@ void job_conclude(struct job *job, const struct verdict *verdict)
     struct attempt_record *record = job_last_attempt(&job->record);
     free(record->outcome);
     record->outcome = xstrdup(verdict->name);
-    if (verdict->state == JOB_DONE && record->message && !job->batch->warning)
-        job->batch->warning =
-            xasprintf("%s: %s", job_id_format(job->record.id).text, record->message);
+    if (verdict->state == JOB_DONE && record->message)
+        batch_warn(job->batch,
+                   xasprintf("%s: %s", job_id_format(job->record.id).text, record->message));
     job_raise_min_gpu_mem(job, verdict->min_gpu_mem);
     job_apply(job, verdict->event, verdict->reason);
 }

@@ -147,12 +147,34 @@ static const struct action {
     const char *name;
     int (*check)(struct target *target, struct error *err);
     int64_t (*act)(struct target *target);
+    bool queues;
 } actions[] = {
-    {"cancel", NULL, cancel},      {"hold", check_hold, hold}, {"release", NULL, release},
-    {"retry", check_retry, retry}, {"rm", check_rm, rm},
+    {"cancel", NULL, cancel},
+    {"hold", check_hold, hold},
+    {"release", NULL, release, true},
+    {"retry", check_retry, retry, true},
+    {"rm", check_rm, rm},
 };
 
-/* {action, ids, failed} applies one of those actions. The reply counts the jobs that it changed. */
+/* A user who has mended a script and then retries expects the machines to run the new one. */
+static bool ask_to_repack(const struct target *targets, size_t count, json_t *reply)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct batch *batch = targets[i].batch;
+        json_t *code = batch->cluster ? batch_detail(batch)->spec.code : NULL;
+        if (!get_bool(code, "live") || (i > 0 && batch == targets[i - 1].batch))
+            continue;
+        if (!get(reply, "repack"))
+            put(reply, "repack", json_array());
+        json_array_append(get(reply, "repack"), code);
+    }
+    return get(reply, "repack") != NULL;
+}
+
+/*
+ * {action, ids, failed} applies one of those actions. The reply counts the jobs that it changed.
+ * With "can_repack", the reply may instead list code to "repack" before the request is repeated.
+ */
 int handle_control(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {
     const struct action *action = actions;
@@ -176,11 +198,13 @@ int handle_control(struct client *client, const json_t *request, json_t *reply, 
         if (action->check && action->check(target, err) < 0)
             goto out;
     }
+    result = 0;
+    if (action->queues && get_bool(request, "can_repack") && ask_to_repack(targets, count, reply))
+        goto out;
     put(reply, "files", json_array());
     put(reply, "changed", json_array());
     for (size_t i = 0; i < count; i++)
         json_array_append_new(get(reply, "changed"), json_integer(action->act(&targets[i])));
-    result = 0;
 out:
     free(targets);
     return result;

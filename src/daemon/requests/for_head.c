@@ -48,6 +48,7 @@ static json_t *describe(const struct attempts *attempts, struct batch *batch)
     for (size_t i = 0; i < job->record.attempt_count; i++) {
         json_t *record = record_encode(attempt_fields, &job->record.attempts[i], NULL);
         put_owned_text(record, "folder", batch_folder(batch, 0));
+        put_text(record, "cwd", batch_detail(batch)->spec.head.cwd);
         json_array_append_new(records, record);
         json_array_append_new(logs, json_owned_text(job_log(batch->owner, job->record.id, i + 1)));
     }

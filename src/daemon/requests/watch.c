@@ -53,7 +53,7 @@ static json_t *reply_if_due(const struct client *client, double *next)
     uint64_t cause = finished || counts[JOB_RUNNING]
                          ? 0
                          : explain_waiting(&why, client->server->attempts, batch);
-    int64_t state = hash_bytes(cause, counts, sizeof counts) >> 1;
+    int64_t state = hash_bytes(cause + !!batch->warning, counts, sizeof counts) >> 1;
     json_t *reply = NULL;
     if (due || state != get_int(client->watch, "seen")) {
         reply = json_object();

@@ -62,6 +62,7 @@ static json_t *view_attempt(const struct job *job, size_t index)
     put(json, "signal", json_optional_int(record->signal));
     put_text(json, "message", record->message);
     put_text(json, "host", record->host);
+    put_text(json, "host_cwd", record->cwd);
     put_text(json, "gpu_model", record->gpu_model);
     put(json, "gpus", json_incref(record->gpus));
     put(json, "gpu_uuids", json_incref(record->gpu_uuids));
@@ -116,7 +117,9 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     size_t reported = job_attempt_with_metrics(record);
     const json_t *summary = reported ? record->attempts[reported - 1].metrics : NULL;
     struct strings command = {0};
-    batch_command(batch, number, &command);
+    const char *elsewhere = latest ? job_last_attempt(record)->folder : NULL;
+    char *folder = elsewhere ? xstrdup(elsewhere) : batch_folder(batch, number);
+    batch_command(batch, number, folder, &command);
 
     put_text(json, "id", job_id_format(record->id).text);
     put_text(json, "name", batch->request.name);
@@ -140,8 +143,7 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     put_int(json, "priority", batch->request.priority);
     put(json, "options", json_incref(batch_detail(batch)->spec.options));
     add_source(json, &batch_detail(batch)->spec);
-    const char *elsewhere = latest ? job_last_attempt(record)->folder : NULL;
-    put_owned_text(json, "folder", elsewhere ? xstrdup(elsewhere) : batch_folder(batch, number));
+    put_owned_text(json, "folder", folder);
     put_real(json, "submitted", batch->record.submitted);
     put(json, "history", history);
     strings_free(&command);

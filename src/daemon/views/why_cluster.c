@@ -16,6 +16,8 @@ uint64_t explain_delegated(struct buffer *out, const struct delegation *delegati
     double silent = clock_steady() - machine->heard_at;
     buffer_printf(out, "%s %s", delegation->running ? "is running on" : "was sent to",
                   machine->host);
+    if (delegation->record.stop && !machine->present)
+        buffer_add_text(out, ", and is to be ended");
     if (cluster->problem && !machine->present) {
         buffer_printf(out, ", but berth has no news of it: %s", cluster->problem);
         return hash_text(HASH_SEED, cluster->problem);
