@@ -27,6 +27,7 @@ TORCH_ENV = .venv/torch
 TORCH_PIP = $(TORCH_ENV)/bin/python -m pip install --quiet --disable-pip-version-check
 # The oldest releases of Dask and Ray that berth allows have one too.
 OLDEST_ENV = .venv/oldest
+DASK_TESTS = $(wildcard tests/engines/test_dask_*.py)
 UNIT_TESTS = ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
 .PHONY: all demo install test-build engines heavy-packages test test-slow test-oldest test-all \
@@ -71,7 +72,8 @@ test: test-build
 
 test-slow: heavy-packages test-build engines .venv/guild/bin/guild
 	PATH=$(BERTH_BUILD)/bin:$$PATH BERTH_TEST_SIMULATED=1 $(PYTHON) -m pytest -q tests/hardware
-	PATH=$$PATH:$(abspath .venv/guild/bin) $(PYTHON) -m pytest -q -m slow
+	PATH=$$PATH:$(abspath .venv/guild/bin) $(PYTHON) -m pytest -q -m slow --ignore-glob '*/test_dask_*'
+	$(PYTHON) -m pytest -q $(IN_PARALLEL) $(DASK_TESTS)
 
 $(OLDEST_ENV)/ready: tests/engines/oldest-requirements.txt | .venv/ready
 	python3 -m venv $(OLDEST_ENV)
@@ -80,7 +82,7 @@ $(OLDEST_ENV)/ready: tests/engines/oldest-requirements.txt | .venv/ready
 
 test-oldest: heavy-packages test-build $(OLDEST_ENV)/ready
 	$(OLDEST_ENV)/bin/python -m pytest -q $(IN_PARALLEL) \
-	    tests/engines/test_dask_*.py tests/engines/test_ray.py
+	    $(filter-out %_parity.py,$(DASK_TESTS)) tests/engines/test_ray.py
 
 $(TORCH_ENV)/ready: $(wildcard tests/torch/requirements*.txt) | .venv/ready
 	python3 -m venv $(TORCH_ENV)
