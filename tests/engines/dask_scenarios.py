@@ -200,8 +200,30 @@ def bad_arguments_are_named():
     with pytest.raises(TypeError, match="n_wrokers"):
         CUDAWorker("127.0.0.1:8786", n_wrokers=1)
     assert states() == []
-    with pytest.raises(berth.Error, match="no_such_module"):
-        LocalCUDACluster(n_workers=1, pre_import="no_such_module", **QUIET)
+
+
+# With this preload, a worker that fails to start has exited before its nanny handles the failure.
+EXITS_FIRST = """\
+import os, signal
+from distributed.process import AsyncProcess
+
+async def terminate(self):
+    os.kill(self.pid, signal.SIGTERM)
+    await self.join()
+
+AsyncProcess.terminate = terminate
+"""
+
+
+def a_worker_that_cannot_start_is_an_error():
+    for options, words in (
+        ({"pre_import": "no_such_module"}, "no_such_module"),
+        ({"pre_import": "no_such_module", "preload_nanny": [EXITS_FIRST]}, "no_such_module"),
+        ({"preload": ["import os\nos._exit(1)"]}, "died as it started"),
+    ):
+        with pytest.raises(berth.Error, match=words):
+            LocalCUDACluster(n_workers=1, **options, **QUIET)
+    assert states() == ["failed"] * 3
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ pytestmark = MARKS
         ("a_worker_class", "2x24G"),
         ("rmm_is_set_up", "1x24G"),
         ("bad_arguments_are_named", "2x24G"),
+        ("a_worker_that_cannot_start_is_an_error", "1x24G"),
     ],
 )
 def test_scenario(berth, scenario, machine):

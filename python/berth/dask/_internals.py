@@ -176,6 +176,12 @@ def set_worker_options(parent: Nanny, **options: object) -> None:
     (parent.process or parent).worker_kwargs.update(options)
 
 
+def forget_exited_worker(parent: Nanny) -> None:
+    """Older nannies never finish closing if their worker exited while they handled its failure."""
+    if parent.process and parent.process.process is None:
+        parent.process = None
+
+
 def drop_death_timeout(parent: Nanny) -> None:
     parent.death_timeout = None
     set_worker_options(parent, death_timeout=None)
@@ -346,7 +352,7 @@ require(
             _has(Nanny, "scheduler", "scheduler_addr", "connection_args", "death_timeout")
             and _has(Nanny, "process", "worker_kwargs", "memory_manager", "handlers", "pid")
             and _has(Nanny, "security", "worker_address", "instantiate", "close_gracefully")
-            and _has(nanny.WorkerProcess, "worker_kwargs")
+            and _has(nanny.WorkerProcess, "worker_kwargs", "process")
             and _has(worker_memory.NannyMemoryManager, "memory_limit")
         ),
         "Server.deserialize": lambda: _takes(core.Server, "deserialize"),

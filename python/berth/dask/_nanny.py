@@ -42,6 +42,9 @@ class ReplacingNanny(Nanny):
         self._has_worker = asyncio.Event()
 
     async def instantiate(self) -> Any:
+        is_first = self.process is None
+        if not is_first and self.status == Status.init:
+            return Status.failed  # Older Dask would restart a crashing first worker for ever.
         self._has_worker.clear()
         with self._ports.for_worker() as ports:
             _internals.set_worker_options(self, port=ports)
@@ -49,6 +52,8 @@ class ReplacingNanny(Nanny):
         if status == Status.running:
             self._ports.keep(self.worker_address)
             self._has_worker.set()
+        elif is_first:
+            raise Error("a Dask worker died as it started; check its output, preloads and imports")
         return status
 
     def close_gracefully(self, reason: str = "nanny-close-gracefully") -> None:
@@ -61,6 +66,7 @@ class ReplacingNanny(Nanny):
         if (pid := self.pid) and not self._has_worker.is_set():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
+        _internals.forget_exited_worker(self)
         return await super().close(*args, **options)
 
     def _replace_soon(self) -> None:
