@@ -266,15 +266,19 @@ json_t *trials_params(const struct trials *trials, int64_t index)
     return params;
 }
 
+static json_t *line_of(const struct trials *trials, int64_t index)
+{
+    return json_array_get(trials->lines, shard_trial(trials->shard, index));
+}
+
 void trials_command(const struct trials *trials, int64_t index, const char *id, const char *folder,
                     struct strings *command)
 {
     struct strings computed = {0};
     struct setting *settings = settings_of(trials, index, &computed);
     struct trial trial = {id, folder, settings, trials->param_count};
-    const json_t *line = json_array_get(trials->lines, shard_trial(trials->shard, index));
     if (trials->lines)
-        command_build_line(text_of(line), &trial, command);
+        command_build_line(text_of(line_of(trials, index)), &trial, command);
     else
         command_build(trials->command, trials->pass, &trial, command);
     free(settings);
@@ -307,7 +311,7 @@ json_t *trials_describe_one(const struct trials *trials, int64_t index)
     put(description, "axes", axes);
     put_text(description, "pass", trials->pass);
     if (trials->lines)
-        put(description, "lines", json_pack("[O]", json_array_get(trials->lines, index)));
+        put(description, "lines", json_pack("[O]", line_of(trials, index)));
     else
         put(description, "command", trials_template(trials));
     free(settings);

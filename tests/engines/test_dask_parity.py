@@ -139,6 +139,13 @@ def test_only_the_projects_part_of_pythonpath_goes_with_a_job(berth, options):
     assert path.split(":") == [f"{folder}/src", f"{folder}/lib", folder, PACKAGE]
 
 
+def test_each_shard_of_a_file_runs_its_own_lines(berth):
+    (berth.cwd / "lines").write_text("".join(f"echo {n} >> ran\n" for n in range(5)))
+    for shard in "1/2", "2/2":
+        berth.submit("--wait", "--from", "lines", "--shard", shard)
+    assert sorted(map(int, berth.read("ran").split())) == list(range(5))
+
+
 def test_free_gpus_all_go_to_the_sweep_with_the_higher_priority(berth, cluster):
     def waiting_batches():
         jobs = [job for machine in cluster.machines for job in machine.jobs()]

@@ -206,6 +206,9 @@ static void one_trial_can_be_described_alone(void **state)
                                        OPTIONS(SEED(1), .pass = passes[i])));
     assert_each_stands_alone(from_text("{\"format\":1,\"lines\":[\"a {berth.dir}\",\"b\"]}", NULL));
     assert_each_stands_alone(
+        from_text("{\"format\":2,\"lines\":[\"a\",\"b\",\"c\",\"d\"],\"shard\":\"1/2\"}", NULL));
+    assert_each_stands_alone(sweep(params, WORDS("run"), OPTIONS(SEED(1), .shard = "2/3")));
+    assert_each_stands_alone(
         from_text("{\"format\":1,\"command\":[\"a\",\"{n}\"],\"axes\":"
                   "[{\"names\":[\"n\",\"m\"],\"values\":[null,\"1\",\"2\",null]}]}",
                   NULL));
