@@ -8,6 +8,7 @@ lab.head("sweep", "--dask", lab.address, ...)
 """
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -15,6 +16,7 @@ from pathlib import Path
 from isolation import require_namespaces
 from rig import PATIENCE, REPO, Rig, alive, until
 
+SSHD = shutil.which("sshd", path="/usr/sbin:/usr/bin")
 ADMIN = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
 
 
@@ -71,6 +73,20 @@ class LabHost(Rig):
             line = self.worker.stderr.readline()
             assert line, "the worker ended before it had joined"
             workers -= line.startswith("berth: worker at")
+
+    def start_sshd(self, key):
+        """A session gets the variables that a login's profile would set."""
+        Path("/run/sshd").mkdir(exist_ok=True)
+        (self.folder / "sshd_config").write_text(f"""
+            ListenAddress {self.ip}
+            HostKey {key}
+            AuthorizedKeysFile {key}.pub
+            StrictModes no
+            PidFile none
+            SetEnv {" ".join(f'"{name}={value}"' for name, value in self.env.items())}
+        """)
+        sshd = self.start(SSHD, "-D", "-e", "-f", self.folder / "sshd_config")
+        assert "listening" in sshd.stderr.readline()
 
     def relays(self):
         return [pid for pid in self.processes() if b"_relay" in command_of(pid)]

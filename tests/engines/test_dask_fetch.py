@@ -9,36 +9,17 @@ from pathlib import Path
 import pytest
 from dask_rig import MARKS
 from folders import AWKWARD, contents, names
-from lab import Lab, kill
+from lab import SSHD, kill
 from rig import MIB, Process, until
 
 pytestmark = MARKS
-
-SSHD = shutil.which("sshd", path="/usr/sbin:/usr/bin")
-
-
-@pytest.fixture
-def lab(tmp_path):
-    lab = Lab(tmp_path)
-    yield lab
-    lab.close()
 
 
 def add_laptop(lab):
     """Return a host that reaches the head through ssh, and shares no files with it."""
     head, laptop, key = lab.head, lab.add_host("laptop", None), lab.folder / "key"
     head.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
-    (head.folder / "sshd_config").write_text(f"""
-        ListenAddress {head.ip}
-        HostKey {key}
-        AuthorizedKeysFile {key}.pub
-        StrictModes no
-        PidFile none
-        SetEnv {" ".join(f'"{name}={value}"' for name, value in head.env.items())}
-    """)
-    Path("/run/sshd").mkdir(exist_ok=True)
-    sshd = head.start(SSHD, "-D", "-e", "-f", head.folder / "sshd_config")
-    assert "listening" in sshd.stderr.readline()
+    head.start_sshd(key)
     (laptop.folder / "known_hosts").write_text(f"{head.ip} {Path(f'{key}.pub').read_text()}")
     options = ["-F", "none", "-i", key, "-o", f"UserKnownHostsFile={laptop.folder}/known_hosts"]
     ssh = laptop.folder / "ssh"

@@ -6,16 +6,15 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from dask_rig import MARKS
+from lab import SSHD
 from rig import REPO, until
 from slurm import Slurm
 
 pytestmark = MARKS
 
-SSHD = shutil.which("sshd", path="/usr/sbin:/usr/bin")
 MANUAL = (REPO / "docs/guides/machines.md").read_text()
 
 # This follows a cluster's definition. The cluster lasts until standard input ends.
@@ -69,21 +68,6 @@ def test_the_three_commands_with_tls(lab):
     assert len(gpu1.jobs()) == 4
 
 
-def start_sshd(host, key):
-    """A session gets the variables that a login's profile would set."""
-    Path("/run/sshd").mkdir(exist_ok=True)
-    (host.folder / "sshd_config").write_text(f"""
-        ListenAddress {host.ip}
-        HostKey {key}
-        AuthorizedKeysFile {key}.pub
-        StrictModes no
-        PidFile none
-        SetEnv {" ".join(f'"{name}={value}"' for name, value in host.env.items())}
-    """)
-    sshd = host.start(SSHD, "-D", "-e", "-f", host.folder / "sshd_config")
-    assert "listening" in sshd.stderr.readline()
-
-
 @needs("asyncssh")
 @pytest.mark.skipif(not SSHD, reason="openssh-server is not installed")
 def test_ssh_cluster(lab):
@@ -93,7 +77,7 @@ def test_ssh_cluster(lab):
     head.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
     script = example("SSHCluster(").replace("/home/me/", f"{head.cwd}/")
     for host in head, *machines:
-        start_sshd(host, key)
+        host.start_sshd(key)
         script = script.replace(f'"{host.name}"', f'"{host.ip}"')
     head.admin("ip route add default dev eth0")  # Dask finds its own address by the default route.
     options = f"connect_options={{'known_hosts': None, 'client_keys': ['{key}']}},\n"

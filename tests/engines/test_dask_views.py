@@ -3,14 +3,11 @@
 import csv
 import re
 import shutil
-import sys
 
 import pytest
 from dask_rig import MARKS
 from lab import Lab
-from rig import REPO, until
-
-sys.path.insert(0, str(REPO / "tests/e2e"))
+from rig import until
 from test_report import needs_browser, probe
 from test_top import Screen
 
