@@ -116,15 +116,17 @@ int write_all(int fd, const void *bytes, size_t length)
     return 0;
 }
 
-int replace_file(const char *path, const char *suffix, const char *text)
+int replace_file(const char *path, const char *suffix, const void *bytes, size_t length)
 {
     char *draft = xasprintf("%s.%s", path, suffix);
     int fd = create_file(draft, O_TRUNC, NULL);
-    int result = fd < 0 || write_all(fd, text, strlen(text)) < 0 ? -1 : rename(draft, path);
+    int result = fd < 0 || write_all(fd, bytes, length) < 0 ? -1 : rename(draft, path);
+    int problem = errno;
     if (result < 0)
         unlink(draft);
     close_fd(&fd);
     free(draft);
+    errno = problem;
     return result;
 }
 

@@ -24,8 +24,8 @@ int read_short_file(const char *path, char *text, size_t size);
 /* On failure, returns -1 and sets errno. */
 int write_all(int fd, const void *bytes, size_t length);
 
-/* Replaces a file at once, by way of a draft whose name ends in `suffix`. Returns -1 on failure. */
-int replace_file(const char *path, const char *suffix, const char *text);
+/* Replaces a file at once, by way of a draft whose name ends in `suffix`. Fails as write_all(). */
+int replace_file(const char *path, const char *suffix, const void *bytes, size_t length);
 
 /* Removes a tree without following links. It succeeds if the path is already gone. */
 int remove_tree(const char *path, struct error *err);

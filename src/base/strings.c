@@ -1,9 +1,11 @@
 #include "base/strings.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/text.h"
 
 void strings_add_owned(struct strings *list, char *text)
 {
@@ -85,6 +87,14 @@ void env_unset(struct strings *env, const char *name)
         free(*slot);
         memmove(slot, slot + 1, (env->items + env->count - slot) * sizeof *slot);
     }
+}
+
+void env_inherit(struct strings *env, const char *const *prefixes, size_t count)
+{
+    for (char **entry = environ; *entry; entry++)
+        for (size_t i = 0; i < count; i++)
+            if (skip_prefix(*entry, prefixes[i]))
+                strings_add(env, *entry);
 }
 
 void env_prepend(struct strings *env, const char *name, const char *item)

@@ -22,6 +22,9 @@ void env_set(struct strings *env, const char *name, const char *value);
 void env_put(struct strings *env, const char *entry);
 void env_unset(struct strings *env, const char *name);
 
+/* Adds each of this process's variables that begins with one of the prefixes. */
+void env_inherit(struct strings *env, const char *const *prefixes, size_t count);
+
 /* These put `item` first in a colon-separated variable, or remove it from one. */
 void env_prepend(struct strings *env, const char *name, const char *item);
 void env_remove_item(struct strings *env, const char *name, const char *item);

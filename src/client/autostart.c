@@ -48,10 +48,7 @@ static void daemon_environment(const struct home *home, struct strings *env)
         "SLURM_CONF",       "BERTH_RUNTIME_DIR=", "BERTH_DRIVER_TIMEOUT=",
         "HWLOC_",           "ASAN_OPTIONS=",      "UBSAN_OPTIONS=",
     };
-    for (char **entry = environ; *entry; entry++)
-        for (size_t i = 0; i < LENGTH(prefixes); i++)
-            if (skip_prefix(*entry, prefixes[i]))
-                strings_add(env, *entry);
+    env_inherit(env, prefixes, LENGTH(prefixes));
     /* The daemon must find our store, even if a newer one has appeared since we looked. */
     if (home->allocation)
         strings_add_owned(env, xasprintf("SLURM_RESTART_COUNT=%d", home->restarts));

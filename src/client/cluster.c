@@ -64,10 +64,7 @@ static int describe_cluster(struct cluster_spec *spec, const char *address, stru
         "LANG=", "LC_"};
     const char *timeout = getenv(TIMEOUT_VARIABLE);
     *spec = (struct cluster_spec){xstrdup(address), .timeout = DEFAULT_TIMEOUT};
-    for (char **entry = environ; *entry; entry++)
-        for (size_t i = 0; i < LENGTH(prefixes); i++)
-            if (skip_prefix(*entry, prefixes[i]))
-                strings_add(&spec->env, *entry);
+    env_inherit(&spec->env, prefixes, LENGTH(prefixes));
     if (!*address)
         return refuse(err, "--dask needs a scheduler's address, such as tcp://head:8786");
     if (timeout && *timeout && parse_duration(TIMEOUT_VARIABLE, timeout, &spec->timeout, err) < 0)

@@ -1,7 +1,5 @@
 /* Packs the code of a batch with --dask. python/berth/dask/_code.py sends it to the machines. */
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -27,16 +25,12 @@ static int write_archive(const char *path, const struct snapshot *snapshot, stru
     json_write(&content, paths);
     buffer_add_char(&content, '\n');
     buffer_add(&content, buffer_text(&snapshot->archive), snapshot->archive.length);
-    char *draft = xasprintf("%s.%d.new", path, getpid());
-    int fd = -1, result = 0;
+    char *suffix = xasprintf("%d.new", getpid());
+    int result = 0;
     if (!has_content(path, &content) &&
-        ((fd = create_file(draft, O_TRUNC, NULL)) < 0 ||
-         write_all(fd, content.data, content.length) < 0 || rename(draft, path) < 0)) {
+        replace_file(path, suffix, content.data, content.length) < 0)
         result = fail_errno(err, "cannot write %s", path);
-        unlink(draft);
-    }
-    close_fd(&fd);
-    free(draft);
+    free(suffix);
     json_decref(paths);
     buffer_free(&content);
     return result;

@@ -67,11 +67,9 @@ static void keep_guard(struct strings *env)
 static void add_python_path(struct strings *env, const char *project, const json_t *folders)
 {
     for (size_t i = json_array_size(folders); i-- > 0;) {
-        const char *later = env_get(env, "PYTHONPATH");
-        char *list = xasprintf("%s%s%s%s", project, text_of(json_array_get(folders, i)),
-                               later && *later ? ":" : "", later ? later : "");
-        env_set(env, "PYTHONPATH", list);
-        free(list);
+        char *folder = xasprintf("%s%s", project, text_of(json_array_get(folders, i)));
+        env_prepend(env, "PYTHONPATH", folder);
+        free(folder);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "model/curves.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/files.h"
 #include "base/units.h"
@@ -25,7 +27,7 @@ json_t *curves_read(const char *log)
 void curves_write(const char *log, const json_t *curves)
 {
     char *path = xasprintf("%s" CURVES_SUFFIX, log), *text = json_to_text(curves);
-    replace_file(path, "new", text);
+    replace_file(path, "new", text, strlen(text));
     free(path);
     free(text);
 }

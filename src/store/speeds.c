@@ -1,6 +1,7 @@
 #include "store/speeds.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/files.h"
@@ -26,7 +27,7 @@ json_t *speeds_read(const char *user_folder, uint64_t key)
 void speeds_write(const char *user_folder, uint64_t key, const char *tag, const json_t *json)
 {
     char *path = path_of(user_folder, key), *text = json_to_text(json);
-    replace_file(path, tag, text);
+    replace_file(path, tag, text, strlen(text));
     free(text);
     free(path);
 }

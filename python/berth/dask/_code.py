@@ -58,6 +58,11 @@ async def is_there(call: Call, code: dict[str, Any]) -> bool:
     return all(it == old or old != new for it, old, new in zip(theirs, before, after, strict=True))
 
 
+def why_unsendable(code: dict[str, Any]) -> str:
+    """Explain why code that has no archive cannot run on a machine that lacks it."""
+    return f"there is no folder {code['folder']}, and {code['problem']}"
+
+
 async def deliver(call: Call, code: dict[str, Any]) -> Any:
     """Return the project's folder in a machine's snapshot, or None if it needs no snapshot."""
     if code.get("archive") and (copy := await call("find_snapshot", code)):
@@ -65,7 +70,7 @@ async def deliver(call: Call, code: dict[str, Any]) -> Any:
     if await is_there(call, code):
         return None
     if not code.get("archive"):
-        raise Error(f"there is no folder {code['folder']}, and {code['problem']}")
+        raise Error(why_unsendable(code))
     with open(code["archive"], "rb") as archive:
         offset = 0
         while piece := archive.read(PIECE_BYTES):

@@ -67,7 +67,7 @@ async def _ask(link: Link, machine: Machine, submission: Json) -> Json:
     answer = {"host": machine.host, **await call("survey", submission)}
     answer["has_code"] = await _code.is_there(call, code)
     if not answer["has_code"] and not code.get("archive"):
-        answer.setdefault("refusal", f"there is no folder {code['folder']}, and {code['problem']}")
+        answer.setdefault("refusal", _code.why_unsendable(code))
     return answer
 
 
