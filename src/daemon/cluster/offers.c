@@ -1,5 +1,6 @@
 #include "daemon/cluster/offers.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "daemon/jobs/queue.h"
 
@@ -125,6 +126,14 @@ static void take_back_unwanted(struct cluster_machine *machine)
     }
 }
 
+static void warn_if_failing(struct cluster_machine *machine, struct batch *batch)
+{
+    if (!batch->warning && fit_is_failing(machine, batch->record.id))
+        batch_warn(batch, xasprintf("every job has failed at once on %s, so it gets no more of "
+                                    "them; mend the cause, and restart its worker",
+                                    machine->host));
+}
+
 /* Sends the machine one job of the group, if it can. `probes` gets the batches to ask it about. */
 static void serve(struct cluster_machine *machine, const struct demand_group *group,
                   bool needs_room, json_t *probes)
@@ -133,6 +142,7 @@ static void serve(struct cluster_machine *machine, const struct demand_group *gr
     int64_t move_from = 0;
     int refused = 0;
     list_each (batch, &group->batches, struct batch, group_link) {
+        warn_if_failing(machine, batch);
         struct choice choice = choose(machine, batch);
         move.moving |= choice.moving;
         if (!choice.unsent && (!choice.movable || move.movable))

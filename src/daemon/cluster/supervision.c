@@ -24,17 +24,11 @@ static bool another_has_answered(const struct cluster_machine *machine, double s
     return false;
 }
 
-static void review_fits(struct cluster_machine *machine)
+static void drop_old_fits(struct cluster_machine *machine)
 {
-    list_each (fit, &machine->fits, struct fit, link) {
-        struct batch *batch = map_get(&machine->cluster->owner->jobs->batches, fit->batch);
-        if (!batch)
+    list_each (fit, &machine->fits, struct fit, link)
+        if (!map_get(&machine->cluster->owner->jobs->batches, fit->batch))
             fit_destroy(machine, fit);
-        else if (batch->group && fit_is_failing(machine, fit->batch))
-            batch_warn(batch, xasprintf("every job has failed at once on %s, so it gets no more of "
-                                        "them; mend the cause, and restart its worker",
-                                        machine->host));
-    }
 }
 
 static void watch_machine(struct cluster_machine *machine)
@@ -60,7 +54,7 @@ static void watch_machine(struct cluster_machine *machine)
         }
     }
     free(cause);
-    review_fits(machine);
+    drop_old_fits(machine);
     if (overdue && !machine->present && machine->delegations.count == 0)
         cluster_machine_destroy(machine);
 }
