@@ -47,8 +47,8 @@ if(BERTH_TESTS)
   berth_find_library(cmocka cmocka.h libcmocka-dev)
 endif()
 
-foreach(part base model sched sweep logfiles metrics ledger guard sim machine store keeper daemon
-        client selftest cli)
+foreach(part base model sched sweep search logfiles metrics ledger guard sim machine store keeper
+        daemon client selftest cli)
   add_subdirectory(src/${part})
 endforeach()
 if(BERTH_TESTS)

@@ -2,6 +2,7 @@ add_subdirectory(ledger)
 add_subdirectory(logfiles)
 add_subdirectory(metrics)
 add_subdirectory(sched)
+add_subdirectory(search)
 add_subdirectory(sweep)
 
 berth_unit_test(base berth_base)
