@@ -35,7 +35,7 @@ static int open_metrics(struct output *output, const struct launch_spec *spec, s
         spec->earlier_log ? curves_read(spec->earlier_log) : json_incref(spec->earlier_curves);
     output->metrics =
         metrics_create((struct metrics_options){spec->step, spec->watch, &spec->patterns,
-                                                spec->earlier_metrics, curves},
+                                                spec->earlier_metrics, curves, spec->rungs},
                        err);
     json_decref(curves);
     if (!output->metrics)

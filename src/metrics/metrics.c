@@ -36,6 +36,9 @@ int metrics_check_patterns(const struct strings *patterns, struct error *err)
 
 struct metrics *metrics_create(struct metrics_options options, struct error *err)
 {
+    struct rungs rungs;
+    if (rungs_parse(options.rungs, &rungs, err) < 0)
+        return NULL;
     struct patterns *patterns =
         patterns_create(options.patterns ? options.patterns : &(struct strings){0}, err);
     if (!patterns)
@@ -47,7 +50,7 @@ struct metrics *metrics_create(struct metrics_options options, struct error *err
     metrics->step_is_chosen = options.step;
     metrics->step = metrics->epoch = metrics->count = NAN;
     metrics->step_is_loose = true;
-    trial_metrics_init(&metrics->trial, options.watch,
+    trial_metrics_init(&metrics->trial, options.watch, &rungs,
                        (struct earlier){options.earlier_summary, options.earlier_curves});
     return metrics;
 }

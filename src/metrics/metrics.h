@@ -10,6 +10,7 @@ struct metrics_options {
     const char *watch;              /* The metric whose value is kept at each rung of halving.h. */
     const struct strings *patterns; /* The NAME=PATTERN of each --metric. */
     json_t *earlier_summary, *earlier_curves; /* Those of the trial's previous attempt. */
+    const char *rungs;                        /* The text of --rungs. */
 };
 
 struct metrics;
@@ -17,7 +18,7 @@ struct metrics;
 /* Refuses a list of NAME=PATTERN that metrics_create() would. */
 int metrics_check_patterns(const struct strings *patterns, struct error *err);
 
-/* It fails only if a pattern is bad. */
+/* It fails only if a pattern or the rungs are bad. */
 struct metrics *metrics_create(struct metrics_options options, struct error *err);
 void metrics_destroy(struct metrics *metrics);
 

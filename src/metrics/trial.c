@@ -5,15 +5,16 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "metrics/names.h"
-#include "sweep/halving.h"
 
 enum { MOST_NAMES_LISTED = 20 };
 
-void trial_metrics_init(struct trial_metrics *trial, const char *watch, struct earlier earlier)
+void trial_metrics_init(struct trial_metrics *trial, const char *watch,
+                        const struct rungs *schedule, struct earlier earlier)
 {
     *trial = (struct trial_metrics){
         .earlier = {json_incref(earlier.summary), json_incref(earlier.curves)},
         .watch = watch ? xstrdup(watch) : NULL,
+        .schedule = *schedule,
         .rungs = json_array(),
     };
     trial->catalog.watched = trial->watch;
@@ -62,9 +63,9 @@ static void advance_rungs(struct trial_metrics *trial, struct series *series, st
     series->steps++;
 
     int rung = 0;
-    while (rung < HALVING_MAX_RUNGS && halving_rung_steps(rung) < series->steps)
+    while (trial->schedule.steps[rung] < series->steps)
         rung++;
-    if (halving_rung_steps(rung) != series->steps)
+    if (trial->schedule.steps[rung] != series->steps)
         return;
     if (!trial->ranked && find_watched(trial) == series) {
         trial->ranked = series;
@@ -151,7 +152,8 @@ char *trial_metrics_problem(const struct trial_metrics *trial)
             "batches, and another series then took the name; choose a name from 'berth metrics'",
             trial->watch);
     json_t *summary = trial_metrics_summary(trial);
-    int count = get_int(get(summary, trial->watch), "count"), needed = halving_rung_steps(0);
+    int count = get_int(get(summary, trial->watch), "count"),
+        needed = MIN(trial->schedule.steps[0], INT32_MAX);
     char *problem = NULL;
     if (!get(summary, trial->watch))
         problem = explain_missing(trial->watch, summary);

@@ -3,6 +3,7 @@
 
 #include "metrics/join.h"
 #include "metrics/settings.h"
+#include "sweep/halving.h"
 
 struct trial_metrics {
     struct catalog catalog;
@@ -11,13 +12,15 @@ struct trial_metrics {
 
     /* Rungs stay with the first series that reaches one under the watched name. */
     char *watch;
+    struct rungs schedule;
     const struct series *ranked;
     int first_rung;
     json_t *rungs;
 };
 
 /* `watch` may be NULL. */
-void trial_metrics_init(struct trial_metrics *trial, const char *watch, struct earlier earlier);
+void trial_metrics_init(struct trial_metrics *trial, const char *watch,
+                        const struct rungs *schedule, struct earlier earlier);
 void trial_metrics_free(struct trial_metrics *trial);
 
 /* Adds a reading to one of the catalog's series. A redraw can reach a rung if it is `at_step`. */

@@ -28,6 +28,7 @@ const struct field launch_spec_fields[] = {
     FIELD(launch_spec, log, TEXT, OPTIONAL),
     FIELD(launch_spec, step, TEXT, OPTIONAL),
     FIELD(launch_spec, watch, TEXT, OPTIONAL),
+    FIELD(launch_spec, rungs, TEXT, OPTIONAL),
     FIELD(launch_spec, patterns, STRINGS, OPTIONAL),
     FIELD(launch_spec, metrics_from, STRINGS, OPTIONAL),
     FIELD(launch_spec, earlier_metrics, OBJECT, OPTIONAL),

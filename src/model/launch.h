@@ -37,7 +37,7 @@ struct launch_spec {
 
     char *log;                             /* NULL for a job in the foreground. */
     char *step;                            /* The name given by --step. */
-    char *watch;                           /* The metric of --stop-early. */
+    char *watch, *rungs;                   /* The metric of --stop-early, and --rungs. */
     struct strings patterns, metrics_from; /* Each --metric, and each --metrics-from filled in. */
     json_t *earlier_metrics;               /* Those of the last attempt that had any, or NULL. */
     char *earlier_log;                     /* That attempt's log, beside which are its curves. */

@@ -171,9 +171,26 @@ static int set_metrics_from(struct request *request, const char *value, struct e
     return 0;
 }
 
+static int set_objective(const char *what, const char *text, struct objective *objective,
+                         struct error *err)
+{
+    const char *colon = strrchr(text, ':');
+    if (!colon || colon == text || (!streq(colon, ":min") && !streq(colon, ":max")))
+        return refuse(err, "%s needs METRIC:min or METRIC:max, such as loss:min, not '%s'", what,
+                      text);
+    free(objective->metric);
+    *objective = (struct objective){xstrndup(text, colon - text), streq(colon, ":max")};
+    return 0;
+}
+
 static int set_stop_early(struct request *request, const char *value, struct error *err)
 {
-    return set_text("--stop-early", value, &request->stop_early, err);
+    return set_objective("--stop-early", value, &request->stop_early, err);
+}
+
+static int set_rungs(struct request *request, const char *value, struct error *err)
+{
+    return set_text("--rungs", value, &request->rungs, err);
 }
 
 #define SWITCH_SETTER(field)                                                                       \
@@ -213,6 +230,7 @@ const struct request_option request_options[] = {
      set_metrics_from},
     {"step", "METRIC", "the metric that counts the steps (default step)", set_step},
     {"stop-early", "METRIC:min|max", "end the trials that fall behind", set_stop_early},
+    {"rungs", "FIRST:FACTOR", "when --stop-early compares trials (default 3:2)", set_rungs},
     {"hold", NULL, "hold the job until 'berth release'", set_hold},
     {NULL},
 };
@@ -247,6 +265,8 @@ static int check_together(const struct request *request, struct error *err)
     if (request->no_guard && (sized || request->fraction > 0 || request->peers))
         return refuse(err, "the guard is what enforces %s; drop --no-guard",
                       request->peers ? "--peers" : "a share");
+    if (request->rungs && !request->stop_early.metric)
+        return refuse(err, "--rungs says when --stop-early compares trials; add that, or drop it");
     return 0;
 }
 
@@ -266,7 +286,8 @@ void request_free(struct request *request)
     free(request->name);
     free(request->after);
     free(request->step);
-    free(request->stop_early);
+    free(request->rungs);
+    free(request->stop_early.metric);
     strings_free(&request->env);
     strings_free(&request->patterns);
     strings_free(&request->metrics_from);

@@ -8,6 +8,12 @@
 
 enum { REQUEST_UNSET = -1 };
 
+/* A metric, and which way is better. `metric` is NULL if the option was not given. */
+struct objective {
+    char *metric;
+    bool maximize;
+};
+
 struct request {
     int gpus;        /* The number of GPUs, or REQUEST_UNSET. */
     double fraction; /* A fraction of one GPU, or 0. */
@@ -23,7 +29,8 @@ struct request {
     struct job_id *after;
     size_t after_count;
     struct strings env;
-    char *step, *stop_early;
+    char *step, *rungs;
+    struct objective stop_early;
     struct strings patterns, metrics_from;
 };
 

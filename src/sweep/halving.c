@@ -1,10 +1,17 @@
 #include "sweep/halving.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/map.h"
-#include "base/text.h"
+#include "sweep/number.h"
+
+#define LEAST_FACTOR 1.1
+#define MOST_STEPS 1e15
+
+/* A first rung such as 100/27 is typed to a few digits, and must still lead to 100. */
+#define ROUNDING 1e-3
 
 /* The losses of the trials that have reached a rung, in rising order. */
 struct rung {
@@ -14,28 +21,43 @@ struct rung {
 
 struct halving {
     bool maximize;
+    double factor;
     struct rung rungs[HALVING_MAX_RUNGS];
     double **reported; /* The loss of each trial at each rung, which `by_trial` points to. */
     size_t reported_count;
     struct map by_trial;
 };
 
-char *halving_parse(const char *text, bool *maximize, struct error *err)
+int rungs_parse(const char *text, struct rungs *rungs, struct error *err)
 {
-    const char *colon = strrchr(text, ':');
-    if (!colon || colon == text || (!streq(colon, ":min") && !streq(colon, ":max"))) {
-        refuse(err, "--stop-early needs METRIC:min or METRIC:max, such as loss:min, not '%s'",
-               text);
-        return NULL;
+    struct number first, factor, last = {MOST_STEPS};
+    const char *end = number_scan(text ? text : "3:2", &first);
+    end = end && *end == ':' ? number_scan(end + 1, &factor) : NULL;
+    if (end && *end == ':')
+        end = number_scan(end + 1, &last);
+    if (!end || *end || first.value < 1 || factor.value < LEAST_FACTOR || last.value < first.value)
+        return refuse(err,
+                      "--rungs needs FIRST:FACTOR or FIRST:FACTOR:LAST, such as 3:2, not '%.80s'; "
+                      "FIRST is from 1 to LAST, and FACTOR is at least 1.1",
+                      text);
+    size_t count = 0;
+    for (double steps = 0; count < HALVING_MAX_RUNGS; count++) {
+        /* With a small factor, rounding must not put two rungs at one step. */
+        steps = fmax(steps + 1, floor(first.value * pow(factor.value, count) + ROUNDING));
+        if (steps > fmin(last.value, MOST_STEPS))
+            break;
+        rungs->steps[count] = steps;
     }
-    *maximize = streq(colon, ":max");
-    return xstrndup(text, colon - text);
+    rungs->steps[count] = INT64_MAX;
+    rungs->factor = factor.value;
+    return 0;
 }
 
-struct halving *halving_create(bool maximize)
+struct halving *halving_create(bool maximize, double factor)
 {
     struct halving *halving = xcalloc(1, sizeof *halving);
     halving->maximize = maximize;
+    halving->factor = factor;
     return halving;
 }
 
@@ -96,7 +118,7 @@ bool halving_report(struct halving *halving, uint64_t trial, size_t rung, double
     }
     *loss = isnan(value) ? INFINITY : halving->maximize ? -value : value;
     size_t better = enter(&halving->rungs[rung], *loss);
-    return isnan(value) || 2 * better >= halving->rungs[rung].count;
+    return isnan(value) || halving->factor * better >= halving->rungs[rung].count;
 }
 
 size_t halving_trials_at(const struct halving *halving, size_t rung)

@@ -1,7 +1,7 @@
 /*
  * Asynchronous successive halving. A rung is a point at which trials are compared. A trial
- * continues only if it is in the better half of those that have reached that rung so far. No trial
- * ever waits for another.
+ * continues only if it is in the best part, usually half, of those that have reached that rung so
+ * far. No trial ever waits for another.
  */
 #pragma once
 
@@ -13,20 +13,20 @@
 #define HALVING_MAX_RUNGS 48
 
 /*
- * Returns how many reports of the metric a trial needs to reach a rung: 3, 6, 12, 24 and so on.
- * Counting reports works without knowing how the steps are spaced or how many there are.
+ * Rungs count reports of the metric, which works without knowing how the steps are spaced or how
+ * many there are. At each, one trial in `factor` goes on.
  */
-static inline int64_t halving_rung_steps(size_t rung)
-{
-    return INT64_C(3) << rung;
-}
+struct rungs {
+    double factor;
+    int64_t steps[HALVING_MAX_RUNGS + 1]; /* They rise. After the last rung comes INT64_MAX. */
+};
 
-/* Splits METRIC:min or METRIC:max. Returns the metric's name, which the caller frees. */
-char *halving_parse(const char *text, bool *maximize, struct error *err);
+/* Reads FIRST:FACTOR or FIRST:FACTOR:LAST. NULL gives rungs at 3, 6, 12, 24 and so on. */
+int rungs_parse(const char *text, struct rungs *rungs, struct error *err);
 
 struct halving;
 
-struct halving *halving_create(bool maximize);
+struct halving *halving_create(bool maximize, double factor);
 void halving_destroy(struct halving *halving);
 
 /*

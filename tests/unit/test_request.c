@@ -49,6 +49,10 @@ static void mistakes_name_their_cure(void **state)
         {"retries=-1", "whole number"},
         {"hold=yes", "takes no value"},
         {"cpus", "needs a value"},
+        {"stop-early=loss", "--stop-early needs METRIC:min"},
+        {"stop-early=:min", "METRIC:min"},
+        {"stop-early=loss:least", "METRIC:min"},
+        {"rungs=1:3", "when --stop-early"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         struct request request;

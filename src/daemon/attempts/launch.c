@@ -13,7 +13,6 @@
 #include "daemon/jobs/paths.h"
 #include "model/launch.h"
 #include "sched/elastic.h"
-#include "sweep/halving.h"
 
 /* These ports are below the kernel's range for outgoing connections, and torchrun's 29500. */
 enum { FIRST_PORT = 20000, PORT_COUNT = 9000 };
@@ -123,8 +122,10 @@ static void add_metric_sources(struct launch_spec *spec, const struct job *job)
     const struct request *request = &batch->request;
     if (request->step)
         spec->step = xstrdup(request->step);
-    if (request->stop_early)
-        spec->watch = halving_parse(request->stop_early, &(bool){0}, NULL);
+    if (request->stop_early.metric)
+        spec->watch = xstrdup(request->stop_early.metric);
+    if (request->rungs)
+        spec->rungs = xstrdup(request->rungs);
     strings_add_all(&spec->patterns, request->patterns.items);
     for (size_t i = 0; detail->trials && i < request->metrics_from.count; i++)
         strings_add_owned(&spec->metrics_from,

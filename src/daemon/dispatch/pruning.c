@@ -24,9 +24,9 @@ static bool report(struct halving *halving, int64_t number, const json_t *rungs,
 /* The store has the values from before a restart, or before a finished sweep was retried. */
 static struct halving *load_rungs(struct batch *batch)
 {
-    bool maximize = false;
-    free(halving_parse(batch->request.stop_early, &maximize, NULL));
-    struct halving *halving = halving_create(maximize);
+    struct rungs rungs = {0};
+    rungs_parse(batch->request.rungs, &rungs, NULL);
+    struct halving *halving = halving_create(batch->request.stop_early.maximize, rungs.factor);
     for (int64_t number = 1; number <= batch->last_row; number++) {
         struct job *job = job_open(batch, number);
         for (size_t i = 0; i < job->record.attempt_count; i++)

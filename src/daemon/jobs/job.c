@@ -115,7 +115,7 @@ void job_note_rungs(struct job *job, json_t *rungs, int first)
 {
     struct attempt_record *record = job_last_attempt(&job->record);
     size_t counted = json_array_size(record->rungs);
-    if (!job->batch->request.stop_early || json_array_size(rungs) <= counted)
+    if (!job->batch->request.stop_early.metric || json_array_size(rungs) <= counted)
         return;
     json_decref(record->rungs);
     record->rungs = json_incref(rungs);

@@ -23,21 +23,12 @@ static bool is_shared(const char *path, const struct trials *trials)
     return shared;
 }
 
-static int check_stop_early(const char *text, enum batch_kind kind, struct error *err)
-{
-    char *metric = halving_parse(text, &(bool){0}, err);
-    if (!metric)
-        return -1;
-    free(metric);
-    if (batch_kind_is_lone(kind))
-        return refuse(err, "--stop-early compares the jobs of a batch; use it with 'berth sweep'");
-    return 0;
-}
-
 int check_metric_options(const struct request *request, enum batch_kind kind,
                          const struct trials *trials, struct error *err)
 {
-    if (request->stop_early && check_stop_early(request->stop_early, kind, err) < 0)
+    if (request->stop_early.metric && batch_kind_is_lone(kind))
+        return refuse(err, "--stop-early compares the jobs of a batch; use it with 'berth sweep'");
+    if (rungs_parse(request->rungs, &(struct rungs){0}, err) < 0)
         return -1;
     if (kind == BATCH_RUN && request->patterns.count + request->metrics_from.count > 0)
         return refuse(err, "berth reads metrics only from queued jobs; use 'berth submit --wait'");

@@ -10,30 +10,34 @@
 
 enum { TRIALS = 64, STEPS = 100, SWEEPS = 50 };
 
+static void assert_rungs(const char *text, const int64_t *expected, size_t count)
+{
+    struct rungs rungs;
+    assert_int_equal(rungs_parse(text, &rungs, NULL), 0);
+    assert_memory_equal(rungs.steps, expected, count * sizeof *expected);
+}
+
 static void the_option(void **state)
 {
-    bool maximize = false;
-    char *name = halving_parse("val:acc:max", &maximize, NULL);
-    assert_string_equal(name, "val:acc");
-    assert_true(maximize);
-    free(name);
-    free(halving_parse("loss:min", &maximize, NULL));
-    assert_false(maximize);
+    assert_rungs(NULL, (int64_t[]){3, 6, 12, 24}, 4);
+    assert_rungs("3:3:9", (int64_t[]){3, 9, INT64_MAX}, 3);
+    assert_rungs("3.703703:3:100", (int64_t[]){3, 11, 33, 100, INT64_MAX}, 5);
+    assert_rungs("1:1.5", (int64_t[]){1, 2, 3, 4, 5, 7}, 6);
 
-    static const char *const bad[] = {"loss", ":min", "loss:", "loss:least"};
+    static const char *const bad[] = {"3", "3:", "0:2", "3:1", "3:2:1", "3:2:9:1", "a:b"};
     for (size_t i = 0; i < LENGTH(bad); i++) {
         struct error err;
-        assert_null(halving_parse(bad[i], &maximize, &err));
+        assert_int_equal(rungs_parse(bad[i], &(struct rungs){0}, &err), -1);
         assert_true(err.refused);
-        assert_contains(err.text, "--stop-early");
+        assert_contains(err.text, "--rungs");
     }
 }
 
-static void the_worse_half_is_stopped(void **state)
+static void the_worse_part_is_stopped(void **state)
 {
     double values[2][500];
     for (int maximize = 0; maximize < 2; maximize++) {
-        struct halving *halving = halving_create(maximize);
+        struct halving *halving = halving_create(maximize, 2 + maximize);
         for (size_t i = 0; i < LENGTH(values[0]); i++)
             for (size_t rung = 0; rung < LENGTH(values); rung++) {
                 /* This makes many ties. */
@@ -41,7 +45,8 @@ static void the_worse_half_is_stopped(void **state)
                 size_t better = 0;
                 for (size_t j = 0; j < i; j++)
                     better += maximize ? values[rung][j] > value : values[rung][j] < value;
-                assert_int_equal(halving_report(halving, i, rung, value), 2 * better > i);
+                assert_int_equal(halving_report(halving, i, rung, value),
+                                 (2 + maximize) * better > i);
             }
         halving_destroy(halving);
     }
@@ -50,7 +55,7 @@ static void the_worse_half_is_stopped(void **state)
 static void nan_always_loses(void **state)
 {
     for (int maximize = 0; maximize < 2; maximize++) {
-        struct halving *halving = halving_create(maximize);
+        struct halving *halving = halving_create(maximize, 2);
         assert_true(halving_report(halving, 1, 0, NAN));
         assert_true(halving_report(halving, 2, 0, NAN));
         assert_false(halving_report(halving, 3, 0, maximize ? -1e300 : 1e300));
@@ -61,7 +66,7 @@ static void nan_always_loses(void **state)
 
 static void a_trial_never_competes_with_itself(void **state)
 {
-    struct halving *halving = halving_create(false);
+    struct halving *halving = halving_create(false, 2);
     for (int value = 1; value <= 5; value++)
         assert_false(halving_report(halving, 1, 0, value));
     assert_false(halving_report(halving, 2, 0, 4));
@@ -103,7 +108,7 @@ static void the_best_trial_survives_and_most_work_is_saved(void **state)
 {
     int work = 0, winners_kept = 0;
     for (uint64_t sweep = 0; sweep < SWEEPS; sweep++) {
-        struct halving *halving = halving_create(false);
+        struct halving *halving = halving_create(false, 2);
         double best = INFINITY, best_kept = INFINITY;
         for (uint64_t trial = sweep * TRIALS; trial < (sweep + 1) * TRIALS; trial++) {
             int steps = run_trial(halving, trial);
@@ -126,7 +131,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_option),
-        cmocka_unit_test(the_worse_half_is_stopped),
+        cmocka_unit_test(the_worse_part_is_stopped),
         cmocka_unit_test(nan_always_loses),
         cmocka_unit_test(a_trial_never_competes_with_itself),
         cmocka_unit_test(the_best_trial_survives_and_most_work_is_saved),
