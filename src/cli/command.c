@@ -31,8 +31,10 @@ struct flag *command_flags(const struct command *command)
     size_t count = 0;
     if (command) {
         add_flags(&all, &count, command->flags);
-        if (command->takes & TAKES_SWEEP)
+        if (command->takes & TAKES_SWEEP) {
             add_options(&all, &count, sweep_option_table);
+            add_options(&all, &count, objective_options);
+        }
         if (command->takes & TAKES_QUEUE)
             add_options(&all, &count, queue_option_table);
         if (command->takes & TAKES_REQUEST)

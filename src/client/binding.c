@@ -12,7 +12,8 @@ enum { MAX_PLANNED_JOBS = 10000 };
 static json_t *list_options(bool sweep)
 {
     const struct request_option *tables[] = {request_options, queue_option_table,
-                                             sweep ? sweep_option_table : NULL, NULL};
+                                             sweep ? sweep_option_table : NULL, objective_options,
+                                             NULL};
     json_t *names = json_object();
     for (size_t i = 0; tables[i]; i++)
         for (const struct request_option *option = tables[i]; option->name; option++)

@@ -98,7 +98,7 @@ out:
 static json_t *describe_test_job(const struct trials *trials, const struct request *request)
 {
     char *program = first_program(trials);
-    bool may_be_missing = is_relative_path(program) || request->after_count > 0;
+    bool may_be_missing = is_relative_path(program) || request_has_dependencies(request);
     json_t *job = trials_describe_command((char *[]){may_be_missing ? SHELL_PATH : program, NULL});
     free(program);
     return job;

@@ -9,7 +9,7 @@ char *first_program(const struct trials *trials)
     if (trials_count(trials) == 0)
         return xstrdup(SHELL_PATH);
     struct strings command = {0};
-    trials_command(trials, 0, "1", "/", &command);
+    trials_command(trials, 0, (struct trial){"1", "/"}, &command);
     char *program = xstrdup(command.items[0]);
     strings_free(&command);
     return program;
@@ -22,7 +22,7 @@ int check_first_program(const struct trials *trials, const struct request *reque
     const char *path = env_get(&request->env, "PATH");
     char *name = first_program(trials);
     char *program = find_program(name, path ? path : getenv("PATH"), cwd, err);
-    int problem = program || (request->after_count > 0 && strchr(name, '/')) ? 0 : errno;
+    int problem = program || (request_has_dependencies(request) && strchr(name, '/')) ? 0 : errno;
     free(program);
     free(name);
     errno = problem;

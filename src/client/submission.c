@@ -89,7 +89,15 @@ static int draft_open(struct draft *draft, const struct submission *submission, 
             return -1;
     if (draft->cluster.tls && !draft->cluster.address)
         return refuse(err, "the --tls options are for --dask; add that, or drop them");
-    return request_parse(&draft->request, get(draft->message, "options"), err);
+    if (request_parse(&draft->request, get(draft->message, "options"), err) < 0)
+        return -1;
+    draft->sweep.mean_over = draft->request.mean_over.items;
+    draft->sweep.search = draft->request.optimize;
+    if (draft->request.after_each.batch &&
+        (submission->params || submission->from || submission->foreground))
+        return refuse(err, "--after-each makes a batch from one command; use it with 'berth "
+                           "submit', and without --from");
+    return 0;
 }
 
 static void draft_close(struct draft *draft, bool queued)
@@ -137,7 +145,10 @@ static json_t *describe(const struct draft *draft, struct error *err)
     }
     if (submission->params)
         return trials_describe_sweep(submission->params, submission->command, &draft->sweep, err);
-    return trials_describe_command(submission->command);
+    json_t *description = trials_describe_command(submission->command);
+    if (draft->request.after_each.batch)
+        put_text(description, "pass", PASS_NONE);
+    return description;
 }
 
 json_t *submission_describe(const struct submission *submission, struct error *err)
@@ -149,11 +160,12 @@ json_t *submission_describe(const struct submission *submission, struct error *e
 }
 
 static void warn_of_mistakes(const struct submission *submission, const json_t *description,
-                             json_t *notices)
+                             const json_t *reply)
 {
+    json_t *notices = get(reply, "notices"), *followed = get(reply, "placeholders");
     for (char *const *param = submission->params; param && *param; param++)
         warn_of_param(*param, notices);
-    warn_of_commands(description, notices);
+    warn_of_commands(description, followed, notices);
     for (size_t i = 0; i < json_array_size(submission->options); i++) {
         const char *entry = skip_prefix(text_of(json_array_get(submission->options, i)), "env=");
         if (entry)
@@ -216,10 +228,11 @@ static int add_context(struct draft *draft, const struct home *home, struct erro
     put(draft->message, "scope", scope_to_json(&scope));
     scope_free(&scope);
     put_text(draft->message, "kind",
-             submission->foreground ? "run"
-             : submission->params   ? "sweep"
-             : submission->from     ? "lines"
-                                    : "submit");
+             submission->foreground            ? "run"
+             : submission->params              ? "sweep"
+             : submission->from                ? "lines"
+             : draft->request.after_each.batch ? "each"
+                                               : "submit");
     put_text(draft->message, "keeper", submission->keeper);
     put_bool(draft->message, "restartable", submission->restartable);
     put_int(draft->message, "holder", submission->holder);
@@ -245,7 +258,7 @@ static int add_cluster(struct draft *draft, const struct home *home, const struc
 static void mention_seed(json_t *reply, const struct draft *draft, const struct trials *trials)
 {
     int64_t seed;
-    if (draft->sweep.has_seed || !trials_sample_seed(trials, &seed))
+    if (draft->sweep.has_seed || draft->sweep.search || !trials_sample_seed(trials, &seed))
         return;
     char *text =
         xasprintf("the trials are drawn at random; --sample-seed %" PRId64 " repeats them", seed);
@@ -299,7 +312,7 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     if (!reply)
         goto out;
     put(reply, "trials", json_incref(description));
-    warn_of_mistakes(submission, description, get(reply, "notices"));
+    warn_of_mistakes(submission, description, reply);
     mention_seed(reply, &draft, trials);
     mention_shard(reply, &draft, trials);
     if (draft.wants_snapshot || submission->upload)
@@ -316,12 +329,19 @@ out:
 
 int submission_each_planned(const json_t *answer, job_visitor *visit, void *data, struct error *err)
 {
+    /* Only the daemon knows the jobs of --after-each, and it lists the first few. */
+    json_t *listed = get(answer, "planned");
+    for (size_t i = 0; i < json_array_size(listed); i++)
+        if (visit(json_array_get(listed, i), data, err) < 0)
+            return -1;
+    if (listed)
+        return 0;
     struct trials *trials = trials_create(get(answer, "trials"), err);
     int result = trials ? 0 : -1;
     for (int64_t position = 0; result == 0 && position < get_int(answer, "size"); position++) {
         struct strings words = {0};
         int64_t index = trials_index_at(get(answer, "skipped"), position);
-        trials_command(trials, index, "{berth.id}", "{berth.dir}", &words);
+        trials_command(trials, index, (struct trial){"{berth.id}", "{berth.dir}"}, &words);
         json_t *job = json_object();
         put(job, "command", json_from_strings(words.items));
         put(job, "params", trials_params(trials, index));

@@ -39,8 +39,13 @@ int64_t token_nonce(const char *token)
 
 static bool is_for_head(const char *option)
 {
-    return streq(option, "hold") || skip_prefix(option, "after=") ||
-           skip_prefix(option, "retries=") || skip_prefix(option, "max-parallel=");
+    static const char *const prefixes[] = {
+        "hold",     "after",   "retries=",   "max-parallel=", "optimize=",
+        "rank-by=", "target=", "mean-over=", "learn-from="};
+    for (size_t i = 0; i < LENGTH(prefixes); i++)
+        if (skip_prefix(option, prefixes[i]))
+            return true;
+    return false;
 }
 
 json_t *options_for_machine(const json_t *options)

@@ -102,18 +102,48 @@ static int set_priority(struct request *request, const char *value, struct error
     return set_count("--priority", value, -1000000, 1000000, &request->priority, err);
 }
 
+static int add_ids(const char *what, const char *text, struct job_id **ids, size_t *count,
+                   struct error *err)
+{
+    struct strings words = {0};
+    strings_split(&words, text, ", ");
+    int result = words.count ? 0 : refuse(err, "%s needs a job id, such as 17 or 17,18.2", what);
+    for (size_t i = 0; result == 0 && i < words.count; i++) {
+        struct job_id id;
+        if ((result = job_id_parse(words.items[i], &id, err)) == 0)
+            APPEND(*ids, *count) = id;
+    }
+    strings_free(&words);
+    return result;
+}
+
+static int add_dependencies(struct request *request, const char *text, bool any_end,
+                            struct error *err)
+{
+    struct job_id *ids = NULL;
+    size_t count = 0;
+    int result = add_ids(any_end ? "--after-any" : "--after", text, &ids, &count, err);
+    for (size_t i = 0; i < count; i++)
+        APPEND(request->after, request->after_count) = (struct dependency){ids[i], any_end};
+    free(ids);
+    return result;
+}
+
 static int set_after(struct request *request, const char *value, struct error *err)
 {
-    struct strings ids = {0};
-    strings_split(&ids, value, ", ");
-    int result = ids.count ? 0 : refuse(err, "--after needs a job id, such as 17 or 17,18.2");
-    for (size_t i = 0; result == 0 && i < ids.count; i++) {
-        struct job_id id;
-        if ((result = job_id_parse(ids.items[i], &id, err)) == 0)
-            APPEND(request->after, request->after_count) = id;
-    }
-    strings_free(&ids);
-    return result;
+    return add_dependencies(request, value, false, err);
+}
+
+static int set_after_any(struct request *request, const char *value, struct error *err)
+{
+    return add_dependencies(request, value, true, err);
+}
+
+static int set_after_each(struct request *request, const char *value, struct error *err)
+{
+    if (request->after_each.batch || strchr(value, ','))
+        return refuse(err, "--after-each follows one batch; submit the command once for each");
+    return job_id_parse(value, &request->after_each, err);
 }
 
 static int set_timeout(struct request *request, const char *value, struct error *err)
@@ -193,6 +223,36 @@ static int set_rungs(struct request *request, const char *value, struct error *e
     return set_text("--rungs", value, &request->rungs, err);
 }
 
+static int set_optimize(struct request *request, const char *value, struct error *err)
+{
+    request->optimize = true;
+    return set_objective("--optimize", value, &request->objective, err);
+}
+
+static int set_rank_by(struct request *request, const char *value, struct error *err)
+{
+    return set_objective("--rank-by", value, &request->objective, err);
+}
+
+static int set_target(struct request *request, const char *value, struct error *err)
+{
+    return set_text("--target", value, &request->target, err);
+}
+
+static int set_mean_over(struct request *request, const char *value, struct error *err)
+{
+    size_t before = request->mean_over.count;
+    strings_split(&request->mean_over, value, ", ");
+    if (request->mean_over.count == before)
+        return refuse(err, "--mean-over needs the name of a parameter, such as seed");
+    return 0;
+}
+
+static int set_learn_from(struct request *request, const char *value, struct error *err)
+{
+    return add_ids("--learn-from", value, &request->learn_from, &request->learn_from_count, err);
+}
+
 #define SWITCH_SETTER(field)                                                                       \
     static int set_##field(struct request *request, const char *value, struct error *err)          \
     {                                                                                              \
@@ -217,6 +277,8 @@ const struct request_option request_options[] = {
     {"name", "NAME", "a name to show in listings", set_name},
     {"priority", "N", "a higher priority starts first (default 0)", set_priority},
     {"after", "ID,...", "start only after these jobs have succeeded", set_after},
+    {"after-any", "ID,...", "start once these jobs have ended in any way", set_after_any},
+    {"after-each", "ID", "queue a job to follow each trial of this batch", set_after_each},
     {"timeout", "TIME", "end each attempt after this long, such as 2h", set_timeout},
     {"idle-timeout", "TIME", "end it after this long with no output, CPU or GPU use",
      set_idle_timeout},
@@ -235,18 +297,34 @@ const struct request_option request_options[] = {
     {NULL},
 };
 
+const struct request_option objective_options[] = {
+    {"optimize", "METRIC:min|max", "choose each trial's values from the results so far",
+     set_optimize},
+    {"rank-by", "METRIC:min|max", "find the best trial, without choosing values", set_rank_by},
+    {"target", "VALUE", "start no more trials once one is this good", set_target},
+    {"mean-over", "PARAM", "run each setting with all of this one's values", set_mean_over},
+    {"learn-from", "ID,...", "let --optimize start from these sweeps' trials", set_learn_from},
+    {NULL},
+};
+
+static const struct request_option *find_option(const struct request_option *option,
+                                                const char *name, size_t length)
+{
+    while (option->name && (strncmp(option->name, name, length) || option->name[length]))
+        option++;
+    return option->name ? option : NULL;
+}
+
 static int apply(struct request *request, const char *text, struct error *err)
 {
     int length = strcspn(text, "=");
     const char *value = text[length] ? text + length + 1 : NULL;
-    for (const struct request_option *option = request_options; option->name; option++) {
-        if (strncmp(option->name, text, length) || option->name[length])
-            continue;
-        if (!option->value != !value)
-            return refuse(err, "--%s %s value", option->name, value ? "takes no" : "needs a");
-        return option->set(request, value, err);
-    }
-    return refuse(err, "unknown option --%.*s; 'berth submit --help' lists them", length, text);
+    const struct request_option *option = find_option(request_options, text, length);
+    if (!option && !(option = find_option(objective_options, text, length)))
+        return refuse(err, "unknown option --%.*s; 'berth submit --help' lists them", length, text);
+    if (!option->value != !value)
+        return refuse(err, "--%s %s value", option->name, value ? "takes no" : "needs a");
+    return option->set(request, value, err);
 }
 
 static int check_together(const struct request *request, struct error *err)
@@ -267,6 +345,10 @@ static int check_together(const struct request *request, struct error *err)
                       request->peers ? "--peers" : "a share");
     if (request->rungs && !request->stop_early.metric)
         return refuse(err, "--rungs says when --stop-early compares trials; add that, or drop it");
+    if (request->target && !request->objective.metric)
+        return refuse(err, "--target needs a metric; add --optimize or --rank-by");
+    if (request->learn_from_count > 0 && !request->optimize)
+        return refuse(err, "--learn-from is for a search; add --optimize METRIC:min, or drop it");
     return 0;
 }
 
@@ -287,6 +369,10 @@ void request_free(struct request *request)
     free(request->after);
     free(request->step);
     free(request->rungs);
+    free(request->objective.metric);
+    free(request->target);
+    free(request->learn_from);
+    strings_free(&request->mean_over);
     free(request->stop_early.metric);
     strings_free(&request->env);
     strings_free(&request->patterns);

@@ -14,6 +14,11 @@ struct objective {
     bool maximize;
 };
 
+struct dependency {
+    struct job_id id;
+    bool any_end; /* It comes from --after-any, so it is met however the job ends. */
+};
+
 struct request {
     int gpus;        /* The number of GPUs, or REQUEST_UNSET. */
     double fraction; /* A fraction of one GPU, or 0. */
@@ -26,12 +31,21 @@ struct request {
     char *name;
     int priority, retries, max_parallel;
     double timeout, idle_timeout, grace;
-    struct job_id *after;
+    struct dependency *after;
     size_t after_count;
+    struct job_id after_each; /* Its batch is 0 without that option. */
     struct strings env;
     char *step, *rungs;
     struct objective stop_early;
     struct strings patterns, metrics_from;
+
+    /* Only a sweep has these. */
+    struct objective objective; /* That of --optimize or --rank-by. */
+    bool optimize;
+    char *target;
+    struct strings mean_over;
+    struct job_id *learn_from;
+    size_t learn_from_count;
 };
 
 struct request_option {
@@ -41,8 +55,14 @@ struct request_option {
     int (*set)(struct request *request, const char *value, struct error *err);
 };
 
-/* The table ends with an entry whose name is NULL. */
-extern const struct request_option request_options[];
+/* The second table is for sweeps alone. Each ends with an entry whose name is NULL. */
+extern const struct request_option request_options[], objective_options[];
+
+/* Whether a job starts only after another has ended. */
+static inline bool request_has_dependencies(const struct request *request)
+{
+    return request->after_count > 0 || request->after_each.batch;
+}
 
 /* Reads an array of "name=value" and "name". Free the request afterwards, even on failure. */
 int request_parse(struct request *request, const json_t *options, struct error *err);

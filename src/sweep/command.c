@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "sweep/description.h"
 #include "sweep/quote.h"
 
 #define DEFAULT_PASS "--{name}={value}"
@@ -10,6 +11,7 @@
 /* The text that replaces {name}. */
 struct placeholder {
     const char *name, *text;
+    const json_t *value; /* That of a parameter. */
     bool used;
 };
 
@@ -55,16 +57,37 @@ static bool is_hydra(const char *pass)
     return streq(pass, "hydra");
 }
 
-int command_check_pass(const char *pass, struct error *err)
+static const char *pass_of(const json_t *description)
 {
-    if (!pass || is_hydra(pass))
+    const char *pass = json_string_value(get(description, "pass"));
+    return pass ? pass : DEFAULT_PASS;
+}
+
+json_t *values_to_params(const json_t *values)
+{
+    json_t *params = json_object(), *value;
+    const char *name;
+    json_object_foreach ((json_t *)values, name, value)
+        if (json_is_boolean(value))
+            put_text(params, name, json_is_true(value) ? "on" : "off");
+        else if (json_is_string(value))
+            put(params, name, json_incref(value));
+    return params;
+}
+
+int command_check(const json_t *description, struct error *err)
+{
+    const char *pass = pass_of(description);
+    if (!holds_texts(get(description, "command"), false))
+        return refuse(err, "there is no command to run; give one after --");
+    if (is_hydra(pass) || streq(pass, PASS_NONE))
         return 0;
     struct placeholder value = {"value", ""};
     free(substitute(pass, &value, 1));
     if (!value.used)
         return refuse(err,
                       "--pass '%.80s' has no {value}; give a template such as "
-                      "'--{name} {value}', or the word hydra",
+                      "'--{name} {value}', or the word hydra or none",
                       pass);
     return 0;
 }
@@ -97,36 +120,40 @@ static bool sets_hydra_folder(char *const *words, size_t count)
 }
 
 /* A switch takes its dashes from the template, so -{name} {value} gives -amp. */
-static char *switch_text(const struct setting *setting, const char *pass)
+static char *switch_text(const char *name, bool on, const char *pass)
 {
-    bool on = streq(setting->value, "on");
     if (is_hydra(pass))
         return xstrdup(on ? "true" : "false");
     if (!on)
         return xstrdup("");
     int dashes = strspn(pass, "-");
     if (!skip_prefix(pass + dashes, "{name}"))
-        return xasprintf("--%s", setting->name);
-    return xasprintf("%.*s%s", dashes, pass, setting->name);
+        return xasprintf("--%s", name);
+    return xasprintf("%.*s%s", dashes, pass, name);
 }
 
-static char *setting_text(const struct setting *setting, const char *pass,
-                          const struct trial *trial)
+static char *value_text(const char *name, const json_t *value, const char *pass,
+                        const struct trial *trial)
 {
-    if (setting->is_switch)
-        return switch_text(setting, pass);
+    if (json_is_boolean(value))
+        return switch_text(name, json_is_true(value), pass);
     struct placeholder own[] = {BUILT_INS_OF(trial)};
-    return substitute(setting->value ? setting->value : "", own, BUILT_INS);
+    return substitute(text_of(value), own, BUILT_INS);
+}
+
+static size_t slot_count(const struct trial *trial)
+{
+    return BUILT_INS + json_object_size(trial->values);
 }
 
 /* A switch that is off leaves no empty argument behind. */
 static void add_word(const char *word, const struct trial *trial, struct placeholder *slots,
                      struct strings *command)
 {
-    char *filled = substitute(word, slots, BUILT_INS + trial->count);
+    char *filled = substitute(word, slots, slot_count(trial));
     const struct placeholder *slot =
-        *word && !*filled ? placeholder_at(word, slots + BUILT_INS, trial->count) : NULL;
-    if (slot && trial->settings[slot - slots - BUILT_INS].is_switch && command->count > 0)
+        *word && !*filled ? placeholder_at(word, slots, slot_count(trial)) : NULL;
+    if (slot && json_is_boolean(slot->value) && command->count > 0)
         free(filled);
     else
         strings_add_owned(command, filled);
@@ -137,45 +164,49 @@ static struct placeholder *placeholders_of(const struct trial *trial, const char
                                            struct strings *texts)
 {
     struct placeholder own[] = {BUILT_INS_OF(trial)};
-    struct placeholder *slots = xcalloc(BUILT_INS + trial->count, sizeof *slots);
+    struct placeholder *slots = xcalloc(slot_count(trial), sizeof *slots),
+                       *next = slots + BUILT_INS;
     memcpy(slots, own, sizeof own);
-    for (size_t i = 0; i < trial->count; i++) {
-        strings_add_owned(texts, setting_text(&trial->settings[i], pass, trial));
-        slots[BUILT_INS + i] = (struct placeholder){trial->settings[i].name, texts->items[i]};
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)trial->values, name, value) {
+        char *text = value_text(name, value, pass, trial);
+        strings_add_owned(texts, text);
+        *next++ = (struct placeholder){name, text, value};
     }
     return slots;
 }
 
-char *command_expand(const char *text, const char *pass, const struct trial *trial)
+char *command_expand(const json_t *description, const char *text, const struct trial *trial)
 {
     struct strings texts = {0};
-    struct placeholder *slots = placeholders_of(trial, pass ? pass : DEFAULT_PASS, &texts);
-    char *filled = substitute(text, slots, BUILT_INS + trial->count);
+    struct placeholder *slots = placeholders_of(trial, pass_of(description), &texts);
+    char *filled = substitute(text, slots, slot_count(trial));
     strings_free(&texts);
     free(slots);
     return filled;
 }
 
-void command_build(const json_t *words, const char *pass, const struct trial *trial,
-                   struct strings *command)
+void command_build(const json_t *description, const struct trial *trial, struct strings *command)
 {
+    const json_t *words = get(description, "command");
+    const char *pass = pass_of(description);
     size_t first = command->count;
     struct strings texts = {0};
-    pass = pass ? pass : DEFAULT_PASS;
-    struct placeholder *slots = placeholders_of(trial, pass, &texts), *values = slots + BUILT_INS;
+    struct placeholder *slots = placeholders_of(trial, pass, &texts);
 
     for (size_t i = 0; i < json_array_size(words); i++)
         add_word(text_of(json_array_get(words, i)), trial, slots, command);
 
-    for (size_t i = 0; i < trial->count; i++) {
-        if (values[i].used || !trial->settings[i].value)
+    for (struct placeholder *slot = slots + BUILT_INS; slot < slots + slot_count(trial); slot++) {
+        if (slot->used || json_is_null(slot->value) || streq(pass, PASS_NONE))
             continue;
         if (is_hydra(pass))
-            add_override(values[i].name, values[i].text, command);
-        else if (!trial->settings[i].is_switch)
-            add_by_template(pass, values[i].name, values[i].text, trial, command);
-        else if (*values[i].text)
-            strings_add(command, values[i].text);
+            add_override(slot->name, slot->text, command);
+        else if (!json_is_boolean(slot->value))
+            add_by_template(pass, slot->name, slot->text, trial, command);
+        else if (*slot->text)
+            strings_add(command, slot->text);
     }
     if (is_hydra(pass) && !sets_hydra_folder(command->items + first, command->count - first))
         add_override(HYDRA_FOLDER, trial->folder, command);

@@ -114,6 +114,12 @@ json_t *trials_describe_sweep(char *const *params, char *const *command,
         put_int(description, "max_trials", options->max_trials);
     if (options->shard)
         trials_describe_shard(description, options->shard);
+    if (options->mean_over)
+        put(description, "mean_over", json_from_strings(options->mean_over));
+    if (options->search)
+        put_bool(description, "search", true);
+    if (options->mean_over || options->search)
+        put_int(description, "format", SEARCH_FORMAT);
     if (!(trials = trials_create(description, err)))
         goto out;
     bool is_random = trials_sample_seed(trials, &(int64_t){0});

@@ -12,6 +12,12 @@
  *
  * In format 2, a batch of lines or a sweep also has "shard": "K/N", and holds only that part.
  *
+ * Format 3 allows a shard too, and adds these to a sweep:
+ *
+ *   "mean_over": [NAME...]    each setting of the other axes runs with all values of these
+ *   "search": true            each setting is proposed when it is due, and is stored apart
+ *   "weights": [NUMBER...]    in an axis of values, whose rows are then drawn at random
+ *
  * Any change to the trial that a description and an index give needs a new format.
  */
 #pragma once
@@ -19,7 +25,23 @@
 #include "base/json.h"
 
 /* A batch has the oldest format that can describe it, so that most releases can read it. */
-enum { DESCRIPTION_FORMAT = 1, SHARDED_FORMAT = 2 };
+enum { DESCRIPTION_FORMAT = 1, SHARDED_FORMAT = 2, SEARCH_FORMAT = 3 };
+
+static inline int refuse_damaged(struct error *err, const char *member)
+{
+    return refuse(err, "the batch's description has a bad \"%s\"; submit the batch again", member);
+}
+
+/* Returns whether this is an array of one or more strings. */
+static inline bool holds_texts(const json_t *array, bool or_nulls)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *item = json_array_get(array, i);
+        if (!json_is_string(item) && !(or_nulls && json_is_null(item)))
+            return false;
+    }
+    return json_array_size(array) > 0;
+}
 
 /* Takes its own references to the arrays. */
 static inline json_t *axis_of_values(json_t *names, json_t *values)

@@ -1,22 +1,15 @@
+/* Reads formulas. formula_value.c computes their values. */
 #include "sweep/formula.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/strings.h"
 #include "base/text.h"
 #include "sweep/number.h"
 
-enum {
-    MAX_ARGUMENTS = 4,
-    DEFAULT_COUNT = 5,
-    RANGE_DIGITS = 15,  /* A double holds no more digits exactly. */
-    SPACED_DIGITS = 12, /* These are few enough to hide rounding and differences between libms. */
-    RANDOM_DIGITS = 6,
-};
-#define LARGEST_WHOLE 1e18
+enum { MAX_ARGUMENTS = 4, DEFAULT_COUNT = 5 };
+#define LARGEST_EXPONENT 300
 #define LARGEST_REAL 1e150
 #define KEEPS_END " berth's range includes its end, while Hydra's and Python's leave it out."
 
@@ -28,9 +21,11 @@ static const struct form {
     [RANGE] = {"range", 1, 3, "range:COUNT, range:FIRST:LAST or range:FIRST:LAST:STEP"},
     [LINSPACE] = {"linspace", 2, 3, "linspace:FIRST:LAST or linspace:FIRST:LAST:COUNT"},
     [LOGSPACE] = {"logspace", 2, 4, "logspace:FIRST:LAST with exponents, then any :COUNT:BASE"},
-    [UNIFORM] = {"uniform", 2, 2, "uniform:LOW:HIGH"},
-    [LOGUNIFORM] = {"loguniform", 2, 2, "loguniform:LOW:HIGH"},
+    [UNIFORM] = {"uniform", 2, 3, "uniform:LOW:HIGH or uniform:LOW:HIGH:STEP"},
+    [LOGUNIFORM] = {"loguniform", 2, 3, "loguniform:LOW:HIGH or loguniform:LOW:HIGH:STEP"},
     [SWITCH] = {"switch", 1, 2, "switch:off:on, switch:on:off, switch:on or switch:off"},
+    [NORMAL] = {"normal", 2, 3, "normal:MEAN:DEVIATION, then any :STEP"},
+    [LOGNORMAL] = {"lognormal", 2, 3, "lognormal:MEAN:DEVIATION, then any :STEP"},
 };
 
 static size_t word_length(const char *text)
@@ -60,14 +55,15 @@ static const char *guess_form(const char *text)
         return NULL;
     copy_text(word, length + 1, text);
     struct guess guess = {word};
-    for (size_t i = 0; i < LENGTH(forms); i++)
+    for (size_t i = 0; i < NORMAL; i++)
         guess_offer(&guess, forms[i].word);
     return guess.distance <= 2 ? guess.best : NULL;
 }
 
 bool is_formula(const char *text)
 {
-    return find_form(text) || guess_form(text);
+    const struct form *form = find_form(text);
+    return form ? form < &forms[NORMAL] : guess_form(text) != NULL;
 }
 
 /* `text` begins at the colon or bracket. */
@@ -155,16 +151,54 @@ static int read_spaced(struct formula *formula, const struct number *numbers, si
     return 0;
 }
 
-static int read_random(struct formula *formula, double low, double high, struct error *err)
+static int read_uniform(struct formula *formula, const struct strings *arguments,
+                        const struct number *numbers, struct error *err)
 {
-    if (low >= high)
+    if (formula->span.from >= formula->span.to)
         return refuse(err, "the first bound must be below the second");
-    if (formula->kind == LOGUNIFORM && low <= 0)
+    if (formula->kind == LOGUNIFORM && formula->span.from <= 0)
         return refuse(err, "the bounds must be above 0, as in loguniform:1e-5:1e-2");
-    formula->count = 1;
-    formula->span.from = low;
-    formula->span.to = high;
+    if (formula->span.step == 0)
+        return 0;
+    if (read_range(formula, arguments, numbers, NULL) < 0)
+        return refuse(err, "it needs too many digits to count exactly; use a larger step, or none");
+    if (formula->count == 1)
+        return refuse(err, "the third number is a step, and this one passes the second bound; "
+                           "--max-trials sets the number of draws");
+    formula->range.whole |= numbers[2].whole && formula->range.places == 0;
+    formula->span.to = formula->span.from + (formula->count - 1) * formula->span.step;
     return 0;
+}
+
+static int read_normal(struct formula *formula, struct number step, struct error *err)
+{
+    double reach = fabs(formula->span.from) + NORMAL_REACH * formula->span.to;
+    if (formula->span.to <= 0)
+        return refuse(err, "the deviation must be above 0");
+    if (formula->kind == LOGNORMAL && reach > LARGEST_EXPONENT)
+        return refuse(err, "its values are out of range; give the mean and deviation of their "
+                           "natural logarithm");
+    if (formula->span.step == 0)
+        return 0;
+    formula->range.places = MAX(step.places, 0);
+    formula->range.whole = step.whole;
+    double scale = pow(10, formula->range.places);
+    if (((formula->kind == NORMAL ? reach : exp(reach)) + step.value) * scale >= LARGEST_WHOLE)
+        return refuse(err, "it needs too many digits to count exactly; use a larger step, or none");
+    formula->range.step = llround(step.value * scale);
+    return 0;
+}
+
+static int read_random(struct formula *formula, const struct strings *arguments,
+                       const struct number *numbers, struct error *err)
+{
+    formula->span.from = numbers[0].value;
+    formula->span.to = numbers[1].value;
+    formula->span.step = numbers[2].value;
+    if (arguments->count > 2 && formula->span.step <= 0)
+        return refuse(err, "the third number is a step, which must be above 0");
+    return formula->kind >= NORMAL ? read_normal(formula, numbers[2], err)
+                                   : read_uniform(formula, arguments, numbers, err);
 }
 
 static int read_arguments(struct formula *formula, const struct strings *arguments,
@@ -187,7 +221,7 @@ static int read_arguments(struct formula *formula, const struct strings *argumen
     if (formula->kind == RANGE)
         return read_range(formula, arguments, numbers, err);
     if (formula_is_random(formula))
-        return read_random(formula, numbers[0].value, numbers[1].value, err);
+        return read_random(formula, arguments, numbers, err);
     return read_spaced(formula, numbers, arguments->count, err);
 }
 
@@ -214,52 +248,5 @@ int formula_parse(struct formula *formula, const char *name, const char *text, s
 
 bool formula_is_random(const struct formula *formula)
 {
-    return formula->kind == UNIFORM || formula->kind == LOGUNIFORM;
-}
-
-static struct label range_value(const struct formula *formula, int64_t position)
-{
-    int64_t units = formula->range.first + position * formula->range.step;
-    if (!formula->range.whole)
-        return number_format(units / pow(10, formula->range.places), RANGE_DIGITS);
-    struct label label;
-    snprintf(label.text, sizeof label.text, "%" PRId64, units);
-    return label;
-}
-
-static struct label spaced_value(const struct formula *formula, int64_t position)
-{
-    double gaps = MAX(formula->count - 1, 1);
-    double before = formula->span.from * (gaps - position), after = formula->span.to * position;
-    /* If the two terms cancel, the remainder is rounding error: the value is 0, not 1e-17. */
-    double x = fabs(before + after) <= 1e-15 * fabs(before) ? 0 : (before + after) / gaps;
-    return number_format(formula->kind == LOGSPACE ? pow(formula->span.base, x) : x, SPACED_DIGITS);
-}
-
-static struct label random_value(const struct formula *formula, double fraction)
-{
-    double low = formula->span.from, high = formula->span.to;
-    double x = formula->kind == UNIFORM ? low + fraction * (high - low)
-                                        : exp(log(low) + fraction * (log(high) - log(low)));
-    x = fmin(fmax(x, low), high);
-    /* Use the fewest digits that stay within the bounds and are close to the drawn value. */
-    for (int digits = RANDOM_DIGITS;; digits++) {
-        struct label label = number_format(x, digits);
-        struct number shown = {0};
-        number_scan(label.text, &shown);
-        if (shown.value >= low && shown.value <= high &&
-            fabs(shown.value - x) <= 1e-5 * (high - low))
-            return label;
-    }
-}
-
-struct label formula_value(const struct formula *formula, int64_t position, double fraction)
-{
-    if (formula->kind == RANGE)
-        return range_value(formula, position);
-    if (formula->kind == SWITCH)
-        return formula->starts_on == (position == 0) ? (struct label){"on"} : (struct label){"off"};
-    if (formula_is_random(formula))
-        return random_value(formula, fraction);
-    return spaced_value(formula, position);
+    return formula->kind == UNIFORM || formula->kind == LOGUNIFORM || formula->kind >= NORMAL;
 }

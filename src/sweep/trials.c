@@ -5,75 +5,23 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "sweep/command.h"
 #include "sweep/description.h"
-#include "sweep/formula.h"
 #include "sweep/param.h"
 #include "sweep/random.h"
 #include "sweep/shard.h"
 
-enum { DEFAULT_RANDOM_TRIALS = 20, AXES_SHOWN = 8 };
-
-struct axis {
-    const json_t *names;
-    const json_t *values; /* NULL for a formula. */
-    struct formula formula;
-    int64_t size;
-    int64_t stride; /* The number of grid points between two of its values. */
-};
+enum { DEFAULT_RANDOM_TRIALS = 20, DEFAULT_SEARCH_TRIALS = 50, AXES_SHOWN = 8 };
 
 struct trials {
     json_t *description;
-    const json_t *command, *lines; /* One of these is NULL. */
-    const char *pass;
+    const json_t *lines; /* NULL if the description has a command instead. */
     struct axis *axes;
-    size_t axis_count, param_count;
-    int64_t count, grid_size, seed; /* These are of the whole batch. */
+    size_t axis_count;
+    int64_t settings, repeats, grid_size, seed; /* These are of the whole batch. */
     struct shard shard;
     bool has_random; /* Some parameter is random. */
+    bool is_search;
 };
-
-static int refuse_damaged(struct error *err, const char *member)
-{
-    return refuse(err, "the batch's description has a bad \"%s\"; submit the batch again", member);
-}
-
-/* Returns whether this is an array of one or more strings. */
-static bool holds_texts(const json_t *array, bool or_nulls)
-{
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const json_t *item = json_array_get(array, i);
-        if (!json_is_string(item) && !(or_nulls && json_is_null(item)))
-            return false;
-    }
-    return json_array_size(array) > 0;
-}
-
-static const char *axis_name(const struct axis *axis, size_t column)
-{
-    return text_of(json_array_get(axis->names, column));
-}
-
-static int read_axis(struct axis *axis, const json_t *json, struct error *err)
-{
-    axis->names = get(json, "names");
-    axis->values = get(json, "values");
-    size_t width = json_array_size(axis->names);
-    if (width == 0 || !holds_texts(axis->names, false))
-        return refuse_damaged(err, "names");
-    if (axis->values) {
-        if (!holds_texts(axis->values, true) || json_array_size(axis->values) % width != 0)
-            return refuse_damaged(err, "values");
-        axis->size = json_array_size(axis->values) / width;
-        return 0;
-    }
-    if (width != 1)
-        return refuse_damaged(err, "formula");
-    if (formula_parse(&axis->formula, axis_name(axis, 0), get_text(json, "formula"), err) < 0)
-        return -1;
-    axis->size = axis->formula.count;
-    return 0;
-}
 
 static int register_names(const struct axis *axis, json_t *taken, struct error *err)
 {
@@ -97,17 +45,39 @@ static int read_axes(struct trials *trials, const json_t *axes, struct error *er
     int result = -1;
     for (size_t i = 0; i < json_array_size(axes); i++) {
         struct axis axis = {0};
-        if (read_axis(&axis, json_array_get(axes, i), err) < 0 ||
+        if (axis_read(&axis, json_array_get(axes, i), err) < 0 ||
             register_names(&axis, taken, err) < 0)
             goto out;
-        trials->has_random |= !axis.values && formula_is_random(&axis.formula);
+        trials->has_random |= axis_is_random(&axis);
         APPEND(trials->axes, trials->axis_count) = axis;
     }
-    trials->param_count = json_object_size(taken);
     result = 0;
 out:
     json_decref(taken);
     return result;
+}
+
+static int mark_repeated(struct trials *trials, const char *name, struct error *err)
+{
+    struct axis *axis = trials->axes, *end = axis + trials->axis_count;
+    while (axis < end && !(json_array_size(axis->names) == 1 && streq(axis_name(axis, 0), name)))
+        axis++;
+    if (axis == end || axis_is_random(axis))
+        return refuse(err,
+                      "--mean-over %.80s needs a list or range of its own, such as %.80s=1,2,3",
+                      name, name);
+    if (!axis->repeated && axis->count > TRIALS_MAX / trials->repeats)
+        return refuse(err, "--mean-over gives a setting more than %" PRId64 " trials; use fewer",
+                      TRIALS_MAX);
+    trials->repeats *= axis->repeated ? 1 : axis->count;
+    axis->repeated = true;
+    return 0;
+}
+
+/* Returns the factor by which an axis enlarges the grid of settings. */
+static int64_t grid_factor(const struct axis *axis)
+{
+    return axis->repeated || axis_is_random(axis) ? 1 : axis->count;
 }
 
 /* A `grid_size` of 0 stands for a grid that has more points than an index can count. */
@@ -116,10 +86,10 @@ static int refuse_grid(const struct trials *trials, struct error *err)
     struct buffer factors = {0};
     for (size_t i = 0, shown = 0; i < trials->axis_count; i++) {
         const struct axis *axis = &trials->axes[i];
-        if (axis->size > 1 && shown++ < AXES_SHOWN)
+        if (grid_factor(axis) > 1 && shown++ < AXES_SHOWN)
             buffer_printf(&factors, "%s%" PRId64 " of %.40s", factors.length ? " x " : "",
-                          axis->size, axis_name(axis, 0));
-        else if (axis->size > 1 && shown == AXES_SHOWN + 1)
+                          axis->count, axis_name(axis, 0));
+        else if (grid_factor(axis) > 1 && shown == AXES_SHOWN + 1)
             buffer_add_text(&factors, " x ...");
     }
     if (trials->grid_size)
@@ -136,51 +106,93 @@ static int refuse_grid(const struct trials *trials, struct error *err)
     return -1;
 }
 
-static int count_trials(struct trials *trials, int64_t max_trials, struct error *err)
+/* A search repeats no setting, so it ends early if it has few to choose from. */
+static int count_search(struct trials *trials, int64_t max_trials, struct error *err)
 {
     int64_t size = 1;
-    for (size_t i = trials->axis_count; i-- > 0;) {
-        trials->axes[i].stride = size;
-        if (__builtin_mul_overflow(size, trials->axes[i].size, &size))
+    size_t searched = 0;
+    for (const struct axis *axis = trials->axes; axis < trials->axes + trials->axis_count; axis++)
+        if (axis_is_searched(axis)) {
+            size = axis->count && axis->count < SEARCH_MAX_TRIALS
+                       ? MIN(size * axis->count, SEARCH_MAX_TRIALS)
+                       : SEARCH_MAX_TRIALS;
+            searched++;
+        }
+    if (searched == 0)
+        return refuse(err, "--optimize has nothing to choose; give a parameter several values, "
+                           "such as lr=loguniform:1e-5:1e-1");
+    if (searched > SEARCH_MAX_PARAMS)
+        return refuse(err,
+                      "a search can vary %d parameters, and this one has %zu; fix some of them",
+                      SEARCH_MAX_PARAMS, searched);
+    if (max_trials > SEARCH_MAX_TRIALS)
+        return refuse(err, "with --optimize, --max-trials needs a number from 1 to %d",
+                      SEARCH_MAX_TRIALS);
+    trials->settings = MIN(max_trials ? max_trials : DEFAULT_SEARCH_TRIALS, size);
+    return 0;
+}
+
+static int count_grid(struct trials *trials, int64_t max_trials, struct error *err)
+{
+    int64_t size = 1;
+    for (size_t i = 0; i < trials->axis_count; i++)
+        if (__builtin_mul_overflow(size, grid_factor(&trials->axes[i]), &size))
             return refuse_grid(trials, err);
-    }
     trials->grid_size = size;
     if (trials->has_random)
-        trials->count = max_trials ? max_trials : DEFAULT_RANDOM_TRIALS;
+        trials->settings = max_trials ? max_trials : DEFAULT_RANDOM_TRIALS;
     else
-        trials->count = max_trials ? MIN(max_trials, size) : size;
-    if (max_trials < 0 || (max_trials && trials->count > TRIALS_MAX))
+        trials->settings = max_trials ? MIN(max_trials, size) : size;
+    return !max_trials && size > TRIALS_MAX * trials->shard.count && !trials->has_random
+               ? refuse_grid(trials, err)
+               : 0;
+}
+
+static int count_trials(struct trials *trials, int64_t max_trials, struct error *err)
+{
+    if ((trials->is_search ? count_search : count_grid)(trials, max_trials, err) < 0)
+        return -1;
+    if (max_trials < 0 || (max_trials && trials->settings > TRIALS_MAX))
         return refuse(err, "--max-trials needs a number from 1 to %" PRId64 ", not %" PRId64,
                       TRIALS_MAX, max_trials);
-    return trials->count > TRIALS_MAX * trials->shard.count ? refuse_grid(trials, err) : 0;
+    if (trials->settings > TRIALS_MAX * trials->shard.count / trials->repeats)
+        return refuse(err,
+                      "the sweep has %" PRId64 " settings of %" PRId64 " trials, and the limit is "
+                      "%" PRId64 " trials; use fewer values, or sample them with --max-trials",
+                      trials->settings, trials->repeats, TRIALS_MAX * trials->shard.count);
+    return 0;
 }
 
 static int read_description(struct trials *trials, const json_t *description, struct error *err)
 {
     int64_t format = get_int(description, "format");
-    if (format > SHARDED_FORMAT)
+    if (format > SEARCH_FORMAT)
         return refuse(err, "the batch is from a newer berth (format %" PRId64 "); upgrade this one",
                       format);
     const char *shard = json_string_value(get(description, "shard"));
-    if (format != (shard ? SHARDED_FORMAT : DESCRIPTION_FORMAT))
+    if (format != SEARCH_FORMAT && format != (shard ? SHARDED_FORMAT : DESCRIPTION_FORMAT))
         return refuse_damaged(err, "format");
     if (shard_parse(shard ? shard : "1/1", &trials->shard, err) < 0)
         return -1;
 
+    trials->repeats = 1;
     if ((trials->lines = get(description, "lines"))) {
-        trials->count = trials->grid_size = json_array_size(trials->lines);
+        trials->settings = trials->grid_size = json_array_size(trials->lines);
         return holds_texts(trials->lines, false) ? 0 : refuse_damaged(err, "lines");
     }
-    const json_t *axes = get(description, "axes");
-    trials->command = get(description, "command");
-    trials->pass = json_string_value(get(description, "pass"));
+    const json_t *axes = get(description, "axes"), *mean_over = get(description, "mean_over");
     trials->seed = get_int(description, "seed");
-    if (!holds_texts(trials->command, false))
-        return refuse(err, "there is no command to run; give one after --");
+    trials->is_search = get_bool(description, "search");
+    if (trials->is_search && shard)
+        return refuse(err, "the shards of a search could not learn from each other; drop --shard, "
+                           "and reach several machines with --dask");
     if (axes && !json_is_array(axes))
         return refuse_damaged(err, "axes");
-    if (command_check_pass(trials->pass, err) < 0 || read_axes(trials, axes, err) < 0)
+    if (command_check(description, err) < 0 || read_axes(trials, axes, err) < 0)
         return -1;
+    for (size_t i = 0; i < json_array_size(mean_over); i++)
+        if (mark_repeated(trials, text_of(json_array_get(mean_over, i)), err) < 0)
+            return -1;
     return count_trials(trials, get_int(description, "max_trials"), err);
 }
 
@@ -205,64 +217,74 @@ void trials_destroy(struct trials *trials)
 
 int64_t trials_count(const struct trials *trials)
 {
-    return shard_size(trials->shard, trials->count);
+    return shard_size(trials->shard, trials->settings * trials->repeats);
+}
+
+int64_t trials_repeats(const struct trials *trials)
+{
+    return trials->repeats;
+}
+
+bool trials_are_searched(const struct trials *trials)
+{
+    return trials->is_search;
+}
+
+const struct axis *trials_axes(const struct trials *trials, size_t *count)
+{
+    *count = trials->axis_count;
+    return trials->axes;
 }
 
 const char *trials_pass(const struct trials *trials)
 {
-    return trials->pass ? trials->pass : "";
+    return get_text(trials->description, "pass");
 }
 
 bool trials_sample_seed(const struct trials *trials, int64_t *seed)
 {
     *seed = trials->seed;
-    return trials->has_random || trials->count < trials->grid_size;
+    return trials->is_search || trials->has_random || trials->settings < trials->grid_size;
 }
 
-/* Trials cover the grid in order as many whole times as they can. The remainder sample it. */
-static int64_t grid_point(const struct trials *trials, int64_t index)
+/* Settings cover the grid in order as many whole times as they can. The remainder sample it. */
+static int64_t grid_point(const struct trials *trials, int64_t setting)
 {
-    int64_t size = trials->grid_size, point = index % size;
-    return index / size < trials->count / size ? point : random_shuffled(trials->seed, point, size);
+    int64_t size = trials->grid_size, point = setting % size;
+    return setting / size < trials->settings / size ? point
+                                                    : random_shuffled(trials->seed, point, size);
 }
 
-/* The caller frees the array, and `computed`, which holds the values that formulas gave. */
-static struct setting *settings_of(const struct trials *trials, int64_t index,
-                                   struct strings *computed)
+/* Returns the next digit of a number, whose digits so far leave `*span` possibilities. */
+static int64_t next_digit(int64_t number, int64_t *span, int64_t base)
 {
-    struct setting *settings = xcalloc(trials->param_count, sizeof *settings), *next = settings;
-    int64_t trial = shard_trial(trials->shard, index), point = grid_point(trials, trial);
-    for (size_t i = 0; i < trials->axis_count; i++) {
-        const struct axis *axis = &trials->axes[i];
-        int64_t position = point / axis->stride % axis->size;
-        if (axis->values) {
-            size_t width = json_array_size(axis->names);
-            for (size_t column = 0; column < width; column++) {
-                const json_t *value = json_array_get(axis->values, position * width + column);
-                *next++ = (struct setting){axis_name(axis, column), json_string_value(value)};
-            }
-        } else {
-            /* Draws are seeded by name, so that adding or moving a parameter changes no other. */
-            const char *name = axis_name(axis, 0);
-            double fraction = random_fraction(trials->seed ^ hash_text(HASH_SEED, name), trial);
-            char *value = xstrdup(formula_value(&axis->formula, position, fraction).text);
-            strings_add_owned(computed, value);
-            *next++ = (struct setting){name, value, axis->formula.kind == SWITCH};
-        }
+    *span /= base;
+    return number / *span % base;
+}
+
+json_t *trials_values(const struct trials *trials, int64_t index)
+{
+    int64_t trial = shard_trial(trials->shard, index), setting = trial / trials->repeats;
+    int64_t point = trials->is_search ? 0 : grid_point(trials, setting);
+    int64_t points = trials->grid_size, repeats = trials->repeats;
+    json_t *values = json_object();
+    for (const struct axis *axis = trials->axes; axis < trials->axes + trials->axis_count; axis++) {
+        /* Draws are seeded by name, so that adding or moving a parameter changes no other. */
+        uint64_t seed = trials->seed ^ hash_text(HASH_SEED, axis_name(axis, 0));
+        if (axis->repeated)
+            axis_put(axis, next_digit(trial, &repeats, axis->count), values);
+        else if (trials->is_search || axis_is_random(axis))
+            axis_draw(axis, random_fraction(seed, setting), values);
+        else
+            axis_put(axis, next_digit(point, &points, axis->count), values);
     }
-    return settings;
+    return values;
 }
 
 json_t *trials_params(const struct trials *trials, int64_t index)
 {
-    struct strings computed = {0};
-    struct setting *settings = settings_of(trials, index, &computed);
-    json_t *params = json_object();
-    for (size_t i = 0; i < trials->param_count; i++)
-        if (settings[i].value)
-            put_text(params, settings[i].name, settings[i].value);
-    free(settings);
-    strings_free(&computed);
+    json_t *values = trials_values(trials, index), *params = values_to_params(values);
+    json_decref(values);
     return params;
 }
 
@@ -271,58 +293,49 @@ static json_t *line_of(const struct trials *trials, int64_t index)
     return json_array_get(trials->lines, shard_trial(trials->shard, index));
 }
 
-void trials_command(const struct trials *trials, int64_t index, const char *id, const char *folder,
+void trials_command(const struct trials *trials, int64_t index, struct trial trial,
                     struct strings *command)
 {
-    struct strings computed = {0};
-    struct setting *settings = settings_of(trials, index, &computed);
-    struct trial trial = {id, folder, settings, trials->param_count};
+    json_t *own = trial.values ? NULL : trials_values(trials, index);
+    trial.values = own ? own : trial.values;
     if (trials->lines)
         command_build_line(text_of(line_of(trials, index)), &trial, command);
     else
-        command_build(trials->command, trials->pass, &trial, command);
-    free(settings);
-    strings_free(&computed);
+        command_build(trials->description, &trial, command);
+    json_decref(own);
 }
 
-char *trials_expand(const struct trials *trials, int64_t index, const char *text, const char *id,
-                    const char *folder)
+char *trials_expand(const struct trials *trials, const char *text, struct trial trial)
 {
-    struct strings computed = {0};
-    struct setting *settings = settings_of(trials, index, &computed);
-    struct trial trial = {id, folder, settings, trials->param_count};
-    char *filled = command_expand(text, trials->pass, &trial);
-    free(settings);
-    strings_free(&computed);
-    return filled;
+    return command_expand(trials->description, text, &trial);
 }
 
-json_t *trials_describe_one(const struct trials *trials, int64_t index)
+json_t *trials_describe_one(const struct trials *trials, int64_t index, const json_t *values)
 {
-    json_t *description = json_pack("{si}", "format", DESCRIPTION_FORMAT), *axes = json_array();
-    struct strings computed = {0};
-    struct setting *settings = settings_of(trials, index, &computed);
-    for (const struct setting *each = settings; each < settings + trials->param_count; each++) {
-        json_t *values = each->is_switch ? json_owned_text(xasprintf("switch:%s", each->value))
-                                         : json_pack("[o]", json_text(each->value));
-        json_array_append_new(axes, axis_of_param(each->name, values));
-        json_decref(values);
+    static const char *const of_batch[] = {"shard", "max_trials", "seed", "mean_over", "search"};
+    json_t *description = json_copy(trials->description), *axes = json_array(), *value;
+    const char *name;
+    json_object_foreach ((json_t *)values, name, value) {
+        json_t *only = json_is_boolean(value)
+                           ? json_text(json_is_true(value) ? "switch:on" : "switch:off")
+                           : json_pack("[O]", value);
+        json_array_append_new(axes, axis_of_param(name, only));
+        json_decref(only);
     }
+    for (size_t i = 0; i < LENGTH(of_batch); i++)
+        json_object_del(description, of_batch[i]);
+    if (get_int(description, "format") == SHARDED_FORMAT)
+        put_int(description, "format", DESCRIPTION_FORMAT);
     put(description, "axes", axes);
-    put_text(description, "pass", trials->pass);
     if (trials->lines)
         put(description, "lines", json_pack("[O]", line_of(trials, index)));
-    else
-        put(description, "command", trials_template(trials));
-    free(settings);
-    strings_free(&computed);
     return description;
 }
 
 json_t *trials_template(const struct trials *trials)
 {
     if (!trials->lines)
-        return json_copy((json_t *)trials->command);
+        return json_copy(get(trials->description, "command"));
     json_t *command = json_from_strings((char *[]){COMMAND_SHELL, NULL});
     json_array_append(command, json_array_get(trials->lines, 0));
     return command;

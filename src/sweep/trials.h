@@ -5,17 +5,22 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "sweep/axis.h"
+#include "sweep/command.h"
 
 #define TRIALS_MAX INT64_C(100000000)
+
+enum { SEARCH_MAX_TRIALS = 100000, SEARCH_MAX_PARAMS = 100 };
 
 struct sweep_options {
     int64_t max_trials; /* It is 0 if not given. */
     bool has_seed;
     int64_t sample_seed;
-    const char *pass;   /* It is NULL if not given. */
-    const json_t *axes; /* Ready-made axes that follow those of `params`, or NULL. */
-    const char *shard;  /* The text of --shard, or NULL. */
+    const char *pass;       /* It is NULL if not given. */
+    const json_t *axes;     /* Ready-made axes that follow those of `params`, or NULL. */
+    const char *shard;      /* The text of --shard, or NULL. */
+    char *const *mean_over; /* The names that --mean-over gives, or NULL. */
+    bool search;
 };
 
 /*
@@ -39,6 +44,14 @@ void trials_destroy(struct trials *trials);
 /* Everything below sees only the shard's trials, if there is a shard. It may have none. */
 int64_t trials_count(const struct trials *trials);
 
+/* Returns how many trials in a row share each setting. That is 1 without --mean-over. */
+int64_t trials_repeats(const struct trials *trials);
+
+/* Whether a search proposes the settings. If so, the values below are only random examples. */
+bool trials_are_searched(const struct trials *trials);
+
+const struct axis *trials_axes(const struct trials *trials, size_t *count);
+
 /* Returns the text of --pass, or "" if it was not given. */
 const char *trials_pass(const struct trials *trials);
 
@@ -47,22 +60,21 @@ bool trials_sample_seed(const struct trials *trials, int64_t *seed);
 
 /* In these, `index` counts from 0, and the caller owns the result. */
 
-/*
- * Returns an object of strings in the order typed, which is empty unless this is a sweep. It omits
- * a parameter for which the trial's row of a file has no value.
- */
+/* Returns the values of struct trial, which are empty unless this is a sweep. */
+json_t *trials_values(const struct trials *trials, int64_t index);
+
+/* Returns what values_to_params() makes of them. */
 json_t *trials_params(const struct trials *trials, int64_t index);
 
-/* Adds the trial's arguments. `id` and `folder` stand in for {berth.id} and {berth.dir}. */
-void trials_command(const struct trials *trials, int64_t index, const char *id, const char *folder,
+/* Adds the trial's arguments. If `trial` has no values, it gets those of the index. */
+void trials_command(const struct trials *trials, int64_t index, struct trial trial,
                     struct strings *command);
 
 /* Fills in the placeholders of one piece of text, as in a word of the command. */
-char *trials_expand(const struct trials *trials, int64_t index, const char *text, const char *id,
-                    const char *folder);
+char *trials_expand(const struct trials *trials, const char *text, struct trial trial);
 
-/* Returns the description of a batch that has only this trial. */
-json_t *trials_describe_one(const struct trials *trials, int64_t index);
+/* Returns the description of a batch that has only this trial, with these values. */
+json_t *trials_describe_one(const struct trials *trials, int64_t index, const json_t *values);
 
 /* Returns the command as typed, as an array. For a batch of lines, it is the first line's. */
 json_t *trials_template(const struct trials *trials);

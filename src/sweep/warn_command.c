@@ -58,10 +58,14 @@ static void check_built_ins(const struct batch_text *batch, const char *text)
         if (strncasecmp(start, "berth", strlen("berth")) == 0 && start[strlen("berth")] &&
             strchr("._-", start[strlen("berth")]) && !is_built_in(name) &&
             !json_object_get(batch->params, name))
-            add_warning(batch->notices,
-                        xasprintf("berth does not fill in {%.80s}, so it is passed on as it is; "
-                                  "write {berth.dir} for the job's folder or {berth.id} for its id",
-                                  name));
+            add_warning(
+                batch->notices,
+                xasprintf("berth does not fill in {%.80s}, so it is passed on as it is; "
+                          "write {berth.dir} for the job's folder or {berth.id} for its id%s",
+                          name,
+                          get(batch->params, AFTER_FOLDER) ? ", or {" AFTER_FOLDER "} or {" AFTER_ID
+                                                             "} for its trial's"
+                                                           : ""));
     }
 }
 
@@ -223,7 +227,7 @@ static void check_lines(const struct batch_text *batch, const json_t *lines)
     json_decref(named);
 }
 
-void warn_of_commands(const json_t *description, json_t *notices)
+void warn_of_commands(const json_t *description, const json_t *inherited, json_t *notices)
 {
     struct batch_text batch = {.params = json_object(),
                                .pass = json_string_value(get(description, "pass")),
@@ -234,6 +238,8 @@ void warn_of_commands(const json_t *description, json_t *notices)
     json_array_foreach (axes, i, axis)
         json_array_foreach (get(axis, "names"), j, item)
             put_bool(batch.params, text_of(item), false);
+    json_array_foreach (inherited, i, item)
+        put_bool(batch.params, text_of(item), false);
     for (i = 0; i < batch.words.count; i++)
         mark_placed(&batch, batch.words.items[i]);
 
@@ -245,6 +251,8 @@ void warn_of_commands(const json_t *description, json_t *notices)
         json_array_foreach (get(axis, "values"), j, item)
             check_built_ins(&batch, text_of(item));
     check_built_ins(&batch, batch.pass ? batch.pass : "");
+    if (batch.pass && streq(batch.pass, PASS_NONE))
+        json_object_clear(batch.params); /* berth adds none of them to the command. */
     check_scripts(&batch);
     if (get(description, "lines"))
         check_lines(&batch, get(description, "lines"));

@@ -25,7 +25,7 @@ static const struct {
      "a list, as in a,b"},
     {"range arange irange xrange seq", RANGE_CURE},
     {"randint qrandint randrange int integer integers intuniform uniformint suggestint",
-     RANGE_CURE ", with --max-trials to draw from it"},
+     "uniform:LOW:HIGH:1, which includes HIGH"},
     {"interval uniform quniform rand random float real suggestfloat", "uniform:LOW:HIGH"},
     {"loguniform qloguniform loguniformvalues lograndint loginterval lognormal log tag",
      "loguniform:LOW:HIGH"},
@@ -111,6 +111,21 @@ static void check_range(const char *argument, const char *text, const struct for
                       argument));
 }
 
+static void check_step(const char *argument, const char *text, const struct formula *formula,
+                       json_t *notices)
+{
+    struct label last = formula_value(formula, formula->count - 1);
+    struct number typed = {0}, reached = {0};
+    const char *second = strchr(text + strcspn(text, ":[") + 1, ':') + 1;
+    number_scan(second + strspn(second, " "), &typed);
+    number_scan(last.text, &reached);
+    if (reached.value != typed.value)
+        add_warning(notices, xasprintf("%.80s counts its steps from the first bound, so its values "
+                                       "are %s, %s and so on up to %s; move a bound to change that",
+                                       argument, formula_value(formula, 0).text,
+                                       formula_value(formula, 1).text, last.text));
+}
+
 void warn_of_param(const char *argument, json_t *notices)
 {
     json_t *axis = *argument == '@' ? NULL : param_parse(argument, NULL);
@@ -125,6 +140,8 @@ void warn_of_param(const char *argument, json_t *notices)
             check_logspace(argument, &formula, notices);
         else if (formula.kind == RANGE)
             check_range(argument, text, &formula, notices);
+        else if (formula.span.step > 0)
+            check_step(argument, text, &formula, notices);
     }
     json_decref(axis);
 }

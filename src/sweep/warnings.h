@@ -9,8 +9,11 @@
 /* Checks one NAME=VALUES argument of a sweep that trials_describe_sweep() has accepted. */
 void warn_of_param(const char *argument, json_t *notices);
 
-/* Checks the commands of a description that trials_create() has accepted. */
-void warn_of_commands(const json_t *description, json_t *notices);
+/*
+ * Checks the commands of a description that trials_create() has accepted. `inherited` lists the
+ * further placeholders that --after-each gives, or is NULL.
+ */
+void warn_of_commands(const json_t *description, const json_t *inherited, json_t *notices);
 
 /* Checks one NAME=VALUE of --env. */
 void warn_of_variable(const char *entry, json_t *notices);

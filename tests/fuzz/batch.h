@@ -16,7 +16,7 @@ static inline json_t *sample_trials(struct trials *trials)
     const int64_t indices[] = {0, count / 2, count - 1};
     for (size_t i = 0; count > 0 && i < LENGTH(indices); i++) {
         struct strings command = {0};
-        trials_command(trials, indices[i], "7.1", "/jobs/it's 7.1", &command);
+        trials_command(trials, indices[i], (struct trial){"7.1", "/jobs/it's 7.1"}, &command);
         json_array_append_new(sample, json_from_strings(command.items));
         json_array_append_new(sample, trials_params(trials, indices[i]));
         strings_free(&command);
@@ -37,7 +37,7 @@ static inline void check_batch(json_t *description, struct error *why_none)
     require(first && second);
     require(trials_count(first) > 0 || get(description, "shard"));
     json_t *notices = json_array();
-    warn_of_commands(stored, notices);
+    warn_of_commands(stored, NULL, notices);
     json_decref(notices);
     json_t *before = sample_trials(first), *after = sample_trials(second);
     require(json_equal(before, after));

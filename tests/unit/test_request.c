@@ -23,7 +23,7 @@ static void options_fill_the_request(void **state)
     assert_int_equal(request.gpus, 1);
     assert_float_equal(request.fraction, 1.0 / 3, 1e-6);
     assert_int_equal(request.after_count, 3);
-    assert_int_equal(request.after[1].number, 2);
+    assert_int_equal(request.after[1].id.number, 2);
     assert_float_equal(request.timeout, 7200, 0);
     assert_string_equal(env_get(&request.env, "A"), "b=c");
     assert_true(request.hold);

@@ -1,74 +1,10 @@
 #include <inttypes.h>
 
-#include "base/alloc.h"
 #include "base/text.h"
 #include "cli/follow.h"
 #include "cli/output.h"
-#include "cli/ranking.h"
 #include "cli/submitting.h"
-
-/* The table at the end of a sweep is limited, so that earlier output does not scroll away. */
-enum { MOST_ROWS = 100, MOST_TRIALS_LOADED = 20000 };
-
-/*
- * Sharing is suggested if two trials fit on a GPU with room to spare, and each leaves it idle about
- * half the time.
- */
-#define PACKS_BELOW_MEMORY 0.45
-#define PACKS_BELOW_UTILIZATION 60
-
-static void suggest_packing(struct berth *client, const json_t *jobs)
-{
-    uint64_t peaks = 0, smallest = UINT64_MAX;
-    size_t count = json_array_size(jobs), measured = 0, gpu_count = 0;
-    double utilization = 0;
-    for (size_t i = 0; i < count; i++) {
-        const json_t *job = json_array_get(jobs, i);
-        if (!get_int(job, "gpu_mem_peak") || json_array_size(get(job, "gpus")) != 1)
-            return;
-        peaks += get_int(job, "gpu_mem_peak");
-        utilization += get_int(job, "utilization");
-        measured += get(job, "utilization") != NULL;
-    }
-    json_t *machine = client_gpus(client, NULL), *gpu;
-    size_t g;
-    json_array_foreach (get(machine, "gpus"), g, gpu)
-        if (get_bool(gpu, "allowed")) {
-            smallest = MIN(smallest, (uint64_t)get_int(gpu, "memory_capacity"));
-            gpu_count++;
-        }
-    json_decref(machine);
-    if (gpu_count > 0 && count > gpu_count &&
-        (double)peaks / count < PACKS_BELOW_MEMORY * smallest &&
-        utilization <= PACKS_BELOW_UTILIZATION * measured)
-        say("these trials used %s each on average, of %s; --gpu-mem auto would run several on a "
-            "GPU",
-            format_size(peaks / count).text, format_size(smallest).text);
-}
-
-static int print_results(struct invocation *invocation, const json_t *answer, struct error *err)
-{
-    const char *id = get_text(answer, "id");
-    bool as_json = has_flag(invocation, "json");
-    int64_t size = get_int(answer, "size");
-    struct results results = {0};
-    int result = 0;
-    struct results_query query = {.ids = (char *[]){(char *)id, NULL}};
-    if (as_json || size <= MOST_TRIALS_LOADED)
-        result = results_load(&results, invocation->client, &query, err);
-    if (result == 0 && results.jobs)
-        (as_json ? results_print_json : results_print_table)(&results,
-                                                             as_json ? SIZE_MAX : MOST_ROWS);
-    if (!as_json && size > MOST_ROWS)
-        say("'berth results %s' lists and ranks all %" PRId64 " trials", id, size);
-    if (result == 0 && results.jobs && streq(get_text(answer, "lease"), "whole") &&
-        !get(json_array_get(results.jobs, 0), "dask"))
-        suggest_packing(invocation->client, results.jobs);
-    if (result == 0)
-        results_print_sharing(&results);
-    results_free(&results);
-    return result;
-}
+#include "cli/sweep_summary.h"
 
 static int sweep(struct invocation *invocation, struct error *err)
 {
@@ -86,7 +22,7 @@ static int sweep(struct invocation *invocation, struct error *err)
             plural(get_int(answer, "size")),
             invocation->client->home.simulation ? ", on simulated GPUs" : "");
         code = follow_progress(invocation->client, id, err);
-        if (code >= 0 && print_results(invocation, answer, err) < 0)
+        if (code >= 0 && print_sweep_summary(invocation, answer, err) < 0)
             code = -1;
     }
     json_decref(answer);
@@ -101,6 +37,7 @@ const struct command command_sweep = {
                "  lr=0.1,0.01        a list         n=range:1:4               1, 2, 3, 4\n"
                "  x=linspace:0:1:5   even steps     lr=logspace:-4:-1:4       powers of ten\n"
                "  p=uniform:0:1      random         lr=loguniform:1e-5:1e-2   random scale\n"
+               "  k=uniform:2:12:1   in steps       n=loguniform:16:512:16    likewise\n"
                "  amp=switch:off:on  a flag or not  @trials.csv, @trials.json one trial a row\n\n"
                "A value goes where the command has {name}, or else at its end as --name=value.\n"
                "{berth.dir} is the trial's own folder, and {berth.id} its id.",

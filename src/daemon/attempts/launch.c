@@ -127,10 +127,13 @@ static void add_metric_sources(struct launch_spec *spec, const struct job *job)
     if (request->rungs)
         spec->rungs = xstrdup(request->rungs);
     strings_add_all(&spec->patterns, request->patterns.items);
+    json_t *values =
+        request->metrics_from.count ? batch_values(batch, job->record.id.number) : NULL;
     for (size_t i = 0; detail->trials && i < request->metrics_from.count; i++)
         strings_add_owned(&spec->metrics_from,
-                          trials_expand(detail->trials, batch_trial(batch, job->record.id.number),
-                                        request->metrics_from.items[i], spec->job, spec->folder));
+                          trials_expand(detail->trials, request->metrics_from.items[i],
+                                        (struct trial){spec->job, spec->folder, values}));
+    json_decref(values);
     size_t earlier = job_attempt_with_metrics(&job->record);
     if (earlier) {
         spec->earlier_metrics = json_incref(job->record.attempts[earlier - 1].metrics);

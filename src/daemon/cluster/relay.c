@@ -66,9 +66,11 @@ static json_t *describe_submission(const struct cluster *cluster, const struct j
     if (batch->request.gpus == REQUEST_UNSET && detail->spec.gpus > 0)
         json_array_append_new(options, json_text("gpus=1"));
     put(json, "options", options);
+    json_t *values = batch_values(batch, job->record.id.number);
     if (detail->trials)
         put(json, "trials",
-            trials_describe_one(detail->trials, batch_trial(batch, job->record.id.number)));
+            trials_describe_one(detail->trials, batch_trial(batch, job->record.id.number), values));
+    json_decref(values);
     put(json, "code", json_incref(detail->spec.code));
     put_text(json, "origin", detail->spec.origin);
     put(json, "git", json_incref(detail->spec.git));

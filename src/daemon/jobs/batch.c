@@ -255,16 +255,26 @@ char *batch_folder(struct batch *batch, int64_t number)
                       batch_own_id(batch, number));
 }
 
-json_t *batch_params(struct batch *batch, int64_t number)
+json_t *batch_values(struct batch *batch, int64_t number)
 {
     const struct trials *trials = batch_detail(batch)->trials;
-    return trials ? trials_params(trials, batch_trial(batch, number)) : json_object();
+    return trials ? trials_values(trials, batch_trial(batch, number)) : json_object();
+}
+
+json_t *batch_params(struct batch *batch, int64_t number)
+{
+    json_t *values = batch_values(batch, number), *params = values_to_params(values);
+    json_decref(values);
+    return params;
 }
 
 void batch_command(struct batch *batch, int64_t number, const char *folder, struct strings *command)
 {
     const struct trials *trials = batch_detail(batch)->trials;
+    struct label id = job_id_format(batch_own_id(batch, number));
+    json_t *values = batch_values(batch, number);
     if (trials)
-        trials_command(trials, batch_trial(batch, number),
-                       job_id_format(batch_own_id(batch, number)).text, folder, command);
+        trials_command(trials, batch_trial(batch, number), (struct trial){id.text, folder, values},
+                       command);
+    json_decref(values);
 }

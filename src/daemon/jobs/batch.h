@@ -92,6 +92,7 @@ struct job_id batch_own_id(struct batch *batch, int64_t number);
 /* Returns a job's folder, which the caller frees. All attempts for one head's job share it. */
 char *batch_folder(struct batch *batch, int64_t number);
 
+json_t *batch_values(struct batch *batch, int64_t number);
 json_t *batch_params(struct batch *batch, int64_t number);
 void batch_command(struct batch *batch, int64_t number, const char *folder,
                    struct strings *command);

@@ -4,13 +4,15 @@
 
 #include "base/alloc.h"
 
-static enum readiness readiness_of(struct batch *other, int64_t number)
+static enum readiness readiness_of(struct batch *other, struct dependency dependency)
 {
     int64_t counts[JOB_STATE_COUNT];
-    batch_count(other, number, counts);
-    return job_count_in(counts, JOB_STATES_UNFINISHED)     ? DEPENDENCIES_UNMET
-           : job_count_in(counts, JOB_STATES_UNSUCCESSFUL) ? DEPENDENCIES_FAILED
-                                                           : DEPENDENCIES_MET;
+    batch_count(other, dependency.id.number, counts);
+    if (job_count_in(counts, JOB_STATES_UNFINISHED))
+        return DEPENDENCIES_UNMET;
+    return dependency.any_end || !job_count_in(counts, JOB_STATES_UNSUCCESSFUL)
+               ? DEPENDENCIES_MET
+               : DEPENDENCIES_FAILED;
 }
 
 static void add_dependent(struct batch *batch, struct job_id dependent)
@@ -32,9 +34,10 @@ enum readiness batch_readiness(struct batch *batch, struct job_id *blocker)
     enum readiness all = DEPENDENCIES_MET;
     for (size_t i = 0; i < batch->request.after_count; i++) {
         /* A removed dependency counts as met. Had it failed, so would this batch. */
-        struct job_id id = batch->request.after[i];
+        struct job_id id = batch->request.after[i].id;
         struct batch *other = batch_open(batch->owner, id.batch);
-        enum readiness one = other ? readiness_of(other, id.number) : DEPENDENCIES_MET;
+        enum readiness one =
+            other ? readiness_of(other, batch->request.after[i]) : DEPENDENCIES_MET;
         if (one == DEPENDENCIES_FAILED || (one == DEPENDENCIES_UNMET && all == DEPENDENCIES_MET))
             *blocker = id;
         if (one == DEPENDENCIES_FAILED)
@@ -69,7 +72,7 @@ const struct batch *halted_blocker(struct jobs *jobs, struct job_id id)
             continue;
         map_put(&followed, ids[i].batch, batch);
         for (size_t a = 0; a < batch->request.after_count; a++)
-            APPEND(ids, count) = batch->request.after[a];
+            APPEND(ids, count) = batch->request.after[a].id;
     }
     free(ids);
     map_free(&followed);

@@ -14,7 +14,9 @@ static bool is_shared(const char *path, const struct trials *trials)
     bool shared = false;
     for (int64_t i = 0; !shared && i < count; i += i < TRIALS_COMPARED ? 1 : stride) {
         struct label own = job_id_format((struct job_id){1, i + 1});
-        char *filled = trials_expand(trials, i, path, own.text, own.text);
+        json_t *values = trials_values(trials, i);
+        char *filled = trials_expand(trials, path, (struct trial){own.text, own.text, values});
+        json_decref(values);
         shared = get(seen, filled) != NULL;
         put_bool(seen, filled, true);
         free(filled);

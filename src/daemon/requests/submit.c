@@ -174,7 +174,8 @@ static int check_options(struct submission *submission, struct error *err)
                            "would too; use 'berth run', or set BERTH_HOME for a daemon in here");
     for (size_t i = 0; i < request->after_count; i++) {
         struct job_id id;
-        if (!batch_find(submission->server->jobs, job_id_format(request->after[i]).text, &id, err))
+        if (!batch_find(submission->server->jobs, job_id_format(request->after[i].id).text, &id,
+                        err))
             return refuse(err, "--after: %s", err->text);
     }
     if (queued && !submission->spec.cluster.address && check_context(submission, err) < 0)

@@ -42,7 +42,7 @@ static inline void assert_commands(struct trials *trials, const char *expected)
     struct buffer text = {0};
     for (int64_t i = 0; i < trials_count(trials); i++) {
         struct strings command = {0};
-        trials_command(trials, i, "7.1", "/jobs/7.1", &command);
+        trials_command(trials, i, (struct trial){"7.1", "/jobs/7.1"}, &command);
         for (size_t j = 0; j < command.count; j++)
             buffer_printf(&text, "%s%s", j ? "|" : i ? "\n" : "", command.items[j]);
         strings_free(&command);

@@ -85,7 +85,10 @@ static void id_and_folder_go_everywhere(void **state)
 
 static void assert_expanded(struct trials *trials, int64_t index, const char *expected)
 {
-    char *text = trials_expand(trials, index, "{berth.dir}/{a}-{berth.id}", "7.1", "/a b");
+    json_t *values = trials_values(trials, index);
+    char *text =
+        trials_expand(trials, "{berth.dir}/{a}-{berth.id}", (struct trial){"7.1", "/a b", values});
+    json_decref(values);
     assert_string_equal(text, expected);
     free(text);
     trials_destroy(trials);
@@ -128,7 +131,7 @@ static void the_shell_reads_the_folder_inside_any_quotes(void **state)
     assert_int_equal(trials_count(trials), 5);
     for (int64_t i = 0; i < trials_count(trials); i++) {
         struct strings command = {0};
-        trials_command(trials, i, "7.1", folder, &command);
+        trials_command(trials, i, (struct trial){"7.1", folder}, &command);
         assert_int_equal(exit_status(command.items), 0);
         strings_free(&command);
     }

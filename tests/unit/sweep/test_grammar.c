@@ -106,6 +106,54 @@ static void random_values(void **state)
     assert_draws("w=loguniform:1e-5:1e-2", 1e-5, sqrt(1e-7), 1e-2);
 }
 
+/* Lists the values of 1,000 evenly spread draws, each with how often it came. */
+static void assert_shares(const char *text, const char *expected)
+{
+    struct formula formula;
+    struct buffer shares = {0};
+    assert_int_equal(formula_parse(&formula, "w", text, NULL), 0);
+    for (int i = 0, run = 0; i < 1000; i++) {
+        struct label value = formula_draw(&formula, (i + 0.5) / 1000);
+        run++;
+        if (i == 999 || !streq(value.text, formula_draw(&formula, (i + 1.5) / 1000).text)) {
+            buffer_printf(&shares, "%s%s*%d", shares.length ? " " : "", value.text, run);
+            run = 0;
+        }
+    }
+    assert_string_equal(buffer_text(&shares), expected);
+    buffer_free(&shares);
+}
+
+static void a_third_number_is_a_step(void **state)
+{
+    assert_shares("uniform:2:5:1", "2*250 3*250 4*250 5*250");
+    assert_shares("uniform[-3:4:2]", "-3*250 -1*250 1*250 3*250");
+    assert_shares("uniform:0:0.3:0.1", "0.0*250 0.1*250 0.2*250 0.3*250");
+    assert_shares("uniform:1e3:2e3:1000", "1000*500 2000*500");
+    assert_shares("loguniform:16:64:16", "16*500 32*232 48*154 64*114");
+    assert_shares("loguniform:1:11:10", "1*717 11*283");
+}
+
+static void only_sweep_files_have_normal_draws(void **state)
+{
+    assert_values("w=normal:0:1", "normal:0:1");
+    assert_shares("normal:10:1:2", "6*1 8*158 10*682 12*158 14*1");
+    assert_shares("lognormal:0:0.25:1", "0*3 1*945 2*52");
+}
+
+static void a_draw_leads_back_to_its_fraction(void **state)
+{
+    static const char *const texts[] = {"uniform:-4:2", "loguniform:1e-5:10", "normal:1e6:0.5",
+                                        "lognormal:-3:2"};
+    for (size_t i = 0; i < LENGTH(texts); i++)
+        for (int percent = 1; percent < 100; percent++) {
+            struct formula formula;
+            assert_int_equal(formula_parse(&formula, "w", texts[i], NULL), 0);
+            double value = strtod(formula_draw(&formula, percent / 100.0).text, NULL);
+            assert_float_equal(formula_fraction(&formula, value), percent / 100.0, 1e-4);
+        }
+}
+
 static void errors_name_the_parameter(void **state)
 {
     static char *const cases[][2] = {
@@ -132,6 +180,9 @@ static void errors_name_the_parameter(void **state)
         {"w=linspace:0:1e999", "too large"},
         {"w=logspace:1:1000", "exponents"},
         {"w=logspace:0:1:2:-2", "base"},
+        {"w=uniform:0:1:0", "must be above 0"},
+        {"w=uniform:0:1:20", "--max-trials sets the number"},
+        {"w=uniform:0:1e30:1", "larger step"},
         {"w=uniform:1:0", "below the second"},
         {"w=loguniform:0:1", "above 0"},
         {"w=switch:yes:no", "switch:off:on"},
@@ -172,6 +223,9 @@ int main(void)
         cmocka_unit_test(ranges),
         cmocka_unit_test(spaced_values),
         cmocka_unit_test(random_values),
+        cmocka_unit_test(a_third_number_is_a_step),
+        cmocka_unit_test(only_sweep_files_have_normal_draws),
+        cmocka_unit_test(a_draw_leads_back_to_its_fraction),
         cmocka_unit_test(errors_name_the_parameter),
         cmocka_unit_test(numbers_are_rounded_as_libc_rounds_them),
     };

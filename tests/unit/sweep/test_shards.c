@@ -6,7 +6,7 @@ static char *command_of(const struct trials *trials, int64_t index)
 {
     struct strings command = {0};
     struct buffer text = {0};
-    trials_command(trials, index, "7.1", "/jobs/7.1", &command);
+    trials_command(trials, index, (struct trial){"7.1", "/jobs/7.1"}, &command);
     for (size_t i = 0; i < command.count; i++)
         buffer_printf(&text, "%s|", command.items[i]);
     strings_free(&command);

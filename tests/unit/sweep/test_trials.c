@@ -101,6 +101,76 @@ static void random_trials_share_a_list_evenly(void **state)
     trials_destroy(trials);
 }
 
+static void each_setting_runs_with_every_repeat(void **state)
+{
+    assert_commands(sweep(WORDS("s=1,2", "a=x,y"), WORDS("c"), OPTIONS(.mean_over = WORDS("s"))),
+                    "c|--s=1|--a=x\nc|--s=2|--a=x\nc|--s=1|--a=y\nc|--s=2|--a=y");
+
+    struct trials *plain =
+        sweep(WORDS("r=uniform:0:1", "n=range:9"), WORDS("c"), OPTIONS(.max_trials = 4, SEED(3)));
+    struct trials *repeated =
+        sweep(WORDS("s=0,1,2", "r=uniform:0:1", "fold=0,1", "n=range:9"), WORDS("c"),
+              OPTIONS(.max_trials = 4, SEED(3), .mean_over = WORDS("s", "fold", "s")));
+    assert_int_equal(trials_count(repeated), 4 * 6);
+    for (int64_t i = 0; i < trials_count(repeated); i++) {
+        json_t *params = trials_params(repeated, i), *setting = trials_params(plain, i / 6);
+        assert_int_equal(*get_text(params, "s") - '0', i % 6 / 2);
+        assert_int_equal(*get_text(params, "fold") - '0', i % 2);
+        json_object_del(params, "s");
+        json_object_del(params, "fold");
+        assert_true(json_equal(params, setting));
+        json_decref(params);
+        json_decref(setting);
+    }
+    trials_destroy(plain);
+    trials_destroy(repeated);
+
+    assert_contains(refusal(WORDS("a=1,2"), OPTIONS(.mean_over = WORDS("s"))).text, "s=1,2,3");
+    assert_contains(refusal(WORDS("s=uniform:1:9:1"), OPTIONS(.mean_over = WORDS("s"))).text,
+                    "list or range");
+    assert_contains(
+        refusal(WORDS("a=range:20000", "s=range:20000"), OPTIONS(.mean_over = WORDS("s"))).text,
+        "20000 settings of 20000 trials");
+}
+
+static void assert_count(char **params, struct sweep_options *options, int64_t count)
+{
+    struct trials *trials = sweep(params, WORDS("c"), options);
+    assert_int_equal(trials_count(trials), count);
+    trials_destroy(trials);
+}
+
+static void a_search_is_no_larger_than_its_space(void **state)
+{
+    assert_count(WORDS("r=uniform:0:1"), OPTIONS(.search = true), 50);
+    assert_count(WORDS("a=1,2", "b=uniform:1:3:1", "c=x"), OPTIONS(.search = true), 6);
+    assert_count(WORDS("a=range:1000000000000", "b=range:1000000000000", "s=1,2"),
+                 OPTIONS(.search = true, .max_trials = 7, .mean_over = WORDS("s")), 14);
+    assert_contains(refusal(WORDS("a=1"), OPTIONS(.search = true)).text, "nothing to choose");
+    assert_contains(refusal(WORDS("a=1,2"), OPTIONS(.search = true, .shard = "1/2")).text,
+                    "--dask");
+    assert_contains(refusal(WORDS("a=1,2"), OPTIONS(.search = true, .max_trials = 100001)).text,
+                    "1 to 100000");
+}
+
+static void weights_set_the_share_of_each_value(void **state)
+{
+    json_t *axes = json_pack("[{s[s]s[sss]s[fff]}]", "names", "a", "values", "0", "1", "2",
+                             "weights", 0.7, 0.1, 0.2);
+    struct trials *trials =
+        sweep(NULL, WORDS("c"), OPTIONS(.axes = axes, .max_trials = 2000, SEED(1)));
+    int uses[3] = {0};
+    for (int64_t i = 0; i < trials_count(trials); i++) {
+        json_t *params = trials_params(trials, i);
+        uses[*get_text(params, "a") - '0']++;
+        json_decref(params);
+    }
+    assert_in_range(uses[0], 1340, 1460);
+    assert_in_range(uses[1], 160, 240);
+    trials_destroy(trials);
+    json_decref(axes);
+}
+
 static bool begin_alike(const struct trials *a, const struct trials *b)
 {
     json_t *first = trials_params(a, 0), *second = trials_params(b, 0);
@@ -147,7 +217,7 @@ static void bad_descriptions_are_refused(void **state)
     static const char *const cases[][2] = {
         {"null", "format"},
         {"[1]", "format"},
-        {"{\"format\":3}", "newer berth"},
+        {"{\"format\":4}", "newer berth"},
         {"{\"format\":2,\"lines\":[\"x\"]}", "format"},
         {"{\"format\":2,\"lines\":[\"x\"],\"shard\":\"1/0\"}", "--shard"},
         {WITH("\"shard\":\"1/2\""), "format"},
@@ -178,10 +248,12 @@ static void bad_descriptions_are_refused(void **state)
 static void assert_each_stands_alone(struct trials *trials)
 {
     for (int64_t i = 0; i < trials_count(trials); i++) {
-        struct trials *one = reopen(trials_describe_one(trials, i), NULL);
+        json_t *values = trials_values(trials, i);
+        struct trials *one = reopen(trials_describe_one(trials, i, values), NULL);
+        json_decref(values);
         struct strings expected = {0}, found = {0};
-        trials_command(trials, i, "7.1", "/a folder", &expected);
-        trials_command(one, 0, "7.1", "/a folder", &found);
+        trials_command(trials, i, (struct trial){"7.1", "/a folder"}, &expected);
+        trials_command(one, 0, (struct trial){"7.1", "/a folder"}, &found);
         json_t *pairs[][2] = {{trials_params(trials, i), trials_params(one, 0)},
                               {json_from_strings(expected.items), json_from_strings(found.items)}};
         assert_int_equal(trials_count(one), 1);
@@ -224,6 +296,9 @@ int main(void)
         cmocka_unit_test(a_sample_favours_no_point),
         cmocka_unit_test(max_trials_adds_nothing_to_a_small_grid),
         cmocka_unit_test(random_trials_share_a_list_evenly),
+        cmocka_unit_test(each_setting_runs_with_every_repeat),
+        cmocka_unit_test(a_search_is_no_larger_than_its_space),
+        cmocka_unit_test(weights_set_the_share_of_each_value),
         cmocka_unit_test(the_drawn_seed_repeats_a_sweep),
         cmocka_unit_test(stored_descriptions_give_the_same_trials_for_ever),
         cmocka_unit_test(bad_descriptions_are_refused),

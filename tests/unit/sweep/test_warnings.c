@@ -12,7 +12,7 @@ static void assert_warning(char **params, char **command, const char *pass, cons
         fail_msg("refused: %s", err.text);
     for (char **param = params; *param; param++)
         warn_of_param(*param, notices);
-    warn_of_commands(description, notices);
+    warn_of_commands(description, NULL, notices);
     const char *first = text_of(json_array_get(notices, 0));
     if (expected ? !strstr(first, expected) : *first)
         fail_msg("%s -- %s: expected '%s', got '%s'", params[0], command[0],
@@ -29,7 +29,8 @@ static void other_tools_formulas(void **state)
         {"x=interval(0,1)", "write uniform:LOW:HIGH"},
         {"x=tag(log,interval(1,9))", "loguniform"},
         {"x=range(5)", "range:FIRST:LAST"},
-        {"x=randint:1:5", "range:FIRST:LAST"},
+        {"x=randint:1:5", "uniform:LOW:HIGH:1"},
+        {"x=uniform:1:10:2", "are 1, 3 and so on up to 9"},
         {"x=1..5", "range:FIRST:LAST"},
         {"x=0,{1..5}", "range:FIRST:LAST"},
         {"x=log_uniform:1e-5:1e-2", "write loguniform:LOW:HIGH"},
