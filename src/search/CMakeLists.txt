@@ -1,0 +1,1 @@
+berth_part(search axis.c heap.c history.c parzen.c tpe.c USES base sweep)
