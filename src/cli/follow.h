@@ -13,7 +13,8 @@ struct progress {
     double started, printed_at;
     int64_t finished_at_start; /* how many jobs had finished when we began to watch, or -1 */
     bool warned;
-    char *why; /* the last reason that was printed; the caller frees it */
+    struct label best; /* the id of the last trial that was named as the best */
+    char *why;         /* the last reason that was printed; the caller frees it */
 };
 
 struct progress progress_start(void);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/best.h"
 #include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/slurm_signals.h"
@@ -72,6 +73,16 @@ static char *progress_line(struct progress *progress, const json_t *answer, bool
     return buffer_take(&line);
 }
 
+static void say_if_new_best(struct progress *progress, const json_t *best)
+{
+    if (!best || streq(progress->best.text, get_text(best, "id")))
+        return;
+    char *text = describe_best(best);
+    say("best so far: %s", text);
+    free(text);
+    copy_text(progress->best.text, sizeof progress->best.text, get_text(best, "id"));
+}
+
 void progress_show(struct progress *progress, const json_t *answer, bool last)
 {
     int columns = terminal_columns(STDERR_FILENO);
@@ -84,6 +95,7 @@ void progress_show(struct progress *progress, const json_t *answer, bool last)
         free(progress->why);
         progress->why = xstrdup(why);
     }
+    say_if_new_best(progress, get(answer, "best"));
     if (get(answer, "warning") && !progress->warned)
         say("%s", get_text(answer, "warning"));
     progress->warned |= get(answer, "warning") != NULL;

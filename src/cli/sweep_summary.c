@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "cli/best.h"
 #include "cli/output.h"
 #include "cli/ranking.h"
 
@@ -53,7 +54,7 @@ int print_sweep_summary(struct invocation *invocation, const json_t *answer, str
     int64_t size = get_int(answer, "size");
     struct results results = {0};
     int result = 0;
-    struct results_query query = {.ids = (char *[]){(char *)id, NULL}};
+    struct results_query query = {.ids = (char *[]){(char *)id, NULL}, .as_submitted = !as_json};
     if (as_json || size <= MOST_TRIALS_LOADED)
         result = results_load(&results, invocation->client, &query, err);
     if (result == 0 && results.jobs)
@@ -67,5 +68,7 @@ int print_sweep_summary(struct invocation *invocation, const json_t *answer, str
     if (result == 0)
         results_print_sharing(&results);
     results_free(&results);
+    if (result == 0)
+        print_best(invocation->client, id, as_json ? stderr : stdout);
     return result;
 }

@@ -55,13 +55,18 @@ bool results_use_dask(const struct results *results)
     return false;
 }
 
+const char *option_of(const json_t *view, const char *prefix)
+{
+    const char *value = NULL;
+    for (size_t i = json_array_size(get(view, "options")); !value && i-- > 0;)
+        value = skip_prefix(text_of(json_array_get(get(view, "options"), i)), prefix);
+    return value;
+}
+
 const char *step_name_of(const json_t *view)
 {
-    const char *counter = "step", *named;
-    for (size_t i = 0; i < json_array_size(get(view, "options")); i++)
-        if ((named = skip_prefix(text_of(json_array_get(get(view, "options"), i)), "step=")))
-            counter = named;
-    return counter;
+    const char *named = option_of(view, "step=");
+    return named ? named : "step";
 }
 
 /* Only whole names count, because "loss_epoch" and "loss/step" are losses. */
@@ -95,6 +100,10 @@ static int add_job(json_t *job, void *data, struct error *err)
     struct results *results = data;
     if (get(results->by_id, get_text(job, "id")))
         return 0;
+    if (json_is_false(get(job, "drawn"))) {
+        results->undrawn++;
+        return 0;
+    }
     json_object_set(results->by_id, get_text(job, "id"), job);
     return json_array_append(results->jobs, job);
 }
@@ -156,35 +165,55 @@ static int check_mean_over(const struct results *results, const json_t *names, s
     return 0;
 }
 
-int results_load(struct results *results, struct berth *client, const struct results_query *query,
+/* The first sweep decides. A metric that no trial has reported yet ranks nothing. */
+static void rank_as_submitted(struct results *results, struct results_query *query)
+{
+    const json_t *first = json_object_iter_value(json_object_iter(results->batches));
+    const struct request *request = &results->submitted;
+    if (request_parse(&results->submitted, get(first, "options"), NULL) < 0)
+        return;
+    if (request->objective.metric && json_object_get(results->metrics, request->objective.metric))
+        query->ranking = (struct ranking){request->objective.metric, request->objective.maximize};
+    if (request->mean_over.count > 0 && json_array_size(results->jobs) > 1)
+        query->mean_over = results->mean_over = json_from_strings(request->mean_over.items);
+    results->ranking = query->ranking;
+}
+
+int results_load(struct results *results, struct berth *client, const struct results_query *asked,
                  struct error *err)
 {
+    struct results_query query = *asked;
     *results = (struct results){
         .jobs = json_array(),
         .params = json_object(),
         .metrics = json_object(),
         .by_id = json_object(),
         .batches = json_object(),
-        .ranking = query->ranking,
+        .ranking = query.ranking,
+        .mean_over = json_incref((json_t *)query.mean_over),
     };
-    for (char *const *id = query->ids; *id; id++)
+    for (char *const *id = query.ids; *id; id++)
         if (load_id(results, client, *id, err) < 0)
             return -1;
     results_choose_columns(results);
-    if (check_metric(results, err) < 0 || check_mean_over(results, query->mean_over, err) < 0 ||
-        results_filter(query, results->jobs, results->params, results->metrics, err) < 0)
+    if (query.as_submitted && !query.ranking.metric && !query.mean_over)
+        rank_as_submitted(results, &query);
+    if (results->undrawn > 0 && json_array_size(results->jobs) == 0)
+        return 0;
+    if (check_metric(results, err) < 0 || check_mean_over(results, query.mean_over, err) < 0 ||
+        results_filter(&query, results->jobs, results->params, results->metrics, err) < 0)
         return -1;
-    if (query->mean_over)
-        results->groups = results_group(query, results->jobs, results->params);
-    if (!query->ranking.metric)
+    if (query.mean_over)
+        results->groups = results_group(&query, results->jobs, results->params);
+    if (!query.ranking.metric)
         return 0;
     json_t *job;
     size_t i;
     json_array_foreach (results->jobs, i, job)
-        put_text(job, "flaw", flaw_name(ranking_flaw(&query->ranking, job)));
-    ranking_sort(&query->ranking, results->jobs);
+        put_text(job, "flaw", flaw_name(ranking_flaw(&query.ranking, job)));
+    ranking_sort(&query.ranking, results->jobs);
     if (results->groups)
-        ranking_sort(&query->ranking, results->groups);
+        ranking_sort(&query.ranking, results->groups);
     return 0;
 }
 
@@ -280,12 +309,18 @@ static void warn_of_done_trial(const struct results *results, struct strings *wa
         }
 }
 
+const char *results_why_empty(const struct results *results)
+{
+    return json_object_size(results->by_id) ? "no trial meets the conditions of --where"
+                                            : "the search has not begun any trial";
+}
+
 void results_warnings(const struct results *results, struct strings *warnings)
 {
     const json_t *first = json_array_get(results_rows(results), 0);
     const char *metric = results->ranking.metric;
     if (!first)
-        strings_add(warnings, "no trial meets the conditions of --where");
+        strings_add(warnings, results_why_empty(results));
     else if (metric && !json_is_number(ranking_value(&results->ranking, first, metric)))
         strings_add_owned(warnings, xasprintf("there is no winner, as no sound trial has a value "
                                               "of '%s'",
@@ -334,4 +369,6 @@ void results_free(struct results *results)
     json_decref(results->groups);
     json_decref(results->by_id);
     json_decref(results->batches);
+    json_decref(results->mean_over);
+    request_free(&results->submitted);
 }

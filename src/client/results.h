@@ -3,6 +3,7 @@
 
 #include "client/client.h"
 #include "client/results_groups.h"
+#include "model/request.h"
 
 struct results {
     json_t *jobs;    /* When a metric ranks them, each has a "flaw". */
@@ -12,6 +13,9 @@ struct results {
     json_t *by_id;   /* every job that was loaded */
     json_t *batches; /* the views of those jobs' batches, by id */
     struct ranking ranking;
+    json_t *mean_over;        /* the parameters that the groups average over, or NULL */
+    struct request submitted; /* the first batch's options, if the query asked for them */
+    size_t undrawn;           /* how many jobs were left out, as a search has not drawn them */
 };
 
 /* The results borrow the query's metric. Free them even on failure. */
@@ -40,8 +44,14 @@ bool results_is_alias(const struct results *results, const char *metric);
 /* Returns whether any of the batches has --dask, so that a job's host tells something. */
 bool results_use_dask(const struct results *results);
 
+/* Returns the last value that a job or batch has for an option such as "step=", or NULL. */
+const char *option_of(const json_t *view, const char *prefix);
+
 /* Returns the name of the metric that counts the steps of a job or batch. */
 const char *step_name_of(const json_t *view);
+
+/* Says why there are no rows. */
+const char *results_why_empty(const struct results *results);
 
 /* Adds a sentence for each thing that a reader of the rows could otherwise miss. */
 void results_warnings(const struct results *results, struct strings *warnings);

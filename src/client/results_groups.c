@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "client/client.h"
+#include "sweep/number.h"
 
 struct grouping {
     const struct results_query *query;

@@ -1,7 +1,5 @@
 #include "client/results_query.h"
 
-#include <math.h>
-
 #include "base/alloc.h"
 #include "base/text.h"
 #include "client/describe.h"
@@ -56,20 +54,6 @@ json_t *results_flags_of(const char *const *options, struct error *err)
             return NULL;
         }
     return flags;
-}
-
-static char *number_key(double value)
-{
-    return xstrdup(number_format(value == 0 ? 0 : value, 17).text);
-}
-
-char *value_key(const char *value)
-{
-    struct number number;
-    const char *end = number_scan(value, &number);
-    /* A double cannot tell large whole numbers apart, and those are often seeds. */
-    bool exact = end && !*end && fabs(number.value) < (number.whole ? 0x1p53 : INFINITY);
-    return exact ? number_key(number.value) : xstrdup(value);
 }
 
 /* Returns the key of the value that a job has under a name. It is empty if the job has none. */

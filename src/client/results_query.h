@@ -9,6 +9,9 @@ struct results_query {
     struct ranking ranking;
     const json_t *mean_over; /* an array of parameters' names, or NULL */
     const json_t *where;     /* an array of NAME=VALUE, or NULL */
+
+    /* With neither a ranking nor `mean_over`, use those that the sweeps were submitted with. */
+    bool as_submitted;
 };
 
 /* Reads "min", "max", "last", "mean-over" and "where" from the flags of a command. */
@@ -17,12 +20,6 @@ int results_query_read(struct results_query *query, char *const *ids, const json
 
 /* Turns options such as "min=loss" into such flags. The caller releases the result. */
 json_t *results_flags_of(const char *const *options, struct error *err);
-
-/*
- * Returns a text that is the same for every spelling of a number, such as 1e-3 and 0.001. Any other
- * value is its own key. The caller frees it.
- */
-char *value_key(const char *value);
 
 /*
  * Removes from `jobs` those that do not meet the query's conditions. A condition names a key of

@@ -1,7 +1,8 @@
 # src/layers.txt says which of these folders may use which.
 berth_part(daemon
            loop/log.c loop/loop.c loop/peer.c
-           jobs/batch.c jobs/dependencies.c jobs/job.c jobs/jobs.c jobs/paths.c jobs/queue.c
+           jobs/batch.c jobs/best.c jobs/dependencies.c jobs/earlier.c jobs/followers.c jobs/job.c
+           jobs/jobs.c jobs/paths.c jobs/queue.c jobs/score.c jobs/search.c jobs/values.c
            monitor/monitor.c monitor/other_daemons.c
            keepers/keepers.c
            cluster/cluster.c cluster/delegation.c cluster/offers.c cluster/relay.c
@@ -15,8 +16,9 @@ berth_part(daemon
            dispatch/finished.c dispatch/slurm_query.c dispatch/slurm_steps.c dispatch/speeds.c
            views/gpus.c views/jobs.c views/why.c views/why_cluster.c
            requests/client.c requests/control.c requests/queries.c requests/server.c
-           requests/for_head.c requests/metric_options.c requests/submit.c requests/watch.c
+           requests/for_head.c requests/metric_options.c requests/search_options.c
+           requests/submit.c requests/watch.c
            daemon.c
-           USES keeper machine sched store)
+           USES keeper machine sched space store)
 target_link_libraries(berth_daemon PUBLIC dep::ev_static)
 berth_helper(berthd main.c USES berth_daemon)

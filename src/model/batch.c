@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-static const char *const kinds[] = {"submit", "run", "lines", "sweep"};
+static const char *const kinds[] = {"submit", "run", "lines", "sweep", "each"};
 const struct enum_names batch_kind_names = {kinds, LENGTH(kinds)};
 
 const struct field batch_spec_fields[] = {

@@ -5,8 +5,8 @@
 #include "model/cluster.h"
 #include "model/scope.h"
 
-/* The command that made the batch. BATCH_LINES is `berth submit --from`. */
-enum batch_kind { BATCH_SUBMIT, BATCH_RUN, BATCH_LINES, BATCH_SWEEP };
+/* The command that made the batch. BATCH_LINES has --from, and BATCH_EACH --after-each. */
+enum batch_kind { BATCH_SUBMIT, BATCH_RUN, BATCH_LINES, BATCH_SWEEP, BATCH_EACH };
 
 extern const struct enum_names batch_kind_names;
 

@@ -47,6 +47,13 @@ static inline struct attempt_record *job_last_attempt(const struct job_record *j
 /* Returns the number, from 1, of the newest attempt that has metrics, or 0. */
 size_t job_attempt_with_metrics(const struct job_record *job);
 
+/* Returns the metrics of that attempt, or NULL. */
+static inline json_t *job_metrics(const struct job_record *job)
+{
+    size_t number = job_attempt_with_metrics(job);
+    return number ? job->attempts[number - 1].metrics : NULL;
+}
+
 /*
  * Moves the job to the state that job_transitions gives, and updates its counters. `reason` is
  * REASON_NONE unless the job fails. Returns false, and changes nothing, if the event does not apply

@@ -33,6 +33,9 @@ struct verdict sched_judge_attempt(const struct attempt_end *end);
 /* If this many jobs fail soon after their start and none succeeds, the rest would fail too. */
 enum { FIRST_TRIALS = 4 };
 
+/* A search may well begin where its script fails, so this many of its settings must. */
+enum { FIRST_SETTINGS = 10 };
+
 static inline bool attempt_was_quick(const struct attempt_record *attempt)
 {
     return attempt->ended - attempt->started <= 60;

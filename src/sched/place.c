@@ -229,12 +229,19 @@ static void reserve(struct round *round, const struct candidate *candidate,
     reservations->host_mem |= demand->host_mem > 0;
 }
 
+static uint64_t place_of(const struct candidate *candidate)
+{
+    return candidate->place ? candidate->place : candidate->submit_order;
+}
+
 static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = *(struct candidate *const *)left,
                            *b = *(struct candidate *const *)right;
     if (a->priority != b->priority)
         return a->priority > b->priority ? -1 : 1;
+    if (place_of(a) != place_of(b))
+        return place_of(a) < place_of(b) ? -1 : 1;
     return (a->submit_order > b->submit_order) - (a->submit_order < b->submit_order);
 }
 

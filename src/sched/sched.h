@@ -100,6 +100,7 @@ struct candidate {
     const struct demand *demand;
     int priority;
     uint64_t submit_order;
+    uint64_t place;        /* Unless this is 0, it queues as if that were its submit_order. */
     uint64_t demand_group; /* Jobs that ask for the same resources share a group. */
     int64_t queued;        /* How many jobs of its group wait, itself included, or 0 if unknown. */
 

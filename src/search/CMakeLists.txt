@@ -1,1 +1,2 @@
 berth_part(search axis.c heap.c history.c parzen.c tpe.c USES base sweep)
+berth_part(space space.c USES search)

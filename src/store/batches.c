@@ -47,8 +47,17 @@ void store_update_batch(struct store *store, const struct batch_record *batch)
             batch->finished, (int64_t)batch->ready, batch->id));
 }
 
+void store_truncate_batch(struct store *store, const struct batch_record *batch)
+{
+    sql_write(store, sql_query(store, "UPDATE batches SET size = ? WHERE id = ?", "ii", batch->size,
+                               batch->id));
+    sql_write(store, sql_query(store, "DELETE FROM jobs WHERE batch = ? AND number > ?", "ii",
+                               batch->id, batch->size));
+}
+
 void store_remove_batch(struct store *store, const struct batch_record *batch)
 {
+    sql_write(store, sql_query(store, "DELETE FROM trial_values WHERE batch = ?", "i", batch->id));
     sql_write(store, sql_query(store, "DELETE FROM jobs WHERE batch = ?", "i", batch->id));
     sql_write(store, sql_query(store, "DELETE FROM batches WHERE id = ?", "i", batch->id));
     sql_write(store, sql_query(store, "UPDATE contexts SET users = users - 1 WHERE id = ?", "i",

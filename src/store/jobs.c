@@ -100,3 +100,13 @@ int64_t store_next_rowless(struct store *store, struct job_id from)
     sql_done(query);
     return from.number;
 }
+
+int64_t store_last_started(struct store *store, int64_t batch)
+{
+    return sql_integer(store,
+                       sql_query(store,
+                                 "SELECT number FROM jobs WHERE batch = ? AND attempts IS NOT NULL"
+                                 " ORDER BY number DESC",
+                                 "i", batch),
+                       0);
+}

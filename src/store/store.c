@@ -30,6 +30,12 @@ static const char *const *const migrations[STORE_VERSION] = {
         "PRAGMA user_version = 1",
         NULL,
     },
+    (const char *const[]){
+        "CREATE TABLE trial_values (batch INTEGER NOT NULL, key INTEGER NOT NULL,"
+        " body TEXT NOT NULL, PRIMARY KEY (batch, key)) WITHOUT ROWID",
+        "PRAGMA user_version = 2",
+        NULL,
+    },
 };
 
 static void run(struct store *store, const char *sql)

@@ -10,7 +10,7 @@
 #include "model/batch.h"
 #include "model/job.h"
 
-enum { STORE_VERSION = 1 };
+enum { STORE_VERSION = 2 };
 
 struct store;
 
@@ -58,6 +58,9 @@ enum batch_part { PART_SPEC, PART_TRIALS, PART_CONTEXT, PART_COUNT };
 void store_add_batch(struct store *store, struct batch_record *batch, int64_t nonce,
                      json_t *const parts[PART_COUNT]);
 void store_update_batch(struct store *store, const struct batch_record *batch);
+
+/* Stores a lower size, and deletes the rows of the jobs beyond it. */
+void store_truncate_batch(struct store *store, const struct batch_record *batch);
 void store_remove_batch(struct store *store, const struct batch_record *batch);
 bool store_read_batch(struct store *store, int64_t id, struct batch_record *batch);
 json_t *store_read_part(struct store *store, const struct batch_record *batch,
@@ -84,3 +87,16 @@ int64_t store_next_job(struct store *store, struct job_id from, unsigned states)
 
 /* Returns the first number, starting at `from`, that has no row. */
 int64_t store_next_rowless(struct store *store, struct job_id from);
+
+/* Returns the highest number of a job that has had an attempt, or 0. */
+int64_t store_last_started(struct store *store, int64_t batch);
+
+/*
+ * A batch may keep a JSON object under each of any keys: see daemon/jobs/values.h. Writing NULL
+ * deletes one, and reading gives NULL if there is none.
+ */
+void store_write_values(struct store *store, int64_t batch, int64_t key, const json_t *values);
+json_t *store_read_values(struct store *store, int64_t batch, int64_t key);
+
+/* Returns the highest key that the batch has, or -1. */
+int64_t store_last_values(struct store *store, int64_t batch);

@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <locale.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -94,4 +95,18 @@ struct label number_format(double value, int digits)
     if (!strpbrk(label.text, ".e"))
         memcpy(label.text + length, ".0", sizeof ".0");
     return label;
+}
+
+char *number_key(double value)
+{
+    return xstrdup(number_format(value == 0 ? 0 : value, 17).text);
+}
+
+char *value_key(const char *value)
+{
+    struct number number;
+    const char *end = number_scan(value, &number);
+    /* A double cannot tell large whole numbers apart, and those are often seeds. */
+    bool exact = end && !*end && fabs(number.value) < (number.whole ? 0x1p53 : INFINITY);
+    return exact ? number_key(number.value) : xstrdup(value);
 }

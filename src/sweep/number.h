@@ -22,3 +22,10 @@ bool is_number(const char *text);
 
 /* Rounds to `digits` significant digits. The result never looks whole: 2.0, 0.25, 1e-05. */
 struct label number_format(double value, int digits);
+
+/*
+ * These return a text that is the same for every spelling of a number, such as 1e-3 and 0.001. Any
+ * other value is its own key. The caller frees it.
+ */
+char *number_key(double value);
+char *value_key(const char *value);

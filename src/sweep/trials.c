@@ -106,18 +106,21 @@ static int refuse_grid(const struct trials *trials, struct error *err)
     return -1;
 }
 
+int64_t trials_search_space(const struct trials *trials)
+{
+    int64_t size = 1;
+    for (const struct axis *axis = trials->axes; axis < trials->axes + trials->axis_count; axis++)
+        if (!axis->repeated && (!axis->count || __builtin_mul_overflow(size, axis->count, &size)))
+            return INT64_MAX;
+    return size;
+}
+
 /* A search repeats no setting, so it ends early if it has few to choose from. */
 static int count_search(struct trials *trials, int64_t max_trials, struct error *err)
 {
-    int64_t size = 1;
     size_t searched = 0;
-    for (const struct axis *axis = trials->axes; axis < trials->axes + trials->axis_count; axis++)
-        if (axis_is_searched(axis)) {
-            size = axis->count && axis->count < SEARCH_MAX_TRIALS
-                       ? MIN(size * axis->count, SEARCH_MAX_TRIALS)
-                       : SEARCH_MAX_TRIALS;
-            searched++;
-        }
+    for (size_t i = 0; i < trials->axis_count; i++)
+        searched += axis_is_searched(&trials->axes[i]);
     if (searched == 0)
         return refuse(err, "--optimize has nothing to choose; give a parameter several values, "
                            "such as lr=loguniform:1e-5:1e-1");
@@ -128,7 +131,8 @@ static int count_search(struct trials *trials, int64_t max_trials, struct error 
     if (max_trials > SEARCH_MAX_TRIALS)
         return refuse(err, "with --optimize, --max-trials needs a number from 1 to %d",
                       SEARCH_MAX_TRIALS);
-    trials->settings = MIN(max_trials ? max_trials : DEFAULT_SEARCH_TRIALS, size);
+    trials->settings =
+        MIN(max_trials ? max_trials : DEFAULT_SEARCH_TRIALS, trials_search_space(trials));
     return 0;
 }
 
@@ -155,7 +159,7 @@ static int count_trials(struct trials *trials, int64_t max_trials, struct error 
     if (max_trials < 0 || (max_trials && trials->settings > TRIALS_MAX))
         return refuse(err, "--max-trials needs a number from 1 to %" PRId64 ", not %" PRId64,
                       TRIALS_MAX, max_trials);
-    if (trials->settings > TRIALS_MAX * trials->shard.count / trials->repeats)
+    if (trials->settings > TRIALS_MAX / trials->repeats * trials->shard.count)
         return refuse(err,
                       "the sweep has %" PRId64 " settings of %" PRId64 " trials, and the limit is "
                       "%" PRId64 " trials; use fewer values, or sample them with --max-trials",
@@ -217,7 +221,7 @@ void trials_destroy(struct trials *trials)
 
 int64_t trials_count(const struct trials *trials)
 {
-    return shard_size(trials->shard, trials->settings * trials->repeats);
+    return shard_size(trials->shard, trials->settings) * trials->repeats;
 }
 
 int64_t trials_repeats(const struct trials *trials)
@@ -264,7 +268,7 @@ static int64_t next_digit(int64_t number, int64_t *span, int64_t base)
 
 json_t *trials_values(const struct trials *trials, int64_t index)
 {
-    int64_t trial = shard_trial(trials->shard, index), setting = trial / trials->repeats;
+    int64_t setting = shard_trial(trials->shard, index / trials->repeats);
     int64_t point = trials->is_search ? 0 : grid_point(trials, setting);
     int64_t points = trials->grid_size, repeats = trials->repeats;
     json_t *values = json_object();
@@ -272,7 +276,7 @@ json_t *trials_values(const struct trials *trials, int64_t index)
         /* Draws are seeded by name, so that adding or moving a parameter changes no other. */
         uint64_t seed = trials->seed ^ hash_text(HASH_SEED, axis_name(axis, 0));
         if (axis->repeated)
-            axis_put(axis, next_digit(trial, &repeats, axis->count), values);
+            axis_put(axis, next_digit(index, &repeats, axis->count), values);
         else if (trials->is_search || axis_is_random(axis))
             axis_draw(axis, random_fraction(seed, setting), values);
         else

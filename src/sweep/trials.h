@@ -50,6 +50,9 @@ int64_t trials_repeats(const struct trials *trials);
 /* Whether a search proposes the settings. If so, the values below are only random examples. */
 bool trials_are_searched(const struct trials *trials);
 
+/* Returns how many settings a search can choose from, or INT64_MAX if there are more. */
+int64_t trials_search_space(const struct trials *trials);
+
 const struct axis *trials_axes(const struct trials *trials, size_t *count);
 
 /* Returns the text of --pass, or "" if it was not given. */

@@ -43,6 +43,7 @@ static int results(struct invocation *invocation, struct error *err)
         return refuse(err, "--json has no columns to choose; use --csv, or drop --columns");
 
     struct results table;
+    query.as_submitted = !json && !csv; /* Programs get the same rows from any kind of sweep. */
     int result = results_load(&table, invocation->client, &query, err);
     if (result == 0)
         result = print_rows(&table, invocation->flags, top, err);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "cli/best.h"
 #include "cli/command.h"
 #include "cli/output.h"
 
@@ -87,10 +88,13 @@ static void show_view(struct berth *client, const json_t *view)
         field("why", get_text(why, "why"));
         json_decref(why);
     }
+    if (get(view, "best"))
+        owned_field("best", describe_best(get(view, "best")));
     field("message", get_text(view, "message"));
     owned_field("command", describe_command(get(view, "command")));
     owned_field("options", describe_options(get(view, "options")));
     owned_field("params", describe_pairs(get(view, "params")));
+    field("params", json_is_false(get(view, "drawn")) ? "the search has not chosen them" : "");
     owned_field("metrics", describe_pairs(get(view, "metrics")));
     field("dask", get_text(view, "dask"));
     field("host", get_text(view, "host"));

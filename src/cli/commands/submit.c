@@ -33,7 +33,9 @@ static int submit(struct invocation *invocation, struct error *err)
         print_id(invocation, answer);
     if (*id && has_flag(invocation, "wait")) {
         detach_on_interrupt(invocation, id);
-        code = (from ? follow_progress : follow_job)(invocation->client, id, err);
+        json_t *view = client_show(invocation->client, id, NULL);
+        code = (view_is_batch(view) ? follow_progress : follow_job)(invocation->client, id, err);
+        json_decref(view);
     }
     json_decref(answer);
     return code;

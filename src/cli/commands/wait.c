@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/best.h"
 #include "cli/follow.h"
 #include "cli/output.h"
 
@@ -106,6 +107,8 @@ static int wait_for(struct invocation *invocation, struct error *err)
     for (size_t i = 0; code >= 0 && i < ids->count; i++) {
         int one = (terminal_columns(STDERR_FILENO) ? follow_progress : wait_quietly)(
             invocation->client, ids->items[i], err);
+        if (one >= 0 && terminal_columns(STDERR_FILENO))
+            print_best(invocation->client, ids->items[i], stderr);
         code = one ? one : code;
     }
     return code >= 0 && has_flag(invocation, "json") && print_jobs(invocation, err) < 0 ? -1 : code;

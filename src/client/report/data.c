@@ -275,6 +275,7 @@ static json_t *describe_batches(json_t *batches)
     json_object_foreach (batches, id, view) {
         json_t *batch = json_object();
         put_text(batch, "id", id);
+        put_bool(batch, "search", option_of(view, "optimize="));
         put(batch, "name", inert(get_text(view, "name")));
         put_owned_text(batch, "command", describe_command(get(view, "command")));
         json_array_append_new(list, batch);
@@ -299,7 +300,7 @@ json_t *report_data(const struct results *results, const struct results_query *q
     struct layout layout = lay_out(results);
     struct strings warnings = {0}, mean_over = {0}, where = {0};
     results_warnings(results, &warnings);
-    json_to_strings(query->mean_over, &mean_over);
+    json_to_strings(results->mean_over, &mean_over);
     json_to_strings(query->where, &where);
     json_t *data = json_object();
     put(data, "batches", describe_batches(results->batches));

@@ -60,10 +60,13 @@ char *client_report(struct berth *client, const struct results_query *query, str
     struct buffer page = {0};
     json_t *machine = NULL, *data = NULL;
     char *text = NULL;
-    if (results_load(&results, client, query, err) < 0 || !(machine = client_gpus(client, err)))
+    struct results_query ranked = *query;
+    ranked.as_submitted = true;
+    if (results_load(&results, client, &ranked, err) < 0 || !(machine = client_gpus(client, err)))
         goto out;
     if (json_array_size(results.jobs) == 0) {
-        refuse(err, "no trial meets the conditions of --where; 'berth results' shows their values");
+        refuse(err, "%s; 'berth ls' and 'berth results' show what there is",
+               results_why_empty(&results));
         goto out;
     }
     data = report_data(&results, query, get(machine, "gpus"));

@@ -36,7 +36,7 @@ const columns = [
 ];
 
 const view = { column: null, direction: 1, page: 0, trials: data.trials };
-const drawAnswer = makeAnswer(), drawTimeline = makeTimeline(), drawCurves = makeCurves();
+const drawAnswer = makeAnswer(), drawSearch = makeSearch(), drawTimeline = makeTimeline(), drawCurves = makeCurves();
 
 // Numbers come before words, and NaN and gaps come last whichever way the sort runs.
 function compare(a, b) {
@@ -133,10 +133,12 @@ byId("next").onclick = () => turnPage(1);
 byId("logarithmic").onchange = byId("axis").onchange = () => drawCurves(view.trials);
 onresize = matchMedia("(prefers-color-scheme: dark)").onchange = () => {
   drawAnswer();
+  drawSearch();
   drawTimeline();
   drawCurves(view.trials);
 };
 if (data.settings) drawSettings();
 arrange();
 drawAnswer();
+drawSearch();
 drawTimeline();

@@ -156,5 +156,7 @@ void attempts_recover(struct attempts *attempts, struct batch *batch)
         job_make_resident(job);
         if (job->record.state == JOB_RUNNING && !batch->cluster)
             adopt(attempts, job);
+        else
+            job_close(job);
     }
 }

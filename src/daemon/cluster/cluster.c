@@ -101,7 +101,7 @@ void fit_set_refusal(struct fit *fit, const char *refusal)
 
 static bool has_only_failed(const struct fit *fit)
 {
-    return !fit->proven && fit->quick_failures >= FIRST_TRIALS;
+    return !fit->proven && fit->has_failed_often;
 }
 
 bool fit_is_failing(struct cluster_machine *machine, int64_t batch)

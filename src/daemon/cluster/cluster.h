@@ -49,10 +49,11 @@ struct fit {
     struct link link;
     int64_t batch;
     bool probed;
-    char *refusal;      /* Why the machine cannot run the batch's jobs, or NULL. */
-    bool room;          /* One of them would start there at once. */
-    bool proven;        /* One of them has succeeded there. */
-    int quick_failures; /* How many have failed there soon after they first started. */
+    char *refusal;         /* Why the machine cannot run the batch's jobs, or NULL. */
+    bool room;             /* One of them would start there at once. */
+    bool proven;           /* One of them has succeeded there. */
+    int quick_failures;    /* How many have failed there soon after they first started. */
+    bool has_failed_often; /* There have been as many of those as batch_first_trials() gives. */
 };
 
 /* The `find` functions return NULL where the `open` functions make a new item. */

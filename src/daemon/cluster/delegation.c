@@ -125,7 +125,7 @@ struct delegation *delegation_of_job(const struct clusters *clusters, struct job
 static struct job *open_if_unfinished(const struct delegation *delegation)
 {
     struct batch *batch = map_get(&owner_of(delegation)->jobs->batches, delegation->job.batch);
-    if (!batch || batch->removed)
+    if (!batch || batch->removed || delegation->job.number > batch->record.size)
         return NULL;
     struct job *job = job_open(batch, delegation->job.number);
     if (!job_state_is_final(job->record.state))
@@ -178,6 +178,7 @@ static enum job_event end_attempt(struct delegation *delegation, struct job *job
     fit->proven |= verdict.state == JOB_DONE || verdict.state == JOB_PRUNED;
     fit->quick_failures += verdict.state == JOB_FAILED && job->record.attempt_count == 1 &&
                            attempt_was_quick(job_last_attempt(&job->record));
+    fit->has_failed_often = fit->quick_failures >= batch_first_trials(batch);
     loop_post(batch->owner->loop,
               (struct event){EVENT_ATTEMPT_ENDED, job->record.id, .ended = {verdict.state}});
     job_conclude(job, &verdict);

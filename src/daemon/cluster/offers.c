@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/jobs/search.h"
 
 /* These bound what is asked of a machine each second, and the search of a batch for its next job.
  */
@@ -14,11 +15,11 @@ static bool accepts(struct cluster_machine *machine, int64_t batch)
            !fit_is_failing(machine, batch);
 }
 
-/* Returns the id of the machine on which the job's last attempt left files, or NULL. */
+/* Returns the id of the machine on which its last attempt, or its trial, left files, or NULL. */
 static const char *machine_with_files(const struct job *job)
 {
     const struct attempt_record *last = job_last_attempt(&job->record);
-    return last && last->left_files ? last->machine : NULL;
+    return last && last->left_files ? last->machine : job->trial_machine;
 }
 
 struct cluster_machine *offers_required_machine(const struct cluster *cluster,
@@ -150,6 +151,7 @@ static void serve(struct cluster_machine *machine, const struct demand_group *gr
         struct fit *fit = fit_open(machine, batch->record.id);
         bool usable = fit->probed && accepts(machine, fit->batch);
         if (usable && choice.unsent && (fit->room || !needs_room)) {
+            search_draw(choice.unsent);
             delegation_create(machine, choice.unsent);
             fit->room = false;
             return;

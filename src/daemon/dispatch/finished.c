@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "daemon/jobs/values.h"
 #include "store/history.h"
 
 #define FINISHED_STATES (STATE_BIT(JOB_DONE) | STATE_BIT(JOB_PRUNED))

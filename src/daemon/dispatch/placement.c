@@ -6,7 +6,9 @@
 #include "daemon/attempts/launch.h"
 #include "daemon/attempts/machine_view.h"
 #include "daemon/dispatch/events.h"
+#include "daemon/jobs/followers.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/jobs/search.h"
 
 /* Claims that keep changing may delay a start, but must not keep the daemon in one iteration. */
 enum { MAX_RACES = 4 };
@@ -39,8 +41,11 @@ static size_t gather_candidates(struct dispatcher *dispatcher, const struct atte
         struct job *front[AUTO_LOOKAHEAD];
         int64_t queued = group_queued(group);
         for (size_t i = 0, width = group_front(group, front); i < width; i++) {
-            if (head->demand.kind == LEASE_AUTO)
+            if (head->demand.kind == LEASE_AUTO) {
+                search_draw(front[i]);
                 front[i]->candidate.forecast = learning_forecast(&dispatcher->learning, front[i]);
+            }
+            front[i]->candidate.place = follower_place(head);
             front[i]->candidate.demand_group = group->key;
             front[i]->candidate.queued = queued;
             APPEND(*candidates, count) = &front[i]->candidate;
@@ -82,6 +87,8 @@ static enum step start_next(struct dispatcher *dispatcher, const struct attempt 
     size_t count = gather_candidates(dispatcher, parent, &candidates, &incomplete);
     machine_view_build(&view, attempts, parent);
     struct candidate *chosen = sched_place(&view, candidates, count, clock_steady(), &lease);
+    if (chosen)
+        search_draw(job_of(chosen));
     enum step step = !chosen                                                  ? NOTHING_FITS
                      : attempt_start(attempts, job_of(chosen), &view, &lease) ? STARTED
                                                                               : DECIDE_AGAIN;

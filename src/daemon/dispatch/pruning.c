@@ -55,12 +55,13 @@ void pruning_close(struct pruning *pruning, int64_t batch)
 /* This reads the records and keeps no count, so it works after a restart and after a retry. */
 void pruning_check_first_trials(struct batch *batch, int64_t ended)
 {
-    int64_t last = MIN(batch->cluster ? MOST_FIRST_TRIALS_SEEN : FIRST_TRIALS, batch->last_row);
-    if (batch->kind != BATCH_SWEEP || ended > last || batch->counts[JOB_FAILED] < FIRST_TRIALS ||
+    int64_t needed = batch_first_trials(batch);
+    int64_t last = MIN(batch->cluster ? MOST_FIRST_TRIALS_SEEN : needed, batch->last_row);
+    if (batch->kind != BATCH_SWEEP || ended > last || batch->counts[JOB_FAILED] < needed ||
         batch->counts[JOB_DONE] > 0)
         return;
     int64_t number = 0, failures = 0;
-    for (bool all_failed = true; all_failed && failures < FIRST_TRIALS && number < last;) {
+    for (bool all_failed = true; all_failed && failures < needed && number < last;) {
         struct job *job = job_open(batch, ++number);
         const struct attempt_record *attempt = job_last_attempt(&job->record);
         bool failed = job->record.state == JOB_FAILED && (!attempt || attempt_was_quick(attempt));
@@ -68,6 +69,6 @@ void pruning_check_first_trials(struct batch *batch, int64_t ended)
         all_failed = failed || (job->record.state == JOB_QUEUED && !attempt);
         job_close(job);
     }
-    if (failures == FIRST_TRIALS && ended <= number)
+    if (failures == needed && ended <= number)
         batch_halt(batch);
 }

@@ -1,5 +1,5 @@
 /*
- * Finds the trials that rank badly under --stop-early. Holds the rest of a sweep if its first four
+ * Finds the trials that rank badly under --stop-early. Holds the rest of a sweep if its first few
  * trials each fail within 60 seconds.
  */
 #pragma once

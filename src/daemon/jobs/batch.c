@@ -75,6 +75,7 @@ void batch_destroy(struct batch *batch)
     request_free(&batch->request);
     map_free(&batch->resident);
     free(batch->dependents);
+    free(batch->ended);
     free(batch->parent);
     free(batch->warning);
     free(batch);
@@ -147,11 +148,17 @@ void batch_list_if_finished(struct batch *batch)
     batch->in_finished = finished;
 }
 
-/* `counts` holds the jobs that have a row. This adds the others. */
-static void register_batch(struct batch *batch)
+void batch_count_rowless(struct batch *batch)
 {
     batch->rowless = batch->record.size - job_count_in(batch->counts, JOB_STATES_ALL);
     batch->counts[batch->record.rest] += batch->rowless;
+}
+
+static void register_batch(struct batch *batch)
+{
+    batch_count_rowless(batch);
+    if (batch->kind == BATCH_EACH)
+        list_append(&batch->owner->followers, &batch->follower_link);
     batch->cursor = batch_first(batch);
     map_put(&batch->owner->batches, batch->record.id, batch);
     batch_list_if_finished(batch);
@@ -255,26 +262,13 @@ char *batch_folder(struct batch *batch, int64_t number)
                       batch_own_id(batch, number));
 }
 
-json_t *batch_values(struct batch *batch, int64_t number)
+char *batch_folder_in_use(struct batch *batch, int64_t number)
 {
-    const struct trials *trials = batch_detail(batch)->trials;
-    return trials ? trials_values(trials, batch_trial(batch, number)) : json_object();
-}
-
-json_t *batch_params(struct batch *batch, int64_t number)
-{
-    json_t *values = batch_values(batch, number), *params = values_to_params(values);
-    json_decref(values);
-    return params;
-}
-
-void batch_command(struct batch *batch, int64_t number, const char *folder, struct strings *command)
-{
-    const struct trials *trials = batch_detail(batch)->trials;
-    struct label id = job_id_format(batch_own_id(batch, number));
-    json_t *values = batch_values(batch, number);
-    if (trials)
-        trials_command(trials, batch_trial(batch, number), (struct trial){id.text, folder, values},
-                       command);
-    json_decref(values);
+    struct job_record job = {0};
+    if (batch->cluster)
+        store_read_job(batch->owner->store, (struct job_id){batch->record.id, number}, &job);
+    const struct attempt_record *last = job_last_attempt(&job);
+    char *folder = last && last->folder ? xstrdup(last->folder) : batch_folder(batch, number);
+    job_record_free(&job);
+    return folder;
 }

@@ -17,6 +17,13 @@ struct batch_detail {
     uint64_t history_key;
 };
 
+/* How far a batch with --after-each has come through its trials. See followers.h. */
+struct following {
+    int64_t examined; /* It has looked at the trials up to this number. */
+    bool caught_up;   /* It has looked at all that have ended, and is told of the others. */
+    bool concluded;   /* None of its jobs waits for a trial any more. */
+};
+
 struct batch {
     struct jobs *owner;
     struct batch_record record;
@@ -43,8 +50,13 @@ struct batch {
     struct job_id *dependents;
     size_t dependent_count;
 
+    int64_t *ended; /* The numbers of the jobs that have ended since the batch was settled. */
+    size_t ended_count;
+    struct search *search; /* See search.h. It is NULL until a setting has to be drawn. */
+    struct following following;
+
     struct demand_group *group; /* NULL unless one of its jobs could start. */
-    struct link group_link, changed_link, finished_link;
+    struct link group_link, changed_link, finished_link, follower_link;
     bool in_changed, in_finished;
 
     uint64_t sample_needed; /* Its jobs are not placed by an older sample of the GPUs than this. */
@@ -92,10 +104,8 @@ struct job_id batch_own_id(struct batch *batch, int64_t number);
 /* Returns a job's folder, which the caller frees. All attempts for one head's job share it. */
 char *batch_folder(struct batch *batch, int64_t number);
 
-json_t *batch_values(struct batch *batch, int64_t number);
-json_t *batch_params(struct batch *batch, int64_t number);
-void batch_command(struct batch *batch, int64_t number, const char *folder,
-                   struct strings *command);
+/* Returns that folder, or the one on the machine that ran the job last. */
+char *batch_folder_in_use(struct batch *batch, int64_t number);
 
 /* Has the next jobs_settle() look at the batch. */
 void batch_mark_changed(struct batch *batch);
@@ -107,7 +117,7 @@ static inline void batch_await_sample(struct batch *batch, uint64_t sample)
 
 static inline void batch_keep_until(struct batch *batch, double time)
 {
-    batch->keep_until = time;
+    batch->keep_until = time > batch->keep_until ? time : batch->keep_until;
 }
 
 /* Takes over the text. Those who follow the batch are told of its first warning. */
@@ -125,4 +135,7 @@ static inline void batch_set_suspended(struct batch *batch, bool suspended)
 void batch_mark_dependents(struct batch *batch, int64_t number);
 void batch_set_halted(struct batch *batch, bool halted);
 void batch_list_if_finished(struct batch *batch);
+
+/* Counts the jobs that have no row, given `counts` of those that have one. */
+void batch_count_rowless(struct batch *batch);
 void batch_drop_detail(struct batch *batch);

@@ -7,6 +7,8 @@
 static enum readiness readiness_of(struct batch *other, struct dependency dependency)
 {
     int64_t counts[JOB_STATE_COUNT];
+    if (dependency.id.number > other->record.size) /* Its sweep has reached its target. */
+        return dependency.any_end ? DEPENDENCIES_MET : DEPENDENCIES_FAILED;
     batch_count(other, dependency.id.number, counts);
     if (job_count_in(counts, JOB_STATES_UNFINISHED))
         return DEPENDENCIES_UNMET;
@@ -50,6 +52,18 @@ enum readiness batch_readiness(struct batch *batch, struct job_id *blocker)
     return all;
 }
 
+enum readiness trial_readiness(struct batch *batch, int64_t number, struct job_id *trial)
+{
+    struct batch *leader = batch_leader(batch);
+    if (!leader)
+        return DEPENDENCIES_MET;
+    int64_t counts[JOB_STATE_COUNT];
+    *trial = (struct job_id){leader->record.id, followed_number(batch, leader, number)};
+    batch_count(leader, trial->number, counts);
+    return counts[JOB_PRUNED] ? DEPENDENCIES_FAILED
+                              : readiness_of(leader, (struct dependency){*trial});
+}
+
 const struct batch *halted_blocker(struct jobs *jobs, struct job_id id)
 {
     if (jobs->halted == 0)
@@ -68,11 +82,13 @@ const struct batch *halted_blocker(struct jobs *jobs, struct job_id id)
         batch_count(batch, ids[i].number, counts);
         if (batch->halted && counts[JOB_HELD] && !job_count_in(counts, JOB_STATES_ACTIVE))
             blocker = batch;
-        if (batch->record.ready || !counts[JOB_QUEUED] || map_get(&followed, ids[i].batch))
+        if (!counts[JOB_QUEUED] || map_get(&followed, ids[i].batch))
             continue;
         map_put(&followed, ids[i].batch, batch);
-        for (size_t a = 0; a < batch->request.after_count; a++)
+        for (size_t a = 0; !batch->record.ready && a < batch->request.after_count; a++)
             APPEND(ids, count) = batch->request.after[a].id;
+        if (batch->kind == BATCH_EACH && batch->resident.count == 0)
+            APPEND(ids, count) = batch->request.after_each;
     }
     free(ids);
     map_free(&followed);

@@ -11,6 +11,9 @@ enum readiness { DEPENDENCIES_UNMET, DEPENDENCIES_MET, DEPENDENCIES_FAILED };
  */
 enum readiness batch_readiness(struct batch *batch, struct job_id *blocker);
 
+/* Does the same for the trial that a job of --after-each follows. Any other job's is met. */
+enum readiness trial_readiness(struct batch *batch, int64_t number, struct job_id *trial);
+
 /*
  * Returns the halted sweep that keeps a job or batch from finishing, or NULL. That is its own sweep
  * once only held jobs are left, or one that it runs after, directly or through other queued jobs.

@@ -1,5 +1,7 @@
 #include "daemon/jobs/job.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 
 struct job *job_open(struct batch *batch, int64_t number)
@@ -23,6 +25,7 @@ void job_close(struct job *job)
         return;
     job_record_free(&job->record);
     free(job->params);
+    free(job->trial_machine);
     free(job);
 }
 
@@ -43,7 +46,8 @@ void job_make_resident(struct job *job)
 {
     struct batch *batch = job->batch;
     int64_t number = job->record.id.number;
-    if (job->resident)
+    if (job->resident || (batch->kind == BATCH_EACH && job->record.state == JOB_QUEUED &&
+                          !follower_is_ready(batch, number, &job->trial_machine)))
         return;
     job->resident = true;
     batch->rowless_resident += !job->has_row;
@@ -95,6 +99,19 @@ void job_store(const struct job *job)
     store_write_job(job->batch->owner->store, &job->record);
 }
 
+void job_admit(struct job *job)
+{
+    struct batch *batch = job->batch;
+    batch->rowless -= !job->has_row;
+    batch->last_row = MAX(batch->last_row, job->record.id.number);
+    job->has_row = true;
+    job_store(job);
+    if (job_state_in(job->record.state, JOB_STATES_ACTIVE))
+        job_make_resident(job);
+    batch_mark_changed(batch);
+    loop_set_reschedule(batch->owner->loop, true);
+}
+
 void job_add_attempt(struct job *job)
 {
     APPEND(job->record.attempts, job->record.attempt_count) = (struct attempt_record){0};
@@ -132,11 +149,25 @@ void job_note_rungs(struct job *job, json_t *rungs, int first)
                                                       .rungs = {reached, first + counted}});
 }
 
+static char *explain_missing_metric(const struct job *job)
+{
+    const struct request *request = &job->batch->request;
+    const char *metric = request->objective.metric;
+    if (!metric || get(job_metrics(&job->record), metric))
+        return NULL;
+    return xasprintf("this trial reported no '%s' to rank it by%s; 'berth metrics %s' shows what "
+                     "it did report, and --metric describes other forms",
+                     metric, request->optimize ? ", so the search counts it as bad" : "",
+                     job_id_format(job->record.id).text);
+}
+
 void job_conclude(struct job *job, const struct verdict *verdict)
 {
     struct attempt_record *record = job_last_attempt(&job->record);
     free(record->outcome);
     record->outcome = xstrdup(verdict->name);
+    if (verdict->state == JOB_DONE && !record->message)
+        record->message = explain_missing_metric(job);
     if (verdict->state == JOB_DONE && record->message)
         batch_warn(job->batch,
                    xasprintf("%s: %s", job_id_format(job->record.id).text, record->message));
@@ -154,21 +185,24 @@ bool job_apply(struct job *job, enum job_event event, enum job_reason reason)
     batch->owner->changes_for_heads += batch->for_head;
     batch->counts[before]--;
     batch->counts[job->record.state]++;
-    batch->rowless -= !job->has_row;
-    batch->last_row = MAX(batch->last_row, job->record.id.number);
-    job->has_row = true;
-    job_store(job);
-    if (job_state_in(job->record.state, JOB_STATES_ACTIVE))
-        job_make_resident(job);
-    batch_mark_changed(batch);
-    if (job_state_is_final(job->record.state) && !batch->record.lone)
+    job_admit(job);
+    if (job_state_is_final(job->record.state) && !batch->record.lone) {
+        APPEND(batch->ended, batch->ended_count) = job->record.id.number;
         batch_mark_dependents(batch, job->record.id.number);
-    loop_set_reschedule(batch->owner->loop, true);
+    }
     return true;
 }
 
-static int64_t change_rowless(struct batch *batch, enum job_state state, enum job_reason reason)
+static enum job_reason reason_of(enum job_event event)
 {
+    return event == ON_DEPENDENCY_FAILED ? REASON_DEPENDENCY : REASON_NONE;
+}
+
+int64_t batch_apply_to_rowless(struct batch *batch, enum job_event event)
+{
+    enum job_state state = job_transitions[event].to;
+    if (batch->rowless == 0 || !job_state_in(batch->record.rest, job_transitions[event].from))
+        return 0;
     list_each (job, &batch->queued, struct job, queued_link) {
         if (job->has_row)
             continue;
@@ -180,7 +214,7 @@ static int64_t change_rowless(struct batch *batch, enum job_state state, enum jo
     batch->counts[state] += batch->rowless;
     batch->owner->changes_for_heads += batch->for_head;
     batch->record.rest = state;
-    batch->record.rest_reason = reason;
+    batch->record.rest_reason = reason_of(event);
     store_update_batch(batch->owner->store, &batch->record);
     batch_mark_changed(batch);
     if (job_state_is_final(state))
@@ -189,39 +223,61 @@ static int64_t change_rowless(struct batch *batch, enum job_state state, enum jo
     return batch->rowless;
 }
 
-static bool apply_to_one(struct batch *batch, int64_t number, unsigned states, enum job_event event,
-                         enum job_reason reason)
+static bool apply_to_one(struct batch *batch, int64_t number, unsigned states, enum job_event event)
 {
     struct job *job = job_open(batch, number);
-    bool applied = job_state_in(job->record.state, states) && job_apply(job, event, reason);
+    bool applied =
+        job_state_in(job->record.state, states) && job_apply(job, event, reason_of(event));
     job_close(job);
     return applied;
 }
 
 int64_t batch_apply_to(struct batch *batch, enum job_event event, int64_t number, unsigned states)
 {
-    const struct job_transition *transition = &job_transitions[event];
-    enum job_reason reason = event == ON_DEPENDENCY_FAILED ? REASON_DEPENDENCY : REASON_NONE;
-    states &= transition->from;
+    states &= job_transitions[event].from;
     if (event == ON_RETRY) {
         batch->record.ready = false; /* Its dependencies may have been retried too. */
         batch_mark_changed(batch);
     }
     if (number)
-        return apply_to_one(batch, number, states, event, reason);
+        return apply_to_one(batch, number, states, event);
 
-    int64_t changed = 0;
-    if (batch->rowless > 0 && job_state_in(batch->record.rest, states))
-        changed = change_rowless(batch, transition->to, reason);
+    int64_t changed =
+        job_state_in(batch->record.rest, states) ? batch_apply_to_rowless(batch, event) : 0;
     struct job_id next = {batch->record.id, 0};
     for (; (next.number = store_next_job(batch->owner->store, next, states)) >= 0; next.number++)
-        changed += apply_to_one(batch, next.number, states, event, reason);
+        changed += apply_to_one(batch, next.number, states, event);
     return changed;
 }
 
 int64_t batch_apply(struct batch *batch, enum job_event event)
 {
     return batch_apply_to(batch, event, 0, job_transitions[event].from);
+}
+
+void batch_truncate(struct batch *batch, int64_t size)
+{
+    if (size >= batch->record.size)
+        return;
+    list_each (job, &batch->queued, struct job, queued_link)
+        if (job->record.id.number > size) {
+            evict(job, JOB_QUEUED);
+            job_close(job);
+        }
+    batch->record.size = size;
+    store_truncate_batch(batch->owner->store, &batch->record);
+    memset(batch->counts, 0, sizeof batch->counts);
+    batch->last_row = store_count_jobs(batch->owner->store, batch->record.id, batch->counts);
+    batch_count_rowless(batch);
+    batch_mark_changed(batch);
+    batch_mark_dependents(batch, 0);
+    loop_set_reschedule(batch->owner->loop, true);
+}
+
+int64_t batch_first_trials(struct batch *batch)
+{
+    const struct trials *trials = batch->request.optimize ? batch_detail(batch)->trials : NULL;
+    return trials ? FIRST_SETTINGS * trials_repeats(trials) : FIRST_TRIALS;
 }
 
 void batch_halt(struct batch *batch)
@@ -253,13 +309,13 @@ int64_t batch_first_in(struct batch *batch, enum job_state state)
     if (state == JOB_QUEUED && batch->queued.first)
         return number_at(batch->queued.first);
     if (batch->record.rest == state && batch->rowless > 0)
-        return next_rowless(batch);
+        return batch->cursor = next_rowless(batch);
     return MAX(store_next_job(batch->owner->store, from, STATE_BIT(state)), from.number);
 }
 
 void batch_load_queued(struct batch *batch, int count)
 {
-    if (batch->record.rest != JOB_QUEUED)
+    if (batch->record.rest != JOB_QUEUED || batch->kind == BATCH_EACH)
         return;
     while (batch->rowless_resident < MIN(count, batch->rowless)) {
         if (batch->cursor <= batch->last_row)

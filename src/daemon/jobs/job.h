@@ -1,7 +1,7 @@
 /* A job in memory. Its state changes only through job_apply() and the bulk forms of that. */
 #pragma once
 
-#include "daemon/jobs/batch.h"
+#include "daemon/jobs/values.h"
 #include "sched/outcome.h"
 #include "sched/sched.h"
 
@@ -9,10 +9,13 @@ struct job {
     struct job_record record; /* While the job runs, attempts/ fills in its newest attempt. */
     struct batch *batch;
     bool has_row;
+    bool drawn;    /* search_draw() has seen to its values. */
     bool resident; /* It is queued or running, and stays in memory for as long as that lasts. */
     struct link queued_link;
     struct candidate candidate; /* dispatch/ and the scheduler keep this for a queued job. */
     struct param_vector *params;
+    char
+        *trial_machine; /* With --after-each, the machine on which its trial left files, or NULL. */
 };
 
 /* Opens any job of the batch. job_close() frees it again, unless it is resident. */
@@ -22,8 +25,11 @@ void job_close(struct job *job);
 /* Returns whether an auto job's earlier attempts have earned it a GPU to itself. */
 bool job_must_run_alone(const struct job *job);
 
-/* Keeps a queued or running job in memory. */
+/* Keeps a queued or running job in memory, unless it still waits for the trial that it follows. */
 void job_make_resident(struct job *job);
+
+/* Stores a job that is not resident in a row of its own, and makes it resident if it is active. */
+void job_admit(struct job *job);
 
 const struct param_vector *job_params(struct job *job);
 
@@ -54,6 +60,15 @@ int64_t batch_apply(struct batch *batch, enum job_event event);
 
 /* This form changes only jobs in one of `states`, and only job `number` unless that is 0. */
 int64_t batch_apply_to(struct batch *batch, enum job_event event, int64_t number, unsigned states);
+
+/* This form changes only the jobs without a row. */
+int64_t batch_apply_to_rowless(struct batch *batch, enum job_event event);
+
+/* Drops the jobs with a number above `size`, none of which may have started. */
+void batch_truncate(struct batch *batch, int64_t size);
+
+/* Returns how many of a batch's first jobs must fail at once to show that all would. */
+int64_t batch_first_trials(struct batch *batch);
 
 /* Holds the queued jobs of a sweep whose first trials have all failed. */
 void batch_halt(struct batch *batch);

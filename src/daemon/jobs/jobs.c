@@ -1,16 +1,28 @@
 #include "daemon/jobs/jobs.h"
 
 #include "base/clock.h"
+#include "daemon/jobs/best.h"
 #include "daemon/jobs/dependencies.h"
+#include "daemon/jobs/followers.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/jobs/search.h"
 
 /* A finished batch that a client is still reading is checked again after this long. */
 #define DROP_AGAIN_SECONDS 1.0
 
 #define PAUSE_SETTING "pause"
 
+static void on_follow_due(struct ev_loop *ev, ev_timer *timer, int events)
+{
+    (void)ev, (void)events;
+    list_each (batch, &((struct jobs *)timer->data)->followers, struct batch, follower_link)
+        batch_mark_changed(batch);
+}
+
 void jobs_init(struct jobs *jobs)
 {
+    ev_timer_init(&jobs->follow_timer, on_follow_due, 0, 0);
+    jobs->follow_timer.data = jobs;
     ev_timer_init(&jobs->drop_timer, loop_wake, 0, DROP_AGAIN_SECONDS);
     json_t *setting = store_setting(jobs->store, PAUSE_SETTING);
     jobs->paused = get_bool(setting, "all");
@@ -30,6 +42,22 @@ void jobs_set_paused(struct jobs *jobs, bool all, gpuset gpus)
     loop_set_reschedule(jobs->loop, true);
 }
 
+static void pass_on_ends(struct batch *batch)
+{
+    for (size_t i = 0; batch->request.objective.metric && i < batch->ended_count; i++) {
+        int64_t first;
+        if (batch->ended[i] > batch->record.size)
+            continue;
+        struct score score = score_setting(batch, batch->ended[i], &first);
+        search_tell(batch, first, &score);
+        best_offer(batch, first, &score);
+    }
+    followers_notify(batch);
+    free(batch->ended);
+    batch->ended = NULL;
+    batch->ended_count = 0;
+}
+
 static void settle(struct jobs *jobs, struct batch *batch)
 {
     struct job_id blocker;
@@ -41,6 +69,8 @@ static void settle(struct jobs *jobs, struct batch *batch)
         if (readiness == DEPENDENCIES_FAILED)
             batch_apply(batch, ON_DEPENDENCY_FAILED);
     }
+    follower_advance(batch);
+    pass_on_ends(batch);
     if (batch->counts[JOB_HELD] == 0)
         batch_set_halted(batch, false);
     bool finished = batch_is_finished(batch);
@@ -76,15 +106,28 @@ void jobs_drop_finished(struct jobs *jobs)
         }
         list_remove(&jobs->finished, &batch->finished_link);
         map_remove(&jobs->batches, batch->record.id);
+        if (batch->kind == BATCH_EACH)
+            list_remove(&jobs->followers, &batch->follower_link);
+        search_close(batch);
         loop_post(jobs->loop, (struct event){EVENT_BATCH_CLOSED, {batch->record.id}});
         batch_destroy(batch);
     }
+}
+
+int64_t jobs_retry(struct batch *batch, int64_t number, unsigned states)
+{
+    follower_prepare_retry(batch, number, states);
+    search_close(batch);
+    int64_t count = batch_apply_to(batch, ON_RETRY, number, states);
+    best_recount(batch);
+    return count;
 }
 
 void jobs_remove(struct jobs *jobs, struct batch *batch)
 {
     batch_apply(batch, ON_CANCEL);
     jobs_settle(jobs); /* The batches that run after it must see how it ended. */
+    followers_detach(batch);
     store_remove_batch(jobs->store, &batch->record);
     batch->removed = true;
 }

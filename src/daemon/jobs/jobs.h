@@ -21,6 +21,9 @@ struct jobs {
     struct list finished; /* The batches that await jobs_drop_finished(). */
     ev_timer drop_timer;
 
+    struct list followers; /* See daemon/jobs/followers.h. */
+    ev_timer follow_timer; /* It brings another iteration for a follower that has more to do. */
+
     struct list groups;         /* See daemon/jobs/queue.h. */
     struct list cluster_groups; /* The groups with --dask, which take nothing of this machine. */
     struct map groups_by_key;
@@ -43,6 +46,9 @@ void jobs_settle(struct jobs *jobs);
 void jobs_drop_finished(struct jobs *jobs);
 
 struct batch;
+
+/* Does what batch_apply_to() does for ON_RETRY, and withdraws what those jobs had shown. */
+int64_t jobs_retry(struct batch *batch, int64_t number, unsigned states);
 
 /* Cancels a batch's waiting jobs and deletes it from the store. None of its jobs may be running. */
 void jobs_remove(struct jobs *jobs, struct batch *batch);

@@ -14,6 +14,7 @@ uint64_t group_key(struct batch *batch)
     uint64_t numbers[] = {
         batch->request.priority,
         batch->cluster,
+        batch->kind == BATCH_EACH ? batch->record.id : 0, /* It has its own place in the queue. */
         batch->cluster && batch->request.devices ? hash_text(HASH_SEED, batch->request.devices) : 0,
         demand->kind,
         demand->gpus,
@@ -77,13 +78,20 @@ static int width_of(const struct batch *batch)
     return batch->demand.kind == LEASE_AUTO ? AUTO_LOOKAHEAD : 1;
 }
 
+/* Leaves out the jobs that still wait for the trials that they follow. */
+static int64_t count_queued(const struct batch *batch)
+{
+    return batch->kind == BATCH_EACH ? (int64_t)batch->queued.count : batch->counts[JOB_QUEUED];
+}
+
 void queue_update(struct batch *batch)
 {
     int limit = batch->request.max_parallel;
-    bool ready = batch->counts[JOB_QUEUED] > 0 && batch->record.ready && !batch->suspended &&
+    bool ready = count_queued(batch) > 0 && batch->record.ready && !batch->suspended &&
                  (!limit || batch->counts[JOB_RUNNING] < limit);
+    /* An auto job needs its values to be seen, and a search should choose those late. */
     if (ready)
-        batch_load_queued(batch, width_of(batch));
+        batch_load_queued(batch, batch->request.optimize ? 1 : width_of(batch));
     if (ready == (batch->group != NULL))
         return;
     (ready ? join_group : leave_group)(batch);
@@ -101,7 +109,7 @@ int64_t group_queued(const struct demand_group *group)
     if (group->batches.count <= MOST_BATCHES_COUNTED)
         list_each (batch, &group->batches, struct batch, group_link) {
             int limit = batch->request.max_parallel;
-            int64_t queued = batch->counts[JOB_QUEUED];
+            int64_t queued = count_queued(batch);
             count += limit ? MIN(queued, limit - batch->counts[JOB_RUNNING]) : queued;
             count += batch->for_head ? batch_detail(batch)->spec.head.backlog : 0;
         }

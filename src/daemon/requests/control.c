@@ -24,7 +24,8 @@ static int64_t apply(struct target *target, enum job_event event, unsigned state
     struct batch *batch = target->batch;
     if (job_transitions[event].to == JOB_QUEUED && batch->demand.gpus > 0 && !batch->cluster)
         batch_await_sample(batch, monitor_want(target->server->monitor, false));
-    return batch_apply_to(batch, event, target->id.number, states);
+    return event == ON_RETRY ? jobs_retry(batch, target->id.number, states)
+                             : batch_apply_to(batch, event, target->id.number, states);
 }
 
 static int64_t cancel(struct target *target)
@@ -81,7 +82,9 @@ static int check_retry(struct target *target, struct error *err)
                       id.text, job_id_format(batch_own_id(target->batch, 0)).text);
     if (job_count_in(target->counts, JOB_STATES_FINAL) == 0)
         return refuse(err, "%s has not finished; wait for it or cancel it first", id.text);
-    if (batch_readiness(target->batch, &blocker) == DEPENDENCIES_FAILED &&
+    if ((batch_readiness(target->batch, &blocker) == DEPENDENCIES_FAILED ||
+         (target->id.number &&
+          trial_readiness(target->batch, target->id.number, &blocker) == DEPENDENCIES_FAILED)) &&
         !is_named(target->request, blocker))
         return refuse(err, "%s runs after %s, which did not finish well; retry that too", id.text,
                       job_id_format(blocker).text);

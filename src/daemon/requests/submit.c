@@ -10,6 +10,7 @@
 #include "daemon/jobs/queue.h"
 #include "daemon/requests/client.h"
 #include "daemon/requests/metric_options.h"
+#include "daemon/requests/search_options.h"
 #include "model/devices.h"
 #include "model/launch.h"
 
@@ -176,7 +177,7 @@ static int check_options(struct submission *submission, struct error *err)
         struct job_id id;
         if (!batch_find(submission->server->jobs, job_id_format(request->after[i].id).text, &id,
                         err))
-            return refuse(err, "--after: %s", err->text);
+            return refuse(err, "--after%s: %s", request->after[i].any_end ? "-any" : "", err->text);
     }
     if (queued && !submission->spec.cluster.address && check_context(submission, err) < 0)
         return -1;
@@ -289,6 +290,9 @@ static int admit(struct submission *submission, json_t *reply, struct error *err
         refuse(err, "a single job takes a single command");
         goto out;
     }
+    if (check_search(batch, trials, submission->spec.origin, &size, reply, err) < 0 ||
+        check_after_each(batch, trials, get_bool(message, "dry_run"), &size, reply, err) < 0)
+        goto out;
     put_int(reply, "size", size);
     put_text(reply, "lease", lease_kind_name(batch->demand.kind));
     if (get_bool(message, "dry_run")) {

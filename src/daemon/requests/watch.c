@@ -62,6 +62,7 @@ static json_t *reply_if_due(const struct client *client, double *next)
         put_bool(reply, "finished", finished);
         put_bool(reply, "halted", halted);
         put_text(reply, "warning", id.number ? NULL : batch->warning);
+        put(reply, "best", id.number ? NULL : view_best(batch));
         put_text(reply, "sweep",
                  halted ? job_id_format((struct job_id){halted->record.id}).text : NULL);
         put_text(reply, "why", cause ? why.data : NULL);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "daemon/cluster/delegation.h"
+#include "daemon/jobs/best.h"
 #include "daemon/jobs/paths.h"
 
 json_t *view_counts(const int64_t counts[JOB_STATE_COUNT])
@@ -99,6 +100,21 @@ static void add_source(json_t *json, const struct batch_spec *spec)
     put_text(json, "dask", spec->cluster.address);
 }
 
+static json_t *view_template(struct batch *batch)
+{
+    const struct trials *trials = batch_detail(batch)->trials;
+    return trials ? trials_template(trials) : json_array();
+}
+
+static json_t *view_command(struct batch *batch, int64_t number, const char *folder)
+{
+    struct strings words = {0};
+    batch_command(batch, number, folder, &words);
+    json_t *command = json_from_strings(words.items);
+    strings_free(&words);
+    return command;
+}
+
 json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t number)
 {
     static const char *const outcome_keys[] = {"exit_code", "signal", "message",
@@ -114,12 +130,9 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     json_object_del(figures, "idle");
     json_object_update_new(latest, figures);
     const json_t *current = job_state_in(record->state, JOB_STATES_WAITING) ? NULL : latest;
-    size_t reported = job_attempt_with_metrics(record);
-    const json_t *summary = reported ? record->attempts[reported - 1].metrics : NULL;
-    struct strings command = {0};
-    const char *elsewhere = latest ? job_last_attempt(record)->folder : NULL;
-    char *folder = elsewhere ? xstrdup(elsewhere) : batch_folder(batch, number);
-    batch_command(batch, number, folder, &command);
+    const json_t *summary = job_metrics(record);
+    char *folder = batch_folder_in_use(batch, number);
+    bool drawn = batch_is_drawn(batch, number);
 
     put_text(json, "id", job_id_format(record->id).text);
     put_text(json, "name", batch->request.name);
@@ -128,7 +141,8 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     copy_members(json, current, outcome_keys);
     put_int(json, "attempts", json_array_size(history));
     put_int(json, "restarts", record->restarts);
-    put(json, "command", json_from_strings(command.items));
+    put(json, "command", drawn ? view_command(batch, number, folder) : view_template(batch));
+    put_bool(json, "drawn", drawn);
     put(json, "params", batch_params(batch, number));
     put(json, "metrics", last_values(summary));
     put(json, "metric_stats", summary ? json_incref((json_t *)summary) : json_object());
@@ -146,7 +160,6 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     put_owned_text(json, "folder", folder);
     put_real(json, "submitted", batch->record.submitted);
     put(json, "history", history);
-    strings_free(&command);
     job_close(job);
     return json;
 }
@@ -161,6 +174,24 @@ enum job_state overall_state(const int64_t counts[JOB_STATE_COUNT])
     return counts[JOB_DONE] ? JOB_DONE : JOB_PRUNED;
 }
 
+json_t *view_best(struct batch *batch)
+{
+    json_t *best = best_read(batch);
+    if (!best)
+        return NULL;
+    int64_t number = get_int(best, "number");
+    json_t *json = json_object(), *params = batch_params(batch, number);
+    for (size_t i = 0; i < batch->request.mean_over.count; i++)
+        json_object_del(params, batch->request.mean_over.items[i]);
+    put_text(json, "id", job_id_format((struct job_id){batch->record.id, number}).text);
+    put_text(json, "metric", batch->request.objective.metric);
+    put_real(json, "value", get_real(best, "value"));
+    put(json, "params", params);
+    put_int(json, "trials", get_int(best, "trials"));
+    json_decref(best);
+    return json;
+}
+
 json_t *view_batch(struct batch *batch)
 {
     const struct batch_detail *detail = batch_detail(batch);
@@ -171,7 +202,8 @@ json_t *view_batch(struct batch *batch)
     put_text(json, "state", job_state_name(overall_state(batch->counts)));
     put_int(json, "size", batch->record.size);
     put(json, "counts", view_counts(batch->counts));
-    put(json, "command", detail->trials ? trials_template(detail->trials) : json_array());
+    put(json, "command", view_template(batch));
+    put(json, "best", view_best(batch));
     put_text(json, "lease", lease_kind_name(batch->demand.kind));
     put(json, "options", json_incref(detail->spec.options));
     add_source(json, &detail->spec);

@@ -8,6 +8,9 @@ enum job_state overall_state(const int64_t counts[JOB_STATE_COUNT]);
 
 json_t *view_counts(const int64_t counts[JOB_STATE_COUNT]);
 json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t number);
+
+/* Returns the best setting so far of a sweep that has a metric to rank by, or NULL. */
+json_t *view_best(struct batch *batch);
 json_t *view_batch(struct batch *batch);
 
 /* Returns the members of a job's view that only its running attempt knows. */

@@ -177,6 +177,14 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
     size_t start = out->length;
     if (!batch->record.ready && batch_readiness(batch, &blocker) != DEPENDENCIES_MET) {
         buffer_printf(out, "waits for job %s to finish (--after)", job_id_format(blocker).text);
+    } else if (!job->resident &&
+               trial_readiness(batch, job->record.id.number, &blocker) != DEPENDENCIES_MET) {
+        buffer_printf(out, "waits for job %s to finish (--after-each)",
+                      job_id_format(blocker).text);
+        return batch->request.after_each.batch;
+    } else if (batch->kind == BATCH_EACH && !batch->queued.first) {
+        buffer_add_text(out, "is about to join the queue");
+        return 0;
     } else if (attempts->jobs->paused && !batch->parent) {
         buffer_add_text(out, "waits because the queue is paused; 'berth resume' starts it again");
     } else if (batch->suspended) {
@@ -236,7 +244,8 @@ static void explain_failure(struct buffer *out, const struct job *job)
                       strsignal(record->signal.value));
     else if (job->record.reason != REASON_DEPENDENCY)
         buffer_add_text(out, "was interrupted by a signal from outside berth");
-    else if (batch_readiness(job->batch, &blocker) == DEPENDENCIES_FAILED)
+    else if (batch_readiness(job->batch, &blocker) == DEPENDENCIES_FAILED ||
+             trial_readiness(job->batch, job->record.id.number, &blocker) == DEPENDENCIES_FAILED)
         buffer_printf(out, "failed because job %s, which it runs after, did not finish well",
                       job_id_format(blocker).text);
     else

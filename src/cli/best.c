@@ -1,0 +1,73 @@
+#include "cli/best.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "client/results.h"
+
+char *describe_best(const json_t *best)
+{
+    char *pairs = describe_pairs(get(best, "params"));
+    char *text = xasprintf("%s%s %s in %s (%s)", get_int(best, "trials") > 1 ? "mean " : "",
+                           get_text(best, "metric"), describe_number(get(best, "value")).text,
+                           get_text(best, "id"), pairs);
+    free(pairs);
+    return text;
+}
+
+/* A search does not run again what it has learned from, so an earlier trial may still lead. */
+static void mention_earlier_best(struct berth *client, const char *id,
+                                 const struct request *request)
+{
+    struct strings ids = {0};
+    strings_add(&ids, id);
+    for (size_t i = 0; i < request->learn_from_count; i++)
+        strings_add(&ids, job_id_format(request->learn_from[i]).text);
+    struct results results;
+    if (results_load(&results, client, &(struct results_query){ids.items, .as_submitted = true},
+                     NULL) == 0) {
+        const json_t *row = json_array_get(results_rows(&results), 0);
+        const json_t *value = ranking_value(&results.ranking, row, request->objective.metric);
+        const char *first =
+            results.groups ? text_of(json_array_get(get(row, "ids"), 0)) : get_text(row, "id");
+        const char *rest = skip_prefix(first, id);
+        if (json_is_number(value) && !(rest && *rest == '.'))
+            say("the earlier trial %s is better still, with %s; 'berth show %s' has its command",
+                first, describe_number(value).text, first);
+    }
+    results_free(&results);
+    strings_free(&ids);
+}
+
+static char *describe_rerun(const json_t *job, const struct request *request)
+{
+    json_t *words = json_array();
+    if (request->env.count > 0)
+        json_array_append_new(words, json_text("env"));
+    for (size_t i = 0; i < request->env.count; i++)
+        json_array_append_new(words, json_text(request->env.items[i]));
+    json_array_extend(words, get(job, "command"));
+    char *text = describe_command(words);
+    json_decref(words);
+    return text;
+}
+
+void print_best(struct berth *client, const char *id, FILE *out)
+{
+    json_t *batch = client_show(client, id, NULL), *best = get(batch, "best");
+    json_t *job = best ? client_show(client, get_text(best, "id"), NULL) : NULL;
+    struct request request = {0};
+    if (job && request_parse(&request, get(batch, "options"), NULL) == 0) {
+        if (request.learn_from_count > 0)
+            mention_earlier_best(client, id, &request);
+        char *text = describe_best(best), *inert = text_inert(text);
+        char *command = describe_rerun(job, &request);
+        fprintf(out, "\nbest: %s\n%s\n", inert, command);
+        free(command);
+        free(inert);
+        free(text);
+    }
+    request_free(&request);
+    json_decref(job);
+    json_decref(batch);
+}

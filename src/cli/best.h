@@ -1,0 +1,13 @@
+/* Shows the best setting of a sweep with --optimize or --rank-by. */
+#pragma once
+
+#include <stdio.h>
+
+#include "client/client.h"
+
+/* Describes the "best" of a batch's view, as in "loss 0.25 in 17.3 (lr=0.1)". The caller frees it.
+ */
+char *describe_best(const json_t *best);
+
+/* Prints the best setting, and last of all its command. It prints nothing if there is none. */
+void print_best(struct berth *client, const char *id, FILE *out);

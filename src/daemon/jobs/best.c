@@ -1,0 +1,90 @@
+#include "daemon/jobs/best.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "sweep/number.h"
+
+/* The best is stored among the batch's values, under a key that no job or setting has. */
+enum { BEST_KEY = -1 };
+
+int target_parse(const char *text, double *target, struct error *err)
+{
+    struct number number;
+    const char *end = number_scan(text, &number);
+    if (!end || *end)
+        return refuse(err, "--target needs a number, such as 0.97, not '%.80s'", text);
+    *target = number.value;
+    return 0;
+}
+
+json_t *best_read(const struct batch *batch)
+{
+    return batch->request.objective.metric
+               ? store_read_values(batch->owner->store, batch->record.id, BEST_KEY)
+               : NULL;
+}
+
+static bool is_better(const struct batch *batch, double value, double other)
+{
+    return batch->request.objective.maximize ? value > other : value < other;
+}
+
+/* Of settings that tie, the earlier is the best, as in the results. */
+static void keep_if_best(struct batch *batch, int64_t first, const struct score *score)
+{
+    double value = score_value(score);
+    if (isnan(value))
+        return;
+    json_t *best = best_read(batch);
+    double old = get_real(best, "value");
+    if (!best || is_better(batch, value, old) ||
+        (value == old && first < get_int(best, "number"))) {
+        json_t *better = json_pack("{sIsIsf}", "number", (json_int_t)first, "trials",
+                                   (json_int_t)score->valued, "value", value);
+        store_write_values(batch->owner->store, batch->record.id, BEST_KEY, better);
+        json_decref(better);
+    }
+    json_decref(best);
+}
+
+/* The settings that have begun run to their end, so that each has its whole mean. */
+static void drop_unstarted(struct batch *batch, int64_t reached)
+{
+    int64_t size = store_last_started(batch->owner->store, batch->record.id);
+    while (size < batch->record.size &&
+           batch_setting(batch, size + 1) == batch_setting(batch, size))
+        size++;
+    if (size == batch->record.size)
+        return;
+    batch_warn(batch, xasprintf("%s has reached the target of %s, so no more trials begin",
+                                job_id_format((struct job_id){batch->record.id, reached}).text,
+                                batch->request.target));
+    batch_truncate(batch, size);
+}
+
+void best_offer(struct batch *batch, int64_t first, const struct score *score)
+{
+    double value = score_value(score), target;
+    keep_if_best(batch, first, score);
+    if (batch->request.target && target_parse(batch->request.target, &target, NULL) == 0 &&
+        (value == target || is_better(batch, value, target)))
+        drop_unstarted(batch, first);
+}
+
+void best_recount(struct batch *batch)
+{
+    json_t *best = best_read(batch);
+    int64_t first = get_int(best, "number");
+    json_decref(best);
+    struct score score = first ? score_setting(batch, first, &first) : (struct score){0};
+    if (!first || !isnan(score_value(&score)))
+        return;
+    store_write_values(batch->owner->store, batch->record.id, BEST_KEY, NULL);
+    struct job_id next = {batch->record.id, 0};
+    unsigned valued = STATE_BIT(JOB_DONE) | STATE_BIT(JOB_PRUNED);
+    for (; (next.number = store_next_job(batch->owner->store, next, valued)) >= 0; next.number++) {
+        score = score_setting(batch, next.number, &first);
+        keep_if_best(batch, first, &score);
+    }
+}

@@ -1,0 +1,16 @@
+/*
+ * Runs --optimize. The store holds each setting that has been drawn, and the jobs hold the results,
+ * so what is in memory can be dropped at any time and is then built again.
+ */
+#pragma once
+
+#include "daemon/jobs/score.h"
+
+/* Chooses and stores the values of a job that is about to start, unless it has them. */
+void search_draw(struct job *job);
+
+/* Takes note of the score of the setting that a job belongs to. */
+void search_tell(struct batch *batch, int64_t number, const struct score *score);
+
+/* Drops what is in memory. Call it when results are withdrawn, and before the batch is freed. */
+void search_close(struct batch *batch);

@@ -1,0 +1,39 @@
+/*
+ * The values of a job's parameters. Most follow from the job's number. The others are stored once
+ * they are known: a search's for each setting, and those of a job that follows a trial for that
+ * job.
+ */
+#pragma once
+
+#include "daemon/jobs/batch.h"
+
+/* Returns the values of struct trial. For a job that is not yet drawn, they are only an example. */
+json_t *batch_values(struct batch *batch, int64_t number);
+
+/* Returns the parameters as users see them. A job that is not yet drawn has none. */
+json_t *batch_params(struct batch *batch, int64_t number);
+
+void batch_command(struct batch *batch, int64_t number, const char *folder,
+                   struct strings *command);
+
+/* Returns false if a search has yet to choose the job's values, or those of its trial. */
+bool batch_is_drawn(struct batch *batch, int64_t number);
+
+/* Returns the index of the job's setting. The trials that --mean-over repeats share one. */
+int64_t batch_setting(struct batch *batch, int64_t number);
+
+/* Returns the batch that --after-each names, or NULL if there is none, or it has been removed. */
+struct batch *batch_leader(const struct batch *batch);
+
+/* Returns the number in that batch of the trial that a job follows. */
+int64_t followed_number(const struct batch *batch, const struct batch *leader, int64_t number);
+
+/* Returns the "values" and "params" that a job inherits from the leader's trial with this number.
+ */
+json_t *inheritance_from(struct batch *leader, int64_t number);
+
+/*
+ * Whether the trial that a job follows is done. Until then the job is not in the queue. Unless
+ * `machine` is NULL, its text is replaced by the id of the machine that has the trial's files.
+ */
+bool follower_is_ready(const struct batch *batch, int64_t number, char **machine);
