@@ -10,6 +10,8 @@ class JobOptions(LeaseOptions, total=False):
     """The options of `berth submit`."""
 
     after: str | Sequence[str] | None
+    after_any: str | Sequence[str] | None
+    after_each: str | None
     timeout: Duration | None
     idle_timeout: Duration | None
     retries: int | None
@@ -18,6 +20,7 @@ class JobOptions(LeaseOptions, total=False):
     metrics_from: Paths | None
     step: str | None
     stop_early: str | None
+    rungs: str | None
     hold: bool
     snapshot: bool
     shard: str | None
@@ -34,3 +37,8 @@ class SweepOptions(JobOptions, total=False):
     sample_seed: int | None
     pass_: str | None
     skip_done: bool
+    optimize: str | None
+    rank_by: str | None
+    target: float | str | None
+    mean_over: str | Sequence[str] | None
+    learn_from: str | Sequence[str] | None

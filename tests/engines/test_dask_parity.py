@@ -17,6 +17,7 @@ pytestmark = MARKS
 MODULES = (
     *("sweep_course", "halted_wait", "sweep_grammar"),
     *("snapshot", "metrics", "results", "ranking"),
+    *("search", "pipelines"),
 )
 
 LOCAL_ONLY = {

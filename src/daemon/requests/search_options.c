@@ -63,7 +63,7 @@ static int check_earlier(const struct batch *batch, const struct trials *trials,
 }
 
 int check_search(const struct batch *batch, const struct trials *trials, const char *origin,
-                 int64_t *size, json_t *reply, struct error *err)
+                 bool dry_run, int64_t *size, json_t *reply, struct error *err)
 {
     const struct request *request = &batch->request;
     if (batch->kind != BATCH_SWEEP && (request->objective.metric || request->mean_over.count))
@@ -74,6 +74,9 @@ int check_search(const struct batch *batch, const struct trials *trials, const c
     if (request->optimize && get(reply, "skipped"))
         return refuse(err, "a search chooses new values, so --skip-done cannot apply; name the "
                            "earlier sweeps with --learn-from");
+    if (request->optimize && dry_run)
+        notice(reply,
+               xstrdup("these values are only examples, as the search chooses each trial's"));
     if (request->target && target_parse(request->target, &(double){0}, err) < 0)
         return -1;
     return request->learn_from_count ? check_earlier(batch, trials, origin, size, reply, err) : 0;

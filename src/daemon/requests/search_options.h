@@ -9,7 +9,7 @@
  * the number of the batch's jobs, and is lowered if earlier sweeps have left fewer to try.
  */
 int check_search(const struct batch *batch, const struct trials *trials, const char *origin,
-                 int64_t *size, json_t *reply, struct error *err);
+                 bool dry_run, int64_t *size, json_t *reply, struct error *err);
 
 /*
  * Checks --after-each, and sets `size` to the number of trials that it follows. The reply gets the

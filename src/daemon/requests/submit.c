@@ -274,6 +274,7 @@ static int admit(struct submission *submission, json_t *reply, struct error *err
     struct batch *batch = batch_create(jobs, &submission->spec, err);
     struct trials *trials = NULL;
     struct machine_view view;
+    bool dry_run = get_bool(message, "dry_run");
     int result = -1;
     machine_view_build(&view, submission->server->attempts, submission->parent);
     /* The machines check what a job asks of them, and the head checks the batch as a whole. */
@@ -290,12 +291,12 @@ static int admit(struct submission *submission, json_t *reply, struct error *err
         refuse(err, "a single job takes a single command");
         goto out;
     }
-    if (check_search(batch, trials, submission->spec.origin, &size, reply, err) < 0 ||
-        check_after_each(batch, trials, get_bool(message, "dry_run"), &size, reply, err) < 0)
+    if (check_search(batch, trials, submission->spec.origin, dry_run, &size, reply, err) < 0 ||
+        check_after_each(batch, trials, dry_run, &size, reply, err) < 0)
         goto out;
     put_int(reply, "size", size);
     put_text(reply, "lease", lease_kind_name(batch->demand.kind));
-    if (get_bool(message, "dry_run")) {
+    if (dry_run) {
         if (batch->for_head)
             put_bool(reply, "room", has_room(submission, batch, &view));
         /* With "capacity", the client asks how many such jobs the GPUs could ever hold. */

@@ -169,6 +169,14 @@ static uint64_t explain_place(struct buffer *out, const struct attempts *attempt
     return candidate->wait;
 }
 
+static bool must_succeed(const struct request *request, struct job_id id)
+{
+    for (size_t i = 0; i < request->after_count; i++)
+        if (job_id_key(request->after[i].id) == job_id_key(id) && !request->after[i].any_end)
+            return true;
+    return false;
+}
+
 static uint64_t explain_queued(struct buffer *out, const struct attempts *attempts,
                                const struct job *job)
 {
@@ -176,7 +184,8 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
     struct job_id blocker;
     size_t start = out->length;
     if (!batch->record.ready && batch_readiness(batch, &blocker) != DEPENDENCIES_MET) {
-        buffer_printf(out, "waits for job %s to finish (--after)", job_id_format(blocker).text);
+        buffer_printf(out, "waits for job %s to finish (%s)", job_id_format(blocker).text,
+                      must_succeed(&batch->request, blocker) ? "--after" : "--after-any");
     } else if (!job->resident &&
                trial_readiness(batch, job->record.id.number, &blocker) != DEPENDENCIES_MET) {
         buffer_printf(out, "waits for job %s to finish (--after-each)",
