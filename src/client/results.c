@@ -165,13 +165,19 @@ static int check_mean_over(const struct results *results, const json_t *names, s
     return 0;
 }
 
-/* The first sweep decides. A metric that no trial has reported yet ranks nothing. */
+/* The first sweep that has such options decides. A metric that no trial has reported yet ranks
+ * nothing. */
 static void rank_as_submitted(struct results *results, struct results_query *query)
 {
-    const json_t *first = json_object_iter_value(json_object_iter(results->batches));
-    const struct request *request = &results->submitted;
-    if (request_parse(&results->submitted, get(first, "options"), NULL) < 0)
-        return;
+    struct request *request = &results->submitted;
+    const char *id;
+    json_t *batch;
+    json_object_foreach (results->batches, id, batch) {
+        if (request_parse(request, get(batch, "options"), NULL) == 0 &&
+            (request->objective.metric || request->mean_over.count > 0))
+            break;
+        request_free(request);
+    }
     if (request->objective.metric && json_object_get(results->metrics, request->objective.metric))
         query->ranking = (struct ranking){request->objective.metric, request->objective.maximize};
     if (request->mean_over.count > 0 && json_array_size(results->jobs) > 1)

@@ -14,7 +14,7 @@ struct results {
     json_t *batches; /* the views of those jobs' batches, by id */
     struct ranking ranking;
     json_t *mean_over;        /* the parameters that the groups average over, or NULL */
-    struct request submitted; /* the first batch's options, if the query asked for them */
+    struct request submitted; /* with `as_submitted`, the options that gave the ranking */
     size_t undrawn;           /* how many jobs were left out, as a search has not drawn them */
 };
 

@@ -183,3 +183,22 @@ def test_a_report_that_fails_leaves_the_old_page(berth):
     berth.submit("--hold", "--", "true")
     assert "-o report.html" in berth("report", 1, code=2).stderr
     assert "cannot write page.html/x" in berth("report", 1, "-o", "page.html/x", code=1).stderr
+
+
+@needs_browser
+def test_a_searchs_page_plots_the_best_value_against_trials(berth):
+    script = ["--", "sh", "-c", "echo acc: {n}; test {n} != 9"]
+    berth("sweep", "--optimize", "acc:max", "n=uniform:1:9:1", *script, code=1)
+    berth("sweep", "n=3,1,4", *script)
+    berth("report", 1, 2, "-o", "page.html")
+    winner, caption, courses, painted = probe(
+        berth,
+        """return [texts("#winner")[0], texts("#search figcaption")[0],
+          data.batches.map((batch) => courseOf(batch).map(({ count, best }) => [count, best])),
+          [[46, 111, 219], [18, 161, 116]].every((color) => paints(all("#search canvas")[0], color))];""",
+    )
+    sound = [int(job["params"]["n"]) % 9 for job in berth.jobs(1)]
+    assert winner.endswith("acc 8") and caption.startswith("best acc so far, by trial")
+    assert courses[0] == [[i, max(sound[:i]) or None] for i in range(1, 10)]
+    assert courses[1] == [[1, 3], [2, 3], [3, 4]]
+    assert painted

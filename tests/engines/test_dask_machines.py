@@ -317,3 +317,19 @@ def test_a_sweep_waits_for_its_first_machine_and_a_worker_that_stops_gives_trial
     lab.offer(gpu1)
     assert sweep.wait(PATIENCE) == 0
     assert hosts_of(lab, 1) == ["gpu1", "gpu2"]
+
+
+def test_a_follower_runs_where_its_trial_left_files(lab):
+    head, _ = lab.head, lab.add("gpu1", "gpu2")
+    script = "echo loss: {x} | tee {berth.dir}/model; puppet await=gate"
+    options = ["--optimize", "loss:min", "--max-trials", 6, "x=uniform:0:1"]
+    batch = lab.sweep(*options, "--", "sh", "-c", script)
+    follow = ["--after-each", batch, "--", "cat", "{berth.after.dir}/model"]
+    assert "different machines" in head("submit", "--dry-run", *follow).stderr
+    follower = head.submit("--dask", lab.address, *follow)
+    until(lambda: head.states(batch).count("running") == 2, "a trial on each machine")
+    head.open()
+    head("wait", batch, follower)
+    assert hosts_of(lab, follower) == hosts_of(lab, batch)
+    for job in head.jobs(follower):
+        assert head.log(job["id"]) == f"loss: {job['params']['x']}\n"

@@ -24,6 +24,11 @@ LOCAL_ONLY = {
     "test_first_trials_that_fail_together_halt_the_sweep_once": (
         "it reads the journals of the daemon's own keepers, and needs trials to start in order"
     ),
+    "test_values_are_drawn_only_when_a_trial_is_about_to_start": "each machine has one in waiting",
+    "test_an_auto_search_draws_one_setting_ahead": "each machine has one in waiting",
+    "test_a_trial_that_is_lost_or_cancelled_teaches_nothing": "a lost trial runs again elsewhere",
+    "test_a_follower_does_not_wait_behind_the_rest_of_its_sweep": "it needs a single GPU",
+    "test_a_large_finished_sweep_is_taken_up_in_slices": "it is slow, and only the head has a part",
     "test_the_logs_of_real_programs_are_read": "it submits no job",
     "test_a_saved_log_is_read_without_a_daemon": "it submits no job",
     "test_bad_use_is_explained": "it submits no job",

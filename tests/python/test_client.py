@@ -249,3 +249,27 @@ def test_a_booking_after_cuda_has_started_warns(rig, script):
     command = script("import berth, tasks; tasks.cuda(); berth.acquire()")
     result = rig.run(*command, env={"LD_LIBRARY_PATH": f"{BUILD}/lib/berth/sim"})
     assert "CUDA has started" in result.stderr and rig.states() == ["done"]
+
+
+def test_a_search_and_the_work_that_follows_it(client):
+    train = ["sh", "-c", "echo loss: {n}{seed}"]
+    first = client.sweep({"n": [5, 6], "seed": [1, 2]}, train, mean_over="seed")
+    search = client.sweep(
+        ["n=uniform:1:6:1", "seed=1,2"],
+        train,
+        optimize="loss:min",
+        mean_over=["seed"],
+        learn_from=[first],
+        after_any=[first],
+        target=11.5,
+        hold=True,
+    )
+    assert client.results(search) == []
+    follower = client.submit(["echo", "{n}"], after_each=search)
+    client.release(search)
+    assert client.wait(follower)
+    best = client.results(search, min="loss", mean_over="seed")[0]
+    assert (best.params, best.metrics["loss"]) == ({"n": "1"}, 11.5)
+    assert [job.params for job in client.jobs(follower)] == [
+        job.params for job in client.jobs(search)
+    ]
