@@ -170,7 +170,7 @@ def test_a_command_may_signal_its_own_process_group(berth, box):
 
 def start_in_foreground(berth, *options, trap="-"):
     """Return the local berth, and the pid of its remote command, which has this SIGTERM trap."""
-    job = f"trap {shlex.quote(trap)} TERM; echo $$; puppet alloc=1G await=never"
+    job = f"trap {shlex.quote(trap)} TERM; puppet alloc=1G say=$$ await=never"
     caller = berth.start(BERTH, *options, "--", "sh", "-c", job, stdin=subprocess.PIPE)
     return caller, int(caller.stdout.readline())
 
