@@ -62,7 +62,7 @@ static enum column_role role_of(const char *name, bool beside_value)
     if (!*name || find(bookkeeping, name) || skip_prefix(name, "config/") ||
         skip_prefix(name, "Unnamed: "))
         return COLUMN_IGNORED;
-    if (find(counters, name))
+    if (is_counter_name(name))
         return COLUMN_COUNTER;
     if (beside_value && find(key_columns, name))
         return COLUMN_KEY;
@@ -141,6 +141,11 @@ bool csv_header_is_log(const struct csv_header *header, const char *file_name)
     if (!header->step)
         return has_metric && has_word("log logs history progress", file_name);
     return has_metric || has_word(log_words, file_name);
+}
+
+bool is_counter_name(const char *name)
+{
+    return find(counters, name);
 }
 
 bool is_value_name(const char *name)

@@ -41,3 +41,6 @@ bool is_value_name(const char *name);
 
 /* Returns whether the name ends in .csv or .tsv. */
 bool is_csv_name(const char *name);
+
+/* Returns whether this is a name such as "step" or "epoch". */
+bool is_counter_name(const char *name);

@@ -4,10 +4,5 @@
 #include "logfiles/sink.h"
 #include "logfiles/window.h"
 
-/* A range of bytes in a file. */
-struct span {
-    off_t start, end;
-};
-
 /* Returns how many scalars the event has, and reports them unless `sink` is NULL. */
 size_t event_scalars(struct window *window, struct span event, const struct sink *sink);

@@ -1,25 +1,10 @@
 #include "logfiles/event_file.h"
 
 #include "base/alloc.h"
+#include "logfiles/crc.h"
 #include "logfiles/event.h"
 
 enum { LENGTH_SIZE = 8, CRC_SIZE = 4, HEADER_SIZE = LENGTH_SIZE + CRC_SIZE };
-
-/* CRC-32C. Chain calls through `crc`, starting with 0. */
-static uint32_t crc_add(uint32_t crc, const uint8_t *bytes, size_t length)
-{
-    static uint32_t table[256];
-    for (uint32_t byte = 1; !table[255]; byte++) {
-        uint32_t entry = byte;
-        for (int bit = 0; bit < 8; bit++)
-            entry = entry >> 1 ^ (entry & 1 ? 0x82f63b78 : 0);
-        table[byte] = entry;
-    }
-    crc = ~crc;
-    for (size_t i = 0; i < length; i++)
-        crc = crc >> 8 ^ table[(crc ^ bytes[i]) & 0xff];
-    return ~crc;
-}
 
 /* The file holds each checksum in a masked form. */
 static bool crc_matches(uint32_t crc, const uint8_t *stored)
@@ -29,7 +14,8 @@ static bool crc_matches(uint32_t crc, const uint8_t *stored)
 
 static bool is_header(const uint8_t *bytes)
 {
-    return bytes && crc_matches(crc_add(0, bytes, LENGTH_SIZE), bytes + LENGTH_SIZE);
+    return bytes &&
+           crc_matches(crc_add(CRC_CASTAGNOLI, 0, bytes, LENGTH_SIZE), bytes + LENGTH_SIZE);
 }
 
 bool is_event_file(int fd)
@@ -44,7 +30,7 @@ static bool check_more(struct event_file *file, struct window *window, struct sp
     const uint8_t *bytes = window_at(window, start, length);
     if (!bytes)
         return false;
-    file->crc = crc_add(file->crc, bytes, length);
+    file->crc = crc_add(CRC_CASTAGNOLI, file->crc, bytes, length);
     file->checked += length;
     return true;
 }
@@ -53,7 +39,6 @@ static bool check_more(struct event_file *file, struct window *window, struct sp
 static bool advance(struct event_file *file, struct window *window, off_t old_size, off_t size,
                     const struct sink *sink)
 {
-    static const char *const damage = "has a damaged record, which was skipped";
     off_t room = size - file->offset - HEADER_SIZE - CRC_SIZE;
     const uint8_t *header = room >= 0 ? window_at(window, file->offset, HEADER_SIZE) : NULL;
     if (!header)
@@ -61,7 +46,7 @@ static bool advance(struct event_file *file, struct window *window, off_t old_si
     bool is_new = file->offset >= old_size;
     if (!is_header(header)) {
         if (is_new)
-            sink_warn(sink, damage);
+            sink_warn(sink, DAMAGED_RECORD);
         /* The next record could begin at any byte. */
         *file = (struct event_file){file->offset + 1};
         return true;
@@ -80,7 +65,7 @@ static bool advance(struct event_file *file, struct window *window, off_t old_si
         if (crc_matches(file->crc, window_at(window, event.end, CRC_SIZE)))
             event_scalars(window, event, sink);
         else
-            sink_warn(sink, damage);
+            sink_warn(sink, DAMAGED_RECORD);
     }
     *file = (struct event_file){event.end + CRC_SIZE};
     return true;

@@ -20,6 +20,7 @@
 
 enum {
     MAX_CSV_LOGS = 256,
+    MAX_WANDB_RUNS = 256,
     /* After a round that looked at many entries, we rest for some multiple of the time it took. */
     MANY_ENTRIES = 1000,
     REST_FACTOR = 20,
@@ -38,7 +39,7 @@ struct round {
 struct logfiles {
     struct log_output output;
     struct watchlist watchlist;
-    size_t csv_logs;
+    size_t csv_logs, wandb_runs;
     struct round round;
     double rest_until;
     struct node *reading; /* The node whose file is open in `visit`, or NULL. */
@@ -86,6 +87,26 @@ static bool open_file(struct logfiles *files, const struct node *node)
     return fd >= 0 && stamp_fd(fd, &visit->stamp) == 0 && S_ISREG(visit->stamp.mode);
 }
 
+static void finish_source(struct logfiles *files, const struct node *node)
+{
+    source_finish(node->source, &(struct sink){&files->output, node->path, node->source->origin});
+}
+
+/* A path through the link "latest-run" may lead to one run after another. */
+static bool begin_run(struct logfiles *files, struct node *node)
+{
+    finish_source(files, node);
+    if (node->run_identity == files->visit.stamp.identity)
+        return true;
+    if (files->wandb_runs == MAX_WANDB_RUNS) {
+        warn(files, node, "was skipped, because there are too many W&B runs; start fewer");
+        return false;
+    }
+    node->run_number = ++files->wandb_runs;
+    node->run_identity = files->visit.stamp.identity;
+    return true;
+}
+
 static enum source_status begin_file(struct logfiles *files, struct node *node,
                                      const struct node *former)
 {
@@ -108,6 +129,8 @@ static enum source_status begin_file(struct logfiles *files, struct node *node,
         warn(files, node, "was skipped, because there are too many CSV logs; write fewer");
         return SOURCE_IDLE;
     }
+    if (source->format == LOG_WANDB && source->wandb.offset == 0 && !begin_run(files, node))
+        return SOURCE_IDLE;
     free(source->origin);
     source->origin = watchlist_origin(&files->watchlist, node, source->format);
     return SOURCE_READY;
@@ -206,11 +229,15 @@ static bool is_rejected(const struct node *node)
 void logfiles_finish(struct logfiles *files)
 {
     run_round(files, READ_TO_END, 0);
-    for (size_t i = 0; i < files->watchlist.count; i++)
-        if (files->watchlist.nodes[i]->named && is_rejected(files->watchlist.nodes[i]))
-            warn(files, files->watchlist.nodes[i],
-                 "was skipped; name a TensorBoard event file, or a CSV file in UTF-8 that has a "
-                 "row of names above its numbers");
+    for (size_t i = 0; i < files->watchlist.count; i++) {
+        const struct node *node = files->watchlist.nodes[i];
+        if (node->source)
+            finish_source(files, node);
+        if (node->named && is_rejected(node))
+            warn(files, node,
+                 "was skipped; name a TensorBoard event file, a W&B run, or a CSV file in UTF-8 "
+                 "that has a row of names above its numbers");
+    }
 }
 
 const char *logfiles_warning(const struct logfiles *files)
@@ -227,7 +254,7 @@ int logfiles_read(const char *path, log_visitor *visit, void *data, struct error
     logfiles_finish(files);
     bool is_log = S_ISDIR(root->stamp.mode) || files->output.count > 0 ||
                   (root->source && !is_rejected(root) &&
-                   (root->source->format == LOG_TENSORBOARD || is_csv_name(path)));
+                   (root->source->format != LOG_CSV || is_csv_name(path)));
     error_set(err, false, 0, "%s", is_log || is_csv_name(path) ? files->output.warning.text : "");
     logfiles_destroy(files);
     return is_log;

@@ -26,6 +26,8 @@ static inline void sink_report(const struct sink *sink, enum log_format format, 
                         sink->output->data);
 }
 
+#define DAMAGED_RECORD "has a damaged record, which was skipped"
+
 /* `problem` completes a sentence that begins with the file's path. */
 static inline void sink_warn(const struct sink *sink, const char *problem)
 {

@@ -4,15 +4,26 @@
 #include "base/text.h"
 #include "logfiles/csv_header.h"
 
-bool is_event_name(const char *name)
+enum log_format format_of_name(const char *name)
 {
-    return strstr(name, "tfevents") && !is_csv_name(name);
+    const char *dot = strrchr(name, '.');
+    if (skip_prefix(name, "run-") && dot && streq(dot, ".wandb"))
+        return LOG_WANDB;
+    /* This is TensorBoard's own rule for the files that it reads. */
+    return strstr(name, "tfevents") && !is_csv_name(name) ? LOG_TENSORBOARD : LOG_CSV;
+}
+
+static enum log_format format_of_contents(int fd)
+{
+    if (is_wandb_file(fd))
+        return LOG_WANDB;
+    return is_event_file(fd) ? LOG_TENSORBOARD : LOG_CSV;
 }
 
 struct source *source_create(const char *path)
 {
     struct source *source = xcalloc(1, sizeof *source);
-    source->format = is_event_name(basename(path)) ? LOG_TENSORBOARD : LOG_CSV;
+    source->format = format_of_name(basename(path));
     return source;
 }
 
@@ -21,6 +32,7 @@ void source_destroy(struct source *source)
     if (!source)
         return;
     csv_log_destroy(source->csv);
+    wandb_run_free(&source->wandb.run);
     free(source->origin);
     free(source);
 }
@@ -65,6 +77,7 @@ static void start_again(struct source *source)
     source->old_size = 0;
     source->rejected = false;
     source->events = (struct event_file){0};
+    source->wandb.offset = source->wandb.record = 0;
     if (source->csv)
         csv_log_rewind(source->csv);
 }
@@ -84,9 +97,9 @@ enum source_status source_begin(struct source *source, const struct visit *visit
     if (visit->named && !source->named)
         source->rejected = false;
     source->named = visit->named;
-    if (visit->named && source->format == LOG_CSV && is_event_file(visit->fd)) {
-        source->format = LOG_TENSORBOARD;
-        source->rejected = false;
+    if (visit->named && source->format == LOG_CSV) {
+        source->format = format_of_contents(visit->fd);
+        source->rejected &= source->format == LOG_CSV;
     }
 
     /* A writer that does not truncate first leaves old and new rows mixed until it is done. */
@@ -105,6 +118,10 @@ enum source_status source_read(struct source *source, const struct visit *visit,
         return event_file_read(&source->events, visit->fd, source->old_size, mark.end, sink)
                    ? SOURCE_READY
                    : SOURCE_IDLE;
+    if (source->format == LOG_WANDB)
+        return wandb_file_read(&source->wandb, visit->fd, source->old_size, mark.end, sink)
+                   ? SOURCE_READY
+                   : SOURCE_IDLE;
     if (!source->csv)
         source->csv = csv_log_create();
     struct csv_extent extent = {visit->fd, mark, source->old_size, visit->named, visit->last};
@@ -117,4 +134,10 @@ enum source_status source_read(struct source *source, const struct visit *visit,
     if (status == CSV_LOG_MORE)
         return SOURCE_READY;
     return status == CSV_LOG_CHANGED ? SOURCE_LATER : SOURCE_IDLE;
+}
+
+void source_finish(struct source *source, const struct sink *sink)
+{
+    wandb_run_finish(&source->wandb.run, sink);
+    wandb_run_free(&source->wandb.run);
 }

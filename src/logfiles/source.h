@@ -4,6 +4,7 @@
 #include "logfiles/csv_log.h"
 #include "logfiles/event_file.h"
 #include "logfiles/stamp.h"
+#include "logfiles/wandb_file.h"
 
 /* A file that a path has led to, and how much of it is accounted for. */
 struct version {
@@ -21,6 +22,7 @@ struct source {
     bool named;          /* As of the last visit. */
     bool waited;         /* The last visit found a rewrite, and read nothing. */
     struct event_file events;
+    struct wandb_file wandb;
     struct csv_log *csv; /* NULL until there is something to read. */
 };
 
@@ -42,8 +44,8 @@ struct source *source_create(const char *path);
 /* Accepts NULL. */
 void source_destroy(struct source *source);
 
-/* TensorBoard's own rule for the files that it reads. */
-bool is_event_name(const char *name);
+/* Returns the format that a file's name shows. Any other file can only be CSV. */
+enum log_format format_of_name(const char *name);
 
 /* Makes all that the file now holds old, even if it could not be opened. */
 void source_set_aside(struct source *source, const struct visit *visit);
@@ -56,3 +58,5 @@ enum source_status source_begin(struct source *source, const struct visit *visit
 /* Reads one slice. */
 enum source_status source_read(struct source *source, const struct visit *visit,
                                const struct sink *sink);
+/* Reports what had to wait until the writer had gone. The file need not exist any more. */
+void source_finish(struct source *source, const struct sink *sink);

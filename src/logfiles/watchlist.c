@@ -11,7 +11,7 @@
 
 enum { MAX_DEPTH = 16, MAX_NUMBERED_FOLDERS = 8192, ENTRIES_AT_ONCE = 128 };
 static const size_t max_found[] = {
-    [NODE_FOLDER] = 32768, [NODE_EVENTS] = 16384, [NODE_CSV] = 16384};
+    [NODE_FOLDER] = 32768, [NODE_EVENTS] = 16384, [NODE_WANDB] = 16384, [NODE_CSV] = 16384};
 
 /* Two changes within one tick of the file system's clock leave the same time. */
 #define LONGEST_TICK 2.0
@@ -125,9 +125,12 @@ static enum node_kind kind_of(const struct watchlist *watchlist, const struct di
         type = IFTODT(about.st_mode);
     if (type == DT_DIR && watchlist->listed->depth < MAX_DEPTH)
         return NODE_FOLDER;
-    if (type == DT_REG && is_csv_name(entry->d_name))
-        return NODE_CSV;
-    return type == DT_REG && is_event_name(entry->d_name) ? NODE_EVENTS : NODE_KINDS;
+    if (type != DT_REG)
+        return NODE_KINDS;
+    enum log_format format = format_of_name(entry->d_name);
+    if (format == LOG_CSV)
+        return is_csv_name(entry->d_name) ? NODE_CSV : NODE_KINDS;
+    return format == LOG_WANDB ? NODE_WANDB : NODE_EVENTS;
 }
 
 /* Numbered folders, such as checkpoints, must leave room for the folder of logs beside them. */
@@ -190,6 +193,8 @@ static char *source_path(const char *path, enum log_format format)
 
 char *watchlist_origin(struct watchlist *watchlist, struct node *node, enum log_format format)
 {
+    if (format == LOG_WANDB)
+        return xasprintf("run%zu", node->run_number);
     const char *relative = node->depth ? node->path + node->root_length + 1 : basename(node->path);
     char *origin = source_path(relative, format), *whole = source_path(node->path, format);
     uint64_t key = hash_text(HASH_SEED, origin);

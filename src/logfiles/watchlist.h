@@ -21,10 +21,12 @@ struct node {
     bool settled;      /* Any further change will show in the stamp. */
     uint64_t former_identity;
     size_t numbered_folders; /* How many folders in this one have a name that ends in a digit. */
+    size_t run_number;       /* From 1, once there is a W&B run to read here. */
+    uint64_t run_identity;   /* That of the file which has this number. */
     struct source *source;   /* NULL until the path is seen to be a file. */
 };
 
-enum node_kind { NODE_FOLDER, NODE_EVENTS, NODE_CSV, NODE_KINDS };
+enum node_kind { NODE_FOLDER, NODE_EVENTS, NODE_WANDB, NODE_CSV, NODE_KINDS };
 
 /* A zeroed struct is an empty watchlist. */
 struct watchlist {

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "logfiles/crc.h"
 #include "logfiles/logfiles.h"
+#include "logfiles/window.h"
 
-enum { PIECES = 5 };
+enum { PIECES = 5, WANDB_HEADER = 7 };
 
 static void add_value(const struct log_value *value, void *data)
 {
@@ -40,11 +42,27 @@ static void check(const char *folder, const char *name, const uint8_t *data, siz
     free(path);
 }
 
+/* Wrong checksums would keep the fuzzer from what the records of a W&B run hold. */
+static void check_mended_run(const char *folder, const uint8_t *data, size_t size)
+{
+    uint8_t *run = memcpy(xcalloc(size, 1), data, size);
+    for (size_t at = WANDB_HEADER, length; at + WANDB_HEADER <= size; at += WANDB_HEADER + length) {
+        length = MIN(little_endian(run + at + 4, 2), size - at - WANDB_HEADER);
+        uint32_t crc = crc_add(CRC_ZLIB, 0, run + at + WANDB_HEADER - 1, length + 1);
+        memcpy(run + at, &crc, sizeof crc);
+    }
+    check(folder, "run-a.wandb", run, size);
+    free(run);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char folder[] = "/tmp/berth-fuzz-XXXXXX";
     require(mkdtemp(folder));
-    check(folder, "log.csv", data, size);
+    if (size > 0 && *data == ':')
+        check_mended_run(folder, data, size);
+    else
+        check(folder, "log.csv", data, size);
     check(folder, "log", data, size);
     require(remove_tree(folder, NULL) == 0);
     return 0;
