@@ -160,11 +160,12 @@ void metrics_finish(struct metrics *metrics)
 
 void metrics_record(const struct log_value *value, void *data)
 {
+    static const enum source sources[] = {
+        [LOG_CSV] = SOURCE_CSV, [LOG_TENSORBOARD] = SOURCE_TENSORBOARD, [LOG_WANDB] = SOURCE_WANDB};
     struct metrics *metrics = data;
     metrics->readings.count = 0;
-    struct reading *reading =
-        readings_add(&metrics->readings, value->format == LOG_CSV ? SOURCE_CSV : SOURCE_TENSORBOARD,
-                     isfinite(value->value) ? value->value : NAN);
+    struct reading *reading = readings_add(&metrics->readings, sources[value->format],
+                                           isfinite(value->value) ? value->value : NAN);
     size_t length = strlen(value->origin), shown = MIN(length, NAME_SIZE - 1);
     phrase_add(&reading->name, ' ', value->name, strlen(value->name));
     phrase_add(&reading->qualifier, ' ', value->origin + length - shown, shown);

@@ -41,6 +41,13 @@ static const char *folder_label(const char *path)
     return strlen(base) > strlen("1700000000") && is_number(base) ? "hparams" : base;
 }
 
+static const char *format_label(enum source source)
+{
+    if (source == SOURCE_WANDB)
+        return "wandb";
+    return source == SOURCE_CSV ? "csv" : "tensorboard";
+}
+
 /* A line that sums up says more than one that counts batches. */
 static bool is_per_batch(const struct reading *reading)
 {
@@ -94,7 +101,7 @@ static char *full_name(const struct reading *own, const struct standing *standin
     if (!is_printed(own->source) && standing->has_peer && !standing->owns)
         return xasprintf("%s/%s", standing->same_base ? qualifier : folder_label(qualifier), name);
     if (!is_printed(own->source) && !standing->owns)
-        return xasprintf("%s/%s", own->source == SOURCE_CSV ? "csv" : "tensorboard", name);
+        return xasprintf("%s/%s", format_label(own->source), name);
     if (is_printed(own->source) && *qualifier && (own->telling || standing->has_rival))
         return xasprintf("%s %s", qualifier, name);
     if (standing->owns)

@@ -19,8 +19,10 @@ enum source {
     SOURCE_PATTERN,
     SOURCE_CSV,
     SOURCE_TENSORBOARD,
+    SOURCE_WANDB,
     SOURCE_PAIR,   /* A name, a colon or an equals sign, and a number. */
     SOURCE_LAYOUT, /* Anything else that was printed, where only the layout ties value to name. */
+    SOURCE_RECAP,  /* See recap.h. */
 };
 
 /* What the line counts, which says how often the program prints it. */

@@ -1,5 +1,7 @@
 #include "metrics/scanner.h"
 
+#include "metrics/recap.h"
+
 /* Puts the last line's dangling name before a line that begins with its value. */
 static void unwrap(struct scanner *scanner, const char *line)
 {
@@ -42,6 +44,9 @@ void scanner_read(struct scanner *scanner, const char *line, bool redraw, struct
     struct diagnostics diagnostics = scanner->diagnostics;
     readings->count = 0;
     tokens_read(tokens, line);
+    bool in_recap = scanner->in_recap;
+    if (recap_read(redraw ? &in_recap : &scanner->in_recap, tokens, readings))
+        return;
     bool skipped = is_diagnostic(redraw ? &diagnostics : &scanner->diagnostics, line, tokens);
     if (!redraw)
         unwrap(scanner, line);

@@ -15,6 +15,7 @@ struct scanner {
     struct diagnostics diagnostics;
     struct table table;
     struct section section;
+    bool in_recap;
     struct buffer
         wrapped; /* A name that ended the last line, and whose value may begin this one. */
 };

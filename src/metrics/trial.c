@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "metrics/names.h"
+#include "metrics/recap.h"
 
 enum { MOST_NAMES_LISTED = 20 };
 
@@ -33,7 +34,7 @@ static struct names current_names(const struct trial_metrics *trial)
 {
     const struct series **series = xcalloc(trial->catalog.count, sizeof(struct series *));
     size_t count = settings_leave_out(&trial->settings, &trial->catalog, series);
-    struct names names = names_assign(series, count);
+    struct names names = names_assign(series, recap_leave_out(series, count));
     free(series);
     return names;
 }
@@ -81,7 +82,7 @@ void trial_metrics_add(struct trial_metrics *trial, struct series *series,
     struct finished finished = series_add(series, reading, place);
     if (!finished.point && place->redraw && at_step)
         finished = (struct finished){series->curve.seen, reading->value};
-    if (finished.point && series->watched)
+    if (finished.point && series->watched && reading->source != SOURCE_RECAP)
         advance_rungs(trial, series, finished);
 }
 

@@ -150,6 +150,75 @@ static void a_watched_metric_that_cannot_prune_is_reported(void **state)
     metrics_destroy(metrics);
 }
 
+/* The lines are those of wandb 0.16 and 0.32. */
+#define WANDB_OUTPUT                                                                               \
+    "wandb: Tracking run with wandb version 0.32.0\n"                                              \
+    "wandb: - 0.000 MB of 0.000 MB uploaded\rwandb:    \n"                                         \
+    "wandb: Run history:\n"                                                                        \
+    "wandb:       loss █▄▃▂▁\n"                                                          \
+    "wandb:         +4 ...\n"                                                                      \
+    "wandb: \n"                                                                                    \
+    "\033[1;34mwandb\033[0m: Run summary:\n"                                                       \
+    "wandb:         epoch 2\n"                                                                     \
+    "wandb:           inf inf\n"                                                                   \
+    "wandb:          loss 0.1\n"                                                                   \
+    "wandb: test accuracy 0.5\n"                                                                   \
+    "wandb:      val/loss nan\n"                                                                   \
+    "wandb:            +8 ...\n"                                                                   \
+    "wandb: \n"                                                                                    \
+    "wandb: Synced loss 5\n"
+
+static void the_summary_that_wandb_prints_is_the_last_resort(void **state)
+{
+    assert_view(all_values, WANDB_OUTPUT, "{loss:[0.1],test accuracy:[0.5],val/loss:[null]}");
+    assert_view(all_values, "loss 0.3\nloss 0.123456\n" WANDB_OUTPUT "Final loss 0.2",
+                "{loss:[0.3,0.123456,0.2],test accuracy:[0.5],val/loss:[null]}");
+
+    struct metrics *metrics =
+        read_with((struct metrics_options){.watch = "loss", .rungs = "1:2"}, WANDB_OUTPUT, 1);
+    record(metrics, LOG_WANDB, "run1", "loss", 3);
+    record(metrics, LOG_WANDB, "run1", "loss", 2);
+    assert_json(all_values(metrics), "{loss:[3.0,2.0]}");
+    assert_json(metrics_rungs(metrics, &(int){0}), "[3.0,2.0]");
+    metrics_destroy(metrics);
+}
+
+static void each_wandb_run_keeps_its_own_series(void **state)
+{
+    struct metrics *metrics = read_output("loss: 1", 1);
+    record(metrics, LOG_WANDB, "run1", "loss", 2);
+    record(metrics, LOG_WANDB, "run1", "acc", 3);
+    record(metrics, LOG_WANDB, "run2", "acc", 4);
+    record(metrics, LOG_WANDB, "run1", "f1", 5);
+    record(metrics, LOG_TENSORBOARD, ".", "f1", 6);
+    assert_json(last_values(metrics),
+                "{printed loss:1.0,loss:2.0,run1/acc:3.0,run2/acc:4.0,wandb/f1:5.0,f1:6.0}");
+    metrics_destroy(metrics);
+}
+
+/* The file may be far ahead of the output or far behind it. */
+static void a_name_that_is_printed_and_logged_reaches_each_rung_once(void **state)
+{
+    for (int printed_first = 0; printed_first <= 9; printed_first++) {
+        struct metrics *metrics =
+            read_with((struct metrics_options){.watch = "loss", .rungs = "2:2"}, "", 1);
+        for (int turn = 0; turn < 18; turn++) {
+            bool is_logged = turn >= printed_first && turn < printed_first + 9;
+            int value =
+                is_logged ? turn - printed_first + 1 : turn + 1 - 9 * (turn >= printed_first);
+            char line[32];
+            snprintf(line, sizeof line, "loss: %d\n", value);
+            if (is_logged)
+                record(metrics, LOG_WANDB, "run1", "loss", value);
+            else
+                feed(metrics, line);
+        }
+        assert_json(metrics_rungs(metrics, &(int){0}), "[2.0,4.0,8.0]");
+        assert_null(metrics_problem(metrics));
+        metrics_destroy(metrics);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +230,9 @@ int main(void)
         cmocka_unit_test(many_tags_leave_room_for_metrics),
         cmocka_unit_test(a_main_run_keeps_its_names),
         cmocka_unit_test(a_watched_metric_that_cannot_prune_is_reported),
+        cmocka_unit_test(the_summary_that_wandb_prints_is_the_last_resort),
+        cmocka_unit_test(each_wandb_run_keeps_its_own_series),
+        cmocka_unit_test(a_name_that_is_printed_and_logged_reaches_each_rung_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
