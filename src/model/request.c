@@ -288,7 +288,7 @@ const struct request_option request_options[] = {
     {"env", "K=V", "set a variable; may be repeated", set_env},
     {"metric", "NAME=PATTERN", "read a metric by a regular expression; may be repeated",
      set_metric},
-    {"metrics-from", "PATH", "read the TensorBoard and CSV logs in a file or folder",
+    {"metrics-from", "PATH", "read TensorBoard, CSV or W&B logs in a file or folder",
      set_metrics_from},
     {"step", "METRIC", "the metric that counts the steps (default step)", set_step},
     {"stop-early", "METRIC:min|max", "end the trials that fall behind", set_stop_early},

@@ -56,20 +56,24 @@ def test_old_jobs_are_cleared_and_the_store_shrinks(berth):
     assert list(berth.store.glob("logs/*/*")) == []
 
 
-def test_a_store_of_format_1_opens_whole(berth):
+def open_whole(berth, format):
     """The files are a dump of a real store, and all that `ls --all --json` said of it."""
     berth("daemon", "start")
     berth("daemon", "stop")
     store = berth.store / "store.db"
     store.unlink()
     with contextlib.closing(sqlite3.connect(store)) as db:
-        db.executescript((REPO / "tests/stores/format-1.sql").read_text())
-    expected = json.loads((REPO / "tests/stores/format-1.json").read_text())
+        db.executescript((REPO / f"tests/stores/format-{format}.sql").read_text())
+    expected = json.loads((REPO / f"tests/stores/format-{format}.json").read_text())
     jobs = berth.jobs()
     assert len(jobs) == len(expected)
     for job, old in zip(jobs, expected, strict=True):
         assert {key: job[key] for key in old} == old
+    return jobs
 
+
+def test_a_store_of_format_1_opens_whole(berth):
+    jobs = open_whole(berth, 1)
     assert berth.json("daemon", "status")["paused"]
     berth("resume")
     waiting = [job["id"] for job in jobs if job["state"] in ("held", "queued")]
@@ -77,3 +81,12 @@ def test_a_store_of_format_1_opens_whole(berth):
     berth("wait", *waiting)
     assert berth.log(waiting[-1]) == f"kept {jobs[-1]['params']['lr']}\n"
     assert Path(berth.show(waiting[-1])["folder"]).is_dir()
+
+
+def test_a_store_of_format_2_opens_whole(berth):
+    jobs = open_whole(berth, 2)
+    assert berth.show(1)["best"]["id"] == "1.1"
+    berth("release", 1, 2)
+    berth("wait", 1, 2)
+    assert berth.show("1.4")["params"] == jobs[2]["params"] | {"seed": "2"}
+    assert berth.log("2.6").startswith(berth.show("1.6")["params"]["lr"])

@@ -156,7 +156,7 @@ static int metrics(struct invocation *invocation, struct error *err)
         print_array_end(listing.jobs);
     if (result == 0 && listing.metrics == 0)
         say("berth found no metric; describe one with --metric NAME=PATTERN, or name the job's "
-            "TensorBoard or CSV logs with --metrics-from");
+            "TensorBoard, CSV or W&B logs with --metrics-from");
     return result;
 }
 
@@ -164,7 +164,8 @@ const struct command command_metrics = {
     .name = "metrics",
     .usage = "(ID | --from FILE) [OPTIONS]",
     .summary = "Show the curves of a job's metrics, or what berth reads from a log",
-    .details = "FILE is a program's output, a TensorBoard or CSV log, or a folder of such logs.",
+    .details =
+        "FILE is a program's output, a TensorBoard, CSV or W&B log, or a folder of such logs.",
     .example = "berth metrics --from train.log --metric 'bleu=BLEU4 is (\\S+)'",
     .flags =
         (const struct flag[]){
