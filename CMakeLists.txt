@@ -33,6 +33,7 @@ set(BERTH_PRIVATE_OUTPUT ${CMAKE_BINARY_DIR}/${BERTH_PRIVATE_DIR})
 include(cmake/Helpers.cmake)
 berth_find_library(jansson jansson.h libjansson-dev)
 berth_find_library(csv csv.h libcsv-dev)
+berth_find_library(yaml yaml.h libyaml-dev)
 berth_find_library(sqlite3 sqlite3.h libsqlite3-dev)
 berth_find_library(ev ev.h libev-dev)
 berth_find_library(hwloc hwloc.h libhwloc-dev)
@@ -47,8 +48,8 @@ if(BERTH_TESTS)
   berth_find_library(cmocka cmocka.h libcmocka-dev)
 endif()
 
-foreach(part base model sched sweep search logfiles metrics ledger guard sim machine store keeper
-        daemon client selftest cli)
+foreach(part base model sched sweep sweepfile search logfiles metrics ledger guard sim machine store
+        keeper daemon client selftest cli)
   add_subdirectory(src/${part})
 endforeach()
 if(BERTH_TESTS)

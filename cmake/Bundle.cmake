@@ -9,7 +9,8 @@ if(BERTH_BUNDLE)
   set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 
   # A program that loads libberth may have its own copy of these, which ours must not hide.
-  add_link_options(-Wl,--exclude-libs,libjansson.a:libcsv.a:libpcre2-8.a:libprotobuf-nanopb.a)
+  add_link_options(
+    -Wl,--exclude-libs,libjansson.a:libcsv.a:libyaml.a:libpcre2-8.a:libprotobuf-nanopb.a)
 
   # These were separate libraries before glibc 2.34, and an archive does not list its dependencies.
   string(APPEND CMAKE_C_STANDARD_LIBRARIES " -lm -ldl -lpthread -lrt")

@@ -68,6 +68,9 @@ int berth_submit_file(struct berth *client, const char *const *options, const ch
 /*
  * Queues a trial for each combination of `params`, such as "lr=0.1,0.01". The id is empty if the
  * option "skip-done" or "shard" leaves nothing to run.
+ *
+ * The option "file=PATH" runs a W&B sweep file. `params` and `command` may then be NULL. If they
+ * are not, they override the file, as the other options do.
  */
 int berth_sweep(struct berth *client, const char *const *options, const char *const *params,
                 const char *const *command, struct berth_id *id, struct berth_error *error);

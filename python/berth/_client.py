@@ -287,6 +287,52 @@ class Client:
         work = {**_params(params), "command": _command(command)}
         return _submit(work, spell_for("sweep", options), cwd, dry_run)
 
+    @overload
+    def sweep_file(
+        self,
+        path: Word,
+        params: Params | None = None,
+        command: Iterable[Word] | None = None,
+        *,
+        cwd: Word | None = None,
+        dry_run: Literal[False] = False,
+        **options: Unpack[SweepOptions],
+    ) -> str: ...
+    @overload
+    def sweep_file(
+        self,
+        path: Word,
+        params: Params | None = None,
+        command: Iterable[Word] | None = None,
+        *,
+        cwd: Word | None = None,
+        dry_run: Literal[True],
+        **options: Unpack[SweepOptions],
+    ) -> DryRun: ...
+    def sweep_file(
+        self,
+        path: Word,
+        params: Params | None = None,
+        command: Iterable[Word] | None = None,
+        *,
+        cwd: Word | None = None,
+        dry_run: bool = False,
+        **options: Unpack[SweepOptions],
+    ) -> str | DryRun:
+        """Queue the sweep that a W&B sweep file describes, and return the batch's id.
+
+        This is `berth sweep --file`. Each of `params` replaces the file's parameter of that name,
+        or is added. `command` replaces the file's command, and the options override the file's.
+        See sweep() for their forms.
+
+        A relative `path` starts from this process's folder, and the file's `program` from `cwd`.
+        """
+        work = _params([] if params is None else params)
+        if command is not None:
+            work["command"] = _command(command)
+        words = [f"file={os.fsdecode(path)}", *spell_for("sweep", options)]
+        return _submit(work, words, cwd, dry_run)
+
     def wait(self, id: str, timeout: float | None = None) -> bool:
         """Wait until the jobs finish. Return True unless one of them failed or was cancelled.
 

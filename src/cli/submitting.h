@@ -15,6 +15,13 @@
  */
 json_t *submit_work(struct invocation *invocation, struct submission submission, struct error *err);
 
+/* Returns a sweep's parameters. With --file there may be none, and the list is then empty. */
+static inline char *const *sweep_params(const struct invocation *invocation)
+{
+    static char *const none[] = {NULL};
+    return invocation->arguments.items ? invocation->arguments.items : none;
+}
+
 void print_id(const struct invocation *invocation, const json_t *answer);
 
 /* Runs a keeper in this process, for a job that inherits from it. Returns a wait status. */

@@ -3,11 +3,11 @@ berth_part(client autostart.c cluster.c cluster_code.c connection.c context.c co
            fetch/child.c fetch/destination.c fetch/events.c fetch/merge.c fetch/receive.c fetch/send.c
            git.c program.c queries.c report/data.c report/report.c results.c results_groups.c
            results_query.c results_rank.c slurm_review.c snapshot.c snapshot_scan.c submission.c
-           USES ledger model sweep)
+           USES ledger model sweep sweepfile)
 add_subdirectory(report)
 
 add_library(libberth SHARED api.c binding.c for_head.c worker.c worker_cap.c worker_gpu.c)
-target_link_libraries(libberth PRIVATE berth_client berth_ledger dep::jansson dep::csv)
+target_link_libraries(libberth PRIVATE berth_client berth_ledger dep::jansson dep::csv dep::yaml)
 set_target_properties(libberth PROPERTIES OUTPUT_NAME berth SOVERSION 0
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
 berth_sanitize(libberth)

@@ -76,6 +76,7 @@ json_t *binding_submit(struct berth *client, const char *request_text, struct er
         submission_each_planned(answer, add_planned, get(answer, "jobs"), NULL);
     }
     json_object_del(answer, "trials");
+    json_object_del(answer, "options");
 out:
     strings_free(&params);
     strings_free(&command);

@@ -15,7 +15,8 @@ char *berth_private_options(void);
 /*
  * Submits a JSON request with "options", and "command" or "from". It may also have "cwd" and
  * "dry_run". A sweep has "params", which are words to parse, or "grid", which maps each name to an
- * array of literal values or to the text of a formula.
+ * array of literal values or to the text of a formula. With the option "file=PATH", these may be
+ * empty and "command" may be missing.
  *
  * Returns the answer of client_submit() as JSON, which the caller frees. For a dry run, its "jobs"
  * lists the first of the planned jobs.

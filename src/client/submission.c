@@ -12,6 +12,7 @@
 #include "client/program.h"
 #include "client/slurm_review.h"
 #include "sweep/warnings.h"
+#include "sweepfile/sweep_file.h"
 
 const struct request_option sweep_option_table[] = {
     {"max-trials", "N", "run at most N trials, drawn at random"},
@@ -31,9 +32,14 @@ const struct request_option queue_option_table[] = {
     {NULL},
 };
 
+/* A sweep file may hold this too. It is for the command line, which finds it in the answer. */
+static const struct request_option file_option_table[] = {{"detach"}, {NULL}};
+
 /* The working state from which a submission's message is built. */
 struct draft {
     const struct submission *submission;
+    json_t *file;          /* what sweep_file_read() made of --file, or NULL */
+    const json_t *options; /* those of the submission, or else of `file`, which includes them */
     json_t *message;
     struct sweep_options sweep;
     struct shard shard; /* its count is 0 without --shard */
@@ -59,6 +65,8 @@ static int route_option(struct draft *draft, const char *option, struct error *e
         return shard_parse(value, &draft->shard, err) < 0 ? -1
                                                           : slurm_check_shard(draft->shard, err);
     }
+    if (draft->file && streq(option, "detach"))
+        return 0;
     if (!draft->submission->foreground && cluster_take_option(&draft->cluster, option))
         return 0;
     if (!draft->submission->params)
@@ -78,14 +86,58 @@ static int route_option(struct draft *draft, const char *option, struct error *e
     return 0;
 }
 
+/* Returns the value of --file, or NULL. Adds every other option to `others`. */
+static const char *split_off_file(const json_t *options, json_t *others)
+{
+    const char *path = NULL;
+    for (size_t i = 0; i < json_array_size(options); i++) {
+        const char *value = skip_prefix(text_of(json_array_get(options, i)), "file=");
+        if (value)
+            path = value;
+        else
+            json_array_append(others, json_array_get(options, i));
+    }
+    return path;
+}
+
+/* With --remote, the caller has read the file. */
+static int read_sweep_file(struct draft *draft, struct error *err)
+{
+    static const struct request_option *const tables[] = {request_options,    objective_options,
+                                                          sweep_option_table, queue_option_table,
+                                                          file_option_table,  NULL};
+    const struct submission *submission = draft->submission;
+    json_t *others = json_array(), *axes = NULL;
+    const char *path = split_off_file(submission->options, others);
+    if (path && submission->upload) {
+        if (!(draft->file = json_incref(submission->upload->file)))
+            fail(err, "the sweep file did not arrive; install the same berth on both machines");
+    } else if (path && (axes = trials_describe_axes(submission->params, err))) {
+        json_array_extend(axes, (json_t *)submission->axes);
+        draft->file = sweep_file_read(
+            path, &(struct sweep_overrides){others, axes, submission->command, tables}, err);
+    }
+    json_decref(others);
+    json_decref(axes);
+    if (!draft->file)
+        return path ? -1 : 0;
+    draft->options = get(draft->file, "options");
+    draft->sweep.axes = get(draft->file, "axes");
+    draft->sweep.agent = get(draft->file, "agent");
+    return 0;
+}
+
 static int draft_open(struct draft *draft, const struct submission *submission, struct error *err)
 {
     *draft = (struct draft){.submission = submission,
+                            .options = submission->options,
                             .message = message_create("submit"),
                             .sweep.axes = submission->axes};
     put(draft->message, "options", json_array());
-    for (size_t i = 0; i < json_array_size(submission->options); i++)
-        if (route_option(draft, text_of(json_array_get(submission->options, i)), err) < 0)
+    if (submission->params && read_sweep_file(draft, err) < 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(draft->options); i++)
+        if (route_option(draft, text_of(json_array_get(draft->options, i)), err) < 0)
             return -1;
     if (draft->cluster.tls && !draft->cluster.address)
         return refuse(err, "the --tls options are for --dask; add that, or drop them");
@@ -105,6 +157,7 @@ static void draft_close(struct draft *draft, bool queued)
     snapshot_close(&draft->snapshot, queued);
     cluster_draft_close(&draft->cluster, queued);
     json_decref(draft->message);
+    json_decref(draft->file);
     request_free(&draft->request);
     free(draft->cwd);
 }
@@ -139,6 +192,13 @@ static json_t *describe(const struct draft *draft, struct error *err)
             trials_describe_shard(lines, draft->sweep.shard);
         return lines;
     }
+    if (draft->file) {
+        struct strings command = {0};
+        json_to_strings(get(draft->file, "command"), &command);
+        json_t *description = trials_describe_sweep(NULL, command.items, &draft->sweep, err);
+        strings_free(&command);
+        return description;
+    }
     if (!submission->command || !submission->command[0]) {
         refuse(err, "there is no command; put it after --, as in: -- python train.py");
         return NULL;
@@ -151,23 +211,38 @@ static json_t *describe(const struct draft *draft, struct error *err)
     return description;
 }
 
-json_t *submission_describe(const struct submission *submission, struct error *err)
+int submission_describe(const struct submission *submission, json_t *header, struct error *err)
 {
     struct draft draft;
     json_t *description = draft_open(&draft, submission, err) < 0 ? NULL : describe(&draft, err);
+    if (!description)
+        sweep_file_blame(draft.file, err);
+    put(header, "trials", description);
+    if (draft.file) {
+        json_object_del(draft.file, "axes"); /* The description has them. */
+        put(header, "file", json_incref(draft.file));
+    }
     draft_close(&draft, false);
-    return description;
+    return description ? 0 : -1;
 }
 
-static void warn_of_mistakes(const struct submission *submission, const json_t *description,
+static int settle_sweep_file(const struct draft *draft, json_t *description, struct error *err)
+{
+    struct sweep_site site = {&draft->request, draft->cwd, draft->cluster.address != NULL,
+                              draft->submission->dry_run};
+    return draft->file ? sweep_file_settle(draft->file, description, &site, err) : 0;
+}
+
+static void warn_of_mistakes(const struct draft *draft, const json_t *description,
                              const json_t *reply)
 {
     json_t *notices = get(reply, "notices"), *followed = get(reply, "placeholders");
-    for (char *const *param = submission->params; param && *param; param++)
+    json_array_extend(notices, get(draft->file, "notices"));
+    for (char *const *param = draft->submission->params; param && *param; param++)
         warn_of_param(*param, notices);
     warn_of_commands(description, followed, notices);
-    for (size_t i = 0; i < json_array_size(submission->options); i++) {
-        const char *entry = skip_prefix(text_of(json_array_get(submission->options, i)), "env=");
+    for (size_t i = 0; i < json_array_size(draft->options); i++) {
+        const char *entry = skip_prefix(text_of(json_array_get(draft->options, i)), "env=");
         if (entry)
             warn_of_variable(entry, notices);
     }
@@ -297,8 +372,9 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     json_t *description = NULL, *reply = NULL;
     bool queued = false;
     if (draft_open(&draft, submission, err) < 0 || !(description = describe(&draft, err)) ||
-        !(trials = trials_create(description, err)) || resolve_cwd(&draft, err) < 0 ||
-        check_command(&draft, trials, err) < 0 || add_context(&draft, &client->home, err) < 0 ||
+        resolve_cwd(&draft, err) < 0 || settle_sweep_file(&draft, description, err) < 0 ||
+        !(trials = trials_create(description, err)) || check_command(&draft, trials, err) < 0 ||
+        add_context(&draft, &client->home, err) < 0 ||
         (draft.cluster.address && add_cluster(&draft, &client->home, trials, err) < 0))
         goto out;
     put(draft.message, "trials", json_incref(description));
@@ -312,7 +388,8 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     if (!reply)
         goto out;
     put(reply, "trials", json_incref(description));
-    warn_of_mistakes(submission, description, reply);
+    put(reply, "options", json_incref((json_t *)draft.options));
+    warn_of_mistakes(&draft, description, reply);
     mention_seed(reply, &draft, trials);
     mention_shard(reply, &draft, trials);
     if (draft.wants_snapshot || submission->upload)
@@ -320,6 +397,8 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     if (draft.cluster.address)
         cluster_complete_reply(&draft.cluster, &draft.request, reply);
 out:
+    if (!reply)
+        sweep_file_blame(draft.file, err);
     trials_destroy(trials);
     json_decref(description);
     draft_close(&draft, queued);

@@ -15,13 +15,14 @@ extern const struct request_option sweep_option_table[], queue_option_table[];
 struct upload {
     struct snapshot snapshot;
     json_t *trials;     /* the description of the trials, made on the sending machine */
+    json_t *file;       /* what sweep_file_read() made of --file there, or NULL */
     const char *origin; /* the name under which the history knows the folder */
     json_t *git;        /* what git_describe() said there */
     bool queued;        /* set once a job depends on the snapshot */
 };
 
 struct submission {
-    const json_t *options; /* an array of "name=value" and "name" */
+    const json_t *options; /* an array of "name=value" and "name"; a sweep may have "file=PATH" */
     char *const *command;
     char *const *params; /* if not NULL, this is a sweep, even if the list is empty */
     const json_t *axes;  /* more parameters for a sweep: see struct sweep_options */
@@ -35,13 +36,14 @@ struct submission {
     struct upload *upload; /* or NULL */
 };
 
-/* Reads the parameters and files into a description of the trials, as client_submit() does. */
-json_t *submission_describe(const struct submission *submission, struct error *err);
+/* Reads the parameters and files as client_submit() does, into the "trials" and "file" of an
+ * upload. */
+int submission_describe(const struct submission *submission, json_t *header, struct error *err);
 
 /*
  * Returns the daemon's answer, which has "size", "lease", "notices" and "skipped". It has "id" if
  * anything was queued, and "at_once" and "limited_by" for a dry run. This function adds "trials",
- * the description of the trials.
+ * the description of the trials, and "options", which include those of a sweep file.
  *
  * If the command cannot be run, errno is ENOENT or EACCES. After any other failure it is EINVAL.
  */

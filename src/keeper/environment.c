@@ -23,6 +23,18 @@ static void set_default(struct defaults *defaults, const char *name, const char 
     buffer_printf(&defaults->added, "%s%s=%s", defaults->added.length ? " " : "", name, value);
 }
 
+static void add_entries(struct defaults *defaults, const struct strings *entries, bool forced)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        const char *entry = entries->items[i], *equals = strchrnul(entry, '=');
+        char *name = xstrndup(entry, equals - entry);
+        if (forced)
+            env_unset(defaults->env, name);
+        set_default(defaults, name, equals + (*equals == '='));
+        free(name);
+    }
+}
+
 static struct label decimal(int64_t number)
 {
     struct label label;
@@ -118,6 +130,8 @@ void launch_environment(const struct launch_spec *spec, const struct launch_cont
         add_devices(env, spec);
         set_default(&defaults, "PYTHONUNBUFFERED", "1");
     }
+    add_entries(&defaults, &spec->defaults, false);
+    add_entries(&defaults, &spec->forced, true);
     if (spec->port)
         add_port(&defaults, spec->port);
     if (spec->port && accelerate_needs_port(&spec->command, env, context->cwd))

@@ -1,5 +1,6 @@
 #include "keeper/execution.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -55,6 +56,22 @@ static int check_guard(struct error *err)
     return result;
 }
 
+static int write_files(const json_t *files, struct error *err)
+{
+    const char *path;
+    json_t *text;
+    json_object_foreach ((json_t *)files, path, text) {
+        int fd = create_file(path, O_TRUNC, err);
+        if (fd < 0)
+            return -1;
+        int result = write_all(fd, text_of(text), json_string_length(text));
+        close_fd(&fd);
+        if (result < 0)
+            return fail_errno(err, "cannot write %s", path);
+    }
+    return 0;
+}
+
 static int launch(struct execution *execution, const struct launch_context *context, int journal,
                   const sigset_t *mask, struct error *err)
 {
@@ -69,7 +86,7 @@ static int launch(struct execution *execution, const struct launch_context *cont
         goto out;
     }
     if ((spec->folder && make_folders(spec->folder, err) < 0) ||
-        (spec->ledger && check_guard(err) < 0))
+        write_files(spec->files, err) < 0 || (spec->ledger && check_guard(err) < 0))
         goto out;
     pid_t leader = spawn_leader(spec, context, output, mask, err);
     execution->outcome.launch_error = leader > 0 ? 0 : errno == ENOENT ? 127 : 126;

@@ -20,8 +20,11 @@ struct launch_spec {
     char *token, *job;
     int attempt;
     struct strings command;
-    json_t *context;    /* A launch_context, which is left out if the keeper has it already. */
-    struct strings env; /* The NAME=VALUE entries from --env. */
+    json_t *context;         /* A launch_context, which is left out if the keeper has it already. */
+    struct strings env;      /* The NAME=VALUE entries from --env. */
+    struct strings defaults; /* Entries for the variables that the user has not set. */
+    struct strings forced;   /* Entries that replace any that the job inherits. */
+    json_t *files;           /* The text of each file to write before the start, by its path. */
     char *folder;
     int port;
     double timeout, grace;

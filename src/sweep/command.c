@@ -80,6 +80,8 @@ int command_check(const json_t *description, struct error *err)
     const char *pass = pass_of(description);
     if (!holds_texts(get(description, "command"), false))
         return refuse(err, "there is no command to run; give one after --");
+    if (get(description, "agent") && agent_check(get(description, "agent"), err) < 0)
+        return -1;
     if (is_hydra(pass) || streq(pass, PASS_NONE))
         return 0;
     struct placeholder value = {"value", ""};
@@ -187,16 +189,82 @@ char *command_expand(const json_t *description, const char *text, const struct t
     return filled;
 }
 
+/* Returns a copy of a typed value, with berth's own placeholders filled in. */
+static json_t *fill_typed(const json_t *typed, const struct trial *trial)
+{
+    if (json_is_string(typed))
+        return json_owned_text(value_text("", typed, "", trial));
+    json_t *copy = json_is_object(typed) ? json_object() : json_copy((json_t *)typed), *item;
+    const char *key;
+    json_object_foreach ((json_t *)typed, key, item)
+        put(copy, key, fill_typed(item, trial));
+    for (size_t i = 0; i < json_array_size(typed); i++)
+        json_array_set_new(copy, i, fill_typed(json_array_get(typed, i), trial));
+    return copy;
+}
+
+/* `placed` is NULL, or the placeholders of a command, and those that it used are left out. */
+static struct agent_config config_of(const json_t *agent, const struct trial *trial,
+                                     const struct placeholder *placed)
+{
+    struct agent_config config = {json_object(), json_object()};
+    size_t slot = BUILT_INS;
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)trial->values, name, value) {
+        if ((placed && placed[slot++].used) || json_is_null(value))
+            continue;
+        json_t *typed = json_is_boolean(value) ? json_incref(value)
+                                               : agent_typed_value(agent, name, text_of(value));
+        agent_config_put(&config, agent, name, fill_typed(typed, trial), fill_typed(value, trial));
+        json_decref(typed);
+    }
+    return config;
+}
+
+static void config_free(struct agent_config *config)
+{
+    json_decref(config->typed);
+    json_decref(config->texts);
+}
+
+static void add_macro(const char *macro, const json_t *agent, const struct trial *trial,
+                      const struct placeholder *placed, struct strings *command)
+{
+    struct agent_config config = config_of(agent, trial, placed);
+    agent_add_arguments(macro, &config, trial->folder, command);
+    config_free(&config);
+}
+
+void command_set_up(const json_t *description, const struct trial *trial, struct job_setup *setup)
+{
+    const json_t *agent = get(description, "agent");
+    if (!agent)
+        return;
+    struct agent_config config = config_of(agent, trial, NULL);
+    agent_set_up(agent, &config, trial->folder, setup);
+    config_free(&config);
+}
+
 void command_build(const json_t *description, const struct trial *trial, struct strings *command)
 {
-    const json_t *words = get(description, "command");
+    const json_t *words = get(description, "command"), *agent = get(description, "agent");
     const char *pass = pass_of(description);
     size_t first = command->count;
     struct strings texts = {0};
     struct placeholder *slots = placeholders_of(trial, pass, &texts);
 
-    for (size_t i = 0; i < json_array_size(words); i++)
-        add_word(text_of(json_array_get(words, i)), trial, slots, command);
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        const char *word = text_of(json_array_get(words, i));
+        if (agent && agent_is_macro(word))
+            add_macro(word, agent, trial, NULL, command);
+        else
+            add_word(word, trial, slots, command);
+    }
+    if (agent && !get(description, "pass")) {
+        add_macro(AGENT_DEFAULT_MACRO, agent, trial, slots, command);
+        pass = PASS_NONE;
+    }
 
     for (struct placeholder *slot = slots + BUILT_INS; slot < slots + slot_count(trial); slot++) {
         if (slot->used || json_is_null(slot->value) || streq(pass, PASS_NONE))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "sweep/agent.h"
 
 #define SHELL_PATH "/bin/sh"
 
@@ -32,6 +33,7 @@ json_t *values_to_params(const json_t *values);
 int command_check(const json_t *description, struct error *err);
 char *command_expand(const json_t *description, const char *text, const struct trial *trial);
 void command_build(const json_t *description, const struct trial *trial, struct strings *command);
+void command_set_up(const json_t *description, const struct trial *trial, struct job_setup *setup);
 
 /* Adds the arguments that run one line in the shell. */
 void command_build_line(const char *line, const struct trial *trial, struct strings *command);

@@ -91,18 +91,29 @@ static json_t *read_table(const char *path, struct error *err)
     return axis;
 }
 
+json_t *trials_describe_axes(char *const *params, struct error *err)
+{
+    json_t *axes = json_array();
+    for (; params && *params; params++) {
+        json_t *axis = **params == '@' ? read_table(*params + 1, err) : param_parse(*params, err);
+        if (!axis) {
+            json_decref(axes);
+            return NULL;
+        }
+        json_array_append_new(axes, axis);
+    }
+    return axes;
+}
+
 json_t *trials_describe_sweep(char *const *params, char *const *command,
                               const struct sweep_options *options, struct error *err)
 {
-    json_t *description = trials_describe_command(command), *axes = json_array(), *result = NULL;
+    json_t *axes = trials_describe_axes(params, err);
+    if (!axes)
+        return NULL;
+    json_t *description = trials_describe_command(command), *result = NULL;
     struct trials *trials = NULL;
     put(description, "axes", axes);
-    for (; params && *params; params++) {
-        json_t *axis = **params == '@' ? read_table(*params + 1, err) : param_parse(*params, err);
-        if (!axis)
-            goto out;
-        json_array_append_new(axes, axis);
-    }
     json_array_extend(axes, (json_t *)options->axes);
     if (json_array_size(axes) == 0) {
         refuse(err, "a sweep needs a parameter, such as lr=0.1,0.01 or @trials.csv");
@@ -118,7 +129,9 @@ json_t *trials_describe_sweep(char *const *params, char *const *command,
         put(description, "mean_over", json_from_strings(options->mean_over));
     if (options->search)
         put_bool(description, "search", true);
-    if (options->mean_over || options->search)
+    if (options->agent)
+        put(description, "agent", json_incref(options->agent));
+    if (options->mean_over || options->search || options->agent)
         put_int(description, "format", SEARCH_FORMAT);
     if (!(trials = trials_create(description, err)))
         goto out;

@@ -17,6 +17,14 @@
  *   "mean_over": [NAME...]    each setting of the other axes runs with all values of these
  *   "search": true            each setting is proposed when it is due, and is stored apart
  *   "weights": [NUMBER...]    in an axis of values, whose rows are then drawn at random
+ *   "agent": {...}            the sweep came from a W&B file, and passes values as its agent does
+ *
+ * With "agent", a word of the command may be a macro such as ${args} (see agent.h), and without
+ * "pass" that one follows the command. Each member of "agent" is optional:
+ *
+ *   "paths": {NAME: [KEY...]}          where a nested parameter is in its dictionaries
+ *   "types": {NAME: {TEXT: VALUE}}     the values that literal_guess() would get wrong
+ *   "project": TEXT, "entity": TEXT    defaults for WANDB_PROJECT and WANDB_ENTITY
  *
  * Any change to the trial that a description and an index give needs a new format.
  */

@@ -314,6 +314,11 @@ char *trials_expand(const struct trials *trials, const char *text, struct trial 
     return command_expand(trials->description, text, &trial);
 }
 
+void trials_set_up(const struct trials *trials, struct trial trial, struct job_setup *setup)
+{
+    command_set_up(trials->description, &trial, setup);
+}
+
 json_t *trials_describe_one(const struct trials *trials, int64_t index, const json_t *values)
 {
     static const char *const of_batch[] = {"shard", "max_trials", "seed", "mean_over", "search"};

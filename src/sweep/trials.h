@@ -21,6 +21,7 @@ struct sweep_options {
     const char *shard;      /* The text of --shard, or NULL. */
     char *const *mean_over; /* The names that --mean-over gives, or NULL. */
     bool search;
+    json_t *agent; /* That member of the description, or NULL. */
 };
 
 /*
@@ -31,6 +32,9 @@ json_t *trials_describe_command(char *const *command);
 json_t *trials_describe_lines(const char *path, struct error *err);
 json_t *trials_describe_sweep(char *const *params, char *const *command,
                               const struct sweep_options *options, struct error *err);
+
+/* Returns the array of axes that NAME=VALUES and @FILE give. */
+json_t *trials_describe_axes(char *const *params, struct error *err);
 
 /* Narrows a description of lines to a shard, such as "2/4". trials_create() checks the text. */
 void trials_describe_shard(json_t *description, const char *shard);
@@ -75,6 +79,9 @@ void trials_command(const struct trials *trials, int64_t index, struct trial tri
 
 /* Fills in the placeholders of one piece of text, as in a word of the command. */
 char *trials_expand(const struct trials *trials, const char *text, struct trial trial);
+
+/* Fills in what the job needs before its command starts. `trial` must have its values. */
+void trials_set_up(const struct trials *trials, struct trial trial, struct job_setup *setup);
 
 /* Returns the description of a batch that has only this trial, with these values. */
 json_t *trials_describe_one(const struct trials *trials, int64_t index, const json_t *values);

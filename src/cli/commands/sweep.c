@@ -6,15 +6,49 @@
 #include "cli/submitting.h"
 #include "cli/sweep_summary.h"
 
-static int sweep(struct invocation *invocation, struct error *err)
+static bool has_prefix(const json_t *options, const char *prefix, bool whole)
 {
+    for (size_t i = 0; i < json_array_size(options); i++) {
+        const char *rest = skip_prefix(text_of(json_array_get(options, i)), prefix);
+        if (rest && (!whole || !*rest))
+            return true;
+    }
+    return false;
+}
+
+static int check_form(const struct invocation *invocation, struct error *err)
+{
+    const char *first = sweep_params(invocation)[0];
+    if (has_prefix(invocation->options, "file=", false))
+        return 0;
+    if (!first)
+        return refuse(err, "something is missing; the form is: berth sweep %s",
+                      command_sweep.usage);
+    if (!invocation->words && !strpbrk(first, "=@") && strchr(first, '.'))
+        return refuse(err, "'%.80s' is not a parameter; to run a sweep file, write --file %.80s",
+                      first, first);
     if (!invocation->words)
         return refuse(err, "a sweep needs -- before its command, as in: %s", command_sweep.example);
+    return 0;
+}
+
+/* The answer's options include those of a sweep file. */
+static bool returns_at_once(const struct invocation *invocation, const json_t *answer)
+{
+    const json_t *options = get(answer, "options");
+    return has_flag(invocation, "detach") || has_prefix(options, "detach", true) ||
+           has_prefix(options, "hold", true);
+}
+
+static int sweep(struct invocation *invocation, struct error *err)
+{
+    if (check_form(invocation, err) < 0)
+        return -1;
     json_t *answer =
-        submit_work(invocation, (struct submission){.params = invocation->arguments.items}, err);
+        submit_work(invocation, (struct submission){.params = sweep_params(invocation)}, err);
     const char *id = get_text(answer, "id");
     int code = answer ? 0 : -1;
-    if (*id && (has_flag(invocation, "detach") || has_option(invocation, "hold"))) {
+    if (*id && returns_at_once(invocation, answer)) {
         print_id(invocation, answer);
     } else if (*id) {
         detach_on_interrupt(invocation, id);
@@ -40,17 +74,19 @@ const struct command command_sweep = {
                "  k=uniform:2:12:1   in steps       n=loguniform:16:512:16    likewise\n"
                "  amp=switch:off:on  a flag or not  @trials.csv, @trials.json one trial a row\n\n"
                "A value goes where the command has {name}, or else at its end as --name=value.\n"
-               "{berth.dir} is the trial's own folder, and {berth.id} its id.",
+               "{berth.dir} is the trial's own folder, and {berth.id} its id.\n\n"
+               "With --file, a W&B sweep file gives the parameters, the command and the method.\n"
+               "Any options, parameters or command that you add replace those of the file.",
     .example = "berth sweep window=100,200,300,400 seed=1,2 -- python train.py",
     .flags =
         (const struct flag[]){
+            {"file", "FILE", "run a W&B sweep file, such as sweep.yaml", .passed_on = true},
             {"detach", NULL, "print the id and return, without following"},
             DRY_RUN_FLAG,
             JSON_FLAG,
             {NULL},
         },
     .takes = TAKES_REQUEST | TAKES_QUEUE | TAKES_SWEEP | TAKES_WORDS,
-    .least_arguments = 1,
     .most_arguments = MANY,
     .run = sweep,
 };

@@ -126,6 +126,7 @@ static int run_in_snapshot(struct invocation *invocation, const json_t *call, st
     struct upload upload = {
         .snapshot = {.subfolder = xstrdup(get_text(header, "within")), .archive = payload},
         .trials = get(header, "trials"),
+        .file = get(header, "file"),
         .origin = get_text(header, "origin"),
         .git = get(header, "git"),
     };

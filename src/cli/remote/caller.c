@@ -8,19 +8,20 @@
 #include "cli/output.h"
 #include "cli/remote/remote.h"
 #include "cli/remote/ssh.h"
+#include "cli/submitting.h"
 #include "client/git.h"
 #include "client/submission.h"
 
 /* Files of trials and commands are on this machine, so they are read and checked here. */
-static json_t *describe_trials(const struct invocation *invocation, struct error *err)
+static int describe_trials(const struct invocation *invocation, json_t *header, struct error *err)
 {
     struct submission submission = {
         .options = invocation->options,
         .command = invocation->words,
-        .params = invocation->command->takes & TAKES_SWEEP ? invocation->arguments.items : NULL,
+        .params = invocation->command->takes & TAKES_SWEEP ? sweep_params(invocation) : NULL,
         .from = json_string_value(get(invocation->flags, "from")),
     };
-    return submission_describe(&submission, err);
+    return submission_describe(&submission, header, err);
 }
 
 static int build_payload(const struct invocation *invocation, struct buffer *payload,
@@ -29,9 +30,9 @@ static int build_payload(const struct invocation *invocation, struct buffer *pay
     struct snapshot snapshot = {0};
     json_t *header = json_object();
     char *cwd = getcwd(NULL, 0);
-    put(header, "trials", describe_trials(invocation, err));
-    int result =
-        get(header, "trials") ? snapshot_take(&snapshot, &invocation->client->home, cwd, err) : -1;
+    int result = describe_trials(invocation, header, err);
+    if (result == 0)
+        result = snapshot_take(&snapshot, &invocation->client->home, cwd, err);
     if (result == 0) {
         /* The prefix distinguishes this folder from one with the same path on the host. */
         put_owned_text(header, "origin",

@@ -13,7 +13,7 @@
  *   lifeline         true if the end of standard input means Ctrl-C
  *   output, errors   the widths of the caller's terminals, or 0
  *
- * A payload is a line of JSON, {origin, within, left_out, trials}, followed by a snapshot's
+ * A payload is a line of JSON, {origin, within, left_out, trials, file}, followed by a snapshot's
  * archive. `fetch` answers with the events of client/fetch/events.h. Releases that differ only in
  * their last number must agree on this protocol.
  */

@@ -144,6 +144,20 @@ static void add_metric_sources(struct launch_spec *spec, const struct job *job)
     }
 }
 
+static void add_setup(struct launch_spec *spec, const struct job *job)
+{
+    const struct trials *trials = batch_detail(job->batch)->trials;
+    if (!trials)
+        return;
+    struct job_setup setup = {0};
+    json_t *values = batch_values(job->batch, job->record.id.number);
+    trials_set_up(trials, (struct trial){spec->job, spec->folder, values}, &setup);
+    json_decref(values);
+    spec->files = setup.files;
+    spec->defaults = setup.defaults;
+    spec->forced = setup.forced;
+}
+
 /* `berth run` needs none of this, because it has its own settings and writes no log. */
 static void add_background(struct launch_spec *spec, const struct attempt *attempt)
 {
@@ -152,6 +166,7 @@ static void add_background(struct launch_spec *spec, const struct attempt *attem
         spec->context = store_read_part(batch->owner->store, &batch->record, PART_CONTEXT);
     spec->log = job_log(batch->owner, attempt->job->record.id, attempt->job->record.attempt_count);
     add_metric_sources(spec, attempt->job);
+    add_setup(spec, attempt->job);
 }
 
 static int send_start(struct attempt *attempt, const struct machine_view *view, struct error *err)
