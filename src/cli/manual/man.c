@@ -13,6 +13,7 @@ static const struct group {
     {TAKES_REQUEST, "JOB OPTIONS", request_options},
     {TAKES_QUEUE, "QUEUE OPTIONS", queue_option_table},
     {TAKES_SWEEP, "SWEEP OPTIONS", sweep_option_table},
+    {TAKES_SWEEP, "SEARCH OPTIONS", objective_options},
     {0},
 };
 
