@@ -356,11 +356,13 @@ static void mention_snapshot(json_t *reply, const struct draft *draft)
     const struct submission *submission = draft->submission;
     snapshot_explain(submission->upload ? &submission->upload->snapshot : &draft->snapshot,
                      get(reply, "id"), get(reply, "notices"));
-    for (char *const *word = submission->command; draft->wants_snapshot && word && *word; word++) {
-        const char *rest = path_below(*word, draft->snapshot.root);
+    const json_t *words = draft->wants_snapshot ? get(get(reply, "trials"), "command") : NULL;
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        const char *word = text_of(json_array_get(words, i));
+        const char *rest = path_below(word, draft->snapshot.root);
         if (!rest || !snapshot_has(&draft->snapshot, rest))
             continue;
-        char *text = xasprintf("%s is the live file; a relative path names its snapshot", *word);
+        char *text = xasprintf("%s is the live file; a relative path names its snapshot", word);
         json_array_append_new(get(reply, "notices"), json_owned_text(text));
     }
 }

@@ -36,8 +36,8 @@ void agent_config_put(struct agent_config *config, const json_t *agent, const ch
 const char *agent_macro(size_t index);
 bool agent_is_macro(const char *word);
 
-/* Adds the arguments that a macro stands for. `folder` is the job's. */
-void agent_add_arguments(const char *macro, const struct agent_config *config, const char *folder,
+/* Adds the arguments that such a macro stands for. `folder` is the job's. */
+void agent_add_arguments(const char *word, const struct agent_config *config, const char *folder,
                          struct strings *command);
 
 void agent_set_up(const json_t *agent, const struct agent_config *config, const char *folder,

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define TAG_PREFIX "tag:yaml.org,2002:"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 /* libyaml takes only UTF-8, so any other byte passes through it as this character plus the byte. */
 #define STAND_IN 0x10fe00U
@@ -53,6 +54,21 @@ static char *restore_stray_bytes(const char *text)
     return buffer_take(&out);
 }
 
+/* A no-break space from a web page makes its line plain text, and the error shows on the next. */
+static const char *syntax_cure(const char *text, size_t line)
+{
+    const char *before = text;
+    for (size_t i = 1; i < line && strchr(text, '\n'); i++) {
+        before = text;
+        text = strchr(text, '\n') + 1;
+    }
+    if (text[strspn(text, " ")] == '\t')
+        return "indent with spaces, not tabs";
+    if (memmem(before, strchrnul(text, '\n') - before, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        return "replace the no-break space on this line or the one above with a plain one";
+    return "check the indentation, and quote any text that has [ ], { } or ': '";
+}
+
 static int refuse_syntax(const struct parser *parser, struct error *err)
 {
     const yaml_parser_t *yaml = &parser->yaml;
@@ -62,12 +78,7 @@ static int refuse_syntax(const struct parser *parser, struct error *err)
         return input_refuse(&source, source.text + MIN(yaml->problem_offset, parser->source.length),
                             err, "this is not YAML (%s); remove the character", problem);
     size_t line = yaml->problem_mark.line + 1, start = yaml->context_mark.line + 1;
-    const char *at = buffer_text(&parser->source);
-    for (size_t i = 1; i < line && strchr(at, '\n'); i++)
-        at = strchr(at, '\n') + 1;
-    const char *cure = at[strspn(at, " ")] == '\t'
-                           ? "indent with spaces, not tabs"
-                           : "check the indentation, and quote any text that has [ ], { } or ': '";
+    const char *cure = syntax_cure(buffer_text(&parser->source), line);
     if (yaml->context && start != line)
         return refuse(err, "%s, line %zu: this is not YAML (%s, %s from line %zu); %s", source.name,
                       line, problem, yaml->context, start, cure);
@@ -170,10 +181,12 @@ static int finish_mapping(struct node *mapping, struct error *err)
     int result = -1;
     mapping->entries = NULL;
     mapping->count = 0;
-    for (const struct entry *entry = written.entries; entry != entries_end(&written); entry++)
-        if (is_merge(entry) && merge(mapping, positions, entry, err) < 0)
+    for (size_t i = 0; i < written.count; i++)
+        if (is_merge(&written.entries[i]) &&
+            merge(mapping, positions, &written.entries[i], err) < 0)
             goto out;
-    for (const struct entry *entry = written.entries; entry != entries_end(&written); entry++) {
+    for (size_t i = 0; i < written.count; i++) {
+        const struct entry *entry = &written.entries[i];
         const struct node *key = entry->key;
         if (is_merge(entry))
             continue;

@@ -90,6 +90,12 @@ int sweep_file_settle(json_t *file, json_t *description, const struct sweep_site
                                   : json_owned_text(fill_variables(site, text_of(word), notices)));
     put(description, "command", command);
 
+    if (variable(site, "WANDB_DIR") && site->request->objective.metric &&
+        site->request->metrics_from.count == 0 && !site->for_cluster)
+        add_warning(notices,
+                    xstrdup("WANDB_DIR is set, so berth will not find what the trials give "
+                            "only to wandb.log(); unset it, or print the metric"));
+
     /* An earlier job may still have to make the program. */
     struct error why;
     if (request_has_dependencies(site->request) ||

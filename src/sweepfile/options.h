@@ -23,6 +23,6 @@ void options_offer(struct options *options, const struct node *source, const cha
  * Adds what the section `berth:` holds, except where the options so far override it. `tables` are
  * as in struct sweep_overrides. `objective` is that of W&B's `metric`, or NULL.
  */
-int options_read_section(struct options *options, const struct node *section,
+int options_read_section(struct options *options, const struct node *node,
                          const struct request_option *const *tables, const char *objective,
                          struct error *err);

@@ -7,11 +7,11 @@
 #include "sweepfile/strategy.h"
 #include "sweepfile/words.h"
 
-/* The last row matters only to W&B's server and pages. */
+/* Those from `description` on matter only to W&B's server and pages. */
 static const char *const top_keys[] = {
-    "program",     "command", "method",  "metric",     "parameters", "run_cap", "early_terminate",
-    "berth",       "name",    "project", "entity", //
-    "description", "notes",   "tags",    "controller", "apiVersion", "kind",    NULL,
+    "program",         "command", "method",     "metric",     "parameters", "run_cap",
+    "early_terminate", "berth",   "name",       "project",    "entity",     "description",
+    "notes",           "tags",    "controller", "apiVersion", "kind",       NULL,
 };
 
 static bool holds_anchor(const struct node *node)
@@ -39,6 +39,11 @@ static int check_keys(const struct node *root, struct error *err)
                            "table of trials, write @FILE");
     for (const struct entry *entry = root->entries; entry != entries_end(root); entry++) {
         const char *key = entry->key->text;
+        if (root->count == 1 && node_find(entry->value, "parameters"))
+            return node_refuse(entry->key, err,
+                               "the sweep is nested under '%.80s'; remove this line, so that "
+                               "'parameters' is at the top level",
+                               key);
         if (streq(key, "job") || streq(key, "scheduler") || streq(key, "image_uri"))
             return node_refuse(entry->key, err,
                                "'%s' is for W&B Launch, which berth cannot use; name a program or "
