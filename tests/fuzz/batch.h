@@ -20,6 +20,14 @@ static inline json_t *sample_trials(struct trials *trials)
         json_array_append_new(sample, json_from_strings(command.items));
         json_array_append_new(sample, trials_params(trials, indices[i]));
         strings_free(&command);
+
+        struct job_setup setup = {0};
+        json_t *values = trials_values(trials, indices[i]);
+        trials_set_up(trials, (struct trial){"7.1", "/jobs/it's 7.1", values}, &setup);
+        json_array_append_new(sample, setup.files ? setup.files : json_null());
+        strings_free(&setup.defaults);
+        strings_free(&setup.forced);
+        json_decref(values);
     }
     trials_destroy(trials);
     return sample;

@@ -4,6 +4,7 @@ add_subdirectory(metrics)
 add_subdirectory(sched)
 add_subdirectory(search)
 add_subdirectory(sweep)
+add_subdirectory(sweepfile)
 
 berth_unit_test(base berth_base)
 berth_unit_test(devices berth_machine)

@@ -1,0 +1,3 @@
+foreach(name yaml distributions overrides macros)
+  berth_unit_test(${name} berth_sweepfile)
+endforeach()
