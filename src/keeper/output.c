@@ -139,9 +139,10 @@ static char *find_problem(const struct output *output)
         return xstrdup(logfiles_warning(output->logfiles));
     if (!output->unread_path)
         return metrics_problem(output->metrics);
-    return xasprintf("the job wrote no TensorBoard or CSV log at %s; give --metrics-from the place "
-                     "where it logs",
-                     output->unread_path);
+    return xasprintf(
+        "the job wrote no TensorBoard, CSV or W&B log at %s; give --metrics-from the place "
+        "where it logs",
+        output->unread_path);
 }
 
 void output_finish(struct output *output, struct outcome *outcome)

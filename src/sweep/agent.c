@@ -145,6 +145,8 @@ void agent_set_up(const json_t *agent, const struct agent_config *config, const 
     strings_add_owned(&setup->forced, xasprintf("WANDB_SWEEP_PARAM_PATH=%s/" CONFIG_FILE, folder));
     env_set(&setup->defaults, "WANDB_MODE", "offline");
     env_set(&setup->defaults, "WANDB_DIR", folder);
+    /* wandb would write its metrics only every 15 seconds, which is late for --stop-early. */
+    env_set(&setup->defaults, "WANDB_X_TRANSACTION_LOG_FLUSH_INTERVAL", "1");
     if (*get_text(agent, "project"))
         env_set(&setup->defaults, "WANDB_PROJECT", get_text(agent, "project"));
     if (*get_text(agent, "entity"))

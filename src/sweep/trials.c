@@ -59,10 +59,12 @@ out:
 
 static int mark_repeated(struct trials *trials, const char *name, struct error *err)
 {
-    struct axis *axis = trials->axes, *end = axis + trials->axis_count;
-    while (axis < end && !(json_array_size(axis->names) == 1 && streq(axis_name(axis, 0), name)))
-        axis++;
-    if (axis == end || axis_is_random(axis))
+    struct axis *axis = NULL;
+    for (size_t i = 0; i < trials->axis_count; i++)
+        if (json_array_size(trials->axes[i].names) == 1 &&
+            streq(axis_name(&trials->axes[i], 0), name))
+            axis = &trials->axes[i];
+    if (!axis || axis_is_random(axis))
         return refuse(err,
                       "--mean-over %.80s needs a list or range of its own, such as %.80s=1,2,3",
                       name, name);
@@ -272,7 +274,8 @@ json_t *trials_values(const struct trials *trials, int64_t index)
     int64_t point = trials->is_search ? 0 : grid_point(trials, setting);
     int64_t points = trials->grid_size, repeats = trials->repeats;
     json_t *values = json_object();
-    for (const struct axis *axis = trials->axes; axis < trials->axes + trials->axis_count; axis++) {
+    for (size_t i = 0; i < trials->axis_count; i++) {
+        const struct axis *axis = &trials->axes[i];
         /* Draws are seeded by name, so that adding or moving a parameter changes no other. */
         uint64_t seed = trials->seed ^ hash_text(HASH_SEED, axis_name(axis, 0));
         if (axis->repeated)

@@ -116,7 +116,7 @@ def test_a_growing_csv_log_stops_a_trial_early(berth):
 def test_a_path_for_log_files_must_be_the_trials_own_and_be_used(berth):
     sweep = ["sweep", *CPU, "a=1,2", "b=1,2", "--metrics-from"]
     assert "{berth.id}" in berth(*sweep, "runs/{a}", "--", "true", code=2).stderr
-    assert "no TensorBoard or CSV log" in berth(*sweep, "runs/{a}-{b}", "--", "true").stderr
+    assert "no TensorBoard, CSV or W&B log" in berth(*sweep, "runs/{a}-{b}", "--", "true").stderr
 
 
 @pytest.mark.parametrize("again", ["retries", "retry"])

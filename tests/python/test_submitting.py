@@ -18,7 +18,7 @@ from berth._options import option_table
 from rig import REPO
 
 # The flags that are no option of a job. The first three are submit_file(), wait() and dry_run.
-OWN_FLAGS = {"from", "wait", "dry_run", "detach", "json"}
+OWN_FLAGS = {"from", "file", "wait", "dry_run", "detach", "json"}
 GLOBAL_FLAGS = {"simulate", "remote", "help", "version"}
 
 

@@ -1,7 +1,11 @@
 /*
  * The values of a job's parameters. Most follow from the job's number. The others are stored once
- * they are known: a search's for each setting, and those of a job that follows a trial for that
- * job.
+ * they are known:
+ *
+ *   - A search stores {"values", "point"} under the index of each setting that it has drawn.
+ *   - A batch with --after-each stores {"values", "params", "ready"?, "machine"?} under a job's
+ *     number, when that job's trial has ended.
+ *   - The key -1 has the best setting: see best.h.
  */
 #pragma once
 
