@@ -1,1 +1,1 @@
-berth_part(search axis.c heap.c history.c parzen.c tpe.c USES base sweep)
+berth_part(search axis.c densities.c heap.c history.c parzen.c tpe.c USES base sweep)

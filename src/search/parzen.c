@@ -4,9 +4,9 @@
 
 #include "sweep/random.h"
 
-void parzen_add(struct parzen *parzen, const double *position, double weight)
+void parzen_add(struct parzen *parzen, const double *centre, double weight)
 {
-    parzen->centres[parzen->count] = position;
+    parzen->centres[parzen->count] = centre;
     parzen->weights[parzen->count++] = weight;
 }
 

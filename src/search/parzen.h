@@ -15,12 +15,14 @@ struct parzen {
     const double *centres[PARZEN_MAX_KERNELS];
     double weights[PARZEN_MAX_KERNELS];
     size_t count;
-    double prior_weight;
+    double prior_weight; /* This must be positive. */
 };
 
-/* The position must outlive the mixture. */
-void parzen_add(struct parzen *parzen, const double *position, double weight);
+/* The centre must outlive the mixture. */
+void parzen_add(struct parzen *parzen, const double *centre, double weight);
 
+/* A number may land beyond its bounds. Taking the bound instead finds a best point that is on it.
+ */
 void parzen_draw(const struct parzen *parzen, uint64_t seed, double *position);
 
 /* Returns the logarithm of the density, up to a term that is the same at every position. */

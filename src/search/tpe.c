@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "search/history.h"
-#include "search/parzen.h"
+#include "search/densities.h"
 #include "sweep/random.h"
 
-enum { START_UP = 10, MAX_GOOD = 25, CANDIDATES = 24 };
+enum { START_UP = 10, CANDIDATES = 32, MAX_DRAWS = 128 };
 
 struct tpe {
     struct history history;
@@ -33,54 +32,54 @@ void tpe_tell(struct tpe *tpe, uint64_t key, const double *point, struct tpe_res
     history_record(&tpe->history, key, point, result);
 }
 
-static void fit(struct history *history, struct parzen *good, struct parzen *bad)
+/* The first trials form a Latin hypercube: on every axis, each has a stretch to itself. */
+static bool start_up(const struct history *history, uint64_t seed, uint64_t index, double *point)
 {
-    struct search_trial *best[MAX_GOOD], *newest[PARZEN_MAX_KERNELS];
-    size_t good_count =
-        heap_first(&history->best, best, MIN(MAX_GOOD, (history->best.count + 6) / 7));
-    for (size_t i = 0; i < good_count; i++)
-        parzen_add(good, best[i]->position, good_count - i);
-    for (size_t i = 0, count = heap_first(&history->newest, newest, LENGTH(newest)); i < count;
-         i++) {
-        size_t rank = 0;
-        while (rank < good_count && best[rank] != newest[i])
-            rank++;
-        if (rank == good_count)
-            parzen_add(bad, newest[i]->position, 1);
-    }
     for (size_t j = 0; j < history->axis_count; j++) {
         const struct axis *axis = &history->axes[j];
-        double width = axis->dimension.choices ? 0.3 : fmax(0.03, 0.4 / (good_count + 2));
-        good->widths[j] = bad->widths[j] =
-            fmax(width, axis->dimension.step ? 0.5 / axis->cells : 0);
+        uint64_t shuffle = random_bits(random_bits(~seed, index / START_UP), j);
+        double stretch = random_shuffled(shuffle, index % START_UP, START_UP);
+        double fraction = (stretch + random_fraction(~shuffle, index)) / START_UP;
+        point[j] = axis_coordinate(axis, axis_along(axis, fraction));
     }
+    return !history_is_taken(history, point);
 }
 
-bool tpe_ask(struct tpe *tpe, uint64_t seed, uint64_t index, double *point)
+/* Returns false if every candidate is taken. */
+static bool pick_candidate(const struct history *history, const struct densities *densities,
+                           uint64_t seed, double *point)
 {
-    struct history *history = &tpe->history;
-    struct parzen good = {history->axes, history->axis_count, .prior_weight = 1}, bad = good;
-    seed = random_bits(seed, index);
-    bool starting = history->newest.count < START_UP;
-    if (!starting)
-        fit(history, &good, &bad);
-
-    double best = -INFINITY;
-    for (int c = 0; c < CANDIDATES; c++) {
+    double highest = -INFINITY;
+    for (int draw = 0, scored = 0; draw < MAX_DRAWS && scored < CANDIDATES; draw++) {
         double position[TPE_MAX_DIMENSIONS], candidate[TPE_MAX_DIMENSIONS];
-        parzen_draw(&good, random_bits(seed, c), position);
+        parzen_draw(&densities->good, random_bits(seed, draw), position);
         for (size_t j = 0; j < history->axis_count; j++) {
             candidate[j] = axis_coordinate(&history->axes[j], position[j]);
             position[j] = axis_position(&history->axes[j], candidate[j]);
         }
         if (history_is_taken(history, candidate))
             continue;
-        double score =
-            starting ? 0 : parzen_log_density(&good, position) - parzen_log_density(&bad, position);
-        if (score > best) {
-            best = score;
+
+        scored++;
+        double score = parzen_log_density(&densities->good, position) -
+                       parzen_log_density(&densities->bad, position);
+        if (score > highest) {
+            highest = score;
             memcpy(point, candidate, history->axis_count * sizeof *point);
         }
     }
-    return best > -INFINITY || history_find_free(history, random_bits(seed, CANDIDATES), point);
+    return highest > -INFINITY;
+}
+
+bool tpe_ask(struct tpe *tpe, uint64_t seed, uint64_t index, double *point)
+{
+    struct history *history = &tpe->history;
+    if (history->newest.count < START_UP && start_up(history, seed, index, point))
+        return true;
+
+    uint64_t own_seed = random_bits(seed, index);
+    struct densities densities;
+    densities_fit(&densities, history, random_fraction(own_seed, 0));
+    return pick_candidate(history, &densities, random_bits(own_seed, 1), point) ||
+           history_find_free(history, random_bits(own_seed, 2), point);
 }
