@@ -2,7 +2,8 @@
 berth_part(daemon
            loop/log.c loop/loop.c loop/peer.c
            jobs/batch.c jobs/best.c jobs/dependencies.c jobs/earlier.c jobs/followers.c jobs/job.c
-           jobs/jobs.c jobs/paths.c jobs/queue.c jobs/score.c jobs/search.c jobs/values.c
+           jobs/jobs.c jobs/paths.c jobs/queue.c jobs/score.c jobs/search.c jobs/trial_hash.c
+           jobs/values.c
            monitor/monitor.c monitor/other_daemons.c
            keepers/keepers.c
            cluster/cluster.c cluster/delegation.c cluster/offers.c cluster/relay.c

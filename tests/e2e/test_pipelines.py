@@ -201,3 +201,48 @@ def test_a_mistyped_placeholder_is_named(berth):
         "submit", "--after-each", 1, "--", "echo", "{batchsize}", "{berth.after.folder}"
     ).stderr
     assert "did you mean {batch_size}" in warnings and "{berth.after.dir}" in warnings
+
+
+def test_a_follower_and_its_sweep_can_be_removed_together(berth):
+    berth("sweep", "n=1,2", "--", "true")
+    for leader in "1", "1.1":
+        berth("submit", "--wait", "--after-each", leader, "--", "true")
+    daemon = berth.daemon_pid()
+    berth("rm", 3, 2, 1)
+    assert berth.jobs() == [] and berth.daemon_pid() == daemon
+
+
+@pytest.mark.parametrize("retried", ["1", "1.2"])
+def test_a_job_that_has_not_started_waits_again_for_a_retried_trial(berth, retried):
+    berth("sweep", "n=1,2", "--", "sh", "-c", "test $BERTH_ATTEMPT = 1 || puppet await=gate")
+    berth("pause")
+    berth.submit("--after-each", 1, "--", "true")
+    berth.submit("--after-each", "1.2", "--", "true")
+    berth("retry", retried)
+    berth("resume")
+    for job in "2.2", "3.1":
+        assert "waits for job 1.2" in berth.why(job)
+    berth.open()
+    berth("wait", 2, 3)
+    assert berth.show("2.2")["started"] >= berth.show("1.2")["ended"]
+
+
+def test_the_jobs_of_cancelled_trials_fail_while_another_trial_runs(berth):
+    berth.sweep("--hold", "n=1,3,4", *GATED)
+    berth("cancel", 1)
+    berth("retry", "1.2")
+    berth.submit("--after-each", 1, "--", "true")
+    assert outcomes(berth, 2) == ["dependency", "queued", "dependency"]
+    berth.open("gate-3")
+    berth("wait", "2.2")
+
+
+def test_a_follower_that_is_retried_shrinks_with_its_sweep(berth):
+    options = ["--hold", "--max-parallel", 1, "--rank-by", "a:min", "--target", 1]
+    berth.sweep(*options, "n=1,2,3", "--", "sh", "-c", "echo a: {n}")
+    berth("cancel", berth.submit("--after-each", 1, "--", "true"))
+    berth("release", 1)
+    berth("wait", 1)
+    berth("retry", 2)
+    berth("wait", 2)
+    assert outcomes(berth, 2) == ["done"]

@@ -226,7 +226,9 @@ def test_a_target_ends_a_sweep_and_the_work_that_follows_it(berth):
     berth.submit("--after-each", 1, "--", "true")
     berth.submit("--after", "1.9", "--", "true")
     berth("release", 1)
-    assert "1.5 has reached the target of 0.3" in berth("wait", 1).stderr
+    assert (
+        "1.5 has reached the target of 0.3, so the sweep ends with 1.6" in berth("wait", 1).stderr
+    )
     berth("wait", 2)
     assert berth.finish(3)["reason"] == "dependency"
     berth("daemon", "stop")
@@ -270,3 +272,39 @@ def test_mistakes_name_their_cure(berth, words, cure):
     berth("sweep", "x=1", *BOWL)
     assert cure in berth("sweep", *words.split(), "--", "true", code=2).stderr
     assert len(berth.jobs()) == 1
+
+
+def test_skipping_never_splits_a_setting_that_is_ranked(berth):
+    script = shell("echo loss: $(({a} == 2 ? 3 : {seed} == 3 ? 1 : 9))")
+    berth("sweep", "a=1,3", "seed=1,2", *script)
+    berth("sweep", "a=3", "seed=3", *script)
+    options = ["--skip-done", "--rank-by", "loss:min", "--mean-over", "seed"]
+    berth("sweep", *options, "a=1,3,2", "seed=1,2,3", *script)
+    assert values_of(berth, 3, "a") == [1, 1, 1, 2, 2, 2]
+    assert berth.show(3)["best"]["params"] == {"a": "2"}
+
+
+def test_other_variables_make_another_command(berth):
+    berth("sweep", "--env", "A=1", "x=1,2", *BOWL)
+    berth("sweep", *SEARCH, "--env", "A=2", "--learn-from", 1, "x=1,2,3", *BOWL)
+    assert sorted(values_of(berth, 2)) == [1, 2, 3]
+
+
+def test_a_search_shrinks_to_what_the_sweep_before_it_has_left(berth):
+    berth.sweep("--hold", "x=1,2,3", *BOWL)
+    berth.sweep(*SEARCH, "--learn-from", 1, "--after-any", 1, "x=1,2,3,4,5", *BOWL)
+    berth("release", 1)
+    berth("wait", 2)
+    assert sorted(values_of(berth, 2)) == [4, 5]
+
+
+def test_a_cancelled_trial_keeps_its_setting_to_itself(berth):
+    berth.sweep(
+        *SEARCH, *ONE_BY_ONE, "x=range:1:6", *shell("echo loss: {x}; exec puppet await=gate")
+    )
+    berth.reach("1.1", "running")
+    berth("cancel", "1.1")
+    berth.finish("1.1")
+    berth.open()
+    berth("wait", 1, code=1)
+    assert sorted(values_of(berth, 1)) == [1, 2, 3, 4, 5, 6]

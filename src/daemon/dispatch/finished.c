@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "daemon/jobs/trial_hash.h"
 #include "daemon/jobs/values.h"
 #include "store/history.h"
 
@@ -24,32 +25,6 @@ struct search {
     struct map finished;  /* The hashes of parameters. */
     bool has_own_bare_marks;
 };
-
-/* Sums of these do not depend on the order of their terms. */
-static uint64_t hash_pair(const char *name, const char *value)
-{
-    uint64_t hash = hash_text(hash_text(HASH_SEED, name), value);
-    return hash_bytes(HASH_SEED, &hash, sizeof hash);
-}
-
-static uint64_t hash_params(const json_t *params)
-{
-    uint64_t sum = 0;
-    const char *name;
-    json_t *value;
-    json_object_foreach ((json_t *)params, name, value)
-        sum += hash_pair(name, text_of(value));
-    return sum;
-}
-
-/* Besides the command, these decide what a trial runs. A hash keeps secrets out of the history. */
-static int64_t hash_settings(const struct request *request, const struct trials *trials)
-{
-    uint64_t sum = hash_pair("pass", trials_pass(trials));
-    for (size_t i = 0; i < request->env.count; i++)
-        sum += hash_pair("env", request->env.items[i]);
-    return sum >> 1;
-}
 
 static uint64_t hash_job(const char *tag, int64_t batch, int64_t number)
 {
@@ -130,6 +105,14 @@ static void search_store(struct search *search, struct jobs *jobs, uint64_t key)
     }
 }
 
+static bool has_finished(const struct search *search, const struct trials *trials, int64_t index)
+{
+    json_t *params = trials_params(trials, index);
+    bool finished = map_get(&search->finished, hash_params(params)) != NULL;
+    json_decref(params);
+    return finished;
+}
+
 json_t *finished_trials(const struct batch *batch, const struct trials *trials, const char *origin)
 {
     struct jobs *jobs = batch->owner;
@@ -144,11 +127,15 @@ json_t *finished_trials(const struct batch *batch, const struct trials *trials, 
     if (search.has_own_bare_marks)
         search_store(&search, jobs, key);
 
-    for (int64_t index = 0; search.finished.count > 0 && index < trials_count(trials); index++) {
-        json_t *params = trials_params(trials, index);
-        if (map_get(&search.finished, hash_params(params)))
+    /* A setting that is ranked by its mean needs all of its trials in one batch. */
+    int64_t step = batch->request.objective.metric ? trials_repeats(trials) : 1;
+    for (int64_t first = 0; search.finished.count > 0 && first < trials_count(trials);
+         first += step) {
+        int64_t end = first;
+        while (end < first + step && has_finished(&search, trials, end))
+            end++;
+        for (int64_t index = first; end == first + step && index < end; index++)
             json_array_append_new(indices, json_integer(index));
-        json_decref(params);
     }
     free(search.marks);
     map_free(&search.retracted);

@@ -157,8 +157,6 @@ void batch_count_rowless(struct batch *batch)
 static void register_batch(struct batch *batch)
 {
     batch_count_rowless(batch);
-    if (batch->kind == BATCH_EACH)
-        list_append(&batch->owner->followers, &batch->follower_link);
     batch->cursor = batch_first(batch);
     map_put(&batch->owner->batches, batch->record.id, batch);
     batch_list_if_finished(batch);

@@ -19,9 +19,11 @@ struct batch_detail {
 
 /* How far a batch with --after-each has come through its trials. See followers.h. */
 struct following {
+    bool open;        /* It is among its leader's followers. */
     int64_t examined; /* It has looked at the trials up to this number. */
     bool caught_up;   /* It has looked at all that have ended, and is told of the others. */
-    bool concluded;   /* None of its jobs waits for a trial any more. */
+    bool concluded;   /* It has dealt with the trials that ended without a row. */
+    ev_timer timer;   /* It brings another iteration while there is more to look at. */
 };
 
 struct batch {

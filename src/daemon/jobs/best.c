@@ -20,9 +20,7 @@ int target_parse(const char *text, double *target, struct error *err)
 
 json_t *best_read(const struct batch *batch)
 {
-    return batch->request.objective.metric
-               ? store_read_values(batch->owner->store, batch->record.id, BEST_KEY)
-               : NULL;
+    return batch->request.objective.metric ? batch_stored(batch, BEST_KEY) : NULL;
 }
 
 static bool is_better(const struct batch *batch, double value, double other)
@@ -51,15 +49,14 @@ static void keep_if_best(struct batch *batch, int64_t first, const struct score 
 /* The settings that have begun run to their end, so that each has its whole mean. */
 static void drop_unstarted(struct batch *batch, int64_t reached)
 {
-    int64_t size = store_last_started(batch->owner->store, batch->record.id);
-    while (size < batch->record.size &&
-           batch_setting(batch, size + 1) == batch_setting(batch, size))
-        size++;
-    if (size == batch->record.size)
+    int64_t last = store_last_started(batch->owner->store, batch->record.id);
+    int64_t size = (batch_setting(batch, last) + 1) * batch_repeats(batch);
+    if (size >= batch->record.size)
         return;
-    batch_warn(batch, xasprintf("%s has reached the target of %s, so no more trials begin",
+    batch_warn(batch, xasprintf("%s has reached the target of %s, so the sweep ends with %s",
                                 job_id_format((struct job_id){batch->record.id, reached}).text,
-                                batch->request.target));
+                                batch->request.target,
+                                job_id_format((struct job_id){batch->record.id, size}).text));
     batch_truncate(batch, size);
 }
 
@@ -77,14 +74,16 @@ void best_recount(struct batch *batch)
     json_t *best = best_read(batch);
     int64_t first = get_int(best, "number");
     json_decref(best);
-    struct score score = first ? score_setting(batch, first, &first) : (struct score){0};
+    struct score score = first ? score_setting(batch, first) : (struct score){0};
     if (!first || !isnan(score_value(&score)))
         return;
     store_write_values(batch->owner->store, batch->record.id, BEST_KEY, NULL);
     struct job_id next = {batch->record.id, 0};
     unsigned valued = STATE_BIT(JOB_DONE) | STATE_BIT(JOB_PRUNED);
-    for (; (next.number = store_next_job(batch->owner->store, next, valued)) >= 0; next.number++) {
-        score = score_setting(batch, next.number, &first);
+    while ((next.number = store_next_job(batch->owner->store, next, valued)) >= 0) {
+        first = batch_setting(batch, next.number) * batch_repeats(batch) + 1;
+        score = score_setting(batch, first);
         keep_if_best(batch, first, &score);
+        next.number = first + batch_repeats(batch);
     }
 }

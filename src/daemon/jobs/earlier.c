@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "daemon/jobs/score.h"
+#include "daemon/jobs/trial_hash.h"
 
 /* Earlier trials at one point, such as those that differ only in a seed, count as one setting. */
 struct setting {
@@ -16,6 +17,7 @@ struct lesson {
     struct space *space;
     size_t dimensions;
     uint64_t history_key;
+    int64_t own_hash; /* See hash_settings(). */
     struct setting **settings;
     size_t count;
     struct map by_point;
@@ -56,8 +58,10 @@ static void add_trial(struct lesson *lesson, const struct job *job)
     }
     struct setting *setting = setting_at(lesson, point);
     score_add(&setting->score, job, objective);
-    setting->same +=
-        location == AT_POINT && batch_detail(job->batch)->history_key == lesson->history_key;
+    const struct batch_detail *detail = batch_detail(job->batch);
+    setting->same += location == AT_POINT && detail->history_key == lesson->history_key &&
+                     detail->trials &&
+                     hash_settings(&job->batch->request, detail->trials) == lesson->own_hash;
     lesson->counts.used++;
 }
 
@@ -84,7 +88,8 @@ static void add_sweep(struct lesson *lesson, struct job_id id)
 struct earlier_counts earlier_teach(const struct batch *batch, const struct trials *trials,
                                     uint64_t history_key, struct tpe *tpe)
 {
-    struct lesson lesson = {batch, space_create(trials), .history_key = history_key};
+    struct lesson lesson = {batch, space_create(trials), .history_key = history_key,
+                            .own_hash = hash_settings(&batch->request, trials)};
     space_dimensions(lesson.space, &lesson.dimensions);
     for (size_t i = 0; i < batch->request.learn_from_count; i++)
         add_sweep(&lesson, batch->request.learn_from[i]);

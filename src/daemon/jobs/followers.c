@@ -7,12 +7,47 @@
 enum { SLICE = 250 };
 
 #define followers_each(each, leader)                                                               \
-    list_each (each, &(leader)->owner->followers, struct batch, follower_link)                     \
-        if ((each)->request.after_each.batch == (leader)->record.id)
+    list_each (each, followers_of(leader), struct batch, follower_link)
 
-static bool follows_one_trial(const struct batch *batch, const struct batch *leader)
+static const struct list *followers_of(const struct batch *leader)
 {
-    return batch->request.after_each.number || leader->record.lone;
+    static const struct list none;
+    const struct list *followers = map_get(&leader->owner->followers, leader->record.id);
+    return followers ? followers : &none;
+}
+
+static void on_timer(struct ev_loop *ev, ev_timer *timer, int events)
+{
+    (void)ev, (void)events;
+    batch_mark_changed(timer->data);
+}
+
+static void follower_open(struct batch *batch)
+{
+    struct map *by_leader = &batch->owner->followers;
+    struct list *followers = map_get(by_leader, batch->request.after_each.batch);
+    if (!followers)
+        map_put(by_leader, batch->request.after_each.batch,
+                followers = xcalloc(1, sizeof *followers));
+    list_append(followers, &batch->follower_link);
+    batch->following.open = true;
+    ev_timer_init(&batch->following.timer, on_timer, 0, 0);
+    batch->following.timer.data = batch;
+}
+
+void follower_close(struct batch *batch)
+{
+    if (!batch->following.open)
+        return;
+    struct map *by_leader = &batch->owner->followers;
+    struct list *followers = map_get(by_leader, batch->request.after_each.batch);
+    list_remove(followers, &batch->follower_link);
+    if (followers->count == 0) {
+        map_remove(by_leader, batch->request.after_each.batch);
+        free(followers);
+    }
+    ev_timer_stop(batch->owner->loop->ev, &batch->following.timer);
+    batch->following = (struct following){0};
 }
 
 static void inherit(struct job *job, const struct job *trial)
@@ -51,15 +86,30 @@ out:
     job_close(job);
 }
 
+/* Whether trials have ended without ever having a row, as when their batch was cancelled. */
+static bool has_ended_in_bulk(const struct batch *leader)
+{
+    return leader->rowless > 0 && job_state_is_final(leader->record.rest);
+}
+
+static bool may_have_ended(const struct batch *leader, int64_t number)
+{
+    for (size_t i = 0; i < leader->ended_count; i++)
+        if (leader->ended[i] == number)
+            return true;
+    return leader->record.lone || number > leader->record.size || has_ended_in_bulk(leader);
+}
+
 void followers_notify(struct batch *leader)
 {
     followers_each(batch, leader)
     {
-        batch_mark_changed(batch);
         if (follows_one_trial(batch, leader)) {
-            examine(batch, leader, 1);
+            if (may_have_ended(leader, batch->request.after_each.number))
+                examine(batch, leader, 1);
             continue;
         }
+        batch_mark_changed(batch);
         batch_truncate(batch, leader->record.size);
         for (size_t i = 0; i < leader->ended_count; i++)
             if (leader->ended[i] <= batch->record.size)
@@ -71,9 +121,13 @@ void followers_notify(struct batch *leader)
 static void scan(struct batch *batch, struct batch *leader, int64_t limit)
 {
     struct following *following = &batch->following;
-    if (leader && follows_one_trial(batch, leader))
-        examine(batch, leader, 1);
     following->caught_up = !leader || follows_one_trial(batch, leader);
+    if (!following->caught_up) {
+        batch_truncate(batch, leader->record.size);
+    } else if (leader) {
+        examine(batch, leader, 1);
+        following->concluded = true;
+    }
     while (!following->caught_up && limit-- > 0) {
         struct job_id from = {leader->record.id, following->examined + 1};
         int64_t next = store_next_job(batch->owner->store, from, JOB_STATES_FINAL);
@@ -83,24 +137,33 @@ static void scan(struct batch *batch, struct batch *leader, int64_t limit)
     }
 }
 
-/* Any job that still waits follows a trial that never began, and was cancelled with its batch. */
+/* Fails the jobs of trials that ended in bulk. Those of unfinished trials first get rows. */
 static void conclude(struct batch *batch)
 {
+    struct store *store = batch->owner->store;
     struct batch *leader = batch_leader(batch);
-    struct job_id next = {batch->record.id, 0};
+    struct job_id next = {batch->request.after_each.batch, 0};
     batch->following.concluded = true;
-    for (; (next.number = store_next_job(batch->owner->store, next, JOB_STATES_WAITING)) >= 0;
-         next.number++)
+    for (; leader && (next.number = store_next_job(store, next, JOB_STATES_UNFINISHED)) >= 0 &&
+           next.number <= batch->record.size;
+         next.number++) {
+        struct job *job = job_open(batch, next.number);
+        if (!job->has_row)
+            job_admit(job);
+        job_close(job);
+    }
+    next = (struct job_id){batch->record.id, 0};
+    for (; (next.number = store_next_job(store, next, JOB_STATES_WAITING)) >= 0; next.number++)
         examine(batch, leader, next.number);
     batch_apply_to_rowless(batch, ON_DEPENDENCY_FAILED);
 }
 
-/* A leader that has been settled as finished has told its followers of every trial. */
-static bool leader_has_finished(const struct batch *batch)
+/* A leader that is not in memory has finished. One that is may have ends still to tell. */
+static bool may_conclude(const struct batch *batch)
 {
     const struct batch *leader = map_get(&batch->owner->batches, batch->request.after_each.batch);
     return !leader ||
-           (batch_is_finished(leader) && leader->record.finished != 0 && leader->ended_count == 0);
+           (leader->ended_count == 0 && (batch_is_finished(leader) || has_ended_in_bulk(leader)));
 }
 
 void follower_advance(struct batch *batch)
@@ -108,11 +171,13 @@ void follower_advance(struct batch *batch)
     struct following *following = &batch->following;
     if (batch->kind != BATCH_EACH || batch_is_finished(batch))
         return;
+    if (!following->open)
+        follower_open(batch);
     if (!following->caught_up && batch->queued.count < SLICE)
         scan(batch, batch_leader(batch), SLICE);
     if (!following->caught_up && batch->queued.count < SLICE)
-        ev_timer_start(batch->owner->loop->ev, &batch->owner->follow_timer);
-    if (following->caught_up && !following->concluded && leader_has_finished(batch))
+        ev_timer_start(batch->owner->loop->ev, &following->timer);
+    if (following->caught_up && !following->concluded && may_conclude(batch))
         conclude(batch);
 }
 
@@ -120,9 +185,33 @@ void followers_detach(struct batch *leader)
 {
     followers_each(batch, leader)
     {
-        if (!batch->following.caught_up && !batch_is_finished(batch))
+        if (!batch->following.caught_up)
             scan(batch, leader, INT64_MAX);
         batch_mark_changed(batch);
+    }
+}
+
+static void withdraw_if_unfinished(struct batch *batch, struct batch *leader, int64_t number)
+{
+    int64_t trial = followed_number(batch, leader, number), counts[JOB_STATE_COUNT];
+    batch_count(leader, trial, counts);
+    if (job_count_in(counts, JOB_STATES_UNFINISHED) == 0)
+        return;
+    store_write_values(batch->owner->store, batch->record.id, number, NULL);
+    job_withdraw(batch, number);
+}
+
+void followers_withdraw(struct batch *leader, int64_t number)
+{
+    followers_each(batch, leader)
+    {
+        bool all = !number || follows_one_trial(batch, leader);
+        struct job_id next = {batch->record.id, all ? 0 : number};
+        for (; (next.number = store_next_job(batch->owner->store, next, JOB_STATES_WAITING)) >= 0 &&
+               (all || next.number == number);
+             next.number++)
+            withdraw_if_unfinished(batch, leader, next.number);
+        batch->following.concluded = follows_one_trial(batch, leader);
     }
 }
 
@@ -130,7 +219,7 @@ void follower_prepare_retry(struct batch *batch, int64_t number, unsigned states
 {
     struct store *store = batch->owner->store;
     struct job_id next = {batch->record.id, number};
-    batch->following = (struct following){0};
+    follower_close(batch);
     if (!batch_leader(batch))
         return; /* What its jobs have stored is all that is left of their trials. */
     for (; (next.number = store_next_job(store, next, states & JOB_STATES_FINAL)) >= 0 &&

@@ -16,6 +16,12 @@ void follower_advance(struct batch *batch);
 /* Has a finished batch's followers take all that they need from it, as it is to be removed. */
 void followers_detach(struct batch *leader);
 
+/* Call it when a follower is removed or freed. follower_advance() opens it again if need be. */
+void follower_close(struct batch *batch);
+
+/* Call it after trials were retried, so that jobs that have not started wait for them again. */
+void followers_withdraw(struct batch *leader, int64_t number);
+
 /* Call it before jobs of a follower are retried, so that they wait for their trials anew. */
 void follower_prepare_retry(struct batch *batch, int64_t number, unsigned states);
 

@@ -112,6 +112,14 @@ void job_admit(struct job *job)
     loop_set_reschedule(batch->owner->loop, true);
 }
 
+void job_withdraw(struct batch *batch, int64_t number)
+{
+    struct job *job = job_open(batch, number);
+    evict(job, JOB_QUEUED);
+    job_close(job);
+    batch_mark_changed(batch);
+}
+
 void job_add_attempt(struct job *job)
 {
     APPEND(job->record.attempts, job->record.attempt_count) = (struct attempt_record){0};
@@ -276,8 +284,7 @@ void batch_truncate(struct batch *batch, int64_t size)
 
 int64_t batch_first_trials(struct batch *batch)
 {
-    const struct trials *trials = batch->request.optimize ? batch_detail(batch)->trials : NULL;
-    return trials ? FIRST_SETTINGS * trials_repeats(trials) : FIRST_TRIALS;
+    return batch->request.optimize ? FIRST_SETTINGS * batch_repeats(batch) : FIRST_TRIALS;
 }
 
 void batch_halt(struct batch *batch)

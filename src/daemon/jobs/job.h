@@ -14,8 +14,7 @@ struct job {
     struct link queued_link;
     struct candidate candidate; /* dispatch/ and the scheduler keep this for a queued job. */
     struct param_vector *params;
-    char
-        *trial_machine; /* With --after-each, the machine on which its trial left files, or NULL. */
+    char *trial_machine; /* The machine on which the trial that it follows left files. */
 };
 
 /* Opens any job of the batch. job_close() frees it again, unless it is resident. */
@@ -30,6 +29,9 @@ void job_make_resident(struct job *job);
 
 /* Stores a job that is not resident in a row of its own, and makes it resident if it is active. */
 void job_admit(struct job *job);
+
+/* Takes a waiting job out of the queue, as the trial that it follows is no longer done. */
+void job_withdraw(struct batch *batch, int64_t number);
 
 const struct param_vector *job_params(struct job *job);
 

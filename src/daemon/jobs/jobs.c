@@ -12,17 +12,8 @@
 
 #define PAUSE_SETTING "pause"
 
-static void on_follow_due(struct ev_loop *ev, ev_timer *timer, int events)
-{
-    (void)ev, (void)events;
-    list_each (batch, &((struct jobs *)timer->data)->followers, struct batch, follower_link)
-        batch_mark_changed(batch);
-}
-
 void jobs_init(struct jobs *jobs)
 {
-    ev_timer_init(&jobs->follow_timer, on_follow_due, 0, 0);
-    jobs->follow_timer.data = jobs;
     ev_timer_init(&jobs->drop_timer, loop_wake, 0, DROP_AGAIN_SECONDS);
     json_t *setting = store_setting(jobs->store, PAUSE_SETTING);
     jobs->paused = get_bool(setting, "all");
@@ -45,13 +36,14 @@ void jobs_set_paused(struct jobs *jobs, bool all, gpuset gpus)
 static void pass_on_ends(struct batch *batch)
 {
     for (size_t i = 0; batch->request.objective.metric && i < batch->ended_count; i++) {
-        int64_t first;
-        if (batch->ended[i] > batch->record.size)
+        int64_t first = batch_setting(batch, batch->ended[i]) * batch_repeats(batch) + 1;
+        if (first > batch->record.size || setting_is_unfinished(batch, first))
             continue;
-        struct score score = score_setting(batch, batch->ended[i], &first);
+        struct score score = score_setting(batch, first);
         search_tell(batch, first, &score);
         best_offer(batch, first, &score);
     }
+    batch_truncate(batch, search_most_jobs(batch));
     followers_notify(batch);
     free(batch->ended);
     batch->ended = NULL;
@@ -106,8 +98,7 @@ void jobs_drop_finished(struct jobs *jobs)
         }
         list_remove(&jobs->finished, &batch->finished_link);
         map_remove(&jobs->batches, batch->record.id);
-        if (batch->kind == BATCH_EACH)
-            list_remove(&jobs->followers, &batch->follower_link);
+        follower_close(batch);
         search_close(batch);
         loop_post(jobs->loop, (struct event){EVENT_BATCH_CLOSED, {batch->record.id}});
         batch_destroy(batch);
@@ -120,6 +111,7 @@ int64_t jobs_retry(struct batch *batch, int64_t number, unsigned states)
     search_close(batch);
     int64_t count = batch_apply_to(batch, ON_RETRY, number, states);
     best_recount(batch);
+    followers_withdraw(batch, number);
     return count;
 }
 
@@ -128,6 +120,7 @@ void jobs_remove(struct jobs *jobs, struct batch *batch)
     batch_apply(batch, ON_CANCEL);
     jobs_settle(jobs); /* The batches that run after it must see how it ended. */
     followers_detach(batch);
+    follower_close(batch);
     store_remove_batch(jobs->store, &batch->record);
     batch->removed = true;
 }

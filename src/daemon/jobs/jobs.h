@@ -21,8 +21,7 @@ struct jobs {
     struct list finished; /* The batches that await jobs_drop_finished(). */
     ev_timer drop_timer;
 
-    struct list followers; /* See daemon/jobs/followers.h. */
-    ev_timer follow_timer; /* It brings another iteration for a follower that has more to do. */
+    struct map followers; /* For a leader's id, a struct list. See daemon/jobs/followers.h. */
 
     struct list groups;         /* See daemon/jobs/queue.h. */
     struct list cluster_groups; /* The groups with --dask, which take nothing of this machine. */

@@ -65,14 +65,17 @@ void score_add(struct score *score, const struct job *job, const struct objectiv
         score->done_loss_sum += as_loss(json_number_value(best), objective);
 }
 
-struct score score_setting(struct batch *batch, int64_t number, int64_t *first)
+bool setting_is_unfinished(struct batch *batch, int64_t first)
+{
+    int64_t counts[JOB_STATE_COUNT];
+    batch_count(batch, first + batch_repeats(batch) - 1, counts);
+    return job_count_in(counts, JOB_STATES_UNFINISHED) > 0;
+}
+
+struct score score_setting(struct batch *batch, int64_t first)
 {
     struct score score = {0};
-    int64_t setting = batch_setting(batch, number);
-    for (*first = number; *first > 1 && batch_setting(batch, *first - 1) == setting;)
-        --*first;
-    for (number = *first; number <= batch->record.size && batch_setting(batch, number) == setting;
-         number++) {
+    for (int64_t number = first; number < first + batch_repeats(batch); number++) {
         struct job *job = job_open(batch, number);
         score_add(&score, job, &batch->request.objective);
         job_close(job);
@@ -89,7 +92,7 @@ struct tpe_result score_result(const struct score *score)
 {
     int64_t done = score->counts[TPE_DONE], pruned = score->counts[TPE_PRUNED];
     if (score->counts[TPE_FAILED] || score->counts[TPE_RUNNING])
-        return (struct tpe_result){score->counts[TPE_FAILED] ? TPE_FAILED : TPE_RUNNING};
+        return (struct tpe_result){score->counts[TPE_RUNNING] ? TPE_RUNNING : TPE_FAILED};
     if (pruned)
         return (struct tpe_result){TPE_PRUNED, mean(score->pruned_loss_sum, pruned),
                                    (score->rung_sum + done * HALVING_MAX_RUNGS) / (pruned + done)};

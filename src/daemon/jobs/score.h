@@ -15,8 +15,11 @@ struct score {
 
 void score_add(struct score *score, const struct job *job, const struct objective *objective);
 
-/* Scores all the jobs that share this job's setting. `first` gets the number of the first. */
-struct score score_setting(struct batch *batch, int64_t number, int64_t *first);
+/* Scores the jobs of the setting whose first job has this number. */
+struct score score_setting(struct batch *batch, int64_t first);
+
+/* Looks only at the setting's last job, so that it is quick. It may miss an earlier one. */
+bool setting_is_unfinished(struct batch *batch, int64_t first);
 
 struct tpe_result score_result(const struct score *score);
 

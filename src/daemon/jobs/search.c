@@ -7,18 +7,14 @@ struct search {
     struct space *space;
     struct tpe *tpe;
     size_t dimensions;
-    gpuset faulty; /* These GPUs were out of service when the results were read. */
+    int64_t untried; /* How many settings the earlier sweeps have left. */
+    gpuset faulty;   /* These GPUs were out of service when the results were read. */
 };
-
-static json_t *read_setting(const struct batch *batch, int64_t setting)
-{
-    return store_read_values(batch->owner->store, batch->record.id, setting);
-}
 
 void search_tell(struct batch *batch, int64_t number, const struct score *score)
 {
     int64_t setting = batch_setting(batch, number);
-    json_t *stored = batch->search ? read_setting(batch, setting) : NULL;
+    json_t *stored = batch->search ? batch_stored(batch, setting) : NULL;
     double point[TPE_MAX_DIMENSIONS];
     for (size_t i = 0; stored && i < batch->search->dimensions; i++)
         point[i] = json_number_value(json_array_get(get(stored, "point"), i));
@@ -34,12 +30,22 @@ static void search_open(struct batch *batch, const struct trials *trials)
     const struct tpe_dimension *dimensions = space_dimensions(search->space, &search->dimensions);
     search->tpe = tpe_create(dimensions, search->dimensions);
     search->faulty = faulty_gpus(batch->owner->machine);
-    earlier_teach(batch, trials, batch_detail(batch)->history_key, search->tpe);
-    int64_t last = store_last_values(batch->owner->store, batch->record.id), first;
-    for (int64_t setting = 0; setting <= last; setting++) {
-        struct score score = score_setting(batch, setting * trials_repeats(trials) + 1, &first);
+    search->untried =
+        trials_search_space(trials) -
+        earlier_teach(batch, trials, batch_detail(batch)->history_key, search->tpe).taken;
+    int64_t drawn = store_last_values(batch->owner->store, batch->record.id) + 1;
+    for (int64_t first = 1; first <= drawn * batch_repeats(batch); first += batch_repeats(batch)) {
+        struct score score = score_setting(batch, first);
         search_tell(batch, first, &score);
     }
+}
+
+int64_t search_most_jobs(struct batch *batch)
+{
+    if (!batch->search || batch->search->untried >= batch->record.size / batch_repeats(batch))
+        return batch->record.size;
+    int64_t drawn = store_last_values(batch->owner->store, batch->record.id) + 1;
+    return MAX(batch->search->untried, drawn) * batch_repeats(batch);
 }
 
 void search_close(struct batch *batch)
@@ -52,7 +58,7 @@ void search_close(struct batch *batch)
     batch->search = NULL;
 }
 
-/* Sweeps that it learns from may have used up the space since it was queued. It then repeats. */
+/* If earlier sweeps have used up the space since it was queued, its one setting is a repeat. */
 static void propose(struct batch *batch, int64_t number, double *point)
 {
     const struct trials *trials = batch_detail(batch)->trials;

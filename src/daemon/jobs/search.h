@@ -12,5 +12,8 @@ void search_draw(struct job *job);
 /* Takes note of the score of the setting that a job belongs to. */
 void search_tell(struct batch *batch, int64_t number, const struct score *score);
 
+/* Returns the batch's size, or less if sweeps that it waited for have left fewer settings. */
+int64_t search_most_jobs(struct batch *batch);
+
 /* Drops what is in memory. Call it when results are withdrawn, and before the batch is freed. */
 void search_close(struct batch *batch);

@@ -6,15 +6,20 @@
 /* A finished leader stays in memory for this long, as opening a large one is slow. */
 #define LEADER_SECONDS 5.0
 
-static json_t *read_stored(const struct batch *batch, int64_t key)
+json_t *batch_stored(const struct batch *batch, int64_t key)
 {
     return store_read_values(batch->owner->store, batch->record.id, key);
 }
 
-int64_t batch_setting(struct batch *batch, int64_t number)
+int64_t batch_repeats(struct batch *batch)
 {
     const struct trials *trials = batch_detail(batch)->trials;
-    return batch_trial(batch, number) / (trials ? trials_repeats(trials) : 1);
+    return trials ? trials_repeats(trials) : 1;
+}
+
+int64_t batch_setting(struct batch *batch, int64_t number)
+{
+    return (number - 1) / batch_repeats(batch);
 }
 
 struct batch *batch_leader(const struct batch *batch)
@@ -29,13 +34,12 @@ struct batch *batch_leader(const struct batch *batch)
 
 int64_t followed_number(const struct batch *batch, const struct batch *leader, int64_t number)
 {
-    int64_t only = batch->request.after_each.number;
-    return only || leader->record.lone ? only : number;
+    return follows_one_trial(batch, leader) ? batch->request.after_each.number : number;
 }
 
 bool follower_is_ready(const struct batch *batch, int64_t number, char **machine)
 {
-    json_t *stored = read_stored(batch, number);
+    json_t *stored = batch_stored(batch, number);
     bool ready = get_bool(stored, "ready");
     if (machine && get(stored, "machine")) {
         free(*machine);
@@ -51,7 +55,7 @@ static json_t *own_values(struct batch *batch, int64_t number)
     const struct trials *trials = batch_detail(batch)->trials;
     json_t *values = trials ? trials_values(trials, batch_trial(batch, number)) : json_object();
     json_t *drawn =
-        batch->request.optimize ? read_stored(batch, batch_setting(batch, number)) : NULL;
+        batch->request.optimize ? batch_stored(batch, batch_setting(batch, number)) : NULL;
     json_t *own = json_pack("{so}", "values", values);
     json_object_update(values, get(drawn, "values"));
     if (drawn || !batch->request.optimize)
@@ -79,7 +83,7 @@ json_t *inheritance_from(struct batch *leader, int64_t number)
     struct batch *source = leader, *earlier;
     int64_t trial = number;
     json_t *inherited = NULL;
-    while (source->kind == BATCH_EACH && !(inherited = read_stored(source, trial)) &&
+    while (source->kind == BATCH_EACH && !(inherited = batch_stored(source, trial)) &&
            (earlier = batch_leader(source))) {
         trial = followed_number(source, earlier, trial);
         source = earlier;
@@ -99,7 +103,7 @@ json_t *inheritance_from(struct batch *leader, int64_t number)
 /* Returns one member of what own_values() would. */
 static json_t *find_member(struct batch *batch, int64_t number, const char *key)
 {
-    json_t *all = batch->kind == BATCH_EACH ? read_stored(batch, number) : NULL;
+    json_t *all = batch->kind == BATCH_EACH ? batch_stored(batch, number) : NULL;
     struct batch *leader = all ? NULL : batch_leader(batch);
     if (!all)
         all = leader ? inheritance_from(leader, followed_number(batch, leader, number))

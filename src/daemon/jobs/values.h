@@ -23,11 +23,20 @@ void batch_command(struct batch *batch, int64_t number, const char *folder,
 /* Returns false if a search has yet to choose the job's values, or those of its trial. */
 bool batch_is_drawn(struct batch *batch, int64_t number);
 
-/* Returns the index of the job's setting. The trials that --mean-over repeats share one. */
+/* Returns what is stored under a key, or NULL. */
+json_t *batch_stored(const struct batch *batch, int64_t key);
+
+/* In a sweep with a metric to rank by, so many jobs in a row share the setting with one index. */
+int64_t batch_repeats(struct batch *batch);
 int64_t batch_setting(struct batch *batch, int64_t number);
 
 /* Returns the batch that --after-each names, or NULL if there is none, or it has been removed. */
 struct batch *batch_leader(const struct batch *batch);
+
+static inline bool follows_one_trial(const struct batch *batch, const struct batch *leader)
+{
+    return batch->request.after_each.number || leader->record.lone;
+}
 
 /* Returns the number in that batch of the trial that a job follows. */
 int64_t followed_number(const struct batch *batch, const struct batch *leader, int64_t number);

@@ -1,0 +1,10 @@
+/* Tells whether two trials ran the same thing. The history stores these, so they never change. */
+#pragma once
+
+#include "model/request.h"
+#include "sweep/trials.h"
+
+uint64_t hash_params(const json_t *params);
+
+/* Besides the command, these decide what a trial runs. A hash keeps secrets out of the history. */
+int64_t hash_settings(const struct request *request, const struct trials *trials);
