@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from . import _native
 from ._errors import Refused
-from ._grid import make_grid
+from ._grid import make_grid, refuse_formulas
 from ._native import Word, call, call_json, encode, encode_json, json_text
 from ._option_types import JobOptions, SweepOptions
 from ._options import Devices, Duration, spell_duration, spell_for, spell_value
@@ -284,6 +284,8 @@ class Client:
         The options are those of `berth sweep`, with `pass_` for `--pass`. See submit() for the
         other arguments. The id is empty if `skip_done` or `shard` left nothing to run.
         """
+        if options.get("optimize") and isinstance(params, Mapping):
+            refuse_formulas(params)
         work = {**_params(params), "command": _command(command)}
         return _submit(work, spell_for("sweep", options), cwd, dry_run)
 

@@ -84,6 +84,16 @@ def _axis(given: object) -> str | list[str | None]:
     return "switch:" + ":".join("on" if value else "off" for value in values)
 
 
+def refuse_formulas(params: Mapping[str, object]) -> None:
+    """Catch a search's range in a dict, where it would be one fixed text."""
+    for name, value in params.items():
+        if isinstance(value, str) and value.startswith(("uniform:", "loguniform:")):
+            raise Refused(
+                f"parameter {name!r}: text in a dict is never a formula; "
+                f"give the parameters as a list of words, such as ['{name}={value}']"
+            )
+
+
 def make_grid(params: Mapping[str, object]) -> dict[str, object]:
     """Map each name to a list of literal values or to a formula."""
     grid: dict[str, object] = {}

@@ -1,9 +1,12 @@
 #include "cli/best.h"
 
+#include <unistd.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "client/results.h"
+#include "sweep/agent.h"
 
 char *describe_best(const json_t *best)
 {
@@ -39,17 +42,43 @@ static void mention_earlier_best(struct berth *client, const char *id,
     strings_free(&ids);
 }
 
+static bool has_file(const json_t *job, const char *name)
+{
+    char *path = xasprintf("%s/%s", get_text(job, "folder"), name);
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    return found;
+}
+
+/* A script that has used wandb may take its values from wandb.config, and not from its arguments.
+ */
 static char *describe_rerun(const json_t *job, const struct request *request)
 {
-    json_t *words = json_array();
-    if (request->env.count > 0)
-        json_array_append_new(words, json_text("env"));
-    for (size_t i = 0; i < request->env.count; i++)
-        json_array_append_new(words, json_text(request->env.items[i]));
+    json_t *words = json_from_strings(request->env.items);
+    if (has_file(job, AGENT_CONFIG_FILE) && has_file(job, "wandb/latest-run"))
+        json_array_append_new(
+            words, json_owned_text(xasprintf(AGENT_CONFIG_VARIABLE "=%s/" AGENT_CONFIG_FILE,
+                                             get_text(job, "folder"))));
+    if (json_array_size(words) > 0)
+        json_array_insert_new(words, 0, json_text("env"));
     json_array_extend(words, get(job, "command"));
     char *text = describe_command(words);
     json_decref(words);
     return text;
+}
+
+static void mention_caveats(const json_t *job)
+{
+    bool names_folder = false;
+    for (size_t i = 0; i < json_array_size(get(job, "command")); i++)
+        names_folder |= strstr(text_of(json_array_get(get(job, "command"), i)),
+                               get_text(job, "folder")) != NULL;
+    if (view_is_in(job, STATE_BIT(JOB_PRUNED)))
+        say("the best trial was stopped early, so it did not run to its end");
+    if (names_folder)
+        say("the best command names its trial's folder; change that path before you run it, or it "
+            "may "
+            "replace the trial's files");
 }
 
 void print_best(struct berth *client, const char *id, FILE *out)
@@ -60,6 +89,7 @@ void print_best(struct berth *client, const char *id, FILE *out)
     if (job && request_parse(&request, get(batch, "options"), NULL) == 0) {
         if (request.learn_from_count > 0)
             mention_earlier_best(client, id, &request);
+        mention_caveats(job);
         char *text = describe_best(best), *inert = text_inert(text);
         char *command = describe_rerun(job, &request);
         fprintf(out, "\nbest: %s\n%s\n", inert, command);
@@ -67,6 +97,8 @@ void print_best(struct berth *client, const char *id, FILE *out)
         free(inert);
         free(text);
     }
+    if (!best && option_of(batch, "optimize=") && get(batch, "ended"))
+        say("there is no best trial, as no setting ended with a finite value of its metric");
     request_free(&request);
     json_decref(job);
     json_decref(batch);

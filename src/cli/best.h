@@ -9,5 +9,5 @@
  */
 char *describe_best(const json_t *best);
 
-/* Prints the best setting, and last of all its command. It prints nothing if there is none. */
+/* Prints the best setting, and last of all its command. Other batches print nothing. */
 void print_best(struct berth *client, const char *id, FILE *out);

@@ -101,10 +101,19 @@ char *describe_halt(const char *id, const json_t *answer)
         buffer_printf(&out, "%s waits for sweep %s, in which ", id, sweep);
     else
         buffer_printf(&out, "in sweep %s, ", sweep);
-    buffer_printf(&out,
-                  "the first trials all failed at once, so the rest are held; mend the cause, then "
-                  "'berth release %s' and 'berth retry %s --failed'",
-                  sweep, sweep);
+    if (get(answer, "unreported"))
+        buffer_printf(
+            &out,
+            "none of the first trials reported '%s', so the rest are held; 'berth metrics %s' "
+            "shows what they did report. Cancel it and name another metric, or mend the script and "
+            "'berth release %s'",
+            get_text(answer, "unreported"), sweep, sweep);
+    else
+        buffer_printf(
+            &out,
+            "the first trials all failed at once, so the rest are held; mend the cause, then "
+            "'berth release %s' and 'berth retry %s --failed'",
+            sweep, sweep);
     return buffer_take(&out);
 }
 

@@ -225,6 +225,9 @@ static int set_rungs(struct request *request, const char *value, struct error *e
 
 static int set_optimize(struct request *request, const char *value, struct error *err)
 {
+    if (strstr(value, ":min,") || strstr(value, ":max,"))
+        return refuse(err,
+                      "--optimize takes one metric; to weigh several, print their weighted sum");
     request->optimize = true;
     return set_objective("--optimize", value, &request->objective, err);
 }

@@ -5,8 +5,7 @@
 #include "sweep/description.h"
 #include "sweep/literal.h"
 
-/* These are in the job's folder, beside the runs that wandb writes. */
-#define CONFIG_FILE "wandb/sweep-config.yaml"
+/* This is beside AGENT_CONFIG_FILE. */
 #define JSON_FILE "wandb/sweep-config.json"
 
 enum form { JOINED, APART, FLAGS, JSON, JSON_PATH };
@@ -139,10 +138,11 @@ void agent_set_up(const json_t *agent, const struct agent_config *config, const 
                   struct job_setup *setup)
 {
     setup->files = json_object();
-    add_file(setup, folder, CONFIG_FILE, config_file_text(config));
+    add_file(setup, folder, AGENT_CONFIG_FILE, config_file_text(config));
     add_file(setup, folder, JSON_FILE, literal_text(config->typed, AS_JSON));
     /* Values from WANDB_CONFIG_PATHS would lose to those of wandb.init(config=...). These win. */
-    strings_add_owned(&setup->forced, xasprintf("WANDB_SWEEP_PARAM_PATH=%s/" CONFIG_FILE, folder));
+    strings_add_owned(&setup->forced,
+                      xasprintf(AGENT_CONFIG_VARIABLE "=%s/" AGENT_CONFIG_FILE, folder));
     env_set(&setup->defaults, "WANDB_MODE", "offline");
     env_set(&setup->defaults, "WANDB_DIR", folder);
     /* wandb would write its metrics only every 15 seconds, which is late for --stop-early. */

@@ -6,6 +6,10 @@
 
 #include "base/json.h"
 
+/* The variable leads wandb to this file in the job's folder, which has the trial's values. */
+#define AGENT_CONFIG_VARIABLE "WANDB_SWEEP_PARAM_PATH"
+#define AGENT_CONFIG_FILE "wandb/sweep-config.yaml"
+
 #define AGENT_DEFAULT_MACRO "${args}"
 
 enum { AGENT_DEEPEST = 32 };

@@ -55,9 +55,16 @@ static void check_built_ins(const struct batch_text *batch, const char *text)
     const char *at = text;
     for (char *name; (name = next_placeholder(text, &at)); free(name)) {
         const char *start = name + strspn(name, " ");
-        if (strncasecmp(start, "berth", strlen("berth")) == 0 && start[strlen("berth")] &&
-            strchr("._-", start[strlen("berth")]) && !is_built_in(name) &&
-            !json_object_get(batch->params, name))
+        if (skip_prefix(name, "berth.after.") && !get(batch->params, AFTER_FOLDER) &&
+            !get(batch->params, name))
+            add_warning(
+                batch->notices,
+                xasprintf(
+                    "berth fills in {%.80s} only with --after-each, so it is passed on as it is",
+                    name));
+        else if (strncasecmp(start, "berth", strlen("berth")) == 0 && start[strlen("berth")] &&
+                 strchr("._-", start[strlen("berth")]) && !is_built_in(name) &&
+                 !json_object_get(batch->params, name))
             add_warning(
                 batch->notices,
                 xasprintf("berth does not fill in {%.80s}, so it is passed on as it is; "

@@ -88,6 +88,7 @@ def test_a_pruned_trial_is_not_done(berth):
     berth("sweep", *options, "n=1,2", "--", "sh", "-c", script)
     berth("submit", "--wait", "--after-each", 1, "--", "true", code=1)
     assert outcomes(berth, 2) == ["done", "dependency"]
+    assert "was stopped early" in berth.why("2.2")
 
 
 def test_trials_that_never_begin_cost_nothing(berth):

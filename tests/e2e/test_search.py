@@ -145,7 +145,7 @@ def test_a_broken_script_halts_a_search_after_ten_trials(berth):
 def test_a_missing_metric_is_named(berth):
     sweep = berth("sweep", *SEARCH, "x=1,2", *shell("echo cost: {x}"))
     assert "reported no 'loss' to rank it by" in sweep.stderr
-    assert "cost" in sweep.stdout
+    assert "cost" in sweep.stdout and "there is no best trial" in sweep.stderr
     assert "reported no 'loss'" in berth("results", 1).stderr
 
 
@@ -256,6 +256,8 @@ def test_a_dry_run_shows_examples(berth):
     ("words", "cure"),
     [
         ("--optimize loss x=1,2", "METRIC:min"),
+        ("--optimize a:min,b:max x=1,2", "one metric"),
+        ("--optimize loss:max --stop-early loss:min x=1,2", "the same :min or :max"),
         ("--optimize loss:min x=1", "several values"),
         ("--optimize loss:min --skip-done x=1,2", "--learn-from"),
         ("--optimize loss:min --shard 1/2 x=1,2", "--dask"),
@@ -308,3 +310,28 @@ def test_a_cancelled_trial_keeps_its_setting_to_itself(berth):
     berth.open()
     berth("wait", 1, code=1)
     assert sorted(values_of(berth, 1)) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_mistyped_metric_halts_a_search(berth):
+    sweep = berth("sweep", "--optimize", "los:min", *ONE_BY_ONE, "x=uniform:0:1", *BOWL, code=1)
+    assert "did you mean 'loss'?" in sweep.stderr
+    assert "none of the first trials reported 'los'" in sweep.stderr
+    assert berth.states(1) == ["done"] * 10 + ["held"] * 40
+
+
+def test_the_seeds_of_a_setting_do_not_prune_each_other(berth):
+    script = shell("echo loss: {x}{seed}; test {x} = 1 || exec sleep 999")
+    options = ["--stop-early", "loss:min", "--rungs", "1:2", "--mean-over", "seed"]
+    berth("sweep", *options, *ONE_BY_ONE, "x=1,2", "seed=1,2,3", *script)
+    assert berth.states(1) == ["done"] * 3 + ["pruned"] * 3
+
+
+def test_a_search_that_would_start_all_at_once_is_warned_of(berth):
+    search = ["sweep", "--hold", *SEARCH, "--max-trials", 24, "--gpus", 0.2, "x=uniform:0:1"]
+    assert "add --max-parallel 4" in berth(*search, *BOWL).stderr
+    assert "warning" not in berth(*search, "--max-parallel", 4, *BOWL).stderr
+
+
+def test_a_best_command_that_would_replace_its_trials_files_is_pointed_out(berth):
+    sweep = berth("sweep", *SEARCH, "x=1,2", *shell("echo loss: {x} | tee {berth.dir}/model"))
+    assert "may replace the trial's files" in sweep.stderr

@@ -29,6 +29,7 @@ LOCAL_ONLY = {
     "test_a_trial_that_is_lost_or_cancelled_teaches_nothing": "a lost trial runs again elsewhere",
     "test_a_follower_does_not_wait_behind_the_rest_of_its_sweep": "it needs a single GPU",
     "test_a_large_finished_sweep_is_taken_up_in_slices": "it is slow, and only the head has a part",
+    "test_a_search_that_would_start_all_at_once_is_warned_of": "the head knows no machine's room",
     "test_the_logs_of_real_programs_are_read": "it submits no job",
     "test_a_saved_log_is_read_without_a_daemon": "it submits no job",
     "test_bad_use_is_explained": "it submits no job",

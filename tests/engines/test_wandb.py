@@ -1,6 +1,7 @@
 """Reads what the real wandb package logs, offline and in a network namespace of its own."""
 
 import importlib.util
+import json
 import sys
 
 import pytest
@@ -45,3 +46,27 @@ def test_a_sweep_ranks_and_prunes_by_what_is_only_logged(berth):
     assert best["metrics"] == {"val.loss": 0.25, "test/acc": 0.9}
     assert not best["message"]
     assert berth.reach("1.2", "pruned")["metrics"] == {"val.loss": 0.5}
+
+
+def test_a_files_search_reaches_wandb_config_and_its_best_command_repeats_that(berth):
+    if not importlib.util.find_spec("wandb"):
+        pytest.skip("wandb is missing; install tests/engines/requirements-recipes.txt")
+    (berth.cwd / "train.py").write_text(
+        "import wandb\n"
+        "run = wandb.init(config={'n': 100})\n"
+        "run.log({'loss': abs(run.config.n - 3)})\n"
+        "open('seen', 'w').write(str(run.config.n))\n"
+    )
+    sweep = {
+        "method": "bayes",
+        "metric": {"name": "loss"},
+        "parameters": {"n": {"values": [3, 5]}},
+        "command": [*map(str, Host(berth).enter), sys.executable, "train.py"],
+    }
+    (berth.cwd / "sweep.yaml").write_text(json.dumps(sweep))
+    berth.env["WANDB_ERROR_REPORTING"] = "false"
+    printed = berth("sweep", "--file", "sweep.yaml", "--gpus", 0).stdout.splitlines()
+    assert printed[-2].startswith("best: loss 0 in")
+    (berth.cwd / "seen").unlink()
+    berth.run("sh", "-c", printed[-1], env={"WANDB_MODE": "offline"})
+    assert (berth.cwd / "seen").read_text() == "3"

@@ -273,3 +273,8 @@ def test_a_search_and_the_work_that_follows_it(client):
     assert [job.params for job in client.jobs(follower)] == [
         job.params for job in client.jobs(search)
     ]
+
+
+def test_a_searchs_range_in_a_dict_is_refused(client):
+    with pytest.raises(Refused, match=r"\['lr=uniform:0:1'\]"):
+        client.sweep({"lr": "uniform:0:1", "n": [1, 2]}, ["true"], optimize="loss:min")

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "daemon/jobs/best.h"
 #include "sweep/halving.h"
 
 /* The first trials are looked for among this many, as some may still wait on busy machines. */
@@ -21,35 +22,70 @@ static bool report(struct halving *halving, int64_t number, const json_t *rungs,
     return behind;
 }
 
-/* The store has the values from before a restart, or before a finished sweep was retried. */
-static struct halving *load_rungs(struct batch *batch)
+/* With --mean-over, a trial competes only with those of its own seed, and so not with its setting.
+ */
+struct contests {
+    struct halving **by_repeat; /* It grows as far as trials have come. */
+    size_t count;
+};
+
+static struct halving *halving_of(struct contests *contests, struct batch *batch, int64_t number)
 {
-    struct rungs rungs = {0};
-    rungs_parse(batch->request.rungs, &rungs, NULL);
-    struct halving *halving = halving_create(batch->request.stop_early.maximize, rungs.factor);
+    size_t repeat = batch_trial(batch, number) % batch_repeats(batch);
+    while (contests->count <= repeat)
+        APPEND(contests->by_repeat, contests->count) = NULL;
+    if (!contests->by_repeat[repeat]) {
+        struct rungs rungs = {0};
+        rungs_parse(batch->request.rungs, &rungs, NULL);
+        contests->by_repeat[repeat] =
+            halving_create(batch->request.stop_early.maximize, rungs.factor);
+    }
+    return contests->by_repeat[repeat];
+}
+
+/* The store has the values from before a restart, or before a finished sweep was retried. */
+static struct contests *load_rungs(struct batch *batch)
+{
+    struct contests *contests = xcalloc(1, sizeof *contests);
     for (int64_t number = 1; number <= batch->last_row; number++) {
         struct job *job = job_open(batch, number);
         for (size_t i = 0; i < job->record.attempt_count; i++)
-            report(halving, number, job->record.attempts[i].rungs,
+            report(halving_of(contests, batch, number), number, job->record.attempts[i].rungs,
                    job->record.attempts[i].first_rung);
         job_close(job);
     }
-    return halving;
+    return contests;
 }
 
 bool pruning_report(struct pruning *pruning, struct batch *batch, int64_t number,
                     const json_t *rungs, size_t first)
 {
-    struct halving *halving = map_get(&pruning->by_batch, batch->record.id);
-    if (!halving)
-        map_put(&pruning->by_batch, batch->record.id, halving = load_rungs(batch));
-    return report(halving, number, rungs, first);
+    struct contests *contests = map_get(&pruning->by_batch, batch->record.id);
+    if (!contests)
+        map_put(&pruning->by_batch, batch->record.id, contests = load_rungs(batch));
+    return report(halving_of(contests, batch, number), number, rungs, first);
 }
 
 void pruning_close(struct pruning *pruning, int64_t batch)
 {
-    halving_destroy(map_get(&pruning->by_batch, batch));
+    struct contests *contests = map_get(&pruning->by_batch, batch);
+    if (!contests)
+        return;
+    for (size_t i = 0; i < contests->count; i++)
+        halving_destroy(contests->by_repeat[i]);
+    free(contests->by_repeat);
+    free(contests);
     map_remove(&pruning->by_batch, batch);
+}
+
+/* A search can learn nothing from a trial that does not report its metric. */
+static bool is_broken(const struct job *job)
+{
+    const struct request *request = &job->batch->request;
+    const struct attempt_record *attempt = job_last_attempt(&job->record);
+    if (job->record.state == JOB_DONE)
+        return request->optimize && !get(job_metrics(&job->record), request->objective.metric);
+    return job->record.state == JOB_FAILED && (!attempt || attempt_was_quick(attempt));
 }
 
 /* This reads the records and keeps no count, so it works after a restart and after a retry. */
@@ -57,16 +93,16 @@ void pruning_check_first_trials(struct batch *batch, int64_t ended)
 {
     int64_t needed = batch_first_trials(batch);
     int64_t last = MIN(batch->cluster ? MOST_FIRST_TRIALS_SEEN : needed, batch->last_row);
-    if (batch->kind != BATCH_SWEEP || ended > last || batch->counts[JOB_FAILED] < needed ||
-        batch->counts[JOB_DONE] > 0)
+    if (batch->kind != BATCH_SWEEP || ended > last ||
+        batch->counts[JOB_FAILED] + batch->counts[JOB_DONE] < needed ||
+        (batch->request.optimize ? best_exists(batch) : batch->counts[JOB_DONE] > 0))
         return;
     int64_t number = 0, failures = 0;
     for (bool all_failed = true; all_failed && failures < needed && number < last;) {
         struct job *job = job_open(batch, ++number);
-        const struct attempt_record *attempt = job_last_attempt(&job->record);
-        bool failed = job->record.state == JOB_FAILED && (!attempt || attempt_was_quick(attempt));
+        bool failed = is_broken(job);
         failures += failed;
-        all_failed = failed || (job->record.state == JOB_QUEUED && !attempt);
+        all_failed = failed || (job->record.state == JOB_QUEUED && job->record.attempt_count == 0);
         job_close(job);
     }
     if (failures == needed && ended <= number)

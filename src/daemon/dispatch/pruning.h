@@ -1,6 +1,6 @@
 /*
  * Finds the trials that rank badly under --stop-early. Holds the rest of a sweep if its first few
- * trials each fail within 60 seconds.
+ * trials each fail within 60 seconds, or never report a search's metric.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 /* A zeroed struct is ready for use. */
 struct pruning {
-    struct map by_batch; /* The struct halving of each batch that has --stop-early. */
+    struct map by_batch; /* The rungs of each batch that has --stop-early. */
 };
 
 /* Ranks a trial's values, from rung `first` on. Returns whether it should be stopped. */

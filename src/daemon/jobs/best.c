@@ -23,6 +23,14 @@ json_t *best_read(const struct batch *batch)
     return batch->request.objective.metric ? batch_stored(batch, BEST_KEY) : NULL;
 }
 
+bool best_exists(const struct batch *batch)
+{
+    json_t *best = best_read(batch);
+    bool exists = best != NULL;
+    json_decref(best);
+    return exists;
+}
+
 static bool is_better(const struct batch *batch, double value, double other)
 {
     return batch->request.objective.maximize ? value > other : value < other;

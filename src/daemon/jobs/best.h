@@ -12,6 +12,7 @@ void best_recount(struct batch *batch);
 /* Returns the "number" of the best setting's first job, its "trials" and "value", or else NULL.
  */
 json_t *best_read(const struct batch *batch);
+bool best_exists(const struct batch *batch);
 
 /* Reads the value of --target. */
 int target_parse(const char *text, double *target, struct error *err);

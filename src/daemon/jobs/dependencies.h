@@ -14,6 +14,12 @@ enum readiness batch_readiness(struct batch *batch, struct job_id *blocker);
 /* Does the same for the trial that a job of --after-each follows. Any other job's is met. */
 enum readiness trial_readiness(struct batch *batch, int64_t number, struct job_id *trial);
 
+/* Whether a sweep was halted because its trials did not report the metric of --optimize. */
+static inline bool halted_for_metric(const struct batch *batch)
+{
+    return batch->halted && batch->request.optimize && batch->counts[JOB_DONE] > 0;
+}
+
 /*
  * Returns the halted sweep that keeps a job or batch from finishing, or NULL. That is its own sweep
  * once only held jobs are left, or one that it runs after, directly or through other queued jobs.

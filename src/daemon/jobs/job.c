@@ -1,8 +1,7 @@
 #include "daemon/jobs/job.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
+#include "base/text.h"
 
 struct job *job_open(struct batch *batch, int64_t number)
 {
@@ -163,10 +162,22 @@ static char *explain_missing_metric(const struct job *job)
     const char *metric = request->objective.metric;
     if (!metric || get(job_metrics(&job->record), metric))
         return NULL;
-    return xasprintf("this trial reported no '%s' to rank it by%s; 'berth metrics %s' shows what "
-                     "it did report, and --metric describes other forms",
-                     metric, request->optimize ? ", so the search counts it as bad" : "",
-                     job_id_format(job->record.id).text);
+    struct guess guess = {metric};
+    const char *name;
+    json_t *unused;
+    json_object_foreach (job_metrics(&job->record), name, unused)
+        guess_offer(&guess, name);
+    struct buffer text = {0};
+    buffer_printf(&text, "this trial reported no '%s' to rank it by%s; ", metric,
+                  request->optimize ? ", so the search counts it as bad" : "");
+    if (guess.best)
+        buffer_printf(&text, "did you mean '%s'?", guess.best);
+    else
+        buffer_printf(
+            &text,
+            "'berth metrics %s' shows what it did report, and --metric describes other forms",
+            job_id_format(job->record.id).text);
+    return buffer_take(&text);
 }
 
 void job_conclude(struct job *job, const struct verdict *verdict)

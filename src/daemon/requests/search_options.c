@@ -11,12 +11,17 @@
 /* A dry run of --after-each lists no more jobs than this, as the daemon has to make each. */
 enum { MOST_PLANNED = 1000 };
 
+/* A search gains most if its trials run in this many rounds. Each trial counted takes a decision.
+ */
+enum { USEFUL_ROUNDS = 6, MOST_COUNTED = 256 };
+
 static void notice(json_t *reply, char *text)
 {
     json_array_append_new(get(reply, "notices"), json_owned_text(text));
 }
 
-static void mention_earlier(struct earlier_counts earlier, json_t *reply)
+static void mention_earlier(const struct request *request, struct earlier_counts earlier,
+                            json_t *reply)
 {
     if (earlier.used)
         notice(reply, xasprintf("the search learns from %" PRId64 " earlier trial%s", earlier.used,
@@ -25,7 +30,7 @@ static void mention_earlier(struct earlier_counts earlier, json_t *reply)
         notice(reply, xasprintf("it leaves out %" PRId64 " earlier trial%s whose parameters are "
                                 "missing or outside its ranges",
                                 earlier.outside, plural(earlier.outside)));
-    if (earlier.unfinished)
+    if (earlier.unfinished && request->after_count == 0)
         notice(reply, xasprintf("%" PRId64 " earlier trial%s will count only if finished when the "
                                 "search begins; --after-any makes it wait",
                                 earlier.unfinished, plural(earlier.unfinished)));
@@ -52,7 +57,7 @@ static int check_earlier(const struct batch *batch, const struct trials *trials,
                             "--learn-from: no trial there is done with a value of '%.100s'; 'berth "
                             "results' shows their metrics",
                             request->objective.metric);
-    mention_earlier(earlier, reply);
+    mention_earlier(request, earlier, reply);
     int64_t untried = trials_search_space(trials) - earlier.taken;
     if (untried < *size / trials_repeats(trials)) {
         *size = untried * trials_repeats(trials);
@@ -74,6 +79,13 @@ int check_search(const struct batch *batch, const struct trials *trials, const c
     if (request->optimize && get(reply, "skipped"))
         return refuse(err, "a search chooses new values, so --skip-done cannot apply; name the "
                            "earlier sweeps with --learn-from");
+    if (request->objective.metric && request->stop_early.metric &&
+        streq(request->objective.metric, request->stop_early.metric) &&
+        request->objective.maximize != request->stop_early.maximize)
+        return refuse(err,
+                      "--stop-early would stop the trials with the best %.100s; give it the same "
+                      ":min or :max as the sweep's metric",
+                      request->objective.metric);
     if (request->optimize && dry_run)
         notice(reply,
                xstrdup("these values are only examples, as the search chooses each trial's"));
@@ -131,4 +143,18 @@ int check_after_each(const struct batch *batch, const struct trials *trials, boo
                                 "its files only in a shared folder; give both the same --dask",
                                 job_id_format(id).text));
     return 0;
+}
+
+void warn_if_too_parallel(const struct batch *batch, int64_t size, int64_t repeats,
+                          const struct machine_view *view, json_t *reply)
+{
+    int64_t most = size / 2, limit = batch->request.max_parallel;
+    if (!batch->request.optimize || batch->cluster || size <= FIRST_SETTINGS * repeats ||
+        (limit && limit <= most) || most >= MOST_COUNTED ||
+        (int64_t)sched_capacity(view, &batch->demand, most + 1).jobs <= most)
+        return;
+    notice(reply,
+           xasprintf("warning: over half of the %" PRId64 " trials can start at once, before "
+                     "the search has any result to learn from; add --max-parallel %" PRId64,
+                     size, MAX(size / USEFUL_ROUNDS, 2)));
 }

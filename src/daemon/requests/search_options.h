@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/jobs/batch.h"
+#include "sched/sched.h"
 
 /*
  * Checks --optimize and the options that go with it, and adds to the reply's "notices". `size` is
@@ -17,3 +18,7 @@ int check_search(const struct batch *batch, const struct trials *trials, const c
  */
 int check_after_each(const struct batch *batch, const struct trials *trials, bool dry_run,
                      int64_t *size, json_t *reply, struct error *err);
+
+/* Warns of a search that would start most of its trials before any of them has ended. */
+void warn_if_too_parallel(const struct batch *batch, int64_t size, int64_t repeats,
+                          const struct machine_view *view, json_t *reply);

@@ -294,6 +294,7 @@ static int admit(struct submission *submission, json_t *reply, struct error *err
     if (check_search(batch, trials, submission->spec.origin, dry_run, &size, reply, err) < 0 ||
         check_after_each(batch, trials, dry_run, &size, reply, err) < 0)
         goto out;
+    warn_if_too_parallel(batch, size, trials_repeats(trials), &view, reply);
     put_int(reply, "size", size);
     put_text(reply, "lease", lease_kind_name(batch->demand.kind));
     if (dry_run) {

@@ -238,6 +238,13 @@ static void explain_running(struct buffer *out, const struct attempt *attempt)
         describe_sharing(out, &active->forecast.speeds->mixed, active->progress.company.level);
 }
 
+static bool was_pruned(struct jobs *jobs, struct job_id id)
+{
+    int64_t counts[JOB_STATE_COUNT];
+    batch_count(batch_open(jobs, id.batch), id.number, counts);
+    return id.number && counts[JOB_PRUNED] > 0;
+}
+
 static void explain_failure(struct buffer *out, const struct job *job)
 {
     /* Only a job whose dependency failed can have no attempt. */
@@ -255,8 +262,9 @@ static void explain_failure(struct buffer *out, const struct job *job)
         buffer_add_text(out, "was interrupted by a signal from outside berth");
     else if (batch_readiness(job->batch, &blocker) == DEPENDENCIES_FAILED ||
              trial_readiness(job->batch, job->record.id.number, &blocker) == DEPENDENCIES_FAILED)
-        buffer_printf(out, "failed because job %s, which it runs after, did not finish well",
-                      job_id_format(blocker).text);
+        buffer_printf(
+            out, "failed because job %s, which it runs after, %s", job_id_format(blocker).text,
+            was_pruned(job->batch->owner, blocker) ? "was stopped early" : "did not finish well");
     else
         buffer_add_text(out, "failed because a job that it runs after did not finish well");
 }
@@ -273,7 +281,10 @@ static uint64_t explain_state(struct buffer *out, const struct attempts *attempt
         return explain_queued(out, attempts, job);
     case JOB_HELD:
         buffer_printf(out, "is held%s; 'berth release %" PRId64 "' starts it",
-                      job->batch->halted ? ", as the first trials all failed at once" : "",
+                      !job->batch->halted ? ""
+                      : halted_for_metric(job->batch)
+                          ? ", as the first trials reported no metric to search by"
+                          : ", as the first trials all failed at once",
                       job->record.id.batch);
         break;
     case JOB_RUNNING:
