@@ -2,8 +2,13 @@
 
 #include <math.h>
 
-/* Reals come back rounded to about six digits, so a finer difference would be a repeat. */
+#include "sweep/random.h"
+
+/* Reals come back rounded to about six digits, which leaves the middle of a cell in that cell. */
 enum { REAL_CELLS = 100001 };
+
+/* Over less than this, a logarithm is a straight line, and would only lose digits. */
+#define MIN_LOG_SPAN 1e-9
 
 static double clamp(double value, double low, double high)
 {
@@ -40,8 +45,7 @@ struct axis axis_of(struct tpe_dimension dimension)
     double margin = dimension.log ? fmin(step, low) / 2 : step / 2;
     axis.origin = scaled(&axis, low - margin);
     axis.span = scaled(&axis, high + step / 2) - axis.origin;
-    if (axis.span < 1e-9 && dimension.log) {
-        /* The logarithm is a straight line here, and would only lose digits. */
+    if (dimension.log && axis.span < MIN_LOG_SPAN) {
         axis.dimension.log = false;
         axis.origin = low - step / 2;
         axis.span = high + step / 2 - axis.origin;
@@ -61,15 +65,26 @@ double axis_position(const struct axis *axis, double coordinate)
     return clamp((scaled(axis, coordinate) - axis->origin) / axis->span, 0, 1);
 }
 
-double axis_coordinate(const struct axis *axis, double position)
+static double exact_coordinate(const struct axis *axis, double position)
 {
     const struct tpe_dimension *dimension = &axis->dimension;
-    if (dimension->choices)
-        return position;
     if (position <= 0 || position >= 1)
         return position <= 0 ? dimension->low : dimension->high;
-    double value = clamp(unscaled(axis, position), dimension->low, dimension->high);
-    return dimension->step ? axis_cell_coordinate(axis, axis_cell(axis, value)) : value;
+    return clamp(unscaled(axis, position), dimension->low, dimension->high);
+}
+
+double axis_coordinate(const struct axis *axis, double position)
+{
+    if (axis->dimension.choices)
+        return position;
+    return axis_cell_coordinate(axis, axis_cell(axis, exact_coordinate(axis, position)));
+}
+
+double axis_any_coordinate(const struct axis *axis, uint64_t seed, uint64_t index)
+{
+    if (axis_is_real(axis))
+        return exact_coordinate(axis, random_fraction(seed, index));
+    return axis_cell_coordinate(axis, random_bits(seed, index) % axis->cells);
 }
 
 double axis_along(const struct axis *axis, double fraction)
@@ -100,7 +115,7 @@ double axis_cell_coordinate(const struct axis *axis, int64_t cell)
 {
     const struct tpe_dimension *dimension = &axis->dimension;
     if (axis_is_real(axis))
-        return axis_coordinate(axis, (double)cell / (REAL_CELLS - 1));
+        return exact_coordinate(axis, (double)cell / (REAL_CELLS - 1));
     /* A large index may round up to the number of choices itself. */
     if (dimension->choices)
         return fmin(cell, floor(nextafter(axis->cells, 0)));

@@ -19,8 +19,11 @@ bool axis_is_real(const struct axis *axis);
 
 double axis_position(const struct axis *axis, double coordinate);
 
-/* Returns the nearest coordinate that the dimension has. */
+/* Returns the coordinate of the nearest cell. */
 double axis_coordinate(const struct axis *axis, double position);
+
+/* Picks any cell with the same chance, even a narrow one. A real may lie anywhere in its cell. */
+double axis_any_coordinate(const struct axis *axis, uint64_t seed, uint64_t index);
 
 /* Returns the position that lies `fraction` of the way along the axis, also for choices. */
 double axis_along(const struct axis *axis, double fraction);

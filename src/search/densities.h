@@ -1,10 +1,10 @@
-/* The estimator's two densities: where the best trials lie, and where trials have been spent. */
+/* The estimator's two densities: where the best trials lie, and where the newest were spent. */
 #pragma once
 
 #include "search/history.h"
 #include "search/parzen.h"
 
-enum { MAX_GOOD_TRIALS = 16 };
+enum { MAX_GOOD_TRIALS = 15 };
 
 struct densities {
     struct parzen good, bad;

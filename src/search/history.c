@@ -100,7 +100,7 @@ bool history_find_free(const struct history *history, uint64_t seed, double *poi
     for (int attempt = 0; attempt < RANDOM_TRIES; attempt++) {
         for (size_t j = 0; j < history->axis_count; j++) {
             const struct axis *axis = &history->axes[j];
-            point[j] = axis_cell_coordinate(axis, random_bits(seed, draws++) % axis->cells);
+            point[j] = axis_any_coordinate(axis, seed, draws++);
             finite &= !axis_is_real(axis);
         }
         if (!history_is_taken(history, point))

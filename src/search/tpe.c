@@ -7,7 +7,7 @@
 #include "search/densities.h"
 #include "sweep/random.h"
 
-enum { START_UP = 10, CANDIDATES = 32, MAX_DRAWS = 128 };
+enum { START_UP = 10, CANDIDATES = 32 };
 
 struct tpe {
     struct history history;
@@ -50,7 +50,7 @@ static bool pick_candidate(const struct history *history, const struct densities
                            uint64_t seed, double *point)
 {
     double highest = -INFINITY;
-    for (int draw = 0, scored = 0; draw < MAX_DRAWS && scored < CANDIDATES; draw++) {
+    for (int draw = 0; draw < CANDIDATES; draw++) {
         double position[TPE_MAX_DIMENSIONS], candidate[TPE_MAX_DIMENSIONS];
         parzen_draw(&densities->good, random_bits(seed, draw), position);
         for (size_t j = 0; j < history->axis_count; j++) {
@@ -60,7 +60,6 @@ static bool pick_candidate(const struct history *history, const struct densities
         if (history_is_taken(history, candidate))
             continue;
 
-        scored++;
         double score = parzen_log_density(&densities->good, position) -
                        parzen_log_density(&densities->bad, position);
         if (score > highest) {
