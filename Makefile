@@ -135,11 +135,18 @@ fuzz:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(CLANG_PACKAGES)
 	scripts/fuzz $(FUZZ_SECONDS)
 
-bench: test-build engines
+# Optuna and the problems of bench/search.py are large, and nothing else needs them.
+.venv/search/ready: bench/search-requirements.txt | .venv/ready
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+bench: test-build engines .venv/search/ready
 	@scripts/install-packages $(PEER_PACKAGES)
 	for name in sweep sharing excess_memory guard commands depth metrics executor dask_rate machines; do \
 	    $(PYTHON) bench/$$name.py || exit; done
 	for name in decision auto_sweeps sharing trace; do $(BUILD)/bench/bench_$$name || exit; done
+	.venv/search/bin/python bench/search.py
 
 clean:
 	rm -rf build build-* .venv
