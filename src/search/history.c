@@ -53,10 +53,9 @@ static void point_numbered(const struct history *history, uint64_t number, doubl
 static void list_trial(struct history *history, struct search_trial *trial, bool enter)
 {
     enum tpe_status status = trial->result.status;
-    if (status == TPE_UNKNOWN)
-        return;
     void (*change)(struct heap *, struct search_trial *) = enter ? heap_add : heap_remove;
-    change(&history->newest, trial);
+    if (status != TPE_UNKNOWN)
+        change(&history->newest, trial);
     if (status == TPE_DONE || status == TPE_PRUNED)
         change(&history->best, trial);
     if (trial->result.foreign)

@@ -26,7 +26,7 @@ enum tpe_status {
     TPE_DONE,
     TPE_PRUNED,
     TPE_FAILED,  /* It failed, or diverged, because of its coordinates. */
-    TPE_UNKNOWN, /* It ended in a way that says nothing about its coordinates. */
+    TPE_UNKNOWN, /* Its end says nothing about its coordinates, but it may run again. */
 };
 
 struct tpe_result {
@@ -47,6 +47,6 @@ void tpe_tell(struct tpe *tpe, uint64_t key, const double *point, struct tpe_res
 
 /*
  * Proposes a point that no trial has had. `seed` is the same throughout a search, and `index` is
- * different for each of its proposals. Returns false only if every point of the space is taken.
+ * the number of the proposal, from 0. Returns false only if every point of the space is taken.
  */
 bool tpe_ask(struct tpe *tpe, uint64_t seed, uint64_t index, double *point);

@@ -97,7 +97,7 @@ static void rounded_reals_do_not_repeat(void **state)
         assert_int_equal(propose(&space[j], 1, 400, true), 400);
 }
 
-static void unknown_and_foreign_points_are_free(void **state)
+static void only_foreign_points_are_free(void **state)
 {
     enum { POINTS = 5000, SPARED = 1234 };
     struct tpe *tpe = tpe_create(&(struct tpe_dimension){POINTS}, 1);
@@ -106,17 +106,17 @@ static void unknown_and_foreign_points_are_free(void **state)
     double point, spared = SPARED;
     assert_false(tpe_ask(tpe, 1, 0, &point));
 
-    const struct tpe_result freeing[] = {unknown, {TPE_DONE, .foreign = true}};
-    for (size_t i = 0; i < LENGTH(freeing); i++) {
-        tpe_tell(tpe, SPARED, &spared, freeing[i]);
+    const struct tpe_result foreign = {TPE_DONE, .foreign = true}, taking[] = {running, unknown};
+    for (size_t i = 0; i < LENGTH(taking); i++) {
+        tpe_tell(tpe, SPARED, &spared, foreign);
         assert_true(tpe_ask(tpe, 1, i, &point) && point == spared);
-        tpe_tell(tpe, SPARED, &spared, running);
+        tpe_tell(tpe, SPARED, &spared, taking[i]);
         assert_false(tpe_ask(tpe, 1, i, &point));
     }
 
     /* A point stays taken while any of its trials takes it. */
     tpe_tell(tpe, POINTS, &spared, running);
-    tpe_tell(tpe, SPARED, &spared, unknown);
+    tpe_tell(tpe, SPARED, &spared, foreign);
     assert_false(tpe_ask(tpe, 1, 0, &point));
     tpe_destroy(tpe);
 }
@@ -145,7 +145,7 @@ int main(void)
         cmocka_unit_test(steps_finer_than_a_double_run_out),
         cmocka_unit_test(extreme_dimensions_work),
         cmocka_unit_test(rounded_reals_do_not_repeat),
-        cmocka_unit_test(unknown_and_foreign_points_are_free),
+        cmocka_unit_test(only_foreign_points_are_free),
         cmocka_unit_test(the_first_trials_cover_every_axis),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
