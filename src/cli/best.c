@@ -50,8 +50,7 @@ static bool has_file(const json_t *job, const char *name)
     return found;
 }
 
-/* A script that has used wandb may take its values from wandb.config, and not from its arguments.
- */
+/* A script that has used wandb may take its values from wandb.config alone. */
 static char *describe_rerun(const json_t *job, const struct request *request)
 {
     json_t *words = json_from_strings(request->env.items);

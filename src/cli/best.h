@@ -5,8 +5,7 @@
 
 #include "client/client.h"
 
-/* Describes the "best" of a batch's view, as in "loss 0.25 in 17.3 (lr=0.1)". The caller frees it.
- */
+/* Describes a batch's "best", as in "loss 0.25 in 17.3 (lr=0.1)". The caller frees the text. */
 char *describe_best(const json_t *best);
 
 /* Prints the best setting, and last of all its command. Other batches print nothing. */

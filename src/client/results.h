@@ -19,7 +19,7 @@ struct results {
 };
 
 /* The results borrow the query's metric. Free them even on failure. */
-int results_load(struct results *results, struct berth *client, const struct results_query *query,
+int results_load(struct results *results, struct berth *client, const struct results_query *asked,
                  struct error *err);
 void results_free(struct results *results);
 

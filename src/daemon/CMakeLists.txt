@@ -16,9 +16,9 @@ berth_part(daemon
            dispatch/placement.c dispatch/pruning.c dispatch/sampling.c dispatch/slurm.c
            dispatch/finished.c dispatch/slurm_query.c dispatch/slurm_steps.c dispatch/speeds.c
            views/gpus.c views/jobs.c views/why.c views/why_cluster.c
-           requests/client.c requests/control.c requests/queries.c requests/server.c
+           requests/after_each.c requests/client.c requests/control.c requests/queries.c
            requests/for_head.c requests/metric_options.c requests/search_options.c
-           requests/submit.c requests/watch.c
+           requests/server.c requests/submit.c requests/watch.c
            daemon.c
            USES keeper machine sched space store)
 target_link_libraries(berth_daemon PUBLIC dep::ev_static)

@@ -1,5 +1,4 @@
-/* Reads the fields of a protocol buffer where they lie in a file, so that its size does not matter.
- */
+/* Reads a protocol buffer's fields where they lie in a file, so that it may have any size. */
 #pragma once
 
 #include <pb_decode.h>

@@ -35,8 +35,7 @@ static const struct scope broad = {MAX_GOOD_TRIALS, 0, 1.5, 0.1};
 #define MIN_NARROWING 0.3
 #define MAX_WIDTH 0.4
 
-/* A few trials can agree by chance, so each axis borrows variance from the rest, and has a floor.
- */
+/* A few trials can agree by chance, so an axis borrows variance from the rest, and has a floor. */
 #define POOLED_VARIANCE 0.2
 #define MIN_SPREAD 0.095
 #define UNIFORM_VARIANCE (1.0 / 12)

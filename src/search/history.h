@@ -26,6 +26,5 @@ void history_record(struct history *history, uint64_t key, const double *point,
 
 bool history_is_taken(const struct history *history, const double *point);
 
-/* Picks a point that is not taken, with no regard to the results. Returns false if there is none.
- */
+/* Picks a free point, with no regard to the results. Returns false if there is none. */
 bool history_find_free(const struct history *history, uint64_t seed, double *point);

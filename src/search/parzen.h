@@ -21,8 +21,7 @@ struct parzen {
 /* The centre must outlive the mixture. */
 void parzen_add(struct parzen *parzen, const double *centre, double weight);
 
-/* A number may land beyond its bounds. Taking the bound instead finds a best point that is on it.
- */
+/* A number may land beyond its bounds. Taking the bound finds a best point that is on it. */
 void parzen_draw(const struct parzen *parzen, uint64_t seed, double *position);
 
 /* Returns the logarithm of the density, up to a term that is the same at every position. */

@@ -195,7 +195,7 @@ def test_a_searchs_page_plots_the_best_value_against_trials(berth):
         berth,
         """return [texts("#winner")[0], texts("#search figcaption")[0],
           data.batches.map((batch) => courseOf(batch).map(({ count, best }) => [count, best])),
-          [[46, 111, 219], [18, 161, 116]].every((color) => paints(all("#search canvas")[0], color))];""",
+          [[46, 111, 219], [18, 161, 116]].every((c) => paints(all("#search canvas")[0], c))];""",
     )
     sound = [int(job["params"]["n"]) % 9 for job in berth.jobs(1)]
     assert winner.endswith("acc 8") and caption.startswith("best acc so far, by trial")

@@ -1,5 +1,4 @@
-/* The input is a W&B sweep file. It is read alone, and then under a command line that overrides it.
- */
+/* The input is a W&B sweep file. It is read alone, and then with overriding options. */
 #include "batch.h"
 
 #include "sweep/halving.h"

@@ -22,8 +22,7 @@ static bool report(struct halving *halving, int64_t number, const json_t *rungs,
     return behind;
 }
 
-/* With --mean-over, a trial competes only with those of its own seed, and so not with its setting.
- */
+/* With --mean-over, a trial competes only with those that have the same seed. */
 struct contests {
     struct halving **by_repeat; /* It grows as far as trials have come. */
     size_t count;

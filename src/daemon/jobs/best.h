@@ -9,8 +9,7 @@ void best_offer(struct batch *batch, int64_t first, const struct score *score);
 /* Finds the best again, after trials that had a value were retried. */
 void best_recount(struct batch *batch);
 
-/* Returns the "number" of the best setting's first job, its "trials" and "value", or else NULL.
- */
+/* Returns the best setting's "value", "trials" and first job's "number", or else NULL. */
 json_t *best_read(const struct batch *batch);
 bool best_exists(const struct batch *batch);
 

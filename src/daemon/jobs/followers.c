@@ -2,8 +2,7 @@
 
 #include "base/alloc.h"
 
-/* A follower looks at this many trials in one iteration, and only if fewer of its jobs are ready.
- */
+/* A follower looks at so many trials in an iteration, and only if fewer of its jobs are ready. */
 enum { SLICE = 250 };
 
 #define followers_each(each, leader)                                                               \
@@ -102,8 +101,7 @@ static bool may_have_ended(const struct batch *leader, int64_t number)
 
 void followers_notify(struct batch *leader)
 {
-    followers_each(batch, leader)
-    {
+    followers_each (batch, leader) {
         if (follows_one_trial(batch, leader)) {
             if (may_have_ended(leader, batch->request.after_each.number))
                 examine(batch, leader, 1);
@@ -183,8 +181,7 @@ void follower_advance(struct batch *batch)
 
 void followers_detach(struct batch *leader)
 {
-    followers_each(batch, leader)
-    {
+    followers_each (batch, leader) {
         if (!batch->following.caught_up)
             scan(batch, leader, INT64_MAX);
         batch_mark_changed(batch);
@@ -203,8 +200,7 @@ static void withdraw_if_unfinished(struct batch *batch, struct batch *leader, in
 
 void followers_withdraw(struct batch *leader, int64_t number)
 {
-    followers_each(batch, leader)
-    {
+    followers_each (batch, leader) {
         bool all = !number || follows_one_trial(batch, leader);
         struct job_id next = {batch->record.id, all ? 0 : number};
         for (; (next.number = store_next_job(batch->owner->store, next, JOB_STATES_WAITING)) >= 0 &&

@@ -41,8 +41,7 @@ static inline bool follows_one_trial(const struct batch *batch, const struct bat
 /* Returns the number in that batch of the trial that a job follows. */
 int64_t followed_number(const struct batch *batch, const struct batch *leader, int64_t number);
 
-/* Returns the "values" and "params" that a job inherits from the leader's trial with this number.
- */
+/* Returns the "values" and "params" that a job inherits from one of the leader's trials. */
 json_t *inheritance_from(struct batch *leader, int64_t number);
 
 /*

@@ -15,3 +15,8 @@ json_t *error_reply(const struct error *err)
     put_bool(reply, "refused", err->refused);
     return reply;
 }
+
+void reply_notice(json_t *reply, char *text)
+{
+    json_array_append_new(get(reply, "notices"), json_owned_text(text));
+}

@@ -44,3 +44,6 @@ request_handler handle_submit, handle_control, handle_pause, handle_batches, han
 bool client_has_sample(struct client *client);
 
 json_t *error_reply(const struct error *err);
+
+/* Adds to the "notices" of the reply to a submission, and takes over the text. */
+void reply_notice(json_t *reply, char *text);

@@ -6,34 +6,28 @@
 #include "base/text.h"
 #include "daemon/jobs/best.h"
 #include "daemon/jobs/earlier.h"
+#include "daemon/requests/client.h"
 #include "store/history.h"
 
-/* A dry run of --after-each lists no more jobs than this, as the daemon has to make each. */
-enum { MOST_PLANNED = 1000 };
-
-/* A search gains most if its trials run in this many rounds. Each trial counted takes a decision.
- */
+/* A search learns well in so many rounds of trials. Counting each trial takes a decision. */
 enum { USEFUL_ROUNDS = 6, MOST_COUNTED = 256 };
-
-static void notice(json_t *reply, char *text)
-{
-    json_array_append_new(get(reply, "notices"), json_owned_text(text));
-}
 
 static void mention_earlier(const struct request *request, struct earlier_counts earlier,
                             json_t *reply)
 {
     if (earlier.used)
-        notice(reply, xasprintf("the search learns from %" PRId64 " earlier trial%s", earlier.used,
-                                plural(earlier.used)));
+        reply_notice(reply, xasprintf("the search learns from %" PRId64 " earlier trial%s",
+                                      earlier.used, plural(earlier.used)));
     if (earlier.outside)
-        notice(reply, xasprintf("it leaves out %" PRId64 " earlier trial%s whose parameters are "
-                                "missing or outside its ranges",
-                                earlier.outside, plural(earlier.outside)));
+        reply_notice(reply,
+                     xasprintf("it leaves out %" PRId64 " earlier trial%s whose parameters are "
+                               "missing or outside its ranges",
+                               earlier.outside, plural(earlier.outside)));
     if (earlier.unfinished && request->after_count == 0)
-        notice(reply, xasprintf("%" PRId64 " earlier trial%s will count only if finished when the "
-                                "search begins; --after-any makes it wait",
-                                earlier.unfinished, plural(earlier.unfinished)));
+        reply_notice(reply,
+                     xasprintf("%" PRId64 " earlier trial%s will count only if finished when the "
+                               "search begins; --after-any makes it wait",
+                               earlier.unfinished, plural(earlier.unfinished)));
 }
 
 static int check_earlier(const struct batch *batch, const struct trials *trials, const char *origin,
@@ -61,8 +55,8 @@ static int check_earlier(const struct batch *batch, const struct trials *trials,
     int64_t untried = trials_search_space(trials) - earlier.taken;
     if (untried < *size / trials_repeats(trials)) {
         *size = untried * trials_repeats(trials);
-        notice(reply, xasprintf("the earlier trials have left %" PRId64 " setting%s to try",
-                                untried, plural(untried)));
+        reply_notice(reply, xasprintf("the earlier trials have left %" PRId64 " setting%s to try",
+                                      untried, plural(untried)));
     }
     return 0;
 }
@@ -87,62 +81,11 @@ int check_search(const struct batch *batch, const struct trials *trials, const c
                       ":min or :max as the sweep's metric",
                       request->objective.metric);
     if (request->optimize && dry_run)
-        notice(reply,
-               xstrdup("these values are only examples, as the search chooses each trial's"));
+        reply_notice(reply,
+                     xstrdup("these values are only examples, as the search chooses each trial's"));
     if (request->target && target_parse(request->target, &(double){0}, err) < 0)
         return -1;
     return request->learn_from_count ? check_earlier(batch, trials, origin, size, reply, err) : 0;
-}
-
-static json_t *plan_follower(const struct trials *trials, const json_t *inherited)
-{
-    struct strings words = {0};
-    trials_command(trials, 0, (struct trial){"{berth.id}", "{berth.dir}", get(inherited, "values")},
-                   &words);
-    json_t *job = json_object(), *params = get(inherited, "params");
-    put(job, "command", params ? json_from_strings(words.items) : trials_template(trials));
-    put(job, "params", params ? json_incref(params) : json_object());
-    strings_free(&words);
-    return job;
-}
-
-static void describe_followers(const struct batch *batch, struct batch *leader,
-                               const struct trials *trials, int64_t count, json_t *reply)
-{
-    json_t *first = inheritance_from(leader, followed_number(batch, leader, 1)), *value;
-    const char *name;
-    put(reply, "placeholders", json_array());
-    json_object_foreach (get(first, "values"), name, value)
-        json_array_append_new(get(reply, "placeholders"), json_text(name));
-    json_decref(first);
-    put(reply, "planned", count ? json_array() : NULL);
-    for (int64_t number = 1; number <= MIN(count, MOST_PLANNED); number++) {
-        json_t *inherited = inheritance_from(leader, followed_number(batch, leader, number));
-        json_array_append_new(get(reply, "planned"), plan_follower(trials, inherited));
-        json_decref(inherited);
-    }
-    if (count > MOST_PLANNED)
-        notice(reply, xasprintf("only the first %d jobs are listed", MOST_PLANNED));
-}
-
-int check_after_each(const struct batch *batch, const struct trials *trials, bool dry_run,
-                     int64_t *size, json_t *reply, struct error *err)
-{
-    struct job_id id = batch->request.after_each;
-    if ((batch->kind == BATCH_EACH) != (id.batch != 0) || (id.batch && *size != 1))
-        return fail(err, "'kind' does not suit the option after-each");
-    if (!id.batch)
-        return 0;
-    struct batch *leader = batch_find(batch->owner, job_id_format(id).text, &id, err);
-    if (!leader)
-        return refuse(err, "--after-each: %s", err->text);
-    *size = id.number ? 1 : leader->record.size;
-    describe_followers(batch, leader, trials, dry_run ? *size : 0, reply);
-    if (leader->cluster != batch->cluster)
-        notice(reply, xasprintf("warning: %s and these jobs run on different machines, so they see "
-                                "its files only in a shared folder; give both the same --dask",
-                                job_id_format(id).text));
-    return 0;
 }
 
 void warn_if_too_parallel(const struct batch *batch, int64_t size, int64_t repeats,
@@ -153,8 +96,8 @@ void warn_if_too_parallel(const struct batch *batch, int64_t size, int64_t repea
         (limit && limit <= most) || most >= MOST_COUNTED ||
         (int64_t)sched_capacity(view, &batch->demand, most + 1).jobs <= most)
         return;
-    notice(reply,
-           xasprintf("warning: over half of the %" PRId64 " trials can start at once, before "
-                     "the search has any result to learn from; add --max-parallel %" PRId64,
-                     size, MAX(size / USEFUL_ROUNDS, 2)));
+    reply_notice(reply,
+                 xasprintf("warning: over half of the %" PRId64 " trials can start at once, before "
+                           "the search has any result to learn from; add --max-parallel %" PRId64,
+                           size, MAX(size / USEFUL_ROUNDS, 2)));
 }

@@ -8,6 +8,7 @@
 #include "daemon/attempts/machine_view.h"
 #include "daemon/dispatch/finished.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/requests/after_each.h"
 #include "daemon/requests/client.h"
 #include "daemon/requests/metric_options.h"
 #include "daemon/requests/search_options.h"
@@ -28,12 +29,12 @@ struct submission {
     struct batch_spec spec;
     struct attempt *parent; /* The attempt whose lease it divides, or NULL. */
     gpuset gpus;            /* The GPUs in its scope. */
-    json_t *notices;
+    json_t *reply;
 };
 
 static void notice(struct submission *submission, const char *text)
 {
-    json_array_append_new(submission->notices, json_text(text));
+    reply_notice(submission->reply, xstrdup(text));
 }
 
 static bool names_gpus(const struct request *request)
@@ -385,10 +386,9 @@ int handle_submit(struct client *client, const json_t *request, json_t *reply, s
         return 0;
     if (slurm_admit(&server->dispatcher->slurm, err) < 0)
         return -1;
-    struct submission submission = {server, &server->monitor->machine, request,
-                                    .notices = json_array()};
+    struct submission submission = {server, &server->monitor->machine, request, .reply = reply};
     int result = -1;
-    put(reply, "notices", submission.notices);
+    put(reply, "notices", json_array());
     if (read_message(&submission, err) < 0 || check_options(&submission, err) < 0)
         goto out;
     if (needs_sample(&submission, false) && !client_has_sample(client)) {
