@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "client/results.h"
+#include "model/request.h"
 #include "sweep/agent.h"
 
 char *describe_best(const json_t *best)
@@ -76,8 +77,7 @@ static void mention_caveats(const json_t *job)
         say("the best trial was stopped early, so it did not run to its end");
     if (names_folder)
         say("the best command names its trial's folder; change that path before you run it, or it "
-            "may "
-            "replace the trial's files");
+            "may replace the trial's files");
 }
 
 void print_best(struct berth *client, const char *id, FILE *out)
@@ -96,7 +96,7 @@ void print_best(struct berth *client, const char *id, FILE *out)
         free(inert);
         free(text);
     }
-    if (!best && option_of(batch, "optimize=") && get(batch, "ended"))
+    if (!best && options_value(get(batch, "options"), "optimize") && get(batch, "ended"))
         say("there is no best trial, as no setting ended with a finite value of its metric");
     request_free(&request);
     json_decref(job);

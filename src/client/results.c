@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "client/describe.h"
+#include "model/request.h"
 
 /* An attempt that had its GPU to itself is charged for all of its length, less some rounding. */
 #define UNSHARED_PART 0.9
@@ -55,17 +56,9 @@ bool results_use_dask(const struct results *results)
     return false;
 }
 
-const char *option_of(const json_t *view, const char *prefix)
-{
-    const char *value = NULL;
-    for (size_t i = json_array_size(get(view, "options")); !value && i-- > 0;)
-        value = skip_prefix(text_of(json_array_get(get(view, "options"), i)), prefix);
-    return value;
-}
-
 const char *step_name_of(const json_t *view)
 {
-    const char *named = option_of(view, "step=");
+    const char *named = options_value(get(view, "options"), "step");
     return named ? named : "step";
 }
 

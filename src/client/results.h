@@ -44,9 +44,6 @@ bool results_is_alias(const struct results *results, const char *metric);
 /* Returns whether any of the batches has --dask, so that a job's host tells something. */
 bool results_use_dask(const struct results *results);
 
-/* Returns the last value that a job or batch has for an option such as "step=", or NULL. */
-const char *option_of(const json_t *view, const char *prefix);
-
 /* Returns the name of the metric that counts the steps of a job or batch. */
 const char *step_name_of(const json_t *view);
 

@@ -382,3 +382,17 @@ void request_free(struct request *request)
     strings_free(&request->metrics_from);
     *request = (struct request){0};
 }
+
+const char *option_value(const char *option, const char *name)
+{
+    const char *rest = skip_prefix(option, name);
+    return rest && (!*rest || *rest == '=') ? rest + (*rest == '=') : NULL;
+}
+
+const char *options_value(const json_t *options, const char *name)
+{
+    const char *value = NULL;
+    for (size_t i = json_array_size(options); !value && i-- > 0;)
+        value = option_value(text_of(json_array_get(options, i)), name);
+    return value;
+}

@@ -68,5 +68,11 @@ static inline bool request_has_dependencies(const struct request *request)
 int request_parse(struct request *request, const json_t *options, struct error *err);
 void request_free(struct request *request);
 
+/* Returns the value if the option has this name, "" for such a switch, and otherwise NULL. */
+const char *option_value(const char *option, const char *name);
+
+/* Returns the last value that an array of options has for the name, or NULL. */
+const char *options_value(const json_t *options, const char *name);
+
 /* Reads a size such as "8G", or else a fraction such as "0.25" or "1/3". */
 int parse_share(const char *text, uint64_t *bytes, double *fraction, struct error *err);

@@ -10,21 +10,6 @@ struct section {
     json_t *places; /* The place of each, by name. */
 };
 
-/* Returns the value if the option has this name, "" for such a switch, and otherwise NULL. */
-static const char *value_if_named(const char *option, const char *name)
-{
-    const char *rest = skip_prefix(option, name);
-    return rest && (!*rest || *rest == '=') ? rest + (*rest == '=') : NULL;
-}
-
-const char *options_value(const json_t *list, const char *name)
-{
-    const char *value = NULL;
-    for (size_t i = json_array_size(list); !value && i-- > 0;)
-        value = value_if_named(text_of(json_array_get(list, i)), name);
-    return value;
-}
-
 const char *options_objective(const json_t *list)
 {
     const char *value = options_value(list, "optimize");
@@ -44,7 +29,7 @@ void options_offer(struct options *options, const struct node *source, const cha
 /* Each of these is given once for each NAME=VALUE. */
 static bool takes_pairs(const char *option)
 {
-    return value_if_named(option, "env") || value_if_named(option, "metric");
+    return option_value(option, "env") || option_value(option, "metric");
 }
 
 static int find_option(const struct section *section, const struct node *key,
@@ -184,12 +169,12 @@ static bool overrides(const char *strong, const char *weak)
 static bool is_overridden(const char *option, const json_t *strong, const char *own_objective)
 {
     const char *objective = options_objective(strong);
-    if (objective && (value_if_named(option, "optimize") || value_if_named(option, "rank-by")))
+    if (objective && (option_value(option, "optimize") || option_value(option, "rank-by")))
         return true;
-    if (objective && own_objective && value_if_named(option, "target") &&
+    if (objective && own_objective && option_value(option, "target") &&
         !streq(objective, own_objective))
         return true;
-    if (objective && value_if_named(option, "learn-from") && !options_value(strong, "optimize"))
+    if (objective && option_value(option, "learn-from") && !options_value(strong, "optimize"))
         return true;
     for (size_t i = 0; i < json_array_size(strong); i++)
         if (overrides(text_of(json_array_get(strong, i)), option))

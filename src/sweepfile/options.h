@@ -9,9 +9,6 @@ struct options {
     json_t *places; /* For each option that the file gave, the place that gave it. */
 };
 
-/* Returns the last value of an option, "" for a switch, or NULL if it is not there. */
-const char *options_value(const json_t *list, const char *name);
-
 /* Returns the value of --optimize or --rank-by, or NULL. */
 const char *options_objective(const json_t *list);
 

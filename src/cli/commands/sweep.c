@@ -5,21 +5,12 @@
 #include "cli/output.h"
 #include "cli/submitting.h"
 #include "cli/sweep_summary.h"
-
-static bool has_prefix(const json_t *options, const char *prefix, bool whole)
-{
-    for (size_t i = 0; i < json_array_size(options); i++) {
-        const char *rest = skip_prefix(text_of(json_array_get(options, i)), prefix);
-        if (rest && (!whole || !*rest))
-            return true;
-    }
-    return false;
-}
+#include "model/request.h"
 
 static int check_form(const struct invocation *invocation, struct error *err)
 {
     const char *first = sweep_params(invocation)[0];
-    if (has_prefix(invocation->options, "file=", false))
+    if (options_value(invocation->options, "file"))
         return 0;
     if (!first)
         return refuse(err, "something is missing; the form is: berth sweep %s",
@@ -36,8 +27,8 @@ static int check_form(const struct invocation *invocation, struct error *err)
 static bool returns_at_once(const struct invocation *invocation, const json_t *answer)
 {
     const json_t *options = get(answer, "options");
-    return has_flag(invocation, "detach") || has_prefix(options, "detach", true) ||
-           has_prefix(options, "hold", true);
+    return has_flag(invocation, "detach") || options_value(options, "detach") ||
+           options_value(options, "hold");
 }
 
 static int sweep(struct invocation *invocation, struct error *err)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "client/curves.h"
 #include "client/describe.h"
+#include "model/request.h"
 
 /* The curves share this many points, so that the page stays small however many trials it has. */
 enum { MOST_POINTS = 300000, LEAST_POINTS = 8, MOST_CHARTS = 12, MOST_COUNTERS = 3 };
@@ -275,7 +276,7 @@ static json_t *describe_batches(json_t *batches)
     json_object_foreach (batches, id, view) {
         json_t *batch = json_object();
         put_text(batch, "id", id);
-        put_bool(batch, "search", option_of(view, "optimize="));
+        put_bool(batch, "search", options_value(get(view, "options"), "optimize"));
         put(batch, "name", inert(get_text(view, "name")));
         put_owned_text(batch, "command", describe_command(get(view, "command")));
         json_array_append_new(list, batch);
