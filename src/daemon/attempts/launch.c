@@ -115,7 +115,7 @@ static int add_ledger(struct launch_spec *spec, struct attempt *attempt,
     return 0;
 }
 
-static void add_metric_sources(struct launch_spec *spec, const struct job *job)
+static void add_metric_sources(struct launch_spec *spec, const struct job *job, struct trial trial)
 {
     struct batch *batch = job->batch;
     const struct batch_detail *detail = batch_detail(batch);
@@ -127,13 +127,9 @@ static void add_metric_sources(struct launch_spec *spec, const struct job *job)
     if (request->rungs)
         spec->rungs = xstrdup(request->rungs);
     strings_add_all(&spec->patterns, request->patterns.items);
-    json_t *values =
-        request->metrics_from.count ? batch_values(batch, job->record.id.number) : NULL;
     for (size_t i = 0; detail->trials && i < request->metrics_from.count; i++)
         strings_add_owned(&spec->metrics_from,
-                          trials_expand(detail->trials, request->metrics_from.items[i],
-                                        (struct trial){spec->job, spec->folder, values}));
-    json_decref(values);
+                          trials_expand(detail->trials, request->metrics_from.items[i], trial));
     size_t earlier = job_attempt_with_metrics(&job->record);
     if (earlier) {
         spec->earlier_metrics = json_incref(job->record.attempts[earlier - 1].metrics);
@@ -144,29 +140,28 @@ static void add_metric_sources(struct launch_spec *spec, const struct job *job)
     }
 }
 
-static void add_setup(struct launch_spec *spec, const struct job *job)
+static void add_setup(struct launch_spec *spec, const struct job *job, struct trial trial)
 {
     const struct trials *trials = batch_detail(job->batch)->trials;
     if (!trials)
         return;
     struct job_setup setup = {0};
-    json_t *values = batch_values(job->batch, job->record.id.number);
-    trials_set_up(trials, (struct trial){spec->job, spec->folder, values}, &setup);
-    json_decref(values);
+    trials_set_up(trials, trial, &setup);
     spec->files = setup.files;
     spec->defaults = setup.defaults;
     spec->forced = setup.forced;
 }
 
 /* `berth run` needs none of this, because it has its own settings and writes no log. */
-static void add_background(struct launch_spec *spec, const struct attempt *attempt)
+static void add_background(struct launch_spec *spec, const struct attempt *attempt,
+                           struct trial trial)
 {
     const struct batch *batch = attempt->job->batch;
     if (keeper_needs_context(attempt->keeper, batch->record.context))
         spec->context = store_read_part(batch->owner->store, &batch->record, PART_CONTEXT);
     spec->log = job_log(batch->owner, attempt->job->record.id, attempt->job->record.attempt_count);
-    add_metric_sources(spec, attempt->job);
-    add_setup(spec, attempt->job);
+    add_metric_sources(spec, attempt->job, trial);
+    add_setup(spec, attempt->job, trial);
 }
 
 static int send_start(struct attempt *attempt, const struct machine_view *view, struct error *err)
@@ -188,21 +183,24 @@ static int send_start(struct attempt *attempt, const struct machine_view *view, 
         .claims = attempt_claim_names(attempt, lease),
         .quiet_period = idle_flag_seconds(batch) / QUIET_REPORTS,
     };
+    json_t *values = batch_values(batch, job->id.number);
+    struct trial trial = {spec.job, spec.folder, values};
     int visible[MAX_GPUS], count = list_visible(attempt, view, visible), result = -1;
     if (count > 0 && !batch->request.no_guard &&
         add_ledger(&spec, attempt, view, visible, count, err) < 0)
         goto out;
-    batch_command(batch, job->id.number, spec.folder, &spec.command);
+    batch_command(batch, job->id.number, trial, &spec.command);
     strings_add_all(&spec.env, batch->request.env.items);
     add_devices(&spec, attempt, visible, count);
     if (attempt->keeper->foreground)
         spec.last = job->retries >= batch->request.retries && lease->kind != LEASE_AUTO;
     else
-        add_background(&spec, attempt);
+        add_background(&spec, attempt, trial);
     peer_send(&attempt->keeper->peer,
               record_encode(launch_spec_fields, &spec, message_create("start")));
     result = 0;
 out:
+    json_decref(values);
     record_free(launch_spec_fields, &spec);
     return result;
 }

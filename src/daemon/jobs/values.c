@@ -134,13 +134,9 @@ bool batch_is_drawn(struct batch *batch, int64_t number)
     return drawn;
 }
 
-void batch_command(struct batch *batch, int64_t number, const char *folder, struct strings *command)
+void batch_command(struct batch *batch, int64_t number, struct trial trial, struct strings *command)
 {
     const struct trials *trials = batch_detail(batch)->trials;
-    struct label id = job_id_format(batch_own_id(batch, number));
-    json_t *values = batch_values(batch, number);
     if (trials)
-        trials_command(trials, batch_trial(batch, number), (struct trial){id.text, folder, values},
-                       command);
-    json_decref(values);
+        trials_command(trials, batch_trial(batch, number), trial, command);
 }

@@ -17,7 +17,7 @@ json_t *batch_values(struct batch *batch, int64_t number);
 /* Returns the parameters as users see them. A job that is not yet drawn has none. */
 json_t *batch_params(struct batch *batch, int64_t number);
 
-void batch_command(struct batch *batch, int64_t number, const char *folder,
+void batch_command(struct batch *batch, int64_t number, struct trial trial,
                    struct strings *command);
 
 /* Returns false if a search has yet to choose the job's values, or those of its trial. */

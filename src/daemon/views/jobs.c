@@ -109,7 +109,10 @@ static json_t *view_template(struct batch *batch)
 static json_t *view_command(struct batch *batch, int64_t number, const char *folder)
 {
     struct strings words = {0};
-    batch_command(batch, number, folder, &words);
+    struct label id = job_id_format(batch_own_id(batch, number));
+    json_t *values = batch_values(batch, number);
+    batch_command(batch, number, (struct trial){id.text, folder, values}, &words);
+    json_decref(values);
     json_t *command = json_from_strings(words.items);
     strings_free(&words);
     return command;
