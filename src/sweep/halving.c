@@ -7,7 +7,6 @@
 #include "base/map.h"
 #include "sweep/number.h"
 
-#define LEAST_FACTOR 1.1
 #define MOST_STEPS 1e15
 
 /* A first rung such as 100/27 is typed to a few digits, and must still lead to 100. */
@@ -35,7 +34,8 @@ int rungs_parse(const char *text, struct rungs *rungs, struct error *err)
     end = end && *end == ':' ? number_scan(end + 1, &factor) : NULL;
     if (end && *end == ':')
         end = number_scan(end + 1, &last);
-    if (!end || *end || first.value < 1 || factor.value < LEAST_FACTOR || last.value < first.value)
+    if (!end || *end || first.value < 1 || factor.value < HALVING_LEAST_FACTOR ||
+        last.value < first.value)
         return refuse(err,
                       "--rungs needs FIRST:FACTOR or FIRST:FACTOR:LAST, such as 3:2, not '%.80s'; "
                       "FIRST is from 1 to LAST, and FACTOR is at least 1.1",

@@ -11,6 +11,7 @@
 #include "base/error.h"
 
 #define HALVING_MAX_RUNGS 48
+#define HALVING_LEAST_FACTOR 1.1
 
 /*
  * Rungs count reports of the metric, which works without knowing how the steps are spaced or how

@@ -10,7 +10,7 @@
 #include "sweep/random.h"
 #include "sweep/shard.h"
 
-enum { DEFAULT_RANDOM_TRIALS = 20, DEFAULT_SEARCH_TRIALS = 50, AXES_SHOWN = 8 };
+enum { AXES_SHOWN = 8 };
 
 struct trials {
     json_t *description;

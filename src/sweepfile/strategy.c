@@ -6,14 +6,10 @@
 #include "base/text.h"
 #include "sweep/axis.h"
 #include "sweep/halving.h"
+#include "sweep/trials.h"
 #include "sweepfile/scalar.h"
 
-/* These are the defaults of the command line. */
-#define RANDOM_TRIALS "20"
-#define SEARCH_TRIALS "50"
-
 #define DEFAULT_ETA 3
-#define LEAST_ETA 1.1
 
 static int read_metric(struct strategy *strategy, const struct node *metric, struct error *err)
 {
@@ -92,10 +88,11 @@ static int add_cap(const struct strategy *strategy, const struct node *root, con
     if (strategy->method == METHOD_GRID || options_value(options->list, "max-trials") ||
         !has_choice(axes))
         return 0;
-    const char *most = options_value(options->list, "optimize") ? SEARCH_TRIALS : RANDOM_TRIALS;
-    options_offer(options, NULL, "max-trials", most);
+    int most =
+        options_value(options->list, "optimize") ? DEFAULT_SEARCH_TRIALS : DEFAULT_RANDOM_TRIALS;
+    options_offer(options, NULL, "max-trials", spell_number(most, true).text);
     char *notice = xasprintf("%s has no run_cap, so W&B would run it for ever; berth runs at most "
-                             "%s trials, and --max-trials changes that",
+                             "%d trials, and --max-trials changes that",
                              root->document->name, most);
     json_array_append_new(root->document->notices, json_owned_text(notice));
     return 0;
@@ -122,7 +119,7 @@ static char *read_rungs(const struct node *section, struct error *err)
     if (read_optional(section, "min_iter", 1, &first, err) < 0 ||
         read_optional(section, "max_iter", 1, &last, err) < 0 ||
         read_optional(section, "s", 1, &brackets, err) < 0 ||
-        read_optional(section, "eta", LEAST_ETA, &eta, err) < 0)
+        read_optional(section, "eta", HALVING_LEAST_FACTOR, &eta, err) < 0)
         return NULL;
     if (last > 0 && brackets > 0) {
         first = last /= eta;
