@@ -89,7 +89,7 @@ void best_recount(struct batch *batch)
     struct job_id next = {batch->record.id, 0};
     unsigned valued = STATE_BIT(JOB_DONE) | STATE_BIT(JOB_PRUNED);
     while ((next.number = store_next_job(batch->owner->store, next, valued)) >= 0) {
-        first = batch_setting(batch, next.number) * batch_repeats(batch) + 1;
+        first = batch_first_of_setting(batch, next.number);
         score = score_setting(batch, first);
         keep_if_best(batch, first, &score);
         next.number = first + batch_repeats(batch);

@@ -36,7 +36,7 @@ void jobs_set_paused(struct jobs *jobs, bool all, gpuset gpus)
 static void pass_on_ends(struct batch *batch)
 {
     for (size_t i = 0; batch->request.objective.metric && i < batch->ended_count; i++) {
-        int64_t first = batch_setting(batch, batch->ended[i]) * batch_repeats(batch) + 1;
+        int64_t first = batch_first_of_setting(batch, batch->ended[i]);
         if (first > batch->record.size || setting_is_unfinished(batch, first))
             continue;
         struct score score = score_setting(batch, first);

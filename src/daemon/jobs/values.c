@@ -22,6 +22,11 @@ int64_t batch_setting(struct batch *batch, int64_t number)
     return (number - 1) / batch_repeats(batch);
 }
 
+int64_t batch_first_of_setting(struct batch *batch, int64_t number)
+{
+    return batch_setting(batch, number) * batch_repeats(batch) + 1;
+}
+
 struct batch *batch_leader(const struct batch *batch)
 {
     int64_t id = batch->request.after_each.batch;

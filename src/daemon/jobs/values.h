@@ -30,6 +30,9 @@ json_t *batch_stored(const struct batch *batch, int64_t key);
 int64_t batch_repeats(struct batch *batch);
 int64_t batch_setting(struct batch *batch, int64_t number);
 
+/* Returns the number of the first job that shares this job's setting. */
+int64_t batch_first_of_setting(struct batch *batch, int64_t number);
+
 /* Returns the batch that --after-each names, or NULL if there is none, or it has been removed. */
 struct batch *batch_leader(const struct batch *batch);
 
