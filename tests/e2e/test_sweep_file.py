@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from rig import REPO
 
-EXAMPLES = REPO.parent / "shared/cases/wandb"
+EXAMPLES = REPO / "tests/e2e/sweep_files"
 
 # It finds its values as wandb.init() does. berth writes that YAML so that it is also JSON.
 TRAIN = """
@@ -210,7 +210,6 @@ def test_a_seed_repeats_a_random_file_and_draws_as_the_command_line_does(berth):
     assert "has no run_cap" in berth("sweep", "--dry-run", *FILE).stderr
 
 
-@pytest.mark.skipif(not EXAMPLES.is_dir(), reason="the example sweep files are not here")
 @pytest.mark.parametrize(
     ("name", "size"),
     [
