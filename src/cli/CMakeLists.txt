@@ -5,7 +5,7 @@ berth_part(cli arguments.c best.c command.c commands.c foreground.c help.c logou
            commands/logs.c commands/ls.c commands/pause.c commands/results.c commands/run.c
            commands/show.c commands/submit.c commands/sweep.c commands/wait.c commands/why.c
            commands/remote.c commands/report.c commands/top.c commands/worker.c commands/metrics.c
-           commands/fetch.c doctor/selftest.c
+           commands/fetch.c commands/view.c doctor/selftest.c
            remote/callee.c remote/caller.c remote/hangup.c remote/hosts.c remote/ssh.c
            USES client keeper selftest)
 target_link_libraries(berth_cli PRIVATE dep::utf8proc_static)
@@ -19,3 +19,4 @@ install(TARGETS berth DESTINATION bin)
 add_subdirectory(lease)
 add_subdirectory(manual)
 add_subdirectory(top)
+add_subdirectory(view)

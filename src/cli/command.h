@@ -65,7 +65,7 @@ extern const struct command command_run, command_submit, command_sweep, command_
     command_why, command_logs, command_wait, command_cancel, command_retry, command_hold,
     command_release, command_rm, command_results, command_metrics, command_gpus, command_doctor,
     command_pause, command_resume, command_daemon, command_cap, command_report, command_top,
-    command_remote, command_worker, command_fetch;
+    command_remote, command_worker, command_fetch, command_view;
 
 /* Returns every flag that a command accepts, ending with a NULL name. The caller frees it. */
 struct flag *command_flags(const struct command *command);

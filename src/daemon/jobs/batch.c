@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/jobs/changes.h"
 #include "daemon/jobs/paths.h"
 #include "daemon/loop/log.h"
 #include "store/history.h"
@@ -174,6 +175,7 @@ void batch_add(struct batch *batch, int64_t size, int64_t nonce, json_t *const p
         .submitted = clock_wall(),
     };
     store_add_batch(batch->owner->store, &batch->record, nonce, parts);
+    changes_note(batch->owner, (struct job_id){batch->record.id});
     batch->last_row = -1;
     register_batch(batch);
 }

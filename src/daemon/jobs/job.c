@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "daemon/jobs/changes.h"
 
 struct job *job_open(struct batch *batch, int64_t number)
 {
@@ -96,6 +97,7 @@ const struct param_vector *job_params(struct job *job)
 void job_store(const struct job *job)
 {
     store_write_job(job->batch->owner->store, &job->record);
+    changes_note(job->batch->owner, job->record.id);
 }
 
 void job_admit(struct job *job)
@@ -234,6 +236,7 @@ int64_t batch_apply_to_rowless(struct batch *batch, enum job_event event)
     batch->owner->changes_for_heads += batch->for_head;
     batch->record.rest = state;
     batch->record.rest_reason = reason_of(event);
+    changes_note(batch->owner, (struct job_id){batch->record.id});
     store_update_batch(batch->owner->store, &batch->record);
     batch_mark_changed(batch);
     if (job_state_is_final(state))
@@ -285,6 +288,7 @@ void batch_truncate(struct batch *batch, int64_t size)
         }
     batch->record.size = size;
     store_truncate_batch(batch->owner->store, &batch->record);
+    changes_note(batch->owner, (struct job_id){batch->record.id});
     memset(batch->counts, 0, sizeof batch->counts);
     batch->last_row = store_count_jobs(batch->owner->store, batch->record.id, batch->counts);
     batch_count_rowless(batch);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "daemon/jobs/best.h"
+#include "daemon/jobs/changes.h"
 #include "daemon/jobs/dependencies.h"
 #include "daemon/jobs/followers.h"
 #include "daemon/jobs/queue.h"
@@ -122,5 +123,6 @@ void jobs_remove(struct jobs *jobs, struct batch *batch)
     followers_detach(batch);
     follower_close(batch);
     store_remove_batch(jobs->store, &batch->record);
+    changes_note(jobs, (struct job_id){batch->record.id});
     batch->removed = true;
 }

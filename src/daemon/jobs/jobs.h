@@ -29,6 +29,8 @@ struct jobs {
     int64_t
         changes_for_heads; /* How often a job that runs for a head has had urgent news for it. */
 
+    struct changes *changes; /* See daemon/jobs/changes.h. */
+
     size_t halted; /* How many batches are halted. */
     bool paused;
     gpuset paused_gpus;

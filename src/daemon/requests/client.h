@@ -35,7 +35,7 @@ typedef int request_handler(struct client *client, const json_t *request, json_t
                             struct error *err);
 
 request_handler handle_submit, handle_control, handle_pause, handle_batches, handle_jobs,
-    handle_gpus, handle_why, handle_watch, handle_orders, handle_whereabouts;
+    handle_gpus, handle_why, handle_watch, handle_orders, handle_whereabouts, handle_changes;
 
 /*
  * Whether a sample that began after this request has come. If not, the handler returns

@@ -55,6 +55,7 @@ static const struct {
     {"watch", handle_watch},
     {"batches", handle_batches},
     {"jobs", handle_jobs},
+    {"changes", handle_changes},
     {"why", handle_why},
     {"whereabouts", handle_whereabouts},
     {"control", handle_control},
