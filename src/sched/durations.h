@@ -1,7 +1,7 @@
 /* Tracks how long each demand group's jobs take, in a fixed table where groups may collide. */
 #pragma once
 
-#include "sched/sched.h"
+#include "sched/run_times.h"
 
 enum { GROUPS_REMEMBERED = 512 };
 
@@ -12,6 +12,7 @@ struct durations {
         double attempts, seconds;
         double latest; /* The length of the attempt that ended last. */
     } records[GROUPS_REMEMBERED];
+    struct run_time_table run_times; /* The functions below leave this alone. */
 };
 
 /* Records that an attempt has ended, whatever its outcome. */

@@ -5,6 +5,12 @@
 
 void attempts_load_durations(struct attempts *attempts);
 
+/* Returns the run times that tell how long the batch's jobs take, or NULL if there are none. */
+const struct run_times *attempts_run_times(const struct attempts *attempts, struct batch *batch);
+
+/* Adds an ended attempt to those. Call it just before attempts_note_duration(), which saves it. */
+void attempts_note_run_time(struct attempt *attempt, enum job_state outcome);
+
 /* Counts an attempt that has ended. Among many quick jobs, only some cause a save. */
 void attempts_note_duration(struct attempt *attempt);
 
