@@ -4,12 +4,14 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/jobs/paths.h"
 #include "daemon/requests/client.h"
+#include "daemon/views/forecast.h"
 #include "daemon/views/views.h"
 #include "daemon/views/why.h"
 
 /* Long lists are sent in pages, so that no client holds up the loop or takes much memory. */
-enum { PAGE = 250 };
+enum { PAGE = 250, MOST_EXAMINED = 4 * PAGE };
 
 /* A finished batch stays in memory for this long, in case the client asks for its next page. */
 #define PAGING_SECONDS 2.0
@@ -21,35 +23,154 @@ static bool is_own_copy(struct batch *batch)
     return head && streq(head, store_tag(batch->owner->store));
 }
 
-/* {after, since} gets a page of batches. A single job is shown as that job. */
+/* A request may narrow a list by "states" and "reasons", which are sets of bits, and by "names". */
+struct filter {
+    unsigned states, reasons;
+    const json_t *names;
+};
+
+static struct filter filter_of(const json_t *request)
+{
+    unsigned states = get_bool(request, "only_running") ? STATE_BIT(JOB_RUNNING) : JOB_STATES_ALL;
+    return (struct filter){get(request, "states") ? get_int(request, "states") : states,
+                           get(request, "reasons") ? get_int(request, "reasons") : ~0U,
+                           get(request, "names")};
+}
+
+static bool admits(const struct filter *filter, enum job_state state, enum job_reason reason)
+{
+    return job_state_in(state, filter->states) && filter->reasons & 1U << reason;
+}
+
+static bool may_admit_any(const struct filter *filter, const struct batch *batch)
+{
+    const char *name = batch->request.name;
+    return job_count_in(batch->counts, filter->states) > 0 &&
+           (!filter->names || (name && get(filter->names, name)));
+}
+
+static bool admits_job(const struct filter *filter, struct batch *batch, int64_t number)
+{
+    if (filter->states == JOB_STATES_ALL && filter->reasons == ~0U)
+        return true;
+    struct job *job = job_open(batch, number);
+    bool admitted = admits(filter, job->record.state, job->record.reason);
+    job_close(job);
+    return admitted;
+}
+
+/* Returns the next number that the filter may admit, or 0. Jobs without a row are passed at once.
+ */
+static int64_t next_to_examine(const struct filter *filter, const struct batch *batch,
+                               int64_t after)
+{
+    const struct batch_record *record = &batch->record;
+    if (after >= record->size || !may_admit_any(filter, batch))
+        return 0;
+    if (filter->states == JOB_STATES_ALL ||
+        (batch->rowless > 0 && admits(filter, record->rest, record->rest_reason)))
+        return after + 1;
+    struct job_id from = {record->id, after + 1};
+    int64_t number = store_next_job(batch->owner->store, from, filter->states);
+    return MAX(number, 0);
+}
+
+/* The number 0 gives the batch, or a single job as that job. */
+static json_t *view_with_end(struct outlook *outlook, struct batch *batch, int64_t number)
+{
+    json_t *view = number || batch->record.lone ? view_job(outlook->attempts, batch, number)
+                                                : view_batch(batch);
+    put(view, "expected_end", outlook_end(outlook, batch, number));
+    return view;
+}
+
+/* Ids rise, but have gaps where batches were removed. */
+static int64_t newest_batch(struct store *store)
+{
+    int64_t low = 0;
+    for (int64_t step = INT64_C(1) << 36; step > 0; step /= 2)
+        if (store_next_batch(store, low + step - 1, -1))
+            low += step;
+    return low;
+}
+
+/* This does not open the batch, which would count the jobs of a finished one. */
+static void add_brief(json_t *page, struct store *store, int64_t id)
+{
+    struct batch_record record;
+    struct batch_spec spec;
+    if (!store_read_batch(store, id, &record))
+        return;
+    store_read_spec(store, &record, &spec);
+    json_t *brief = json_object();
+    put_text(brief, "id", job_id_format((struct job_id){id}).text);
+    put_text(brief, "name", options_value(spec.options, "name"));
+    put_int(brief, "size", record.lone ? 0 : record.size);
+    json_array_append_new(page, brief);
+    record_free(batch_spec_fields, &spec);
+}
+
+static json_t *list_briefly(const struct server *server, int64_t also)
+{
+    struct store *store = server->jobs->store;
+    json_t *page = json_array();
+    int64_t newest = newest_batch(store), before = MAX(newest - PAGE, 0);
+    for (int64_t id = newest; id > before; id--)
+        add_brief(page, store, id);
+    attempts_each (attempt, server->attempts)
+        add_brief(page, store, attempt->job->record.id.batch);
+    add_brief(page, store, also);
+    return page;
+}
+
+/*
+ * {after, since} gets a page of the batches that may have jobs for the filter. {brief, also} gets
+ * only the "id", "name" and "size" of the newest, of those that are running, and of `also`.
+ */
 int handle_batches(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {
     (void)err;
     struct server *server = client->server;
+    if (get_bool(request, "brief")) {
+        put(reply, "page", list_briefly(server, get_int(request, "also")));
+        return 0;
+    }
+    struct filter filter = filter_of(request);
+    struct outlook outlook = {server->attempts};
     json_t *page = json_array();
     int64_t id = get_int(request, "after");
-    while (json_array_size(page) < PAGE &&
-           (id = store_next_batch(server->jobs->store, id, get_real(request, "since")))) {
+    for (int examined = 0;
+         examined < MOST_EXAMINED && json_array_size(page) < PAGE &&
+         (id = store_next_batch(server->jobs->store, id, get_real(request, "since")));
+         examined++) {
         struct batch *batch = batch_open(server->jobs, id);
-        if (batch && !is_own_copy(batch))
-            json_array_append_new(page, batch->record.lone ? view_job(server->attempts, batch, 0)
-                                                           : view_batch(batch));
+        if (batch && may_admit_any(&filter, batch) && !is_own_copy(batch))
+            json_array_append_new(page, view_with_end(&outlook, batch, 0));
     }
+    outlook_free(&outlook);
     put(reply, "page", page);
     put_int(reply, "next", id);
     return 0;
 }
 
-static bool is_running(struct batch *batch, int64_t number)
+/* Returns the number after which the next page begins, or 0 if there is none. */
+static int64_t fill_page(json_t *page, struct outlook *outlook, struct batch *batch,
+                         const json_t *request)
 {
-    int64_t counts[JOB_STATE_COUNT];
-    batch_count(batch, number, counts);
-    return counts[JOB_RUNNING] > 0;
+    struct filter filter = filter_of(request);
+    int64_t limit = get(request, "limit") ? MIN(MAX(get_int(request, "limit"), 0), PAGE) : PAGE;
+    int64_t number = MIN(MAX(get_int(request, "after"), 0), batch->record.size);
+    for (int examined = 0; examined < MOST_EXAMINED && (int64_t)json_array_size(page) < limit &&
+                           (number = next_to_examine(&filter, batch, number));
+         examined++)
+        if (admits_job(&filter, batch, number))
+            json_array_append_new(page, view_with_end(outlook, batch, number));
+    return number < batch->record.size ? number : 0;
 }
 
 /*
- * {id, after, limit, only_running} gets a page of the jobs that the id names, and their batch if it
- * is whole.
+ * {id, after, limit} gets a page of the jobs that the id names, their batch if it is whole, and
+ * the folder of their "logs". The filter applies only to a whole batch.
  */
 int handle_jobs(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {
@@ -58,21 +179,18 @@ int handle_jobs(struct client *client, const json_t *request, json_t *reply, str
     struct batch *batch = batch_find(server->jobs, get_text(request, "id"), &id, err);
     if (!batch)
         return -1;
+    struct outlook outlook = {server->attempts};
     json_t *page = json_array();
     put(reply, "page", page);
-    if (id.number || batch->record.lone)
-        return json_array_append_new(page, view_job(server->attempts, batch, id.number));
-    int64_t limit = get(request, "limit") ? MIN(MAX(get_int(request, "limit"), 0), PAGE) : PAGE;
-    int64_t number = MIN(MAX(get_int(request, "after"), 0), batch->record.size);
-    bool only_running = get_bool(request, "only_running");
-    while (number < batch->record.size && (int64_t)json_array_size(page) < limit) {
-        number++;
-        if (!only_running || is_running(batch, number))
-            json_array_append_new(page, view_job(server->attempts, batch, number));
+    put_owned_text(reply, "logs", batch_log_folder(server->jobs, id.batch));
+    if (id.number || batch->record.lone) {
+        json_array_append_new(page, view_with_end(&outlook, batch, id.number));
+    } else {
+        put_int(reply, "next", fill_page(page, &outlook, batch, request));
+        put(reply, "batch", view_with_end(&outlook, batch, 0));
+        batch_keep_until(batch, clock_steady() + PAGING_SECONDS);
     }
-    batch_keep_until(batch, clock_steady() + PAGING_SECONDS);
-    put(reply, "batch", view_batch(batch));
-    put_int(reply, "next", number < batch->record.size ? number : 0);
+    outlook_free(&outlook);
     return 0;
 }
 
@@ -116,7 +234,7 @@ int handle_gpus(struct client *client, const json_t *request, json_t *reply, str
     return 0;
 }
 
-/* {id} gets the state of a job or a batch, and the reason for it. */
+/* {id} gets the state of a job or a batch, the reason for it, and when it should start. */
 int handle_why(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {
     struct server *server = client->server;
@@ -143,5 +261,8 @@ int handle_why(struct client *client, const json_t *request, json_t *reply, stru
     put_text(reply, "id", job_id_format(id).text);
     put_text(reply, "state", job_state_name(state));
     put_owned_text(reply, "why", buffer_take(&text));
+    struct outlook outlook = {server->attempts};
+    put(reply, "expected_start", outlook_start(&outlook, batch, id.number));
+    outlook_free(&outlook);
     return 0;
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "daemon/attempts/foreground.h"
 #include "daemon/jobs/dependencies.h"
+#include "daemon/views/forecast.h"
 #include "daemon/views/views.h"
 #include "daemon/views/why.h"
 
@@ -68,6 +69,11 @@ static json_t *reply_if_due(const struct client *client, double *next)
         put_text(reply, "sweep",
                  halted ? job_id_format((struct job_id){halted->record.id}).text : NULL);
         put_text(reply, "why", cause ? why.data : NULL);
+        if (progress && !batch->cluster) {
+            struct outlook outlook = {client->server->attempts};
+            put(reply, "expected_end", outlook_end(&outlook, batch, id.number));
+            outlook_free(&outlook);
+        }
     }
     buffer_free(&why);
     return reply;
@@ -76,7 +82,8 @@ static json_t *reply_if_due(const struct client *client, double *next)
 /*
  * {id, timeout, unless_held, progress, seen} is answered when the job or batch has finished, when
  * a halted sweep keeps it from finishing, or at the timeout. With `progress`, it is also answered
- * once the "state" of a reply differs from `seen`.
+ * once the "state" of a reply differs from `seen`, and has "expected_end" unless the jobs run
+ * on other machines.
  *
  * {changes, timeout} is answered once there is urgent news for a head: see requests/for_head.c.
  */
