@@ -50,6 +50,10 @@ json_t *context_capture(const struct home *home, const char *queued_in);
 /* A visitor returns -1 to stop the iteration, which then fails. */
 typedef int job_visitor(json_t *view, void *data, struct error *err);
 
+/* Visits each view in every page of the answer to a request, and takes ownership of that. */
+int client_walk_pages(struct berth *client, json_t *request, job_visitor *visit, void *data,
+                      struct error *err);
+
 /* Visits each job that an id names. */
 int client_each_job(struct berth *client, const char *id, job_visitor *visit, void *data,
                     struct error *err);
@@ -95,6 +99,9 @@ static inline bool counts_are_clean(const json_t *counts)
 json_t *client_show(struct berth *client, const char *id, struct error *err);
 json_t *client_why(struct berth *client, const char *id, struct error *err);
 
+/* Returns the folder of a submission's logs, which the caller frees, or NULL on any failure. */
+char *client_log_folder(struct berth *client, const char *id);
+
 /* Returns {"gpus", "driver", "paused"}. */
 json_t *client_gpus(struct berth *client, struct error *err);
 
@@ -105,7 +112,10 @@ json_t *client_gpus(struct berth *client, struct error *err);
 json_t *client_control(struct berth *client, const char *action, char *const *ids, bool only_failed,
                        struct error *err);
 
-/* Forgets jobs and batches, and deletes their logs. If any id is refused, none is removed. */
+/*
+ * Forgets jobs and batches, and deletes their logs. If any id is refused, none is removed. With
+ * their folders goes each snapshot of theirs that no other job has.
+ */
 int client_remove(struct berth *client, char *const *ids, bool with_folders, struct error *err);
 
 /* `age` is a duration such as "30d". Returns the number of submissions that it removed. */

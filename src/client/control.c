@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "client/client.h"
 #include "client/cluster.h"
+#include "client/snapshot_holders.h"
 
 json_t *client_control(struct berth *client, const char *action, char *const *ids, bool only_failed,
                        struct error *err)
@@ -35,7 +36,9 @@ int client_remove(struct berth *client, char *const *ids, bool with_folders, str
     int result = answer ? 0 : -1;
     for (size_t i = 0; result == 0 && i < json_array_size(get(answer, "files")); i++) {
         const json_t *files = json_array_get(get(answer, "files"), i);
-        result = remove_tree(get_text(files, "logs"), err);
+        result = holders_release(get_text(files, "logs"), with_folders, err);
+        if (result == 0)
+            result = remove_tree(get_text(files, "logs"), err);
         if (result == 0 && get(files, "archive"))
             result = remove_tree(get_text(files, "archive"), err);
         if (result == 0 && with_folders && get(files, "folder"))

@@ -1,6 +1,7 @@
 #include "client/describe.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
@@ -143,6 +144,17 @@ struct label describe_time(const json_t *job)
         return (struct label){"-"};
     return format_duration((get(job, "ended") ? get_real(job, "ended") : clock_wall()) -
                            get_real(job, "started"));
+}
+
+struct label describe_wait(const json_t *time)
+{
+    if (!time)
+        return (struct label){"-"};
+    double seconds = MAX(round(json_number_value(time) - clock_wall()), 1);
+    struct label label = format_duration(seconds);
+    if (seconds >= 600 && seconds < 3570)
+        snprintf(label.text, sizeof label.text, "%.0fm", seconds / 60);
+    return label;
 }
 
 struct label describe_size(const json_t *bytes, const char *otherwise)

@@ -26,6 +26,9 @@ struct label describe_state(const json_t *job);
 /* Returns how long a job or attempt has run, or "-" if it has not started. */
 struct label describe_time(const json_t *job);
 
+/* Returns how long it is until a Unix time, as roughly as a forecast deserves, or "-" for null. */
+struct label describe_wait(const json_t *time);
+
 /* Formats a size. Returns `otherwise` if the size is null or 0. */
 struct label describe_size(const json_t *bytes, const char *otherwise);
 

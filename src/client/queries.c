@@ -1,6 +1,7 @@
 /* The requests that read jobs and GPUs, and wait for jobs. */
 #include <float.h>
 
+#include "base/alloc.h"
 #include "client/client.h"
 
 static json_t *request_about(const char *op, const char *id)
@@ -10,8 +11,7 @@ static json_t *request_about(const char *op, const char *id)
     return request;
 }
 
-/* Takes ownership of the request. */
-static int walk_pages(struct berth *client, json_t *request, job_visitor *visit, void *data,
+int client_walk_pages(struct berth *client, json_t *request, job_visitor *visit, void *data,
                       struct error *err)
 {
     int result = 0;
@@ -32,7 +32,7 @@ static int walk_pages(struct berth *client, json_t *request, job_visitor *visit,
 int client_each_job(struct berth *client, const char *id, job_visitor *visit, void *data,
                     struct error *err)
 {
-    return walk_pages(client, request_about("jobs", id), visit, data, err);
+    return client_walk_pages(client, request_about("jobs", id), visit, data, err);
 }
 
 int client_each_submission(struct berth *client, double since, job_visitor *visit, void *data,
@@ -40,29 +40,7 @@ int client_each_submission(struct berth *client, double since, job_visitor *visi
 {
     json_t *request = message_create("batches");
     put_real(request, "since", since);
-    return walk_pages(client, request, visit, data, err);
-}
-
-struct expansion {
-    struct berth *client;
-    job_visitor *visit;
-    void *data;
-};
-
-static int expand(json_t *view, void *data, struct error *err)
-{
-    const struct expansion *expansion = data;
-    if (!view_is_batch(view))
-        return expansion->visit(view, expansion->data, err);
-    return client_each_job(expansion->client, get_text(view, "id"), expansion->visit,
-                           expansion->data, err);
-}
-
-int client_every_job(struct berth *client, double since, job_visitor *visit, void *data,
-                     struct error *err)
-{
-    return client_each_submission(client, since, expand, &(struct expansion){client, visit, data},
-                                  err);
+    return client_walk_pages(client, request, visit, data, err);
 }
 
 static int collect_unfinished(json_t *view, void *ids, struct error *err)
@@ -86,14 +64,27 @@ int64_t counts_in(const json_t *counts, unsigned states)
     return sum;
 }
 
-json_t *client_show(struct berth *client, const char *id, struct error *err)
+static json_t *ask_without_page(struct berth *client, const char *id, struct error *err)
 {
     json_t *request = request_about("jobs", id);
     put_int(request, "limit", 0);
-    json_t *reply = client_call(client, request, err), *batch = get(reply, "batch");
+    return client_call(client, request, err);
+}
+
+json_t *client_show(struct berth *client, const char *id, struct error *err)
+{
+    json_t *reply = ask_without_page(client, id, err), *batch = get(reply, "batch");
     json_t *view = json_incref(batch ? batch : json_array_get(get(reply, "page"), 0));
     json_decref(reply);
     return view;
+}
+
+char *client_log_folder(struct berth *client, const char *id)
+{
+    json_t *reply = ask_without_page(client, id, NULL);
+    char *folder = get(reply, "logs") ? xstrdup(get_text(reply, "logs")) : NULL;
+    json_decref(reply);
+    return folder;
 }
 
 json_t *client_why(struct berth *client, const char *id, struct error *err)

@@ -16,6 +16,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "client/snapshot_holders.h"
 
 /*
  * A snapshot mirrors this many folders above the project. Beyond the first level, it stops at a
@@ -23,8 +24,6 @@
  */
 enum { LEVELS_ABOVE = 4, MOST_MIRRORED_ENTRIES = 1000 };
 enum { MOST_NAMED = 12 };
-
-#define LEFT_OUT_LIST "left-out.txt"
 
 const char *path_below(const char *path, const char *folder)
 {
@@ -178,7 +177,7 @@ static int list_left_out(const struct snapshot *snapshot, struct error *err)
         text_add_inert(&list, snapshot->left_out.items[i]);
         buffer_add_char(&list, '\n');
     }
-    char *path = xasprintf("%s/" LEFT_OUT_LIST, snapshot->folder);
+    char *path = xasprintf("%s/" SNAPSHOT_LEFT_OUT_LIST, snapshot->folder);
     int fd = create_file(path, O_EXCL, err), result = fd < 0 ? -1 : 0;
     if (fd >= 0 && write_all(fd, list.data, list.length) < 0)
         result = fail_errno(err, "cannot write %s", path);
@@ -206,6 +205,8 @@ int snapshot_place(struct snapshot *snapshot, const struct home *home, struct er
         result = link_the_rest(highest, tree, err);
     if (result == 0)
         result = list_left_out(snapshot, err);
+    if (result == 0)
+        result = holders_create(snapshot->folder, err);
     free(tree);
     free(highest);
     return result;
@@ -261,7 +262,7 @@ void snapshot_explain(const struct snapshot *snapshot, bool kept, json_t *notice
         buffer_add_text(&text, "left out of the snapshot: ");
         add_left_out(&text, &snapshot->left_out);
         if (kept && snapshot->left_out.count > MOST_NAMED)
-            buffer_printf(&text, " (see %s/" LEFT_OUT_LIST ")", snapshot->folder);
+            buffer_printf(&text, " (see %s/" SNAPSHOT_LEFT_OUT_LIST ")", snapshot->folder);
         if (snapshot->root)
             buffer_printf(&text, "; jobs use those in %s", snapshot->root);
         else

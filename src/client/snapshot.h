@@ -12,6 +12,9 @@
 
 #define SNAPSHOT_MAX_BYTES (256 * MIB)
 
+/* A placed snapshot's folder has this file, beside its tree/. */
+#define SNAPSHOT_LEFT_OUT_LIST "left-out.txt"
+
 /* A zeroed struct is an empty snapshot. */
 struct snapshot {
     char *root;      /* the real project folder; NULL on a machine that has none */
