@@ -1,6 +1,6 @@
-berth_part(cli arguments.c best.c command.c commands.c foreground.c help.c logout.c output.c
-           progress.c cells.c columns.c fetching.c fit.c ranking.c slurm_signals.c submitting.c
-           sweep_summary.c table.c tail.c
+berth_part(cli arguments.c best.c command.c commands.c complete.c foreground.c help.c logout.c
+           output.c progress.c cells.c columns.c fetching.c fit.c ranking.c slurm_signals.c
+           submitting.c sweep_summary.c table.c tail.c
            commands/cap.c commands/control.c commands/daemon.c commands/doctor.c commands/gpus.c
            commands/logs.c commands/ls.c commands/pause.c commands/results.c commands/run.c
            commands/show.c commands/submit.c commands/sweep.c commands/wait.c commands/why.c

@@ -28,12 +28,16 @@ int wait_quietly(struct berth *client, const char *id, struct error *err);
 /* Shows a job's or batch's progress on standard error until it ends. Returns the exit code. */
 int follow_progress(struct berth *client, const char *id, struct error *err);
 
-/*
- * Copies the log of one of a job's attempts to `fd`. Attempt 0 means the latest, and `follow` then
- * continues into later attempts.
- */
-int copy_log(struct berth *client, const json_t *job, int attempt, bool follow, int fd,
-             struct error *err);
+struct log_copy {
+    int fd;
+    int64_t attempt; /* 0 means the latest, and `follow` then continues into later attempts. */
+    struct optional_int tail; /* If present, it begins so many lines before the end. */
+    bool follow;
+    bool mid_line; /* The last byte that it has copied was no newline. */
+};
+
+/* Copies the log of one of a job's attempts. */
+int copy_log(struct berth *client, const json_t *job, struct log_copy *copy, struct error *err);
 
 /*
  * Adds the lines in the last `bytes` of a log, as a terminal would show them. Escape sequences are

@@ -7,9 +7,11 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -158,6 +160,20 @@ int save_file(const char *path, const struct buffer *bytes, struct error *err)
     close_fd(&fd);
     free(temporary);
     return result;
+}
+
+struct label describe_forecast(const json_t *time)
+{
+    struct label label;
+    time_t when = json_number_value(time);
+    double hours = (when - clock_wall()) / 3600;
+    size_t length =
+        snprintf(label.text, sizeof label.text, "in about %.12s", describe_wait(time).text);
+    struct tm local;
+    if (hours > 0.1 && localtime_r(&when, &local))
+        strftime(label.text + length, sizeof label.text - length,
+                 hours < 12 ? ", at %H:%M" : ", on %a %d %b at %H:%M", &local);
+    return label;
 }
 
 char *describe_others(const json_t *gpu)

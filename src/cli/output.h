@@ -39,5 +39,8 @@ void terminal_assume(int output_width, int error_width);
  */
 int save_file(const char *path, const struct buffer *bytes, struct error *err);
 
+/* Returns a forecast such as "in about 25m, at 14:05". The time is a Unix time. */
+struct label describe_forecast(const json_t *time);
+
 /* Lists other daemons' jobs on a GPU, and then its foreign processes. The caller frees the text. */
 char *describe_others(const json_t *gpu);

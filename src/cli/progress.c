@@ -64,7 +64,11 @@ static char *progress_line(struct progress *progress, const json_t *answer, bool
     char *states = describe_counts(counts);
     buffer_printf(&line, "%" PRId64 "/%" PRId64 " in %s: %s", finished, total,
                   format_duration(elapsed).text, states);
-    if (finished > progress->finished_at_start && get_int(counts, "queued"))
+    /* The daemon cannot look ahead for jobs on other machines, so their pace so far must do. */
+    if (get(answer, "expected_end"))
+        buffer_printf(&line, "; about %s left", describe_wait(get(answer, "expected_end")).text);
+    else if (!json_object_get(answer, "expected_end") && finished > progress->finished_at_start &&
+             get_int(counts, "queued"))
         buffer_printf(
             &line, "; about %s left",
             format_duration(elapsed * (total - finished) / (finished - progress->finished_at_start))

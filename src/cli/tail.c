@@ -7,23 +7,17 @@
 #include "base/text.h"
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "client/logs.h"
 
 #define LOG_POLL_SECONDS 0.1
 #define LOG_TAIL_LINES 10
 
-/* A job's first output creates its log, so a missing log counts as empty. */
-static int copy_new_bytes(const char *path, off_t *offset, int to, struct error *err)
+static int write_out(const char *bytes, size_t length, void *data, struct error *err)
 {
-    static char bytes[64 * KIB];
-    int from = open(path, O_RDONLY | O_CLOEXEC), result = 0;
-    if (from < 0)
-        return errno == ENOENT ? 0 : fail_errno(err, "cannot read %s", path);
-    for (ssize_t got; result == 0 && (got = pread(from, bytes, sizeof bytes, *offset)) > 0;
-         *offset += got)
-        if (write_all(to, bytes, got) < 0)
-            result = fail_errno(err, "cannot write the output");
-    close(from);
-    return result;
+    struct log_copy *copy = data;
+    if (length > 0)
+        copy->mid_line = bytes[length - 1] != '\n';
+    return write_all(copy->fd, bytes, length) < 0 ? fail_errno(err, "cannot write the output") : 0;
 }
 
 /* Fails if the job cannot start because of a halted sweep. */
@@ -37,19 +31,21 @@ static int await_output(struct berth *client, const char *id, struct error *err)
     return result;
 }
 
-int copy_log(struct berth *client, const json_t *job, int attempt, bool follow, int fd,
-             struct error *err)
+int copy_log(struct berth *client, const json_t *job, struct log_copy *copy, struct error *err)
 {
     const char *id = get_text(job, "id");
     json_t *view = json_incref((json_t *)job);
-    int current = attempt ? attempt : MAX(get_int(job, "attempts"), 1), result = 0;
+    int current = copy->attempt ? copy->attempt : MAX(get_int(job, "attempts"), 1), result = 0;
+    bool from_tail = copy->tail.present;
     for (off_t offset = 0; result == 0;) {
         /* The view is read before the log, so the log of an attempt that has ended is complete. */
         const json_t *entry = json_array_get(get(view, "history"), current - 1);
+        const char *path = get_text(entry, "log");
         bool final = view_is_in(view, JOB_STATES_FINAL);
-        if (entry)
-            result = copy_new_bytes(get_text(entry, "log"), &offset, fd, err);
-        if (!follow || (attempt && get(entry, "ended")) ||
+        result = from_tail ? log_read_tail(path, copy->tail.value, &offset, write_out, copy, err)
+                           : log_read(path, &offset, write_out, copy, err);
+        from_tail = false;
+        if (!copy->follow || (copy->attempt && get(entry, "ended")) ||
             (final && current >= get_int(view, "attempts")))
             break;
         if (current < get_int(view, "attempts")) {

@@ -87,3 +87,57 @@ def test_completion(berth, complete):
     assert complete(berth, "berth daemon st") == {"start", "status", "stop"}
     assert "puppet" in complete(berth, "berth run -- pupp")
     assert not complete(berth, "berth run -- puppet --gpu-")
+
+
+@pytest.mark.parametrize("complete", [complete_in_bash, complete_in_zsh])
+def test_completion_of_ids_names_states_and_reasons(berth, complete):
+    assert complete(berth, "berth why ") == {"last"}
+    assert not berth.processes()
+    berth.submit("--hold", "--name", "base", "--", "true")
+    berth.sweep("--hold", "--name", "grid", "n=range:1:12", "--", "true")
+    berth("rm", berth.submit("--hold", "--", "true"))
+    everything = {"last", "1", "2", "base", "grid"}
+    assert complete(berth, "berth cancel 1 ") == everything
+    assert complete(berth, "berth sweep --learn-from ") == everything
+    assert complete(berth, "berth logs --tail 3 2.1") == {"2.1", "2.10", "2.11", "2.12"}
+    assert complete(berth, "berth submit --after-any 1,g") in ({"grid"}, {"1,grid"})
+    assert complete(berth, "berth ls --state c") == {"cancelled"}
+    assert complete(berth, "berth ls --reason l") == {"launch", "lost"}
+    assert complete(berth, "berth --remote far why ") == {"last"}
+    assert complete(berth, "berth --simulate 1x8G why ") == {"last"}
+    assert "last" not in complete(berth, "berth fetch 1 ") | complete(berth, "berth logs --tail ")
+
+
+# The shell's own line editor completes each line and then runs it, with `berth why` only printing.
+TYPIST = r"""
+zmodload zsh/zpty; zpty shell $0; zpty -w shell "source ./setup; echo REA''DY"
+zpty -r shell out '*READY*'
+for line; do zpty -w shell "$line"$'\t'; zpty -r shell out '*TYPED*'; done; zpty -d shell
+"""
+STAND_IN = """
+berth() { [[ $1 == why ]] || { command berth "$@"; return; }
+          printf '%s\\0' "${@:2}" >>typed; echo TYPED; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("shell", "setup"),
+    [
+        ("bash --norc -i", f"source {SHARE}/bash-completion/completions/berth"),
+        (
+            "zsh -f -i",
+            f"fpath=({SHARE}/zsh/site-functions $fpath); autoload compinit; compinit -uD",
+        ),
+    ],
+    ids=["bash", "zsh"],
+)
+def test_completed_names_stay_text(berth, shell, setup):
+    names = ["a b  c", "b$(touch harm)", "c`touch harm`", "d'e\"f\\", "e;* >harm !!", "f g:h=i"]
+    for name in [*names, "g\ntouch harm", "h\033[2J"]:
+        berth.submit("--hold", "--name", name, "--", "true")
+    (berth.cwd / "setup").write_text(setup + STAND_IN)
+    words = [*"abcdefgh", r"a\ b", "'b", '"a']
+    berth.run("zsh", "-f", "-c", TYPIST, shell, *(f"berth why {word}" for word in words))
+    typed = (berth.cwd / "typed").read_text().split("\0")[:-1]
+    assert typed == [*names, "g", "h", names[0], names[1], names[0]]
+    assert not (berth.cwd / "harm").exists()

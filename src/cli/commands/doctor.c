@@ -14,6 +14,10 @@
 #include "cli/doctor/selftest.h"
 #include "cli/logout.h"
 #include "cli/output.h"
+#include "client/disk.h"
+
+/* A network file system may take minutes to list what a large sweep has left. */
+#define COUNTING_SECONDS 2.0
 
 enum level { OK, WARNING, PROBLEM };
 
@@ -158,6 +162,20 @@ static void examine_scope(struct examination *exam)
             "berth daemon start'");
 }
 
+static void examine_disk(struct examination *exam)
+{
+    json_t *use = disk_use(&exam->client->home, COUNTING_SECONDS);
+    add_finding(
+        exam, OK, "disk", "logs take %s%s, job folders %s and snapshots %s",
+        get_bool(use, "complete") ? "" : "at least ", format_size(get_int(use, "logs")).text,
+        format_size(get_int(use, "job_folders")).text, format_size(get_int(use, "snapshots")).text);
+    if (get_int(use, "logs") + get_int(use, "job_folders") + get_int(use, "snapshots") >=
+        (int64_t)GIB)
+        add_finding(exam, OK, "disk",
+                    "'berth rm --older-than 30d --folders' deletes those of old jobs");
+    put(exam->report, "disk", use);
+}
+
 static void examine_state(struct examination *exam)
 {
     const struct home *home = &exam->client->home;
@@ -183,6 +201,7 @@ static void examine_state(struct examination *exam)
     put_text(exam->report, "state_folder", home->store);
     put_text(exam->report, "runtime_folder", home->runtime);
     put_text(exam->report, "simulator_folder", home->simulator);
+    examine_disk(exam);
 }
 
 static void print_findings(const json_t *findings)

@@ -5,52 +5,60 @@
 #include "base/text.h"
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "client/logs.h"
 
 struct log_request {
     struct berth *client;
     const char *id;
-    int64_t attempt;
-    bool follow;
+    struct log_copy copy;
 };
 
 static int print_log(json_t *job, void *data, struct error *err)
 {
-    const struct log_request *request = data;
+    struct log_request *request = data;
+    struct log_copy *copy = &request->copy;
     const char *id = get_text(job, "id");
     int64_t attempts = get_int(job, "attempts");
     bool in_batch = strchr(id, '.') && !strchr(request->id, '.');
-    if (!in_batch && attempts > 0 && !get(job, "log"))
-        return refuse(err, "job %s ran in a terminal, with 'berth run', so it has no log", id);
-    if (!in_batch && !request->follow && request->attempt > attempts)
+    if (!in_batch && check_has_log(job, err) < 0)
+        return -1;
+    if (!in_batch && !copy->follow && copy->attempt > attempts)
         return refuse(err, "job %s has had %" PRId64 " attempt%s", id, attempts, plural(attempts));
-    if (!request->follow && attempts == 0) {
+    if (!copy->follow && attempts == 0) {
         if (!in_batch)
             say("job %s has not started; -f waits for its output", id);
         return 0;
     }
+    if (in_batch && copy->mid_line)
+        putchar('\n');
     if (in_batch)
         print_line("==> %s <==", id);
     fflush(stdout);
-    return copy_log(request->client, job, request->attempt, request->follow, STDOUT_FILENO, err);
+    copy->mid_line = false;
+    return copy_log(request->client, job, copy, err);
 }
 
 static int logs(struct invocation *invocation, struct error *err)
 {
-    struct log_request request = {invocation->client, invocation->arguments.items[0], 0,
-                                  has_flag(invocation, "follow")};
-    if (flag_integer(invocation, "attempt", 1, &request.attempt, err) < 0)
+    struct log_request request = {invocation->client,
+                                  invocation->arguments.items[0],
+                                  {STDOUT_FILENO, .tail.present = has_flag(invocation, "tail"),
+                                   .follow = has_flag(invocation, "follow")}};
+    if (flag_integer(invocation, "attempt", 1, &request.copy.attempt, err) < 0 ||
+        flag_integer(invocation, "tail", 0, &request.copy.tail.value, err) < 0)
         return -1;
     return client_each_job(request.client, request.id, print_log, &request, err);
 }
 
 const struct command command_logs = {
     .name = "logs",
-    .usage = "ID [-f]",
+    .usage = "ID [-f] [--tail N]",
     .summary = "Print a job's output, or that of each job of a batch in turn",
     .example = "berth logs -f 17.3",
     .flags =
         (const struct flag[]){
             {"follow", NULL, "keep printing until the job ends", 'f'},
+            {"tail", "N", "begin N lines before the end; a progress bar is one line", 'n'},
             {"attempt", "N", "print the log of this attempt; the first is 1"},
             {NULL},
         },

@@ -104,6 +104,8 @@ static void show_view(struct berth *client, const json_t *view)
     time_field(view, "started");
     time_field(view, "ended");
     field("time", get(view, "started") ? describe_time(view).text : "");
+    if (get(view, "expected_end"))
+        field("ends", describe_forecast(get(view, "expected_end")).text);
     show_attempts(view);
     field("cwd", get_text(view, "cwd"));
     const json_t *history = get(view, "history");

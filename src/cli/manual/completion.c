@@ -1,7 +1,8 @@
 /*
- * Prints the completion scripts for bash and zsh. Each script is a table of commands and a fixed
- * function that reads the table, so completing never runs berth. The scripts complete commands,
- * options and file names. The words after -- go to the completion of the user's own command.
+ * Prints the completion scripts for bash and zsh. Each script is a table of commands and fixed
+ * functions that read the table. The scripts complete commands, options, file names, and the values
+ * that the help calls ID, STATE or REASON. Only ids need berth to be run. The words after -- go to
+ * the completion of the user's own command.
  */
 #include <stdio.h>
 
@@ -11,17 +12,91 @@
 #include "cli/manual/manual.h"
 
 /* Shell code for both shells that finds the command and any --. It reads words, at and cursor. */
-static const char scan_words[] = "    for ((; at < cursor; at++)); do\n"
-                                 "        _berth_table \"$command\"\n"
-                                 "        if [[ ${words[at]} == -- ]]; then\n"
-                                 "            break\n"
-                                 "        elif [[ \" $valued \" == *\" ${words[at]} \"* ]]; then\n"
-                                 "            [[ ${words[++at]} == = ]] && ((at++))\n"
-                                 "        elif [[ -z $command && ${words[at]} != -* ]]; then\n"
-                                 "            command=${words[at]}\n"
-                                 "        fi\n"
-                                 "    done\n"
-                                 "    _berth_table \"$command\"\n";
+static const char scan_words[] =
+    "    for ((; at < cursor; at++)); do\n"
+    "        _berth_table \"$command\"\n"
+    "        if [[ ${words[at]} == -- ]]; then\n"
+    "            break\n"
+    "        elif [[ \" $valued \" == *\" ${words[at]} \"* ]]; then\n"
+    "            option=${words[at]}\n"
+    "            [[ ${words[++at]} == = ]] && ((at++))\n"
+    "            [[ $option == --simulate ]] && simulate=--simulate=${words[at]}\n"
+    "            [[ $option == --remote ]] && remote=yes\n"
+    "        elif [[ ${words[at]} == --simulate=* ]]; then\n"
+    "            simulate=${words[at]}\n"
+    "        elif [[ ${words[at]} == --remote=* ]]; then\n"
+    "            remote=yes\n"
+    "        elif [[ -z $command && ${words[at]} != -* ]]; then\n"
+    "            command=${words[at]}\n"
+    "        elif [[ ${words[at]} != -* ]]; then\n"
+    "            ((++arguments))\n"
+    "        fi\n"
+    "    done\n"
+    "    _berth_table \"$command\"\n"
+    "    ((at > cursor)) || option=\n";
+
+static const char scan_variables[] =
+    "    local command= option= simulate= remote=${BERTH_REMOTE-} arguments=0 valued listed ids\n";
+
+static void print_names(const char *placeholder, const struct enum_names *names)
+{
+    printf("    *\" $option=%s \"*) printf '%%s\\n'", placeholder);
+    for (size_t i = 0; i < names->count; i++)
+        if (names->names[i])
+            printf(" %s", names->names[i]);
+    puts(" ;;");
+}
+
+/*
+ * Prints a function for both shells that lists the values of `option`, or else of an argument, one
+ * to a line. It is given the program and the word so far. Asking another machine would be slow.
+ */
+static void print_values_function(void)
+{
+    puts("_berth_values() {\n    case \" $listed \" in");
+    print_names("STATE", &job_state_names);
+    print_names("REASON", &job_reason_names);
+    puts("    *) if [[ -n $remote ]]; then\n"
+         "           echo last\n"
+         "       else\n"
+         "           \"$1\" ${simulate:+\"$simulate\"} ls --complete=\"$2\" 2>/dev/null\n"
+         "       fi ;;\n"
+         "    esac\n"
+         "}\n\n"
+         "_berth_has_values() {\n"
+         "    if [[ -n $option ]]; then\n"
+         "        [[ \" $listed\" == *\" $option=\"* ]]\n"
+         "    else\n"
+         "        ((at == cursor && arguments < ids)) && [[ $1 != -* ]]\n"
+         "    fi\n"
+         "}\n");
+}
+
+/* Returns the kind of value that completion can list for a placeholder such as "ID,...", or NULL.
+ */
+static const char *listed_kind(const char *placeholder)
+{
+    static const char *const kinds[] = {"ID", "STATE", "REASON"};
+    for (size_t i = 0; placeholder && i < LENGTH(kinds); i++) {
+        const char *rest = skip_prefix(placeholder, kinds[i]);
+        if (rest && (!*rest || *rest == ','))
+            return kinds[i];
+    }
+    return NULL;
+}
+
+/* Returns how many of a command's first arguments are ids. */
+static int count_ids(const struct command *command)
+{
+    struct strings words = {0};
+    int count = 0;
+    strings_split(&words, command ? command->usage : "", " []()|");
+    for (size_t i = 0; i < words.count; i++)
+        if (i == 0 || *words.items[i - 1] != '-')
+            count = streq(words.items[i], "ID...") ? MANY : count + streq(words.items[i], "ID");
+    strings_free(&words);
+    return count;
+}
 
 static void print_word(const char *word, const char *description)
 {
@@ -50,7 +125,7 @@ static void print_choices(const struct command *command, bool described)
 static void print_row(const struct command *command, bool described)
 {
     struct flag *flags = command_flags(command);
-    struct buffer valued = {0};
+    struct buffer valued = {0}, listed = {0};
     printf("    '%s')\n        choices=(", command ? command->name : "");
     print_choices(command, described);
     printf(")\n        flags=(");
@@ -61,9 +136,13 @@ static void print_row(const struct command *command, bool described)
             buffer_printf(&valued, " %s", name);
         if (flag->value && flag->letter)
             buffer_printf(&valued, " -%c", flag->letter);
+        if (listed_kind(flag->value))
+            buffer_printf(&listed, " %s=%s", name, listed_kind(flag->value));
         free(name);
     }
-    printf(")\n        valued='%s' ;;\n", buffer_text(&valued));
+    printf(")\n        valued='%s'\n        listed='%s'\n        ids=%d ;;\n", buffer_text(&valued),
+           buffer_text(&listed), count_ids(command));
+    buffer_free(&listed);
     buffer_free(&valued);
     free(flags);
 }
@@ -74,18 +153,41 @@ static void print_table(bool described)
     print_row(NULL, described);
     for (const struct command *const *command = commands; *command; command++)
         print_row(*command, described);
-    puts("    *) choices=() flags=() valued= ;;\n    esac\n}\n");
+    puts("    *) choices=() flags=() valued= listed= ids=0 ;;\n    esac\n}\n");
+    print_values_function();
 }
+
+/*
+ * Bash puts a reply on the line as it is, so each is quoted here. Inside quotes that the user has
+ * opened, only the names that mean nothing there are offered.
+ */
+static const char bash_offer[] =
+    "_berth_offer() {\n"
+    "    local lead= value\n"
+    "    [[ -n $option && $2 == *,* ]] && lead=${2%,*},\n"
+    "    compopt +o default 2>/dev/null\n"
+    "    while IFS= read -r value; do\n"
+    "        case ${words[cursor]} in\n"
+    "        \\'*) [[ $value == *\\'* ]] && continue ;;\n"
+    "        \\\"*) [[ $value == *[\\\"\\$\\`\\\\!]* ]] && continue ;;\n"
+    "        *) printf -v value %q \"$value\" ;;\n"
+    "        esac\n"
+    "        [[ $lead$value == \"$2\"* ]] && COMPREPLY+=(\"$lead$value\")\n"
+    "    done < <(_berth_values \"${1/#\\~\\//$HOME/}\" \"${2#\"$lead\"}\")\n"
+    "    return 0\n"
+    "}\n";
 
 void print_bash_completion(void)
 {
     print_table(false);
+    puts(bash_offer);
     printf("_berth() {\n"
-           "    local words=(\"${COMP_WORDS[@]}\") at=1 cursor=$COMP_CWORD\n"
-           "    local command= valued choices flags\n"
-           "%s"
+           "    local words=(\"${COMP_WORDS[@]}\") at=1 cursor=$COMP_CWORD choices flags\n"
+           "%s%s"
            "    COMPREPLY=()\n"
-           "    if ((at < cursor)) && declare -F _command_offset >/dev/null; then\n"
+           "    if _berth_has_values \"$2\"; then\n"
+           "        _berth_offer \"$1\" \"$2\"\n"
+           "    elif ((at < cursor)) && declare -F _command_offset >/dev/null; then\n"
            "        _command_offset $((at + 1))\n"
            "    elif ((at == cursor - 1)); then\n"
            "        mapfile -t COMPREPLY < <(compgen -c -- \"$2\")\n"
@@ -95,29 +197,38 @@ void print_bash_completion(void)
            "    fi\n"
            "}\n\n"
            "complete -o default -F _berth berth\n",
-           scan_words);
+           scan_variables, scan_words);
 }
 
 void print_zsh_completion(void)
 {
     puts("#compdef berth\n");
     print_table(true);
-    printf("_berth() {\n"
-           "    local at=2 cursor=$CURRENT command= valued\n"
-           "    local -a choices flags\n"
-           "%s"
-           "    if ((at < cursor)); then\n"
-           "        shift $at words\n"
-           "        ((CURRENT -= at))\n"
-           "        _normal\n"
-           "    elif ((at == cursor)) && [[ $PREFIX == -* ]]; then\n"
-           "        _describe option flags\n"
-           "    elif ((at == cursor && $#choices)); then\n"
-           "        _describe command choices\n"
-           "    else\n"
-           "        _files\n"
-           "    fi\n"
-           "}\n\n"
-           "_berth \"$@\"\n",
-           scan_words);
+    printf(
+        "_berth() {\n"
+        "    local at=2 cursor=$CURRENT\n"
+        "    local -a choices flags\n"
+        "%s%s"
+        "    if ((at == cursor)) && [[ $PREFIX == --*=* ]]; then\n"
+        "        option=${PREFIX%%%%=*}\n"
+        "        compset -P 1 '*='\n"
+        "    fi\n"
+        "    if _berth_has_values \"$PREFIX\"; then\n"
+        "        [[ -n $option ]] && compset -P '*,'\n"
+        "        choices=(${(f)\"$(_berth_values \"${words[1]/#\\~\\//$HOME/}\" \"$PREFIX\")\"})\n"
+        "        compadd -a choices\n"
+        "    elif ((at < cursor)); then\n"
+        "        shift $at words\n"
+        "        ((CURRENT -= at))\n"
+        "        _normal\n"
+        "    elif ((at == cursor)) && [[ -z $option && $PREFIX == -* ]]; then\n"
+        "        _describe option flags\n"
+        "    elif ((at == cursor && $#choices)) && [[ -z $option ]]; then\n"
+        "        _describe command choices\n"
+        "    else\n"
+        "        _files\n"
+        "    fi\n"
+        "}\n\n"
+        "_berth \"$@\"\n",
+        scan_variables, scan_words);
 }

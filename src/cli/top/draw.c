@@ -200,9 +200,9 @@ static void draw_running(int line, attr_t style, int gpu_width, const json_t *jo
     const char *state = get(job, "idle")           ? "idle"
                         : get_bool(job, "escaped") ? "escaped"
                                                    : "running";
-    put_at(line, STATE_COLUMN, style, "%-9s%-*s %8s %7s  %s  %s", state, gpu_width, gpus,
-           describe_size(get(job, "gpu_mem_used"), "-").text, describe_time(job).text, work,
-           metrics);
+    put_at(line, STATE_COLUMN, style, "%-9s%-*s %8s %7s %6s  %s  %s", state, gpu_width, gpus,
+           describe_size(get(job, "gpu_mem_used"), "-").text, describe_time(job).text,
+           describe_wait(get(job, "expected_end")).text, work, metrics);
     free(metrics);
     free(work);
     free(gpus);
@@ -216,8 +216,13 @@ static void draw_waiting(struct top *top, int line, attr_t style, json_t *row)
                                                     : "held";
     int column = put_at(line, STATE_COLUMN, style, "%-9s", state);
     if (counts)
-        column = put_at(line, column, style, "%" PRId64 " job%s; the next ", get_int(counts, state),
+        column = put_at(line, column, style, "%" PRId64 " job%s; ", get_int(counts, state),
                         plural(get_int(counts, state)));
+    if (get(row, "expected_end"))
+        column = put_at(line, column, style, "about %s left; ",
+                        describe_wait(get(row, "expected_end")).text);
+    if (counts)
+        column = put_at(line, column, style, "the next ");
     put_at(line, column, style, "%s", top_data_why(top, row));
 }
 
@@ -256,8 +261,9 @@ static void draw_jobs(struct top *top, int line)
         return;
     }
     int gpu_width = gpu_column_width(top);
-    put_at(line++, 0, A_BOLD, "  ID      STATE    %-*s   MEMORY    TIME  WHAT, OR WHY IT WAITS",
-           gpu_width, "GPU");
+    put_at(line++, 0, A_BOLD,
+           "  ID      STATE    %-*s   MEMORY    TIME   LEFT  WHAT, OR WHY IT WAITS", gpu_width,
+           "GPU");
     /* The first few waiting jobs stay visible, however many jobs are running. */
     size_t waiting_shown = MIN(count - top->running, room / 3);
     if (top->selected >= top->running || top->running + waiting_shown <= room)
