@@ -12,6 +12,8 @@
 #ifndef BERTH_H
 #define BERTH_H
 
+#include <stddef.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -44,7 +46,8 @@ enum berth_ranking {
 
 /* Flags for berth_remove() and berth_remove_older_than(). */
 enum berth_removal {
-    BERTH_REMOVE_FOLDERS = 1 /* delete each job's own folder (BERTH_JOB_DIR) too */
+    /* Delete each job's own folder (BERTH_JOB_DIR) too, and its snapshot if no other job has it. */
+    BERTH_REMOVE_FOLDERS = 1
 };
 
 const char *berth_version(void);
@@ -123,6 +126,27 @@ int berth_resume(struct berth *client, const char *devices, struct berth_error *
 char *berth_jobs(struct berth *client, const char *id, struct berth_error *error);
 
 /*
+ * Does the same for the jobs that match options of `berth ls`: "state=STATE", "reason=REASON" and
+ * "name=NAME". Each may list several values with commas, or be repeated.
+ */
+char *berth_jobs_with(struct berth *client, const char *id, const char *const *options,
+                      struct berth_error *error);
+
+/*
+ * Returns one job, or one batch as a whole, as `berth show` does. Its "expected_end" is a Unix
+ * time, or null if berth has no grounds for one.
+ */
+char *berth_show(struct berth *client, const char *id, struct berth_error *error);
+
+/*
+ * Returns the output of one job's latest attempt, which is empty until the job starts. Unless
+ * `tail` is negative, that is only so many last lines, as `berth logs --tail` prints them. Output
+ * may hold any bytes, so `length` is set to their number unless it is NULL. A NUL follows them.
+ */
+char *berth_logs(struct berth *client, const char *id, long tail, size_t *length,
+                 struct berth_error *error);
+
+/*
  * Returns the jobs that `id` names, best first by `metric`. Each has a member "flaw", which is
  * null if the job is sound. Flawed jobs, such as those that failed or diverged, come after the
  * sound ones, and jobs with no value come last. If `metric` is NULL, the jobs stay in the order of
@@ -162,11 +186,20 @@ char *berth_metrics(struct berth *client, const char *id, struct berth_error *er
 char *berth_fetch(struct berth *client, const char *id, const char *dest,
                   struct berth_error *error);
 
-/* Returns an object whose "why" member says why a job waits, or how it ended. */
+/*
+ * Returns an object whose "why" member says why a job waits, or how it ended. Its "expected_start"
+ * is a Unix time, or null.
+ */
 char *berth_why(struct berth *client, const char *id, struct berth_error *error);
 
 /* Returns an array with an object for each GPU. */
 char *berth_gpus(struct berth *client, struct berth_error *error);
+
+/*
+ * Returns an object with the bytes that "logs", "job_folders" and "snapshots" take on disk. Its
+ * "complete" is false if a folder could not be read. It looks at every file, so it can be slow.
+ */
+char *berth_disk_use(struct berth *client, struct berth_error *error);
 
 #pragma GCC visibility pop
 

@@ -5,7 +5,7 @@ books GPUs for a process that is already running.
 """
 
 from ._acquire import Booking, acquire
-from ._client import Client, DryRun, Gpu, Job
+from ._client import Client, DiskUse, DryRun, Gpu, Job
 from ._errors import BrokenPool, Error, Refused, RemoteTraceback, WorkerDied
 from ._executor import Executor
 from ._progress import progress
@@ -15,6 +15,7 @@ __all__ = [
     "Booking",
     "BrokenPool",
     "Client",
+    "DiskUse",
     "DryRun",
     "Error",
     "Executor",

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import ctypes
 import dataclasses
 import logging
 import math
 import os
+import sys
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
 from . import _native
 from ._errors import Refused
 from ._grid import make_grid, refuse_formulas
-from ._native import Word, call, call_json, encode, encode_json, json_text
+from ._native import Word, call, call_json, encode, encode_json, encode_list, json_text
 from ._option_types import JobOptions, SweepOptions
 from ._options import Devices, Duration, spell_duration, spell_for, spell_value
 from ._results import Flaw, Group, Names, Query, arguments_for, with_nan
@@ -62,6 +64,7 @@ class Job:
     host: str | None = None
     gpu_model: str | None = None
     dask: str | None = None  # With this scheduler's address, `gpus` and `folder` are on `host`.
+    expected_end: float | None = dataclasses.field(default=None, compare=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,7 +103,17 @@ class DryRun:
     params: list[dict[str, str]]
 
 
-_View = TypeVar("_View", Job, Group, Gpu)
+@dataclasses.dataclass(frozen=True)
+class DiskUse:
+    """The bytes that jobs have left on disk. `complete` is False if a folder could not be read."""
+
+    logs: int
+    job_folders: int
+    snapshots: int
+    complete: bool
+
+
+_View = TypeVar("_View", Job, Group, Gpu, DiskUse)
 
 
 def _typed(kind: type[_View], view: dict[str, Any]) -> _View:
@@ -162,6 +175,14 @@ def _submit(
 
 def _devices(devices: Devices | None) -> bytes | None:
     return None if devices is None else encode(spell_value(devices))
+
+
+def _filter(kind: str, values: Names | None) -> list[str]:
+    if values is None:
+        return []
+    if not (listed := [values] if isinstance(values, str) else list(values)):
+        raise Refused(f"{kind} lists no value; give at least one, or None")
+    return [f"{kind}={value}" for value in listed]
 
 
 class Client:
@@ -370,7 +391,7 @@ class Client:
         """Forget a job or a whole batch, and delete its logs, as `berth rm` does.
 
         Waiting jobs are cancelled first, and running jobs are refused. With `folders`, each job's
-        own folder (BERTH_JOB_DIR) is deleted too.
+        own folder (BERTH_JOB_DIR) is deleted too, and so is its snapshot if no other job has it.
         """
         call("remove", encode(id), _native.REMOVE_FOLDERS * bool(folders))
 
@@ -391,9 +412,21 @@ class Client:
         if call("resume", _devices(devices)):
             log.warning("the whole queue is still paused; resume() with no GPU starts it again")
 
-    def jobs(self, id: str | None = None) -> list[Job]:
-        """Return the jobs that an id names, or by default every job."""
-        return [_job(view) for view in call_json("jobs", None if id is None else encode(id))]
+    def jobs(
+        self,
+        id: str | None = None,
+        *,
+        state: State | Iterable[State] | None = None,
+        reason: Names | None = None,
+        name: Names | None = None,
+    ) -> list[Job]:
+        """Return the jobs that an id names, or by default every job.
+
+        `state`, `reason` and `name` each keep only the jobs with that value, or one of several.
+        """
+        options = [*_filter("state", state), *_filter("reason", reason), *_filter("name", name)]
+        views = call_json("jobs_with", None if id is None else encode(id), encode_list(options))
+        return list(map(_job, views))
 
     def job(self, id: str) -> Job:
         """Return one job. For a batch, use jobs()."""
@@ -410,15 +443,16 @@ class Client:
             for name, points in job["curves"].items()
         }
 
-    def logs(self, id: str) -> str:
-        """Return the output of one job's latest attempt. It is empty until the job starts."""
-        job = self.job(id)
-        if job.attempts and not job.log:
-            raise Refused(f"job {id} wrote to its caller's terminal, so it has no log")
-        try:
-            return os.fsdecode(Path(job.log).read_bytes()) if job.log else ""
-        except FileNotFoundError:
-            return ""
+    def logs(self, id: str, *, tail: int | None = None) -> str:
+        """Return the output of one job's latest attempt. It is empty until the job starts.
+
+        With `tail`, it is only that many last lines, and a progress bar is only its last state.
+        """
+        if tail is not None and tail < 0:
+            raise Refused(f"tail is {tail}; give a number of lines that is 0 or more, or None")
+        lines, length = -1 if tail is None else min(tail, sys.maxsize), ctypes.c_size_t()
+        address = call("logs", encode(self.job(id).id), lines, length)
+        return os.fsdecode(_native.take_bytes(address, length.value))
 
     def fetch(self, id: str, dest: Word | None = None) -> Path:
         """Copy a job's folder here from wherever it ran, as `berth fetch` does, and return `dest`.
@@ -487,6 +521,18 @@ class Client:
     def why(self, id: str) -> str:
         """Say why a job waits, or how it ended."""
         return str(call_json("why", encode(id))["why"])
+
+    def expected_start(self, id: str) -> float | None:
+        """Return when a queued job, or a batch's next one, should start. None means unknown."""
+        return cast("float | None", call_json("why", encode(id)).get("expected_start"))
+
+    def expected_end(self, id: str) -> float | None:
+        """Return when an unfinished job, or a whole batch, should end. None means unknown."""
+        return cast("float | None", call_json("show", encode(id)).get("expected_end"))
+
+    def disk_use(self) -> DiskUse:
+        """Return what logs, job folders and snapshots take on disk. It looks at every file."""
+        return _typed(DiskUse, call_json("disk_use"))
 
     def gpus(self) -> list[Gpu]:
         """Return this machine's GPUs."""

@@ -6,7 +6,18 @@ import json
 import os
 import shutil
 from collections.abc import Iterable
-from ctypes import POINTER, c_bool, c_char, c_char_p, c_double, c_int, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    c_bool,
+    c_char,
+    c_char_p,
+    c_double,
+    c_int,
+    c_long,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+)
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +57,10 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "remove_older_than": (c_int, c_void_p, c_char_p, c_int, _FAILURE),
     "pause": (c_int, c_void_p, c_char_p, _FAILURE),
     "resume": (c_int, c_void_p, c_char_p, _FAILURE),
-    "jobs": (c_void_p, c_void_p, c_char_p, _FAILURE),
+    "jobs_with": (c_void_p, c_void_p, c_char_p, POINTER(c_char_p), _FAILURE),
+    "show": (c_void_p, c_void_p, c_char_p, _FAILURE),
+    "logs": (c_void_p, c_void_p, c_char_p, c_long, POINTER(c_size_t), _FAILURE),
+    "disk_use": (c_void_p, c_void_p, _FAILURE),
     "results_with": (c_void_p, c_void_p, POINTER(c_char_p), POINTER(c_char_p), _FAILURE),
     "report_with": (c_void_p, c_void_p, POINTER(c_char_p), POINTER(c_char_p), _FAILURE),
     "fetch": (c_void_p, c_void_p, c_char_p, c_char_p, _FAILURE),
@@ -114,11 +128,17 @@ def encode_json(value: object) -> bytes:
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
 
 
-def take_text(address: int) -> str:
-    """Copy a string that libberth allocated, and free it."""
-    text = ctypes.string_at(address).decode(errors="surrogateescape")
+def take_bytes(address: int, length: int | None = None) -> bytes:
+    """Copy what libberth allocated, and free it. Without a length, it ends at its first NUL."""
+    data = (
+        ctypes.string_at(address) if length is None else (c_char * length).from_address(address).raw
+    )
     ctypes.CDLL(None).free(c_void_p(address))
-    return text
+    return data
+
+
+def take_text(address: int) -> str:
+    return take_bytes(address).decode(errors="surrogateescape")
 
 
 def _checked(name: str, *arguments: object) -> int:

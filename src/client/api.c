@@ -5,7 +5,10 @@
 #include "berth.h"
 #include "client/binding.h"
 #include "client/curves.h"
+#include "client/disk.h"
 #include "client/fetch/fetch.h"
+#include "client/filter.h"
+#include "client/logs.h"
 #include "client/report/report.h"
 #include "client/submission.h"
 
@@ -33,6 +36,17 @@ static char *json_of(json_t *answer, const char *member, const struct error *err
     char *text = answer ? json_to_text(member ? get(answer, member) : answer) : NULL;
     status_of(answer, err, error);
     return text;
+}
+
+/* Returns what the buffer holds, or frees that and returns NULL if `result` is a failure. */
+static char *text_unless_failed(int result, struct buffer *text, const struct error *err,
+                                struct berth_error *error)
+{
+    if (result == 0)
+        return buffer_take(text);
+    export_error(err, error);
+    buffer_free(text);
+    return NULL;
 }
 
 const char *berth_version(void)
@@ -191,18 +205,40 @@ static int add_view(json_t *view, void *out, struct error *err)
     return 0;
 }
 
-char *berth_jobs(struct berth *client, const char *id, struct berth_error *error)
+char *berth_jobs_with(struct berth *client, const char *id, const char *const *options,
+                      struct berth_error *error)
 {
     struct error err;
     struct buffer out = {0};
-    if ((id ? client_each_job(client, id, add_view, &out, &err)
-            : client_every_job(client, 0, add_view, &out, &err)) < 0) {
-        export_error(&err, error);
-        buffer_free(&out);
-        return NULL;
-    }
+    struct job_filter filter = {0};
+    int result = job_filter_add_options(&filter, options, &err);
+    if (result == 0)
+        result = client_each_match(client, id, 0, &filter, add_view, &out, &err);
+    job_filter_free(&filter);
     buffer_add_text(&out, out.length ? "]" : "[]");
-    return buffer_take(&out);
+    return text_unless_failed(result, &out, &err, error);
+}
+
+char *berth_jobs(struct berth *client, const char *id, struct berth_error *error)
+{
+    return berth_jobs_with(client, id, NULL, error);
+}
+
+char *berth_show(struct berth *client, const char *id, struct berth_error *error)
+{
+    struct error err;
+    return json_of(client_show(client, id, &err), NULL, &err, error);
+}
+
+char *berth_logs(struct berth *client, const char *id, long tail, size_t *length,
+                 struct berth_error *error)
+{
+    struct error err;
+    struct buffer out = {0};
+    int result = client_read_log(client, id, tail, &out, &err);
+    if (length)
+        *length = out.length;
+    return text_unless_failed(result, &out, &err, error);
 }
 
 /* Returns the text that answers a query, which the caller frees. */
@@ -307,4 +343,9 @@ char *berth_gpus(struct berth *client, struct berth_error *error)
 {
     struct error err;
     return json_of(client_gpus(client, &err), "gpus", &err, error);
+}
+
+char *berth_disk_use(struct berth *client, struct berth_error *error)
+{
+    return json_of(disk_use(&client->home, INFINITY), NULL, &(struct error){0}, error);
 }

@@ -62,7 +62,11 @@ int main(int argc, char **argv)
         page = strcmp(call, "report_with") ? berth_results_with(client, ids, given, &error)
                                            : berth_report_with(client, ids, given, &error);
         result = page ? 0 : -1;
-    } else if ((page = berth_report(client, text, argc > 4 ? argv[4] : NULL, flags, &error)))
+    } else if (!strcmp(call, "jobs_with"))
+        result = -!(page = berth_jobs_with(client, text, (const char *const *)argv + 3, &error));
+    else if (!strcmp(call, "logs"))
+        result = -!(page = berth_logs(client, text, flags, NULL, &error));
+    else if ((page = berth_report(client, text, argc > 4 ? argv[4] : NULL, flags, &error)))
         result = 0;
     printf("%d %d %s%s%s", result, error.refused, error.message, id.text, page ? page : "");
     free(page);
@@ -142,6 +146,16 @@ def test_several_sweeps_are_averaged_and_filtered(berth, call):
     call("results_with", 1, "top=1", refused="the options are")
     call("results_with", 1, "min", refused="min=METRIC")
     call("report_with", "NULL", refused="at least one")
+
+
+def test_filters_and_the_tail_of_a_log(berth, call):
+    berth.finish(berth.sweep("n=0,1", "--", "sh", "-c", "echo a; echo b; exit {n}"))
+    assert [job["id"] for job in json.loads(call("jobs_with", "NULL", "reason=exit")[1])] == ["1.2"]
+    call("jobs_with", "1", "colour=red", refused="the options are state=STATE")
+    call("jobs_with", "1", "state", refused="the states are")
+    assert (call("logs", "1.1", -1), call("logs", "1.1", 1)) == ((0, "a\nb\n"), (0, "b\n"))
+    call("logs", "1", 1, refused="name one of its jobs, such as 1.1")
+    call("logs", "NULL", 1, refused="id")
 
 
 def test_removing(berth, call):

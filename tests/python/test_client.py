@@ -24,6 +24,20 @@ def test_a_job_from_submission_to_its_log(client):
     assert client.jobs() == [job]
 
 
+def test_filters_the_tail_and_disk_use(client):
+    id = client.sweep({"n": [0, 1]}, ["sh", "-c", r"printf 'a\nb\rc\0d'; exit {n}"], name="pair")
+    held = client.submit(["true"], hold=True)
+    client.wait(id)
+    assert [job.id for job in client.jobs(state=["failed", "held"])] == [f"{id}.2", held]
+    assert [job.id for job in client.jobs(reason="exit", name="pair")] == [f"{id}.2"]
+    assert client.logs(f"{id}.1", tail=1) == "c\0d" and client.logs(held, tail=1) == ""
+    assert client.logs(f"{id}.1") == "a\nb\rc\0d"
+    assert client.disk_use().logs > 0 == client.disk_use().snapshots
+    for mistake in ({"state": "lost"}, {"reason": []}):
+        with pytest.raises(Refused):
+            client.jobs(**mistake)
+
+
 def test_patterns_and_log_files_give_curves(client, tmp_path):
     script = f"echo got 1, 2; printf 'step,f1\\n5,nan\\n' > {tmp_path}/a,b.csv"
     options = {
