@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "client/filter.h"
 #include "client/logs.h"
 
 #define LOG_POLL_SECONDS 0.1
@@ -106,8 +107,6 @@ static void show_log_tail(const char *path)
 
 static int keep_first_failure(json_t *job, void *found, struct error *err)
 {
-    if (!streq(get_text(job, "state"), "failed"))
-        return 0;
     *(json_t **)found = json_incref(job);
     return fail(err, "found");
 }
@@ -115,7 +114,8 @@ static int keep_first_failure(json_t *job, void *found, struct error *err)
 void explain_failure(struct berth *client, const char *id, bool with_log)
 {
     json_t *job = NULL;
-    client_each_job(client, id, keep_first_failure, &job, NULL);
+    client_each_match(client, id, 0, &(struct job_filter){STATE_BIT(JOB_FAILED)},
+                      keep_first_failure, &job, NULL);
     json_t *why = client_why(client, job ? get_text(job, "id") : id, NULL);
     if (why && get(job, "log") && !get(job, "message"))
         say("%s; see 'berth logs %s'", get_text(why, "why"), get_text(job, "id"));

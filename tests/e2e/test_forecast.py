@@ -1,11 +1,13 @@
 """Expected ends and starts appear where berth has grounds for them, and nowhere else."""
 
+import os
 import re
 import sqlite3
 import time
 
 import pytest
 from rig import REPO
+from test_top import Screen
 
 HOUR = 3600
 
@@ -114,3 +116,18 @@ print(client.job("{sweep}.4").expected_end)
 """
     output = berth.run("python", "-c", script, env={"PYTHONPATH": str(REPO / "python")}).stdout
     assert [hours_until(float(word)) for word in output.split()] == [1, 3, 2]
+
+
+def test_top_and_a_followed_sweep_show_what_is_left(berth, sweep):
+    screen = Screen(berth, columns=120)
+    screen.expect(r"running .* (1h00m|59m)  n=2")
+    screen.expect(r"4 jobs; about [23]h\d\dm left; the next")
+
+    ours, terminal = os.openpty()
+    berth.start("berth", "wait", sweep, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    while b"queued" not in shown.rpartition(b"1/7")[2]:
+        shown += os.read(ours, 1024)
+    os.close(ours)
+    assert re.search(rb"4 queued; about [23]h", shown)

@@ -1,7 +1,9 @@
 """The man page, the command reference and completion must agree with --help."""
 
+import os
 import re
 import shlex
+import signal
 
 import pytest
 from rig import BUILD, REPO
@@ -106,6 +108,13 @@ def test_completion_of_ids_names_states_and_reasons(berth, complete):
     assert complete(berth, "berth --remote far why ") == {"last"}
     assert complete(berth, "berth --simulate 1x8G why ") == {"last"}
     assert "last" not in complete(berth, "berth fetch 1 ") | complete(berth, "berth logs --tail ")
+
+
+def test_completion_gives_up_on_a_daemon_that_does_not_answer(berth):
+    berth.submit("--hold", "--", "true")
+    os.kill(berth.daemon_pid(), signal.SIGSTOP)
+    answer = berth("ls", "--complete", "")
+    assert (answer.stdout, answer.stderr) == ("last\n", "")
 
 
 # The shell's own line editor completes each line and then runs it, with `berth why` only printing.

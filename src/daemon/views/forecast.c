@@ -219,6 +219,8 @@ static bool is_queued(struct batch *batch, int64_t number)
     int64_t counts[JOB_STATE_COUNT];
     if (batch->counts[JOB_QUEUED] == 0)
         return false;
+    if (number > 0 && number > batch->last_row)
+        return batch->record.rest == JOB_QUEUED;
     batch_count(batch, number, counts);
     return counts[JOB_QUEUED] > 0;
 }
@@ -247,9 +249,11 @@ static double end_of(struct outlook *outlook, struct batch *batch, int64_t numbe
     return isfinite(start) ? start + forecast_for(outlook, batch)->job_seconds : INFINITY;
 }
 
+/* A forecast has no use for fractions of a second, which are slow to print. */
 static json_t *unix_time(double steady)
 {
-    return isfinite(steady) ? json_number(clock_wall() + (steady - clock_steady())) : NULL;
+    return isfinite(steady) ? json_integer(llround(clock_wall() + (steady - clock_steady())))
+                            : NULL;
 }
 
 json_t *outlook_start(struct outlook *outlook, struct batch *batch, int64_t number)
