@@ -1,5 +1,5 @@
 berth_part(client autostart.c cluster.c cluster_code.c connection.c context.c control.c curves.c
-           describe.c fraction.c
+           describe.c disk.c filter.c fraction.c logs.c snapshot_holders.c
            fetch/child.c fetch/destination.c fetch/events.c fetch/merge.c fetch/receive.c fetch/send.c
            git.c program.c queries.c report/data.c report/report.c results.c results_groups.c
            results_query.c results_rank.c slurm_review.c snapshot.c snapshot_scan.c submission.c

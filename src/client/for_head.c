@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "client/program.h"
 #include "client/snapshot.h"
+#include "client/snapshot_holders.h"
 #include "ledger/ledger.h"
 #include "model/cluster.h"
 
@@ -136,5 +137,5 @@ json_t *client_submit_for_head(struct berth *client, const json_t *request, stru
         json_decref(message);
         return NULL;
     }
-    return client_call(client, message, err);
+    return holders_submit(client, get_text(get(message, "context"), "cwd"), message, err);
 }

@@ -11,6 +11,7 @@
 #include "client/git.h"
 #include "client/program.h"
 #include "client/slurm_review.h"
+#include "client/snapshot_holders.h"
 #include "sweep/warnings.h"
 #include "sweepfile/sweep_file.h"
 
@@ -382,7 +383,8 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     put(draft.message, "trials", json_incref(description));
     if (client_connect(client, err) < 0)
         goto out;
-    reply = client_call(client, json_incref(draft.message), err);
+    reply = holders_submit(client, draft.snapshot.cwd ? draft.snapshot.cwd : draft.cwd,
+                           json_incref(draft.message), err);
     /* A daemon that failed to answer may still have stored the jobs, which need their snapshot. */
     queued = reply ? get(reply, "id") != NULL : !err->refused;
     if (submission->upload)

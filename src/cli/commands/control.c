@@ -130,7 +130,7 @@ const struct command command_rm = {
     .example = "berth rm --older-than 30d",
     .flags = (const struct flag[]){{"older-than", "TIME",
                                     "remove all jobs that finished longer ago than this"},
-                                   {"folders", NULL, "delete their folders (BERTH_JOB_DIR) too"},
+                                   {"folders", NULL, "delete their folders and snapshots too"},
                                    {NULL}},
     .most_arguments = MANY,
     .run = rm,

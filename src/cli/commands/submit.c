@@ -13,7 +13,7 @@ static int follow_job(struct berth *client, const char *id, struct error *err)
     if (get(answer, "why"))
         say("%s", get_text(answer, "why"));
     if (answer && (job = client_show(client, id, err)) &&
-        copy_log(client, job, 0, true, STDERR_FILENO, err) == 0)
+        copy_log(client, job, &(struct log_copy){STDERR_FILENO, .follow = true}, err) == 0)
         code = wait_quietly(client, id, err);
     json_decref(answer);
     json_decref(job);

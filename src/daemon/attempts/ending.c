@@ -150,6 +150,7 @@ void attempt_end(struct attempt *attempt, const struct outcome *outcome)
     attempt->active.ending = true;
     elastic_conclude(attempt);
     post_summary(attempt, verdict.state, outcome && outcome->stopped == STOP_TIMEOUT);
+    attempts_note_run_time(attempt, verdict.state);
     attempts_note_duration(attempt);
     if (!attempt->ledger || ledger_was_charged(attempt->ledger))
         accounts_await_memory(attempts, lease->gpus);
