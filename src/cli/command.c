@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "model/edit.h"
 
 const struct flag global_flags[] = {
     {"simulate", "GPUS", "use simulated GPUs, such as 4x24G (or BERTH_SIMULATE)"},
@@ -18,11 +19,15 @@ static void add_flags(struct flag **all, size_t *count, const struct flag *flags
         APPEND(*all, *count) = *flags;
 }
 
+static struct flag flag_of(const struct request_option *option)
+{
+    return (struct flag){option->name, option->value, option->help, .passed_on = true};
+}
+
 static void add_options(struct flag **all, size_t *count, const struct request_option *options)
 {
     for (; options->name; options++)
-        APPEND(*all, *count) =
-            (struct flag){options->name, options->value, options->help, .passed_on = true};
+        APPEND(*all, *count) = flag_of(options);
 }
 
 struct flag *command_flags(const struct command *command)
@@ -39,10 +44,22 @@ struct flag *command_flags(const struct command *command)
             add_options(&all, &count, queue_option_table);
         if (command->takes & TAKES_REQUEST)
             add_options(&all, &count, request_options);
+        if (command->takes & TAKES_CHANGES) {
+            add_options(&all, &count, edit_options);
+            for (const struct request_option *option = request_options; option->name; option++)
+                if (option->scope != EDIT_NEVER)
+                    APPEND(all, count) = flag_of(option);
+        }
     }
     add_flags(&all, &count, global_flags);
     APPEND(all, count) = (struct flag){0};
     return all;
+}
+
+int command_id_count(const struct command *command)
+{
+    const char *rest = skip_prefix(command->usage + strspn(command->usage, "[("), "ID");
+    return !rest ? 0 : skip_prefix(rest, "...") ? MANY : 1;
 }
 
 int refuse_unknown_option(const struct command *command, const char *word, struct error *err)
@@ -52,7 +69,10 @@ int refuse_unknown_option(const struct command *command, const char *word, struc
     struct guess guess = {typed + strspn(typed, "-")};
     for (const struct flag *flag = flags; flag->name; flag++)
         guess_offer(&guess, flag->name);
-    if (guess.best)
+    const struct request_option *fixed = request_option_find(guess.typed);
+    if (fixed && command && command->takes & TAKES_CHANGES)
+        refuse_fixed_option(fixed, err);
+    else if (guess.best)
         refuse(err, "unknown option %s; did you mean --%s?", typed, guess.best);
     else if (!command)
         refuse(err, "unknown option %s; a command's options come after its name", typed);

@@ -33,12 +33,13 @@ struct invocation {
 };
 
 enum takes {
-    TAKES_REQUEST = 1, /* the options of a job */
-    TAKES_SWEEP = 2,   /* the options of a sweep */
-    TAKES_WORDS = 4,   /* a command to run, after its arguments */
-    PASSES_STATUS = 8, /* it exits as the job does, so its own failures exit with 125 */
-    TAKES_QUEUE = 16,  /* the options of work that runs later */
-    TAKES_OTHERS = 32, /* unknown options and all that follows --, in order among its arguments */
+    TAKES_REQUEST = 1,  /* the options of a job */
+    TAKES_SWEEP = 2,    /* the options of a sweep */
+    TAKES_WORDS = 4,    /* a command to run, after its arguments */
+    PASSES_STATUS = 8,  /* it exits as the job does, so its own failures exit with 125 */
+    TAKES_QUEUE = 16,   /* the options of work that runs later */
+    TAKES_OTHERS = 32,  /* unknown options and all that follows --, in order among its arguments */
+    TAKES_CHANGES = 64, /* the options that can be changed after submission */
 };
 
 enum { MANY = 1 << 30 };
@@ -65,10 +66,13 @@ extern const struct command command_run, command_submit, command_sweep, command_
     command_why, command_logs, command_wait, command_cancel, command_retry, command_hold,
     command_release, command_rm, command_results, command_metrics, command_gpus, command_doctor,
     command_pause, command_resume, command_daemon, command_cap, command_report, command_top,
-    command_remote, command_worker, command_fetch, command_view;
+    command_remote, command_worker, command_fetch, command_view, command_edit, command_requeue;
 
 /* Returns every flag that a command accepts, ending with a NULL name. The caller frees it. */
 struct flag *command_flags(const struct command *command);
+
+/* Returns how many of the command's first arguments are ids. That may be MANY. */
+int command_id_count(const struct command *command);
 
 /* Parses the whole command line. `command` stays NULL if the line names none. */
 int invocation_parse(struct invocation *invocation, char **argv, struct error *err);

@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "cli/remote/remote.h"
 #include "cli/slurm_signals.h"
+#include "client/ids.h"
 
 /*
  * A standard descriptor that the caller closed must not be reused for our socket. The filler closes
@@ -47,6 +48,10 @@ static int run(struct invocation *invocation, char **argv, const char *call, str
         return -1;
     if (invocation->client && !elsewhere)
         slurm_catch_signals(&invocation->client->home);
+    if (invocation->client && !elsewhere &&
+        client_find_ids(invocation->client, &invocation->arguments,
+                        command_id_count(invocation->command), err) < 0)
+        return -1;
     if (call)
         return remote_answer(invocation, call, err);
     return elsewhere ? remote_call(invocation, argv, err)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "client/cluster.h"
 #include "client/git.h"
+#include "client/options.h"
 #include "client/program.h"
 #include "client/slurm_review.h"
 #include "client/snapshot_holders.h"
@@ -128,7 +129,9 @@ static int read_sweep_file(struct draft *draft, struct error *err)
     return 0;
 }
 
-static int draft_open(struct draft *draft, const struct submission *submission, struct error *err)
+/* `client` is NULL if the draft is for another machine. */
+static int draft_open(struct draft *draft, struct berth *client,
+                      const struct submission *submission, struct error *err)
 {
     *draft = (struct draft){.submission = submission,
                             .options = submission->options,
@@ -142,7 +145,9 @@ static int draft_open(struct draft *draft, const struct submission *submission, 
             return -1;
     if (draft->cluster.tls && !draft->cluster.address)
         return refuse(err, "the --tls options are for --dask; add that, or drop them");
-    if (request_parse(&draft->request, get(draft->message, "options"), err) < 0)
+    json_t *resolved = options_resolve(client, get(draft->message, "options"), err);
+    put(draft->message, "options", resolved);
+    if (!resolved || request_parse(&draft->request, resolved, err) < 0)
         return -1;
     draft->sweep.mean_over = draft->request.mean_over.items;
     draft->sweep.search = draft->request.optimize;
@@ -215,7 +220,8 @@ static json_t *describe(const struct draft *draft, struct error *err)
 int submission_describe(const struct submission *submission, json_t *header, struct error *err)
 {
     struct draft draft;
-    json_t *description = draft_open(&draft, submission, err) < 0 ? NULL : describe(&draft, err);
+    json_t *description =
+        draft_open(&draft, NULL, submission, err) < 0 ? NULL : describe(&draft, err);
     if (!description)
         sweep_file_blame(draft.file, err);
     put(header, "trials", description);
@@ -298,6 +304,7 @@ static int add_context(struct draft *draft, const struct home *home, struct erro
     /* `berth run` starts its own job, and a machine's worker gives a job its variables. */
     if (!submission->foreground && !draft->cluster.address)
         put(draft->message, "context", queued_context(draft, home));
+    add_hook_context(draft->message, home, draft->cwd);
 
     struct scope scope;
     scope_capture(&scope);
@@ -374,7 +381,7 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     struct trials *trials = NULL;
     json_t *description = NULL, *reply = NULL;
     bool queued = false;
-    if (draft_open(&draft, submission, err) < 0 || !(description = describe(&draft, err)) ||
+    if (draft_open(&draft, client, submission, err) < 0 || !(description = describe(&draft, err)) ||
         resolve_cwd(&draft, err) < 0 || settle_sweep_file(&draft, description, err) < 0 ||
         !(trials = trials_create(description, err)) || check_command(&draft, trials, err) < 0 ||
         add_context(&draft, &client->home, err) < 0 ||
@@ -394,6 +401,7 @@ json_t *client_submit(struct berth *client, const struct submission *submission,
     put(reply, "trials", json_incref(description));
     put(reply, "options", json_incref((json_t *)draft.options));
     warn_of_mistakes(&draft, description, reply);
+    mention_start(get(draft.message, "options"), get(reply, "notices"));
     mention_seed(reply, &draft, trials);
     mention_shard(reply, &draft, trials);
     if (draft.wants_snapshot || submission->upload)

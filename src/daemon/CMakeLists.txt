@@ -1,9 +1,9 @@
 # src/layers.txt says which of these folders may use which.
 berth_part(daemon
            loop/log.c loop/loop.c loop/peer.c
-           jobs/batch.c jobs/best.c jobs/dependencies.c jobs/earlier.c jobs/followers.c jobs/job.c
-           jobs/jobs.c jobs/paths.c jobs/queue.c jobs/score.c jobs/search.c jobs/trial_hash.c
-           jobs/changes.c jobs/values.c
+           jobs/batch.c jobs/best.c jobs/bulk.c jobs/changes.c jobs/dependencies.c jobs/earlier.c
+           jobs/followers.c jobs/job.c jobs/jobs.c jobs/paths.c jobs/queue.c jobs/revision.c
+           jobs/score.c jobs/search.c jobs/trial_hash.c jobs/values.c
            monitor/monitor.c monitor/other_daemons.c
            keepers/keepers.c
            cluster/cluster.c cluster/delegation.c cluster/offers.c cluster/relay.c
@@ -15,11 +15,15 @@ berth_part(daemon
            dispatch/dispatcher.c dispatch/events.c dispatch/growth.c dispatch/learning.c
            dispatch/placement.c dispatch/pruning.c dispatch/sampling.c dispatch/slurm.c
            dispatch/finished.c dispatch/slurm_query.c dispatch/slurm_steps.c dispatch/speeds.c
+           dispatch/hooks.c dispatch/summary.c
            views/forecast.c views/gpus.c views/jobs.c views/why.c views/why_cluster.c
            requests/after_each.c requests/changes.c requests/client.c requests/control.c requests/queries.c
            requests/for_head.c requests/metric_options.c requests/search_options.c
+           requests/edit.c requests/gpu_options.c requests/names.c requests/pause.c
            requests/server.c requests/submit.c requests/watch.c
            daemon.c
            USES keeper machine sched space store)
 target_link_libraries(berth_daemon PUBLIC dep::ev_static)
 berth_helper(berthd main.c USES berth_daemon)
+berth_helper(berth-hook ../keeper/hook.c USES berth_keeper)
+target_sources(berth_sched PRIVATE ../sched/preempt.c)

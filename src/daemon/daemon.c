@@ -39,6 +39,7 @@ static void end_iteration(struct daemon *daemon)
         ev_break(loop->ev, EVBREAK_ALL);
         return;
     }
+    hooks_start(&daemon->dispatcher.hooks);
     peers_flush(loop);
     keepers_remove_stale_files(&daemon->keepers);
     if (store_needs_sync(daemon->store) && !ev_is_active(&daemon->sync_timer))

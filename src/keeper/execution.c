@@ -97,16 +97,25 @@ out:
     return result;
 }
 
+void execution_set_timeout(struct execution *execution, double seconds)
+{
+    if (!isinf(execution->kill_at))
+        return;
+    execution->spec.timeout = seconds;
+    execution->timeout_at = seconds > 0 ? execution->started + seconds : INFINITY;
+}
+
 void execution_init(struct execution *execution, struct launch_spec spec, const char *helper)
 {
     *execution = (struct execution){
         .spec = spec,
-        .timeout_at = spec.timeout > 0 ? clock_steady() + spec.timeout : INFINITY,
+        .started = clock_steady(),
         .terminate_at = INFINITY,
         .kill_at = INFINITY,
         .tree = {.keeper = getpid(), .helper = helper ? xstrdup(helper) : NULL},
         .output = {.pipe = -1, .log = -1},
     };
+    execution_set_timeout(execution, spec.timeout);
     /* A shell may have left us children, as with `berth run ... > >(tee log)`. */
     if (has_children() && tree_refresh(&execution->tree))
         tree_spare_members(&execution->tree);
@@ -166,11 +175,13 @@ static void note_leftover(struct execution *execution, int signal)
     }
 }
 
-void execution_stop(struct execution *execution, enum stop why)
+void execution_stop(struct execution *execution, enum stop why, const char *note)
 {
     if (!execution->leader || !isinf(execution->kill_at))
         return;
     execution->outcome.stopped = why;
+    if (note && !execution->outcome.message)
+        execution->outcome.message = xstrdup(note);
     tree_refresh(&execution->tree);
     terminate(execution);
     start_grace(execution);
@@ -203,7 +214,7 @@ bool execution_advance(struct execution *execution)
         return true;
     double now = clock_steady();
     if (now >= execution->timeout_at)
-        execution_stop(execution, STOP_TIMEOUT);
+        execution_stop(execution, STOP_TIMEOUT, NULL);
     if (execution->leader && now < MIN(execution->terminate_at, execution->kill_at))
         return false;
     if (tree_refresh(&execution->tree) == 0 && !execution->leader &&
@@ -246,8 +257,9 @@ static char *explain_stop(const struct execution *execution)
 {
     switch (execution->outcome.stopped) {
     case STOP_TIMEOUT:
-        return xasprintf("ended at its time limit of %s; raise --timeout to give it longer",
-                         format_duration(execution->spec.timeout).text);
+        return xasprintf("ended at its time limit of %s; raise %s to give it longer",
+                         format_duration(execution->spec.timeout).text,
+                         execution->spec.is_hook ? "--on-end-timeout" : "--timeout");
     case STOP_IDLE:
         return xstrdup(
             "ended after it showed no output, CPU or GPU activity for its --idle-timeout");

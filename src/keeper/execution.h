@@ -16,6 +16,7 @@ struct execution {
     bool suspended;         /* The leader was stopped from the terminal. The keeper clears this. */
 
     /* These are steady times, or INFINITY. */
+    double started;
     double timeout_at;   /* The job is stopped. */
     double terminate_at; /* The processes whose turn has come get SIGTERM. */
     double kill_at;      /* Every process gets SIGKILL. */
@@ -38,8 +39,12 @@ void execution_start(struct execution *execution, const struct launch_context *c
 /* Records that the attempt cannot start, in place of execution_start(). */
 void execution_refuse(struct execution *execution, const char *cause);
 
-/* Begins to send SIGTERM down the tree, and starts the grace period. */
-void execution_stop(struct execution *execution, enum stop why);
+/* Begins to send SIGTERM down the tree, and starts the grace period. A `note` explains `why`. */
+void execution_stop(struct execution *execution, enum stop why, const char *note);
+
+/* Replaces the time limit, which counts from the start. That does not revive a job that is ending.
+ */
+void execution_set_timeout(struct execution *execution, double seconds);
 
 /* Reaps children and acts on deadlines. Returns whether the whole tree has ended. */
 bool execution_advance(struct execution *execution);

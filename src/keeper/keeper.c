@@ -185,7 +185,10 @@ static void obey(struct keeper *keeper, json_t *message)
     if (streq(op, "start") && !keeper->running && !keeper->finished)
         obey_start(keeper, message);
     else if (streq(op, "stop") && keeper->running)
-        execution_stop(&keeper->execution, stop_reason(message));
+        execution_stop(&keeper->execution, stop_reason(message),
+                       json_string_value(get(message, "note")));
+    else if (streq(op, "timeout") && keeper->running)
+        execution_set_timeout(&keeper->execution, get_real(message, "seconds"));
     else if (streq(op, "claim") && keeper->running)
         claims_hold(&keeper->claims, get(message, "claims"));
     else if (streq(op, "goodbye"))
@@ -219,7 +222,7 @@ static void greet_daemon(struct keeper *keeper)
     keeper->execution.output.metrics_changed = keeper->execution.output.metrics != NULL;
     json_t *hello = message_create("hello");
     put_text(hello, "running", keeper->execution.spec.token);
-    put(hello, "features", json_from_strings((char *[]){"any-stop-reason", NULL}));
+    put(hello, "features", json_from_strings((char *[]){"any-stop-reason", "timeout", NULL}));
     send_to_daemon(keeper, hello);
 }
 
@@ -287,7 +290,7 @@ static void read_signals(struct keeper *keeper)
         else if (keeper->running && foreground && !requested)
             forward_signal(keeper, &infos[i]);
         else if (keeper->running)
-            execution_stop(&keeper->execution, STOP_INTERRUPT);
+            execution_stop(&keeper->execution, STOP_INTERRUPT, NULL);
         else if (signal == SIGTSTP)
             suspend_waiting(keeper);
         else

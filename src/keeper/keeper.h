@@ -5,7 +5,8 @@
  *
  * The daemon sends these messages:
  *   start {struct launch_spec}  Run an attempt.
- *   stop {why}                  End it. The keeper obeys even if it does not know the reason.
+ *   stop {why, note}            End it. The keeper obeys even if it does not know the reason.
+ *   timeout {seconds}           Give it this time limit from its start, or none for 0.
  *   claim {claims}              Publish these claims in place of the present ones.
  *   waiting {text}              Tell the user why the job waits.
  *   release {text}              The job will not run again, so exit.

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 
-static const char *const stops[] = {NULL,      "cancel", "timeout", "interrupt",
-                                    "restart", "prune",  "idle",    "other"};
+static const char *const stops[] = {NULL,    "cancel", "timeout", "interrupt", "restart",
+                                    "prune", "idle",   "preempt", "requeue",   "other"};
 const struct enum_names stop_names = {stops, LENGTH(stops)};
 
 const struct field outcome_fields[] = {
@@ -67,6 +67,7 @@ const struct field attempt_fields[] = {
     FIELD(attempt_record, gpu_mem, OPTIONAL_INT, OPTIONAL),
     FIELD(attempt_record, gpu_mem_peak, OPTIONAL_INT, OPTIONAL),
     FIELD(attempt_record, utilization, OPTIONAL_INT, OPTIONAL),
+    FIELD(attempt_record, options, ARRAY, OPTIONAL),
     FIELD(attempt_record, live, RECORD, OPTIONAL, live_fields),
     FIELD(attempt_record, outcome, TEXT, OPTIONAL),
     FIELD(attempt_record, exit_code, OPTIONAL_INT, OPTIONAL),

@@ -19,10 +19,18 @@ enum stop {
     STOP_RESTART,
     STOP_PRUNE,
     STOP_IDLE,
+    STOP_PREEMPT,
+    STOP_REQUEUE,
     STOP_OTHER /* The keeper did not know the reason that it was given. */
 };
 
 extern const struct enum_names stop_names;
+
+/* Whether the job is to queue again as if the attempt had never been. */
+static inline bool stop_is_requeue(enum stop why)
+{
+    return why == STOP_PREEMPT || why == STOP_REQUEUE;
+}
 
 /* How an attempt ended. Its keeper writes this to the journal, and then sends it to the daemon. */
 struct outcome {
@@ -79,9 +87,10 @@ struct attempt_record {
     json_t *gpus, *gpu_uuids;
     cpu_set_t cpus;
     struct optional_int gpu_mem, gpu_mem_peak, utilization;
+    json_t *options; /* What it ran with, or NULL if those are the options of the submission. */
     struct live_record live;
 
-    char *outcome; /* The job's final state, its reason for failure, or "restarted". */
+    char *outcome; /* The job's final state, its reason for failure, or why it queued again. */
     struct optional_int exit_code, signal;
     char *message;
     json_t *metrics; /* These are the whole trial's, up to this attempt. */

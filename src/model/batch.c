@@ -22,3 +22,11 @@ const struct field batch_spec_fields[] = {
     FIELD(batch_spec, head, RECORD, OPTIONAL, head_job_fields),
     {NULL},
 };
+
+const struct field revision_fields[] = {
+    FIELD(revision_record, options, ARRAY, REQUIRED),
+    FIELD(revision_record, scope_gpus, ARRAY, REQUIRED),
+    FIELD(revision_record, devices, ARRAY, OPTIONAL),
+    FIELD(revision_record, gpus, INT, REQUIRED),
+    {NULL},
+};

@@ -41,3 +41,17 @@ struct batch_spec {
 };
 
 extern const struct field batch_spec_fields[];
+
+/* The options that some of a batch's jobs have been given since. The members are as above. */
+struct revision_record {
+    json_t *options, *scope_gpus, *devices;
+    int gpus;
+};
+
+extern const struct field revision_fields[];
+
+/* Returns the submission's own options in that form. The members are borrowed from the spec. */
+static inline struct revision_record revision_of_spec(const struct batch_spec *spec)
+{
+    return (struct revision_record){spec->options, spec->scope_gpus, spec->devices, spec->gpus};
+}

@@ -40,8 +40,8 @@ int64_t token_nonce(const char *token)
 static bool is_for_head(const char *option)
 {
     static const char *const prefixes[] = {
-        "hold",     "after",   "retries=",   "max-parallel=", "optimize=",
-        "rank-by=", "target=", "mean-over=", "learn-from="};
+        "hold",    "after",      "retries=",    "max-parallel=", "optimize=", "rank-by=",
+        "target=", "mean-over=", "learn-from=", "start-at=",     "on-end"};
     for (size_t i = 0; i < LENGTH(prefixes); i++)
         if (skip_prefix(option, prefixes[i]))
             return true;

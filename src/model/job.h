@@ -32,6 +32,7 @@ struct job_record {
     int retries;          /* How many of --retries it has used. */
     int restarts;         /* How often it was restarted under --gpu-mem auto. */
     uint64_t min_gpu_mem; /* The least GPU memory that those restarts showed it to need. */
+    int revision;         /* The number of the set of options for its next attempt. */
     struct attempt_record *attempts; /* The oldest comes first. */
     size_t attempt_count;
 };

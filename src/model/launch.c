@@ -41,3 +41,13 @@ const struct field launch_spec_fields[] = {
     FIELD(launch_spec, last, BOOL, OPTIONAL),
     {NULL},
 };
+
+const struct field hook_spec_fields[] = {
+    FIELD(hook_spec, command, TEXT, REQUIRED),
+    FIELD(hook_spec, log, TEXT, REQUIRED),
+    FIELD(hook_spec, env, STRINGS, REQUIRED),
+    FIELD(hook_spec, context, OBJECT, OPTIONAL),
+    FIELD(hook_spec, cpus, CPUS, REQUIRED),
+    FIELD(hook_spec, timeout, REAL, OPTIONAL),
+    {NULL},
+};

@@ -47,6 +47,18 @@ struct launch_spec {
     json_t *earlier_curves;                /* Its curves, if it ran on another machine. */
     double quiet_period; /* Seconds between reports of how long the job has been inactive. */
     bool last;           /* No attempt follows this one, so a keeper in the foreground exits. */
+    bool is_hook;        /* It is the command of --on-end, for which berth-hook makes the spec. */
 };
 
 extern const struct field launch_spec_fields[];
+
+/* One run of the command of --on-end. The daemon stores it, and hands it to berth-hook. */
+struct hook_spec {
+    char *command, *log;
+    struct strings env;
+    json_t *context; /* A launch_context. */
+    cpu_set_t cpus;
+    double timeout;
+};
+
+extern const struct field hook_spec_fields[];

@@ -3,11 +3,15 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
+#include "base/moment.h"
 #include "base/text.h"
 #include "model/gpu.h"
 
 #define DEFAULT_GRACE 10.0
+#define DEFAULT_ON_END_TIMEOUT 300.0
 #define MAX_RETRIES 1000
+#define MAX_ON_END_BYTES (64 * KIB)
 
 static int set_count(const char *what, const char *text, int least, int most, int *count,
                      struct error *err)
@@ -161,6 +165,24 @@ static int set_grace(struct request *request, const char *value, struct error *e
     return parse_duration("--grace", value, &request->grace, err);
 }
 
+static int set_start_at(struct request *request, const char *value, struct error *err)
+{
+    return parse_moment("--start-at", value, clock_wall(), &request->start_at, err);
+}
+
+static int set_on_end(struct request *request, const char *value, struct error *err)
+{
+    if (strlen(value) > MAX_ON_END_BYTES)
+        return refuse(err, "--on-end takes a command of up to %s; move it into a script",
+                      format_size(MAX_ON_END_BYTES).text);
+    return set_text("--on-end", value, &request->on_end, err);
+}
+
+static int set_on_end_timeout(struct request *request, const char *value, struct error *err)
+{
+    return parse_duration("--on-end-timeout", value, &request->on_end_timeout, err);
+}
+
 static int set_retries(struct request *request, const char *value, struct error *err)
 {
     return set_count("--retries", value, 0, MAX_RETRIES, &request->retries, err);
@@ -267,35 +289,47 @@ SWITCH_SETTER(peers)
 SWITCH_SETTER(no_bind)
 SWITCH_SETTER(no_guard)
 SWITCH_SETTER(hold)
+SWITCH_SETTER(preemptible)
 
 const struct request_option request_options[] = {
-    {"gpus", "N", "whole GPUs (default 1), 0 for none, or a share: 0.25, 1/3", set_gpus},
-    {"gpu-mem", "SIZE", "a share by size, such as 8G; auto lets berth size it", set_gpu_mem},
-    {"devices", "LIST", "use only these GPUs, by nvidia-smi index or UUID", set_devices},
-    {"peers", NULL, "keep the other GPUs visible, for CUDA IPC only", set_peers},
-    {"cpus", "N", "cores to reserve (default 1 for a CPU job, else 0)", set_cpus},
-    {"host-mem", "SIZE", "RAM to reserve", set_host_mem},
-    {"no-bind", NULL, "do not bind the job to cores", set_no_bind},
-    {"no-guard", NULL, "do not load the memory guard (whole GPUs only)", set_no_guard},
-    {"name", "NAME", "a name to show in listings", set_name},
-    {"priority", "N", "a higher priority starts first (default 0)", set_priority},
+    {"gpus", "N", "whole GPUs (default 1), 0 for none, or a share: 0.25, 1/3", set_gpus,
+     EDIT_RESOURCES},
+    {"gpu-mem", "SIZE", "a share by size, such as 8G; auto lets berth size it", set_gpu_mem,
+     EDIT_RESOURCES},
+    {"devices", "LIST", "use only these GPUs, by nvidia-smi index or UUID", set_devices,
+     EDIT_RESOURCES},
+    {"peers", NULL, "keep the other GPUs visible, for CUDA IPC only", set_peers, EDIT_RESOURCES},
+    {"cpus", "N", "cores to reserve (default 1 for a CPU job, else 0)", set_cpus, EDIT_RESOURCES},
+    {"host-mem", "SIZE", "RAM to reserve", set_host_mem, EDIT_RESOURCES},
+    {"no-bind", NULL, "do not bind the job to cores", set_no_bind, EDIT_LAUNCH},
+    {"no-guard", NULL, "do not load the memory guard (whole GPUs only)", set_no_guard,
+     EDIT_RESOURCES},
+    {"name", "NAME", "a name to show in listings, and to use as an id", set_name, EDIT_BATCH},
+    {"priority", "N", "a higher priority starts first (default 0)", set_priority, EDIT_LAUNCH},
+    {"preemptible", NULL, "give way to a job of higher priority, and queue again", set_preemptible,
+     EDIT_RUNNING},
+    {"start-at", "WHEN", "start no sooner than this, such as 22:00 or +3h", set_start_at,
+     EDIT_LAUNCH},
     {"after", "ID,...", "start only after these jobs have succeeded", set_after},
     {"after-any", "ID,...", "start once these jobs have ended in any way", set_after_any},
     {"after-each", "ID", "queue a job to follow each trial of this batch", set_after_each},
-    {"timeout", "TIME", "end each attempt after this long, such as 2h", set_timeout},
+    {"timeout", "TIME", "end each attempt after this long, such as 2h", set_timeout, EDIT_RUNNING},
     {"idle-timeout", "TIME", "end it after this long with no output, CPU or GPU use",
-     set_idle_timeout},
-    {"grace", "TIME", "the time from SIGTERM to SIGKILL (default 10s)", set_grace},
-    {"retries", "N", "run a job that fails up to N more times", set_retries},
-    {"max-parallel", "N", "run at most N jobs of the batch at once", set_max_parallel},
-    {"env", "K=V", "set a variable; may be repeated", set_env},
-    {"metric", "NAME=PATTERN", "read a metric by a regular expression; may be repeated",
-     set_metric},
+     set_idle_timeout, EDIT_LAUNCH},
+    {"grace", "TIME", "the time from SIGTERM to SIGKILL (default 10s)", set_grace, EDIT_LAUNCH},
+    {"retries", "N", "run a job that fails up to N more times", set_retries, EDIT_RUNNING},
+    {"max-parallel", "N", "run at most N jobs of the batch at once", set_max_parallel, EDIT_BATCH},
+    {"env", "K=V", "set a variable; may be repeated", set_env, EDIT_LAUNCH},
+    {"metric", "NAME=PATTERN", "read a metric by a regular expression; may be repeated", set_metric,
+     EDIT_LAUNCH},
     {"metrics-from", "PATH", "read TensorBoard, CSV or W&B logs in a file or folder",
-     set_metrics_from},
+     set_metrics_from, EDIT_LAUNCH},
     {"step", "METRIC", "the metric that counts the steps (default step)", set_step},
     {"stop-early", "METRIC:min|max", "end the trials that fall behind", set_stop_early},
     {"rungs", "FIRST:FACTOR", "when --stop-early compares trials (default 3:2)", set_rungs},
+    {"on-end", "CMD", "run this shell command when the job or batch ends", set_on_end, EDIT_BATCH},
+    {"on-end-timeout", "TIME", "the time limit of that command (default 5m)", set_on_end_timeout,
+     EDIT_BATCH},
     {"hold", NULL, "hold the job until 'berth release'", set_hold},
     {NULL},
 };
@@ -318,12 +352,19 @@ static const struct request_option *find_option(const struct request_option *opt
     return option->name ? option : NULL;
 }
 
+const struct request_option *request_option_find(const char *option)
+{
+    size_t length = strcspn(option, "=");
+    const struct request_option *found = find_option(request_options, option, length);
+    return found ? found : find_option(objective_options, option, length);
+}
+
 static int apply(struct request *request, const char *text, struct error *err)
 {
     int length = strcspn(text, "=");
     const char *value = text[length] ? text + length + 1 : NULL;
-    const struct request_option *option = find_option(request_options, text, length);
-    if (!option && !(option = find_option(objective_options, text, length)))
+    const struct request_option *option = request_option_find(text);
+    if (!option)
         return refuse(err, "unknown option --%.*s; 'berth submit --help' lists them", length, text);
     if (!option->value != !value)
         return refuse(err, "--%s %s value", option->name, value ? "takes no" : "needs a");
@@ -357,8 +398,10 @@ static int check_together(const struct request *request, struct error *err)
 
 int request_parse(struct request *request, const json_t *options, struct error *err)
 {
-    *request =
-        (struct request){.gpus = REQUEST_UNSET, .cpus = REQUEST_UNSET, .grace = DEFAULT_GRACE};
+    *request = (struct request){.gpus = REQUEST_UNSET,
+                                .cpus = REQUEST_UNSET,
+                                .grace = DEFAULT_GRACE,
+                                .on_end_timeout = DEFAULT_ON_END_TIMEOUT};
     for (size_t i = 0; i < json_array_size(options); i++)
         if (apply(request, text_of(json_array_get(options, i)), err) < 0)
             return -1;
@@ -369,6 +412,7 @@ void request_free(struct request *request)
 {
     free(request->devices);
     free(request->name);
+    free(request->on_end);
     free(request->after);
     free(request->step);
     free(request->rungs);
@@ -381,6 +425,14 @@ void request_free(struct request *request)
     strings_free(&request->patterns);
     strings_free(&request->metrics_from);
     *request = (struct request){0};
+}
+
+enum lease_kind request_lease_kind(const struct request *request, int gpus)
+{
+    return gpus == 0                                   ? LEASE_CPU
+           : request->gpu_mem_auto                     ? LEASE_AUTO
+           : request->gpu_mem || request->fraction > 0 ? LEASE_SHARE
+                                                       : LEASE_WHOLE;
 }
 
 const char *option_value(const char *option, const char *name)

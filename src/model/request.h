@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/job.h"
+#include "model/lease.h"
 
 enum { REQUEST_UNSET = -1 };
 
@@ -27,10 +28,13 @@ struct request {
     char *devices;
     int cpus; /* The number of cores, or REQUEST_UNSET. */
     uint64_t host_mem;
-    bool peers, no_bind, no_guard, hold;
+    bool peers, no_bind, no_guard, hold, preemptible;
     char *name;
     int priority, retries, max_parallel;
     double timeout, idle_timeout, grace;
+    double start_at; /* A wall time, or 0. */
+    char *on_end;
+    double on_end_timeout;
     struct dependency *after;
     size_t after_count;
     struct job_id after_each; /* Its batch is 0 without that option. */
@@ -48,21 +52,38 @@ struct request {
     size_t learn_from_count;
 };
 
+/* What a change of an option after submission affects. See model/edit.h. */
+enum edit_scope {
+    EDIT_NEVER = 0,
+    EDIT_RESOURCES = 1, /* The lease of a job's next attempt. */
+    EDIT_LAUNCH = 2,    /* Anything else about that attempt. */
+    EDIT_RUNNING = 4,   /* The attempt that is running, too. */
+    EDIT_BATCH = 8,     /* The batch as a whole. */
+    EDIT_ANY = EDIT_RESOURCES | EDIT_LAUNCH | EDIT_RUNNING | EDIT_BATCH,
+};
+
 struct request_option {
     const char *name;
     const char *value; /* What the help calls its value, or NULL for a switch. */
     const char *help;
     int (*set)(struct request *request, const char *value, struct error *err);
+    enum edit_scope scope;
 };
 
 /* The second table is for sweeps alone. Each ends with an entry whose name is NULL. */
 extern const struct request_option request_options[], objective_options[];
+
+/* Looks up "name=value" or "name" in both tables. Returns NULL if there is no such option. */
+const struct request_option *request_option_find(const char *option);
 
 /* Whether a job starts only after another has ended. */
 static inline bool request_has_dependencies(const struct request *request)
 {
     return request->after_count > 0 || request->after_each.batch;
 }
+
+/* Returns the kind of lease that the request means for a job that gets this many GPUs. */
+enum lease_kind request_lease_kind(const struct request *request, int gpus);
 
 /* Reads an array of "name=value" and "name". Free the request afterwards, even on failure. */
 int request_parse(struct request *request, const json_t *options, struct error *err);

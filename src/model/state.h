@@ -78,6 +78,7 @@ enum job_event {
     ON_STOPPED_TO_CANCEL,
     ON_STOPPED_TO_PRUNE,
     ON_RESTART,         /* An auto job runs again, because it lacked GPU memory. */
+    ON_REQUEUE,         /* It was preempted, or the user ran `berth requeue`. */
     ON_AUTOMATIC_RETRY, /* The attempt failed, and --retries allows another. */
     ON_MACHINE_FAULT,   /* Another machine lost a delegated attempt, through no fault of the job. */
     ON_RETRY,           /* The user ran `berth retry`. */

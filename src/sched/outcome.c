@@ -8,6 +8,7 @@
 #define LARGER_GPU_MARGIN GIB
 
 #define RESTARTED "restarted"
+#define PREEMPTED "preempted"
 
 /* A job that loses more machines than this in a row may be what brings them down. */
 enum { MOST_MACHINE_FAULTS = 3 };
@@ -22,6 +23,10 @@ static struct verdict judge_stop(enum stop stopped)
         return (struct verdict){ON_STOPPED_TO_PRUNE};
     case STOP_RESTART:
         return (struct verdict){ON_RESTART};
+    case STOP_PREEMPT:
+        return (struct verdict){ON_REQUEUE, .name = PREEMPTED};
+    case STOP_REQUEUE:
+        return (struct verdict){ON_REQUEUE, .name = "requeued"};
     case STOP_TIMEOUT:
     case STOP_IDLE:
         return (struct verdict){ON_FAILURE, REASON_TIMEOUT};
@@ -43,6 +48,10 @@ static struct verdict judge(const struct attempt_end *end)
         return (struct verdict){ON_FAILURE, REASON_LAUNCH};
     if (outcome->stopped == STOP_TIMEOUT && end->is_auto && end->may_have_slowed)
         return (struct verdict){ON_RESTART, .crowded = true};
+    /* A requeue reaches the keeper as a restart, or as SIGTERM if its socket has gone. */
+    if (stop_is_requeue(end->requested) &&
+        (outcome->stopped == STOP_RESTART || outcome->stopped == STOP_INTERRUPT))
+        return judge_stop(end->requested);
     if (outcome->stopped)
         return judge_stop(outcome->stopped == STOP_OTHER ? end->requested : outcome->stopped);
     if (outcome->exit_code.present && outcome->exit_code.value == 0)
@@ -63,9 +72,10 @@ static struct verdict judge(const struct attempt_end *end)
 static struct verdict complete(struct verdict verdict, enum job_event again)
 {
     verdict.state = job_transitions[verdict.event].to;
-    verdict.name = verdict.event == ON_RESTART ? RESTARTED
-                   : verdict.reason            ? job_reason_name(verdict.reason)
-                                               : job_state_name(verdict.state);
+    verdict.name = verdict.name                  ? verdict.name
+                   : verdict.event == ON_RESTART ? RESTARTED
+                   : verdict.reason              ? job_reason_name(verdict.reason)
+                                                 : job_state_name(verdict.state);
     if (verdict.event == ON_FAILURE && again != ON_FAILURE) {
         verdict.event = again;
         verdict.reason = REASON_NONE;
@@ -87,18 +97,23 @@ bool outcome_is_machine_fault(const char *outcome)
            streq(outcome, job_reason_name(REASON_INTERRUPTED));
 }
 
+bool outcome_stays_on_machine(const char *outcome)
+{
+    return streq(outcome, RESTARTED) || streq(outcome, PREEMPTED);
+}
+
 static struct verdict judge_delegated(const struct delegated_end *end)
 {
-    bool restarted = streq(end->outcome, RESTARTED);
-    if (end->requested && (restarted || outcome_is_machine_fault(end->outcome)))
+    if (end->requested &&
+        (outcome_stays_on_machine(end->outcome) || outcome_is_machine_fault(end->outcome)))
         return judge_stop(end->requested);
-    if (restarted)
-        return (struct verdict){ON_RESTART};
+    if (outcome_stays_on_machine(end->outcome))
+        return judge_stop(streq(end->outcome, RESTARTED) ? STOP_RESTART : STOP_PREEMPT);
     switch (job_state_named(end->outcome)) {
     case JOB_DONE:
         return (struct verdict){ON_SUCCESS};
-    case JOB_CANCELLED:
-        return (struct verdict){ON_STOPPED_TO_CANCEL};
+    case JOB_CANCELLED: /* A requeue reaches the machine as a cancellation. */
+        return judge_stop(end->requested == STOP_REQUEUE ? STOP_REQUEUE : STOP_CANCEL);
     case JOB_PRUNED:
         return (struct verdict){ON_STOPPED_TO_PRUNE};
     default: {

@@ -53,3 +53,6 @@ struct verdict sched_judge_delegated(const struct delegated_end *end);
 
 /* Whether an attempt with this outcome was ended by its machine, and not by the job or by us. */
 bool outcome_is_machine_fault(const char *outcome);
+
+/* Whether the machine queues a job again by itself after an attempt with this outcome. */
+bool outcome_stays_on_machine(const char *outcome);

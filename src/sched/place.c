@@ -220,7 +220,10 @@ static void reserve(struct round *round, const struct candidate *candidate,
         return; /* It waits for something other than our jobs, so idle GPUs would not help. */
 
     reserve_gpus(round, candidate, placement);
-    if (candidate->wait != WAIT_CORES && candidate->wait != WAIT_HOST_MEM)
+    /* The first job to give way must not start again in its place while the others still end. */
+    round->reserved_from_lower |= round->totals.vacated & placement->attainable;
+    if (candidate->wait != WAIT_CORES && candidate->wait != WAIT_HOST_MEM &&
+        !round->totals.preempting)
         return;
     if (!reservations->host_for)
         reservations->host_for = candidate->submit_order;

@@ -51,6 +51,8 @@ void usage_totals_compute(struct usage_totals *totals, const struct machine_view
         const struct lease *lease = &active->lease;
         CPU_OR(&totals->cores, &totals->cores, &lease->cores);
         totals->host_mem += lease->host_mem;
+        totals->preempting |= active->preempted;
+        totals->vacated |= active->preempted ? lease->gpus : 0;
         gpuset_each (g, lease->gpus) {
             struct gpu_totals *sum = &totals->gpus[g];
             if (sum->leases++ == 0)

@@ -28,6 +28,8 @@ struct usage_totals {
     struct gpu_totals gpus[MAX_GPUS];
     cpu_set_t cores;
     uint64_t host_mem;
+    bool preempting;      /* Some job is ending for the sake of another. */
+    gpuset vacated;       /* The GPUs of such jobs. */
     struct needs pending; /* Cores and RAM that starting auto jobs have yet to take. */
 };
 

@@ -1,35 +1,16 @@
-#include "base/text.h"
+#include "base/alloc.h"
 #include "store/sql.h"
 
 /* A client repeats a submission within moments, so only this many recent batches are searched. */
 #define NONCE_WINDOW INT64_C(10000)
 
-/* A context's id is its hash. If a different context has that id, it takes the next free one. */
-static int64_t add_context(struct store *store, const json_t *context)
-{
-    char *body = json_to_text(context);
-    int64_t id = hash_text(HASH_SEED, body) >> 2, same;
-    while (
-        (same = sql_integer(
-             store, sql_query(store, "SELECT body = ? FROM contexts WHERE id = ?", "si", body, id),
-             -1)) == 0)
-        id++;
-    if (same > 0)
-        sql_write(store,
-                  sql_query(store, "UPDATE contexts SET users = users + 1 WHERE id = ?", "i", id));
-    else
-        sql_write(store, sql_query(store, "INSERT INTO contexts VALUES (?, 1, ?)", "is", id, body));
-    free(body);
-    return id;
-}
-
 void store_add_batch(struct store *store, struct batch_record *batch, int64_t nonce,
                      json_t *const parts[PART_COUNT])
 {
-    batch->context = add_context(store, parts[PART_CONTEXT]);
+    batch->context = context_acquire(store, parts[PART_CONTEXT]);
     sql_write(store,
               sql_query(store,
-                        "INSERT INTO batches VALUES (NULL, ?, ?, ?, NULL, ?, ?, 0, ?, ?, ?, ?)",
+                        "INSERT INTO batches VALUES (NULL, ?, ?, ?, NULL, ?, ?, 0, ?, ?, ?, ?, 0)",
                         "iisidiijj", (int64_t)batch->lone, batch->size, job_state_name(batch->rest),
                         (int64_t)batch->ready, batch->submitted, batch->context, nonce,
                         parts[PART_SPEC], parts[PART_TRIALS]));
@@ -40,14 +21,15 @@ void store_update_batch(struct store *store, const struct batch_record *batch)
 {
     sql_write(
         store,
-        sql_query(
-            store,
-            "UPDATE batches SET rest = ?, rest_reason = ?, finished = ?, ready = ? WHERE id = ?",
-            "ssdii", job_state_name(batch->rest), job_reason_name(batch->rest_reason),
-            batch->finished, (int64_t)batch->ready, batch->id));
+        sql_query(store,
+                  "UPDATE batches SET rest = ?, rest_reason = ?, rest_revision = ?, finished = ?,"
+                  " ready = ? WHERE id = ?",
+                  "ssidii", job_state_name(batch->rest), job_reason_name(batch->rest_reason),
+                  (int64_t)batch->rest_revision, batch->finished, (int64_t)batch->ready,
+                  batch->id));
 }
 
-void store_truncate_batch(struct store *store, const struct batch_record *batch)
+void store_resize_batch(struct store *store, const struct batch_record *batch)
 {
     sql_write(store, sql_query(store, "UPDATE batches SET size = ? WHERE id = ?", "ii", batch->size,
                                batch->id));
@@ -57,13 +39,17 @@ void store_truncate_batch(struct store *store, const struct batch_record *batch)
 
 void store_remove_batch(struct store *store, const struct batch_record *batch)
 {
-    sql_write(store, sql_query(store, "DELETE FROM trial_values WHERE batch = ?", "i", batch->id));
-    sql_write(store, sql_query(store, "DELETE FROM jobs WHERE batch = ?", "i", batch->id));
-    sql_write(store, sql_query(store, "DELETE FROM batches WHERE id = ?", "i", batch->id));
-    sql_write(store, sql_query(store, "UPDATE contexts SET users = users - 1 WHERE id = ?", "i",
-                               batch->context));
-    sql_write(store, sql_query(store, "DELETE FROM contexts WHERE id = ? AND users = 0", "i",
-                               batch->context));
+    static const char *const deletions[] = {
+        "DELETE FROM trial_values WHERE batch = ?", "DELETE FROM jobs WHERE batch = ?",
+        "DELETE FROM revisions WHERE batch = ?",    "DELETE FROM names WHERE batch = ?",
+        "DELETE FROM hooks WHERE batch = ?",        "DELETE FROM batches WHERE id = ?",
+    };
+    struct hook_record hook;
+    if (store_read_hook(store, batch->id, &hook))
+        context_release(store, hook.context);
+    for (size_t i = 0; i < LENGTH(deletions); i++)
+        sql_write(store, sql_query(store, deletions[i], "i", batch->id));
+    context_release(store, batch->context);
     sql_write(store, sql_query(store, "PRAGMA incremental_vacuum", ""));
 }
 
@@ -71,7 +57,8 @@ bool store_read_batch(struct store *store, int64_t id, struct batch_record *batc
 {
     sqlite3_stmt *query =
         sql_query(store,
-                  "SELECT lone, size, rest, rest_reason, submitted, finished, context, ready"
+                  "SELECT lone, size, rest, rest_reason, submitted, finished, context, ready,"
+                  " rest_revision, id IN (SELECT batch FROM revisions)"
                   " FROM batches WHERE id = ?",
                   "i", id);
     if (!sql_row(store, query))
@@ -87,6 +74,8 @@ bool store_read_batch(struct store *store, int64_t id, struct batch_record *batc
         .finished = sqlite3_column_double(query, 5),
         .context = sqlite3_column_int64(query, 6),
         .ready = sqlite3_column_int(query, 7),
+        .rest_revision = sqlite3_column_int(query, 8),
+        .revised = sqlite3_column_int(query, 9),
     };
     sql_done(query);
     return true;
@@ -94,23 +83,59 @@ bool store_read_batch(struct store *store, int64_t id, struct batch_record *batc
 
 json_t *store_read_part(struct store *store, const struct batch_record *batch, enum batch_part part)
 {
-    static const char *const queries[PART_COUNT] = {
-        [PART_SPEC] = "SELECT spec FROM batches WHERE id = ?",
-        [PART_TRIALS] = "SELECT trials FROM batches WHERE id = ?",
-        [PART_CONTEXT] = "SELECT body FROM contexts WHERE id = ?",
-    };
-    int64_t id = part == PART_CONTEXT ? batch->context : batch->id;
-    return sql_json(store, sql_query(store, queries[part], "i", id));
+    if (part == PART_CONTEXT)
+        return store_read_context(store, batch->context);
+    return sql_json(store, sql_query(store,
+                                     part == PART_SPEC ? "SELECT spec FROM batches WHERE id = ?"
+                                                       : "SELECT trials FROM batches WHERE id = ?",
+                                     "i", batch->id));
+}
+
+void store_decode(struct store *store, int64_t batch, const struct field *fields,
+                  const json_t *json, void *record)
+{
+    struct error err;
+    if (record_decode(fields, json, record, &err) < 0)
+        store_reject(store, (struct job_id){batch}, &err);
 }
 
 void store_read_spec(struct store *store, const struct batch_record *batch, struct batch_spec *spec)
 {
-    struct error err;
     json_t *json = store_read_part(store, batch, PART_SPEC);
     *spec = (struct batch_spec){0};
-    if (json && record_decode(batch_spec_fields, json, spec, &err) < 0)
-        store_reject(store, (struct job_id){batch->id}, &err);
+    if (json)
+        store_decode(store, batch->id, batch_spec_fields, json, spec);
     json_decref(json);
+}
+
+void store_write_revisions(struct store *store, int64_t batch, const json_t *revisions)
+{
+    sql_write(store,
+              sql_query(store, "REPLACE INTO revisions VALUES (?, ?)", "ij", batch, revisions));
+}
+
+json_t *store_read_revisions(struct store *store, int64_t batch)
+{
+    return sql_json(store,
+                    sql_query(store, "SELECT body FROM revisions WHERE batch = ?", "i", batch));
+}
+
+void store_write_name(struct store *store, int64_t batch, const char *name)
+{
+    sql_write(store, name ? sql_query(store, "REPLACE INTO names VALUES (?, ?)", "is", batch, name)
+                          : sql_query(store, "DELETE FROM names WHERE batch = ?", "i", batch));
+}
+
+int64_t store_find_name(struct store *store, const char *name)
+{
+    return sql_integer(
+        store,
+        name ? sql_query(store, "SELECT max(batch) FROM names WHERE name = ?", "s", name)
+             : sql_query(store,
+                         "SELECT id FROM batches"
+                         " WHERE json_extract(spec, '$.head') IS NULL ORDER BY id DESC",
+                         ""),
+        0);
 }
 
 int64_t store_find_nonce(struct store *store, int64_t nonce)

@@ -7,10 +7,10 @@ void store_write_job(struct store *store, const struct job_record *job)
     for (size_t i = 0; i < job->attempt_count; i++)
         json_array_append_new(attempts, record_encode(attempt_fields, &job->attempts[i], NULL));
     sql_write(store,
-              sql_query(store, "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "iissiiij",
+              sql_query(store, "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iissiiiji",
                         job->id.batch, job->id.number, job_state_name(job->state),
                         job_reason_name(job->reason), (int64_t)job->retries, (int64_t)job->restarts,
-                        (int64_t)job->min_gpu_mem, attempts));
+                        (int64_t)job->min_gpu_mem, attempts, (int64_t)job->revision));
     json_decref(attempts);
 }
 
@@ -36,10 +36,11 @@ static enum job_state column_state(struct store *store, sqlite3_stmt *query, int
 
 bool store_read_job(struct store *store, struct job_id id, struct job_record *job)
 {
-    sqlite3_stmt *query = sql_query(store,
-                                    "SELECT state, reason, retries, restarts, floor, attempts"
-                                    " FROM jobs WHERE batch = ? AND number = ?",
-                                    "ii", id.batch, id.number);
+    sqlite3_stmt *query =
+        sql_query(store,
+                  "SELECT state, reason, retries, restarts, floor, attempts, revision"
+                  " FROM jobs WHERE batch = ? AND number = ?",
+                  "ii", id.batch, id.number);
     if (!sql_row(store, query))
         return false;
     *job = (struct job_record){
@@ -49,6 +50,7 @@ bool store_read_job(struct store *store, struct job_id id, struct job_record *jo
         .retries = sqlite3_column_int(query, 2),
         .restarts = sqlite3_column_int(query, 3),
         .min_gpu_mem = sqlite3_column_int64(query, 4),
+        .revision = sqlite3_column_int(query, 6),
     };
     struct error err;
     json_t *attempts = column_json(store, query, 5);

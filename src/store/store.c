@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "model/home.h"
+#include "model/request.h"
 #include "store/sql.h"
 
 /* Step N takes a store from version N to N + 1. Released steps never change. */
@@ -36,7 +37,31 @@ static const char *const *const migrations[STORE_VERSION] = {
         "PRAGMA user_version = 2",
         NULL,
     },
+    (const char *const[]){
+        "ALTER TABLE jobs ADD COLUMN revision INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE batches ADD COLUMN rest_revision INTEGER NOT NULL DEFAULT 0",
+        "CREATE TABLE revisions (batch INTEGER PRIMARY KEY, body TEXT NOT NULL)",
+        "CREATE TABLE hooks (batch INTEGER PRIMARY KEY, context INTEGER NOT NULL,"
+        " runs INTEGER NOT NULL, armed INTEGER NOT NULL)",
+        "CREATE TABLE names (batch INTEGER PRIMARY KEY, name TEXT NOT NULL)",
+        "CREATE INDEX names_by_name ON names (name)",
+        "INSERT INTO names SELECT id, name_in(spec) FROM batches WHERE name_in(spec) NOT NULL",
+        "PRAGMA user_version = 3",
+        NULL,
+    },
 };
+
+/* SQLite's own JSON functions would spoil a name that is not valid UTF-8. */
+static void name_in(sqlite3_context *call, int count, sqlite3_value **arguments)
+{
+    (void)count;
+    const char *text = (const char *)sqlite3_value_text(arguments[0]);
+    json_t *spec = text && strstr(text, "name=") ? json_read(text, strlen(text), NULL) : NULL;
+    if (!get(spec, "head"))
+        sqlite3_result_text(call, options_value(get(spec, "options"), "name"), -1,
+                            SQLITE_TRANSIENT);
+    json_decref(spec);
+}
 
 static void run(struct store *store, const char *sql)
 {
@@ -58,6 +83,7 @@ static int prepare_schema(struct store *store, struct error *err)
     run(store, "PRAGMA journal_mode = WAL");
     run(store, "PRAGMA synchronous = NORMAL");
     run(store, "PRAGMA journal_size_limit = 8388608");
+    sqlite3_create_function(store->db, "name_in", 1, SQLITE_UTF8, NULL, name_in, NULL, NULL);
     for (; version < STORE_VERSION; version++)
         for (const char *const *step = migrations[version]; *step; step++)
             sql_write(store, sql_query(store, *step, ""));

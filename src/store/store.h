@@ -10,7 +10,7 @@
 #include "model/batch.h"
 #include "model/job.h"
 
-enum { STORE_VERSION = 2 };
+enum { STORE_VERSION = 3 };
 
 struct store;
 
@@ -46,9 +46,11 @@ struct batch_record {
     int64_t size;        /* The number of jobs. */
     enum job_state rest; /* The state of the jobs that have no row. */
     enum job_reason rest_reason;
+    int rest_revision;
     bool ready; /* Its dependencies were met. A later retry of them does not undo that. */
     double submitted, finished; /* `finished` is 0 while any job is unfinished. */
     int64_t context;
+    bool revised; /* It has revisions: see store_write_revisions(). */
 };
 
 /* These parts of a batch are written once. Batches with the same context share one copy of it. */
@@ -59,16 +61,44 @@ void store_add_batch(struct store *store, struct batch_record *batch, int64_t no
                      json_t *const parts[PART_COUNT]);
 void store_update_batch(struct store *store, const struct batch_record *batch);
 
-/* Stores a lower size, and deletes the rows of the jobs beyond it. */
-void store_truncate_batch(struct store *store, const struct batch_record *batch);
+/* Stores a new size, and deletes the rows of any jobs beyond it. */
+void store_resize_batch(struct store *store, const struct batch_record *batch);
 void store_remove_batch(struct store *store, const struct batch_record *batch);
 bool store_read_batch(struct store *store, int64_t id, struct batch_record *batch);
 json_t *store_read_part(struct store *store, const struct batch_record *batch,
                         enum batch_part part);
 
+/* Decodes one of a batch's records. If that fails, the record stays zeroed and the commit fails. */
+void store_decode(struct store *store, int64_t batch, const struct field *fields,
+                  const json_t *json, void *record);
+
 /* The spec is zeroed if the batch has been removed, or if it cannot be decoded. */
 void store_read_spec(struct store *store, const struct batch_record *batch,
                      struct batch_spec *spec);
+
+/* A batch whose options have been changed keeps an array of encoded revision_records. */
+void store_write_revisions(struct store *store, int64_t batch, const json_t *revisions);
+json_t *store_read_revisions(struct store *store, int64_t batch);
+
+/*
+ * store_find_name() returns the newest batch that was given this name, or for NULL the newest of
+ * all. It leaves out the jobs that run for a head, and returns 0 if there is none.
+ */
+void store_write_name(struct store *store, int64_t batch, const char *name);
+int64_t store_find_name(struct store *store, const char *name);
+
+/* What the store keeps for a batch that has --on-end. */
+struct hook_record {
+    int64_t context;
+    int runs;   /* How often the command has come due. */
+    bool armed; /* The batch has not come to an end since then. */
+};
+
+/* Stores the context in which the command runs. A batch's first hook is armed. */
+void store_add_hook(struct store *store, int64_t batch, const json_t *context);
+void store_update_hook(struct store *store, int64_t batch, const struct hook_record *hook);
+bool store_read_hook(struct store *store, int64_t batch, struct hook_record *hook);
+json_t *store_read_context(struct store *store, int64_t context);
 
 /* Returns the id of a recent batch that was added with this nonce, or 0. */
 int64_t store_find_nonce(struct store *store, int64_t nonce);

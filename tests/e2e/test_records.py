@@ -46,7 +46,7 @@ def test_a_keeper_obeys_and_reports_a_stop_whose_reason_it_does_not_know(berth):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"stopped": "preempt"}, "'stopped' has the unknown value 'preempt'"),
+        ({"stopped": "hibernate"}, "'stopped' has the unknown value 'hibernate'"),
         ({"exit_code": None}, "'exit_code' is missing"),
         ({"exit_code": "1"}, "'exit_code' is not a whole number"),
     ],

@@ -1,10 +1,12 @@
-/* A job's options, one a line, and each one's value as a size, share, duration and job id. */
+/* A job's options, one a line, and each one's value as a size, time, job id and so on. */
 #include "fuzz.h"
 
 #include <math.h>
 
+#include "base/alloc.h"
+#include "base/moment.h"
+#include "model/edit.h"
 #include "model/gpu.h"
-#include "model/request.h"
 #include "sweep/trials.h"
 
 static bool is_duration(double seconds)
@@ -62,6 +64,37 @@ static void check_duration(const char *text)
     require(fabs(again - seconds) <= 0.5 + seconds / 20);
 }
 
+static void check_moment(const char *text)
+{
+    struct error err = {0};
+    double moment, again;
+    if (parse_moment("when", text, 1e9, &moment, &err) < 0) {
+        require_refusal(&err);
+    } else if (moment > 0 && moment < 1e11) {
+        require(parse_moment("when", format_moment(moment).text, 0, &again, &err) == 0);
+        require(again == moment);
+    }
+}
+
+/* The first half of the lines are options, and the rest change them. Doing so twice is as once. */
+static void check_changes(const struct strings *lines)
+{
+    struct error err = {0};
+    json_t *options = json_array(), *changes = json_array();
+    for (size_t i = 0; i < MIN(lines->count, 100); i++)
+        json_array_append_new(i < lines->count / 2 ? options : changes, json_text(lines->items[i]));
+    if (changes_check(changes, &err) < 0) {
+        require_refusal(&err);
+    } else {
+        json_t *once = options_change(options, changes), *twice = options_change(once, changes);
+        require(json_equal(once, twice));
+        json_decref(once);
+        json_decref(twice);
+    }
+    json_decref(options);
+    json_decref(changes);
+}
+
 static void check_share(const char *text)
 {
     struct error err = {0};
@@ -93,11 +126,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct strings lines = fuzz_lines(data, size);
     check_request(lines.items);
+    check_changes(&lines);
     for (size_t i = 0; i < lines.count; i++) {
         const char *equals = strchr(lines.items[i], '=');
         const char *value = equals ? equals + 1 : lines.items[i];
         check_size(value);
         check_duration(value);
+        check_moment(value);
         check_share(value);
         check_id(value);
     }

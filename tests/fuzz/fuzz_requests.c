@@ -37,6 +37,8 @@ pid_t __wrap_spawn_helper(char *const argv[], char *const env[], int stderr_fd, 
     (void)env, (void)stderr_fd;
     if (argv[1] && streq(argv[1], "-c"))
         return fail(err, "there is no Python for a relay");
+    if (strstr(argv[0], "/berth-hook"))
+        return fail(err, "no hook may run");
     require(strstr(argv[0], "/berth-probe") && fd_count == 1);
     channel_close(&probe);
     channel_open(&probe, dup(fds[0]));

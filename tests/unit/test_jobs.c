@@ -1,6 +1,7 @@
 /* src/daemon/jobs on a scratch store. No process is started. */
 #include "scratch.h"
 
+#include "daemon/jobs/bulk.h"
 #include "daemon/jobs/dependencies.h"
 #include "daemon/jobs/queue.h"
 
@@ -153,7 +154,8 @@ static void a_failure_passes_down_a_chain_and_a_retry_revives_it(void **state)
     assert_int_equal(last->counts[JOB_FAILED], 5);
     assert_int_equal(last->record.rest_reason, REASON_DEPENDENCY);
 
-    assert_int_equal(batch_apply_to(sweep, ON_RETRY, 0, STATE_BIT(JOB_FAILED)), 1);
+    assert_int_equal(
+        batch_apply_to(sweep, ON_RETRY, (struct selection){.states = STATE_BIT(JOB_FAILED)}), 1);
     assert_int_equal(batch_apply(after_all, ON_RETRY), 1);
     jobs_settle(&jobs);
     struct job_id blocker;

@@ -16,6 +16,7 @@ static const char *const expected[JOB_EVENT_COUNT] = {
     [ON_STOPPED_TO_CANCEL] = "..c....",
     [ON_STOPPED_TO_PRUNE] = "..p....",
     [ON_RESTART] = "..q....",
+    [ON_REQUEUE] = "..q....",
     [ON_AUTOMATIC_RETRY] = "..q....",
     [ON_MACHINE_FAULT] = "..q....",
     [ON_RETRY] = "...qqqq",
@@ -79,8 +80,8 @@ static void an_outcome_must_say_how_the_command_ended(void **state)
         {"{\"token\":\"t\",\"ended\":1,\"launch_error\":127}", NULL},
         {"{\"token\":\"t\",\"ended\":1}", "'exit_code' is missing"},
         {"{\"token\":\"t\",\"exit_code\":0}", "'ended' is missing"},
-        {"{\"token\":\"t\",\"ended\":1,\"exit_code\":0,\"stopped\":\"preempt\"}",
-         "'stopped' has the unknown value 'preempt'"},
+        {"{\"token\":\"t\",\"ended\":1,\"exit_code\":0,\"stopped\":\"hibernate\"}",
+         "'stopped' has the unknown value 'hibernate'"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         json_t *json = json_read(cases[i][0], strlen(cases[i][0]), NULL);

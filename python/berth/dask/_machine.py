@@ -26,7 +26,7 @@ PROTOCOL = 1
 # A worker has this resource if it was started with --sweeps.
 RESOURCE = "BERTH_SWEEPS"
 
-_FOR_DAEMON = ("token", "id", "stop", "withdraw")
+_FOR_DAEMON = ("token", "id", "stop", "withdraw", "timeout")
 
 Json = dict[str, Any]
 
@@ -94,7 +94,9 @@ class Machine:
             if orders and _ask("orders")["store"] != store:
                 raise Error("its queue has been replaced")
             refusals = {order["token"]: self._start(order) for order in orders}
-            report = _ask("orders", orders=[{key: it[key] for key in _FOR_DAEMON} for it in orders])
+            report = _ask(
+                "orders", orders=[{key: it.get(key) for key in _FOR_DAEMON} for it in orders]
+            )
         for order in orders:
             job = report["jobs"][order["token"]]
             job["refusal"] = refusals[order["token"]]

@@ -1,4 +1,4 @@
-/* The commands that change jobs: cancel, retry, hold, release and rm. */
+/* The commands that change jobs: cancel, hold, release and rm. */
 #include <math.h>
 
 #include "cli/command.h"
@@ -11,8 +11,8 @@
 static int act(struct invocation *invocation, const char *kind, struct error *err)
 {
     const struct strings *ids = &invocation->arguments;
-    json_t *answer = client_control(invocation->client, invocation->command->name, ids->items,
-                                    has_flag(invocation, "failed"), err);
+    json_t *answer =
+        client_control(invocation->client, invocation->command->name, ids->items, false, err);
     if (!answer)
         return -1;
     for (size_t i = 0; kind && i < ids->count; i++)
@@ -52,11 +52,6 @@ static int cancel(struct invocation *invocation, struct error *err)
     return result;
 }
 
-static int retry(struct invocation *invocation, struct error *err)
-{
-    return act(invocation, has_flag(invocation, "failed") ? "failed" : "finished", err);
-}
-
 static int hold(struct invocation *invocation, struct error *err)
 {
     return act(invocation, "queued", err);
@@ -89,18 +84,6 @@ const struct command command_cancel = {
     .flags = (const struct flag[]){{"all", NULL, "every unfinished job", 'a'}, {NULL}},
     .most_arguments = MANY,
     .run = cancel,
-};
-
-const struct command command_retry = {
-    .name = "retry",
-    .usage = "ID... [--failed]",
-    .summary = "Queue finished jobs again",
-    .details = "Each keeps its id, its folder and the logs of its earlier attempts.",
-    .example = "berth retry 17 --failed",
-    .flags = (const struct flag[]){{"failed", NULL, "retry only the jobs that failed"}, {NULL}},
-    .least_arguments = 1,
-    .most_arguments = MANY,
-    .run = retry,
 };
 
 const struct command command_hold = {

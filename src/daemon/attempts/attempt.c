@@ -6,8 +6,18 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/edit.h"
 
 #define IDLE_FLAG_SECONDS (30 * 60.0)
+
+static void read_options(struct attempt *attempt)
+{
+    request_free(&attempt->request);
+    request_parse(&attempt->request, job_attempt_options(attempt->job, attempt_record(attempt)),
+                  NULL);
+    attempt->request.no_guard |= attempt->job->batch->holder != 0;
+    attempt->active.time_limit = attempt->request.timeout;
+}
 
 struct attempt *attempt_create(struct attempts *attempts, struct job *job,
                                struct active_lease active)
@@ -16,6 +26,7 @@ struct attempt *attempt_create(struct attempts *attempts, struct job *job,
     attempt->owner = attempts;
     attempt->job = job;
     attempt->active = active;
+    read_options(attempt);
     snprintf(attempt->token, sizeof attempt->token, "%s:%s:%zu", store_tag(attempts->jobs->store),
              job_id_format(job->record.id).text, job->record.attempt_count);
     /* Attempts are adopted in the order of their ids, which need not be that of their starts. */
@@ -36,7 +47,8 @@ void attempt_destroy(struct attempt *attempt)
     tree_free(&attempt->tree);
     claims_hold(&attempt->claims, NULL);
     job_close(attempt->job);
-    free(attempt->restart_note);
+    request_free(&attempt->request);
+    free(attempt->stop_note);
     free(attempt);
 }
 
@@ -79,13 +91,22 @@ json_t *attempt_claim_names(const struct attempt *attempt, const struct lease *l
                                      attempt->active.submit_order, attempt_root(attempt));
 }
 
-_Static_assert(STOP_OTHER == STOP_IDLE + 1, "a new reason must reach old keepers as one they know");
+_Static_assert(STOP_OTHER == STOP_REQUEUE + 1,
+               "a new reason must reach old keepers as one they know");
 
 void attempt_send_stop(struct attempt *attempt)
 {
     struct keeper_link *keeper = attempt->keeper;
+    enum stop why = attempt_record(attempt)->live.stop;
     json_t *message = message_create("stop");
-    put_text(message, "why", stop_names.names[attempt_record(attempt)->live.stop]);
+    put_text(message, "why", stop_names.names[stop_is_requeue(why) ? STOP_RESTART : why]);
+    if (stop_is_requeue(why) && !attempt->stop_note)
+        attempt->stop_note =
+            xstrdup(why == STOP_PREEMPT ? "ended to make room for a job of higher priority, and "
+                                          "queued again (--preemptible)"
+                                        : "ended and queued again, with 'berth requeue'");
+    put_text(message, "note", stop_is_requeue(why) ? attempt->stop_note : NULL);
+    attempt->active.preempted = why == STOP_PREEMPT;
     peer_send(&keeper->peer, message);
     attempt->active.ending = true;
     /* A `berth run` that was stopped with Ctrl-Z would never read the message. */
@@ -101,9 +122,37 @@ void attempt_stop(struct attempt *attempt, enum stop why)
     attempt_send_stop(attempt);
 }
 
-double idle_flag_seconds(const struct batch *batch)
+void attempt_stop_for_now(struct attempt *attempt, enum stop why, char *note)
 {
-    double limit = batch->request.idle_timeout;
+    if (attempt_record(attempt)->live.stop) {
+        free(note);
+        return;
+    }
+    attempt->stop_note = note;
+    attempt_stop(attempt, why);
+}
+
+void attempt_set_timeout(struct attempt *attempt, const char *duration)
+{
+    struct attempt_record *record = attempt_record(attempt);
+    json_t *options = options_with_timeout(job_attempt_options(attempt->job, record), duration);
+    json_decref(record->options);
+    record->options = options;
+    read_options(attempt);
+    job_store(attempt->job);
+    attempt_send_timeout(attempt);
+}
+
+void attempt_send_timeout(struct attempt *attempt)
+{
+    json_t *message = message_create("timeout");
+    put_real(message, "seconds", attempt->request.timeout);
+    peer_send(&attempt->keeper->peer, message);
+}
+
+double idle_flag_seconds(const struct attempt *attempt)
+{
+    double limit = attempt->request.idle_timeout;
     return limit > 0 ? MIN(limit / 2, IDLE_FLAG_SECONDS) : IDLE_FLAG_SECONDS;
 }
 
@@ -112,12 +161,12 @@ double attempt_idle_seconds(const struct attempt *attempt)
     if (!attempt->quiet_since || attempt->active.wanted)
         return 0;
     double seconds = clock_steady() - MAX(attempt->quiet_since, attempt->gpu_active_at);
-    return seconds >= idle_flag_seconds(attempt->job->batch) ? seconds : 0;
+    return seconds >= idle_flag_seconds(attempt) ? seconds : 0;
 }
 
 void attempt_note_quiet(struct attempt *attempt, double seconds)
 {
-    double limit = attempt->job->batch->request.idle_timeout;
+    double limit = attempt->request.idle_timeout;
     attempt->quiet_since = seconds > 0 ? clock_steady() - seconds : 0;
     if (attempt->active.lease.gpus)
         monitor_want(attempt->owner->monitor, false);

@@ -7,7 +7,7 @@
 
 #include "daemon/attempts/accounts.h"
 #include "daemon/cluster/cluster.h"
-#include "daemon/jobs/job.h"
+#include "daemon/jobs/bulk.h"
 #include "daemon/keepers/keepers.h"
 #include "daemon/monitor/monitor.h"
 #include "keeper/tree.h"
@@ -36,10 +36,12 @@ struct attempts {
 struct attempt {
     struct attempts *owner;
     struct job *job;
+    struct request request; /* The options that it runs with. */
     struct keeper_link *keeper;
     struct link link;
     struct active_lease active;
     char token[80];
+    char *stop_note; /* Why it was stopped to run again, or NULL if its keeper can tell. */
     struct held_claims claims; /* The keeper holds the same claims, so they outlive the daemon. */
     struct ledger *ledger;     /* The keeper's ledger, or NULL if the job runs without the guard. */
 
@@ -60,7 +62,6 @@ struct attempt {
     bool denied;             /* The ceiling is lowered until the waiting allocation has failed. */
     uint64_t sample_needed;  /* The lease may not grow before this sample has come. */
     bool optional_workspace; /* The job has taken a workspace that it could have done without. */
-    char *restart_note;      /* Why progress.c has had it stopped, or NULL. */
 
     /* recovery.c uses these once the keeper cannot be reached. */
     ev_timer poll_timer;
@@ -68,7 +69,7 @@ struct attempt {
     double kill_at;
 };
 
-/* Makes the attempt for the job's newest record. The caller gives it a keeper. */
+/* Makes the attempt for the job's newest record, which has its options. It has no keeper yet. */
 struct attempt *attempt_create(struct attempts *attempts, struct job *job,
                                struct active_lease active);
 void attempt_destroy(struct attempt *attempt);
@@ -100,14 +101,23 @@ json_t *attempt_claim_names(const struct attempt *attempt, const struct lease *l
 /* Asks the keeper to end the attempt. The first reason stands, unless this is a cancellation. */
 void attempt_stop(struct attempt *attempt, enum stop why);
 
+/* Does that so that the job runs again later. It takes over the note, which tells the user why. */
+void attempt_stop_for_now(struct attempt *attempt, enum stop why, char *note);
+
+/* Gives the attempt another --timeout, or none for NULL. Its keeper must be able to take it. */
+void attempt_set_timeout(struct attempt *attempt, const char *duration);
+
+/* Sends the keeper the time limit that is in the attempt's options. */
+void attempt_send_timeout(struct attempt *attempt);
+
 /* Sends the keeper the stop that is in the attempt's record. */
 void attempt_send_stop(struct attempt *attempt);
 
 /* Notes for how long the keeper has seen no activity, and applies --idle-timeout. */
 void attempt_note_quiet(struct attempt *attempt, double seconds);
 
-/* A job of this batch is reported as idle after this long without output, CPU or GPU activity. */
-double idle_flag_seconds(const struct batch *batch);
+/* The attempt is reported as idle after this long without output, CPU or GPU activity. */
+double idle_flag_seconds(const struct attempt *attempt);
 
 /* Returns for how long the attempt has been idle, or 0 if that is too short to report. */
 double attempt_idle_seconds(const struct attempt *attempt);

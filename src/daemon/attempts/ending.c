@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "daemon/attempts/durations.h"
 #include "daemon/attempts/elastic.h"
 #include "daemon/attempts/foreground.h"
@@ -32,7 +33,7 @@ static struct verdict judge(const struct attempt *attempt, const struct outcome 
     struct attempt_end end = {
         .outcome = outcome,
         .requested = attempt_record(attempt)->live.stop,
-        .has_retries = job->record.retries < job->batch->request.retries,
+        .has_retries = job->record.retries < job_revision(job)->request.retries,
         .foreground = job->batch->kind == BATCH_RUN,
         .is_auto = attempt->active.lease.kind == LEASE_AUTO,
         .was_misled = job_was_misled(&job->record),
@@ -40,7 +41,7 @@ static struct verdict judge(const struct attempt *attempt, const struct outcome 
     };
     gpuset_each (g, attempt->active.lease.gpus)
         end.capacity = machine->states[g].capacity;
-    gpuset_each (g, job->batch->demand.allowed_gpus)
+    gpuset_each (g, job_revision(job)->demand.allowed_gpus)
         if (!machine_problem(machine, g))
             end.largest_capacity = MAX(end.largest_capacity, machine->states[g].capacity);
     return sched_judge_attempt(&end);
@@ -63,7 +64,7 @@ static void record_outcome(struct attempt_record *record, const struct outcome *
     }
 }
 
-/* The keeper knows only that it was told to stop, so the reason is added to the log here. */
+/* Unless the keeper was given the reason for its stop, that is added to the log here. */
 static void explain_restart(struct attempt *attempt, const char *note)
 {
     struct attempt_record *record = attempt_record(attempt);
@@ -92,15 +93,17 @@ static void record_sharing(struct attempt *attempt, const struct sharing_result 
     if (verdict->crowded)
         explain_restart(attempt, "sharing its GPU may have made it miss its time limit, so it is "
                                  "queued again to run alone, with no retry spent");
-    else if (verdict->event == ON_RESTART && attempt->restart_note)
-        explain_restart(attempt, attempt->restart_note);
+    else if (attempt->stop_note && verdict->state == JOB_QUEUED &&
+             !(record->message && streq(record->message, attempt->stop_note)))
+        explain_restart(attempt, attempt->stop_note);
 }
 
 static void post_summary(const struct attempt *attempt, enum job_state state, bool timed_out)
 {
     struct event event = {EVENT_ATTEMPT_ENDED, attempt->job->record.id,
                           .ended = {state, .optional_workspace = attempt->optional_workspace}};
-    if (attempt->job->batch->demand.kind == LEASE_AUTO) {
+    if (attempt->active.lease.kind == LEASE_AUTO) {
+        event.ended.was_auto = true;
         event.ended.measurement = elastic_measurement(attempt);
         event.ended.has_duration =
             (state == JOB_DONE || timed_out) &&

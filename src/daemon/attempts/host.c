@@ -49,7 +49,7 @@ void host_measure(struct attempts *attempts, const json_t *host)
     cpu_set_t cpus = {0};
     int quota = 0;
     attempts_each (attempt, attempts)
-        add_auto_cpus(&attempt->job->batch->demand, &cpus, &quota);
+        add_auto_cpus(&job_revision(attempt->job)->demand, &cpus, &quota);
     list_each (group, &attempts->jobs->groups, struct demand_group, link)
         add_auto_cpus(&group_head(group)->demand, &cpus, &quota);
     cpuset_each (cpu, &cpus) {

@@ -52,14 +52,13 @@ static int choose_port(struct attempts *attempts)
 static int list_visible(const struct attempt *attempt, const struct machine_view *view,
                         int visible[MAX_GPUS])
 {
-    const struct batch *batch = attempt->job->batch;
     gpuset own = attempt->active.lease.gpus;
     int count = 0;
     gpuset_each (g, own)
         visible[count++] = g;
-    for (int step = 1; count > 0 && batch->request.peers && step < MAX_GPUS; step++) {
+    for (int step = 1; count > 0 && attempt->request.peers && step < MAX_GPUS; step++) {
         int g = (visible[0] + step) % MAX_GPUS;
-        if (gpuset_has(batch->demand.allowed_gpus & ~own, g) &&
+        if (gpuset_has(attempt->active.allowed & ~own, g) &&
             view->states[g].status != GPU_OUT_OF_SERVICE && view->gpus[g].slice == UNKNOWN)
             visible[count++] = g;
     }
@@ -119,7 +118,7 @@ static void add_metric_sources(struct launch_spec *spec, const struct job *job, 
 {
     struct batch *batch = job->batch;
     const struct batch_detail *detail = batch_detail(batch);
-    const struct request *request = &batch->request;
+    const struct request *request = &job_revision(job)->request;
     if (request->step)
         spec->step = xstrdup(request->step);
     if (request->stop_early.metric)
@@ -175,25 +174,25 @@ static int send_start(struct attempt *attempt, const struct machine_view *view, 
         .attempt = batch_detail(batch)->spec.head.earlier_attempts + job->attempt_count,
         .folder = batch_folder(batch, job->id.number),
         .port = attempt_record(attempt)->live.port,
-        .timeout = batch->request.timeout,
-        .grace = batch->request.grace,
+        .timeout = attempt->request.timeout,
+        .grace = attempt->request.grace,
         .kind = lease->kind,
         .gpu_mem = lease->bytes,
         .cpus = attempt_record(attempt)->cpus,
         .claims = attempt_claim_names(attempt, lease),
-        .quiet_period = idle_flag_seconds(batch) / QUIET_REPORTS,
+        .quiet_period = idle_flag_seconds(attempt) / QUIET_REPORTS,
     };
     json_t *values = batch_values(batch, job->id.number);
     struct trial trial = {spec.job, spec.folder, values};
     int visible[MAX_GPUS], count = list_visible(attempt, view, visible), result = -1;
-    if (count > 0 && !batch->request.no_guard &&
+    if (count > 0 && !attempt->request.no_guard &&
         add_ledger(&spec, attempt, view, visible, count, err) < 0)
         goto out;
     batch_command(batch, job->id.number, trial, &spec.command);
-    strings_add_all(&spec.env, batch->request.env.items);
+    strings_add_all(&spec.env, attempt->request.env.items);
     add_devices(&spec, attempt, visible, count);
     if (attempt->keeper->foreground)
-        spec.last = job->retries >= batch->request.retries && lease->kind != LEASE_AUTO;
+        spec.last = job->retries >= attempt->request.retries && lease->kind != LEASE_AUTO;
     else
         add_background(&spec, attempt, trial);
     peer_send(&attempt->keeper->peer,
@@ -224,9 +223,9 @@ static char *name_models(const struct machine *machine, gpuset gpus)
 static void record_start(struct attempt *attempt, const struct machine_view *view)
 {
     const struct machine *machine = attempt->owner->machine;
-    const struct batch *batch = attempt->job->batch;
     const struct lease *lease = &attempt->active.lease;
     const struct keeper_link *keeper = attempt->keeper;
+    const struct demand *demand = &job_revision(attempt->job)->demand;
     struct utsname host;
     uname(&host);
     struct attempt_record record = {
@@ -235,10 +234,12 @@ static void record_start(struct attempt *attempt, const struct machine_view *vie
         .gpu_model = name_models(machine, lease->gpus),
         .gpus = json_array(),
         .gpu_uuids = machine_set_to_json(machine, lease->gpus),
-        .cpus = batch->request.no_bind
-                    ? batch->demand.allowed_cpus
-                    : sched_bind(view, &batch->demand, lease, gpuset_count(batch->scope_gpus)),
+        .cpus = attempt->request.no_bind
+                    ? demand->allowed_cpus
+                    : sched_bind(view, demand, lease,
+                                 gpuset_count(job_revision(attempt->job)->scope_gpus)),
         .gpu_mem = {lease->bytes > 0, lease->bytes},
+        .options = attempt_record(attempt)->options,
         .live = {.keeper = keeper_identify(keeper->name, keeper->pid, keeper->birth),
                  .cores = lease->cores,
                  .since = attempt->active.started,
@@ -276,6 +277,7 @@ bool attempt_start(struct attempts *attempts, struct job *job, const struct mach
         return false;
 
     job_add_attempt(job);
+    job_last_attempt(&job->record)->options = json_incref(job_revision(job)->record.options);
     struct attempt *attempt =
         attempt_create(attempts, job, sched_admit(&job->candidate, lease, clock_steady()));
     attempt->claims = claims;

@@ -69,6 +69,5 @@ void attempt_relieve(const struct relief *relief, const struct machine_view *vie
         buffer_add_text(&note, "restarted because its GPU is faster without it");
         describe_sharing(&note, sched_curve_on(view, active->forecast.speeds, g), relief->level);
     }
-    attempt->restart_note = buffer_take(&note);
-    attempt_stop(attempt, STOP_RESTART);
+    attempt_stop_for_now(attempt, STOP_RESTART, buffer_take(&note));
 }

@@ -33,7 +33,7 @@ static void poll_orphans(struct ev_loop *ev, ev_timer *timer, int events)
         attempt_end_lost(attempt, NO_OUTCOME);
     } else if (attempt->kill_at == 0) {
         tree_signal(&attempt->tree, SIGTERM);
-        attempt->kill_at = clock_steady() + attempt->job->batch->request.grace;
+        attempt->kill_at = clock_steady() + attempt->request.grace;
     } else if (clock_steady() >= attempt->kill_at) {
         tree_signal(&attempt->tree, SIGKILL);
     }
@@ -96,49 +96,56 @@ void attempt_lose_keeper(struct attempt *attempt)
         attempt_settle_from_journal(attempt);
 }
 
-static struct active_lease stored_lease(struct jobs *jobs, const struct job *job)
+static void restore_lease(struct attempt *attempt)
 {
-    const struct demand *demand = &job->batch->demand;
-    const struct attempt_record *record = job_last_attempt(&job->record);
-    struct active_lease active = {
-        .lease = {.kind = demand->kind,
-                  .gpus = machine_set_from_json(jobs->machine, record->gpu_uuids),
+    const struct job *job = attempt->job;
+    const struct attempt_record *record = attempt_record(attempt);
+    enum lease_kind kind =
+        request_lease_kind(&attempt->request, json_array_size(record->gpu_uuids));
+    struct active_lease *active = &attempt->active;
+    *active = (struct active_lease){
+        .lease = {.kind = kind,
+                  .gpus = machine_set_from_json(attempt->owner->jobs->machine, record->gpu_uuids),
                   .bytes = record->gpu_mem.value,
                   .cores = record->live.cores,
-                  .host_mem = demand->host_mem},
+                  .host_mem = attempt->request.host_mem},
         .submit_order = job_id_key(job->record.id),
-        .demand_group = group_key(job->batch),
+        .demand_group = group_key(job_revision(job)),
         .started = record->live.since,
-        .allowed = demand->allowed_gpus,
-        .alone = demand->kind == LEASE_AUTO && job_must_run_alone(job),
+        .allowed = job_revision(job)->demand.allowed_gpus,
+        .alone = kind == LEASE_AUTO && job_must_run_alone(job),
         .min_gpu_mem = job->record.min_gpu_mem,
         /* We do not know how its use has gone so far, so its peak may have lasted until now. */
         .spike = {.has_data = true, .high_until = clock_steady() - record->live.since},
-        .time_limit = job->batch->request.timeout,
+        .time_limit = attempt->request.timeout,
         .progress.shared = record->live.shared,
     };
-    progress_begin(&active.progress, active.submit_order, active.started, clock_steady());
-    return active;
+    progress_begin(&active->progress, active->submit_order, active->started, clock_steady());
 }
 
 static void adopt(struct attempts *attempts, struct job *job)
 {
     const struct batch *batch = job->batch;
-    struct attempt *attempt = attempt_create(attempts, job, stored_lease(attempts->jobs, job));
+    struct attempt *attempt = attempt_create(
+        attempts, job,
+        (struct active_lease){.started = job_last_attempt(&job->record)->live.since});
+    restore_lease(attempt);
     const struct live_record *live = &attempt_record(attempt)->live;
     struct keeper_link *keeper = attempt->keeper =
         keeper_contact(attempts->keepers, &live->keeper, batch->kind == BATCH_RUN);
     keeper_adopt(keeper, job_id_key(job->record.id),
-                 attempt->active.lease.gpus && !batch->request.no_guard);
+                 attempt->active.lease.gpus && !attempt->request.no_guard);
     attempt->ledger = keeper->ledger;
     if (keeper->foreground)
         foreground_add(attempts, keeper);
 
     /* An auto lease is claimed once its size has been read from its ledger. */
     json_t *names = attempt_claim_names(attempt, &attempt->active.lease);
-    if (batch->demand.kind != LEASE_AUTO && keeper->this_boot)
+    if (attempt->active.lease.kind != LEASE_AUTO && keeper->this_boot)
         claims_hold(&attempt->claims, names);
     json_decref(names);
+    if (attempt_record(attempt)->options) /* The last daemon may have died before it sent this. */
+        attempt_send_timeout(attempt);
     if (live->stop)
         attempt_send_stop(attempt);
     if (!peer_is_open(&keeper->peer))

@@ -74,13 +74,20 @@ void cluster_machine_destroy(struct cluster_machine *machine)
     free(machine);
 }
 
-struct fit *fit_open(struct cluster_machine *machine, int64_t batch)
+struct revision *revision_of_fit(const struct clusters *clusters, int64_t key)
+{
+    struct job_id id = job_id_of_key(key);
+    struct batch *batch = map_get(&clusters->jobs->batches, id.batch);
+    return batch && !batch->removed ? batch_revision(batch, id.number) : NULL;
+}
+
+struct fit *fit_open(struct cluster_machine *machine, int64_t key)
 {
     list_each (fit, &machine->fits, struct fit, link)
-        if (fit->batch == batch)
+        if (fit->key == key)
             return fit;
     struct fit *fit = xcalloc(1, sizeof *fit);
-    fit->batch = batch;
+    fit->key = key;
     list_append(&machine->fits, &fit->link);
     return fit;
 }
@@ -104,12 +111,12 @@ static bool has_only_failed(const struct fit *fit)
     return !fit->proven && fit->has_failed_often;
 }
 
-bool fit_is_failing(struct cluster_machine *machine, int64_t batch)
+bool fit_is_failing(struct cluster_machine *machine, int64_t key)
 {
-    if (!has_only_failed(fit_open(machine, batch)))
+    if (!has_only_failed(fit_open(machine, key)))
         return false;
     machines_each (other, machine->cluster) {
-        const struct fit *fit = fit_open(other, batch);
+        const struct fit *fit = fit_open(other, key);
         if (other->present && !fit->refusal && !has_only_failed(fit))
             return true;
     }

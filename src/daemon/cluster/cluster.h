@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/jobs/job.h"
+#include "daemon/jobs/revision.h"
 #include "daemon/loop/peer.h"
 
 struct clusters {
@@ -40,14 +40,14 @@ struct cluster_machine {
     double heard_at; /* When it last answered. */
     double silence;  /* For how long other machines have answered since then. */
     struct list delegations, fits;
-    json_t *probes;    /* The ids of the batches about which it is being asked. */
+    json_t *probes;    /* The keys of the fits about which it is being asked. */
     bool plan_changed; /* The relay must be sent its plan again. */
 };
 
-/* What we know of how one batch fares on one machine. */
+/* What we know of how one revision of a batch fares on one machine. */
 struct fit {
     struct link link;
-    int64_t batch;
+    int64_t key;
     bool probed;
     char *refusal;         /* Why the machine cannot run the batch's jobs, or NULL. */
     bool room;             /* One of them would start there at once. */
@@ -56,13 +56,22 @@ struct fit {
     bool has_failed_often; /* There have been as many of those as batch_first_trials() gives. */
 };
 
+/* The key is made like a job's, from the batch's id and the revision's number. */
+static inline int64_t fit_key(const struct revision *revision)
+{
+    return job_id_key((struct job_id){revision->batch->record.id, revision->number});
+}
+
+/* Returns the revision with that key, or NULL if its batch has finished. */
+struct revision *revision_of_fit(const struct clusters *clusters, int64_t key);
+
 /* The `find` functions return NULL where the `open` functions make a new item. */
 struct cluster *cluster_find(const struct clusters *clusters, uint64_t key);
 struct cluster *cluster_open(struct clusters *clusters, const struct cluster_spec *spec);
 struct cluster_machine *cluster_machine_find(const struct cluster *cluster, const char *id);
 struct cluster_machine *cluster_machine_open(struct cluster *cluster, const char *id,
                                              const char *host);
-struct fit *fit_open(struct cluster_machine *machine, int64_t batch);
+struct fit *fit_open(struct cluster_machine *machine, int64_t key);
 
 /* A cluster must have no machines left, and a machine no delegations. */
 void cluster_destroy(struct cluster *cluster);
@@ -77,7 +86,7 @@ void fit_set_refusal(struct fit *fit, const char *refusal);
  * Whether the batch's jobs all fail at once on this machine while another may do better. Such a
  * machine would otherwise take most of a sweep, as it always has room.
  */
-bool fit_is_failing(struct cluster_machine *machine, int64_t batch);
+bool fit_is_failing(struct cluster_machine *machine, int64_t key);
 
 #define clusters_each(each, clusters) list_each (each, &(clusters)->all, struct cluster, link)
 #define machines_each(each, cluster)                                                               \

@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "daemon/loop/log.h"
+#include "model/edit.h"
 
 /* Each delegation is a setting whose name is this and its token. */
 #define SETTING_PREFIX "delegation "
@@ -19,6 +20,9 @@ static const struct field record_fields[] = {
     FIELD(delegation_record, host, TEXT, REQUIRED),
     FIELD(delegation_record, remote, TEXT, OPTIONAL),
     FIELD(delegation_record, earlier_attempts, INT, OPTIONAL),
+    FIELD(delegation_record, revision, INT, OPTIONAL),
+    FIELD(delegation_record, options, ARRAY, OPTIONAL),
+    FIELD(delegation_record, new_timeout, BOOL, OPTIONAL),
     FIELD(delegation_record, stop, ENUM, OPTIONAL, &stop_names),
     FIELD(delegation_record, abandoned, REAL, OPTIONAL),
     FIELD(delegation_record, attempts_at_silence, OPTIONAL_INT, OPTIONAL),
@@ -66,6 +70,8 @@ void delegation_create(struct cluster_machine *machine, const struct job *job)
         .machine = xstrdup(machine->id),
         .host = xstrdup(machine->host),
         .earlier_attempts = job->record.attempt_count,
+        .revision = job->record.revision,
+        .options = json_incref(job_revision(job)->record.options),
     };
     struct delegation *delegation = add(machine, record);
     delegation->fresh = true;
@@ -139,6 +145,34 @@ struct job *delegation_open_job(const struct delegation *delegation)
     return delegation->record.abandoned > 0 ? NULL : open_if_unfinished(delegation);
 }
 
+static int64_t fit_key_of(const struct delegation *delegation)
+{
+    return job_id_key((struct job_id){delegation->job.batch, delegation->record.revision});
+}
+
+struct revision *delegation_revision(const struct delegation *delegation)
+{
+    return revision_of_fit(owner_of(delegation), fit_key_of(delegation));
+}
+
+bool delegation_is_outdated(const struct delegation *delegation, const struct job *job)
+{
+    json_t *options = job_revision(job)->record.options;
+    return options != delegation->record.options &&
+           !json_equal(options, delegation->record.options);
+}
+
+void delegation_set_timeout(struct delegation *delegation, const struct job *job,
+                            const char *duration)
+{
+    json_t *options =
+        options_with_timeout(job_attempt_options(job, job_last_attempt(&job->record)), duration);
+    json_decref(delegation->record.options);
+    delegation->record.options = options;
+    delegation->record.new_timeout = true;
+    store(delegation);
+}
+
 void delegation_stop(struct delegation *delegation, enum stop why)
 {
     if (!delegation->running || (delegation->record.stop && why != STOP_CANCEL))
@@ -163,28 +197,29 @@ static int count_machine_faults(const struct job_record *job)
     return count;
 }
 
-/* Returns the event that the attempt's end has caused. */
-static enum job_event end_attempt(struct delegation *delegation, struct job *job,
-                                  const char *outcome)
+/* Returns whether the machine is to run the job again. */
+static bool end_attempt(struct delegation *delegation, struct job *job, const char *outcome)
 {
     struct batch *batch = job->batch;
     struct verdict verdict = sched_judge_delegated(&(struct delegated_end){
         .outcome = outcome,
         .requested = delegation->record.stop,
-        .has_retries = job->record.retries < batch->request.retries,
+        .has_retries = job->record.retries < job_revision(job)->request.retries,
         .machine_faults = count_machine_faults(&job->record),
     });
-    struct fit *fit = fit_open(delegation->machine, batch->record.id);
+    struct fit *fit = fit_open(delegation->machine, fit_key_of(delegation));
     fit->proven |= verdict.state == JOB_DONE || verdict.state == JOB_PRUNED;
     fit->quick_failures += verdict.state == JOB_FAILED && job->record.attempt_count == 1 &&
                            attempt_was_quick(job_last_attempt(&job->record));
     fit->has_failed_often = fit->quick_failures >= batch_first_trials(batch);
     loop_post(batch->owner->loop,
               (struct event){EVENT_ATTEMPT_ENDED, job->record.id, .ended = {verdict.state}});
+    /* The outcome may be the text that job_conclude() frees. */
+    bool stays = outcome_stays_on_machine(outcome) && !delegation->record.stop;
     job_conclude(job, &verdict);
     delegation->running = false;
     mark_changed(delegation);
-    return verdict.event;
+    return stays;
 }
 
 void delegation_abandon(struct delegation *delegation, const char *cause)
@@ -222,7 +257,7 @@ static void start_job(struct delegation *delegation, struct job *job)
     job_apply(job, ON_START, REASON_NONE);
     delegation->running = true;
     delegation->withdrawing = false;
-    fit_open(delegation->machine, job->record.id.batch)->room = false;
+    fit_open(delegation->machine, fit_key_of(delegation))->room = false;
     mark_changed(delegation);
 }
 
@@ -262,6 +297,8 @@ static void copy_attempt(struct delegation *delegation, struct job *job,
     json_t *rungs = theirs.rungs;
     theirs.rungs = json_incref(ours->rungs);
     record_free(live_fields, &theirs.live);
+    json_decref(theirs.options);
+    theirs.options = json_incref(delegation->record.options);
     free(theirs.machine);
     theirs.machine = xstrdup(delegation->record.machine);
     record_free(attempt_fields, ours);
@@ -303,7 +340,7 @@ static int follow_attempts(struct delegation *delegation, struct job *job, const
             return -1;
         if (!theirs.outcome)
             break;
-        if (end_attempt(delegation, job, theirs.outcome) != ON_RESTART)
+        if (!end_attempt(delegation, job, theirs.outcome))
             return 0;
     }
     return !job_state_is_final(job->record.state);
@@ -328,7 +365,7 @@ void delegation_apply_report(struct delegation *delegation, const json_t *report
     if (take_up_again(delegation, get(report, "attempts")))
         return;
     if (get(report, "refusal"))
-        fit_set_refusal(fit_open(delegation->machine, delegation->job.batch),
+        fit_set_refusal(fit_open(delegation->machine, fit_key_of(delegation)),
                         get_text(report, "refusal"));
     if (get(report, "id") && !delegation->record.remote) {
         delegation->record.remote = xstrdup(get_text(report, "id"));

@@ -16,6 +16,9 @@ struct delegation_record {
     char *machine, *host;
     char *remote;         /* The job's id on the machine, once it has reported that. */
     int earlier_attempts; /* How many attempts the job had before. */
+    int revision;         /* That of the job when it was sent. */
+    json_t *options;      /* As in struct attempt_record. */
+    bool new_timeout;     /* The machine must be told of the time limit in those options. */
     enum stop stop;
     double abandoned; /* Since this wall time it only waits to be cancelled on the machine. */
 
@@ -54,6 +57,16 @@ static inline bool delegation_is_waiting(const struct delegation *delegation)
 
 /* Returns the job, which the caller closes, or NULL if the delegation no longer stands for one. */
 struct job *delegation_open_job(const struct delegation *delegation);
+
+/* Returns the revision that the job was sent with, or NULL if its batch has finished. */
+struct revision *delegation_revision(const struct delegation *delegation);
+
+/* Whether the job has been given other options since it was sent. */
+bool delegation_is_outdated(const struct delegation *delegation, const struct job *job);
+
+/* Gives a running job another --timeout, or none for NULL. */
+void delegation_set_timeout(struct delegation *delegation, const struct job *job,
+                            const char *duration);
 
 /* Has a running job ended. The first reason stands, unless this is a cancellation. */
 void delegation_stop(struct delegation *delegation, enum stop why);

@@ -9,10 +9,10 @@
  */
 enum { MOST_REFUSALS_RECHECKED = 8, MOST_JOBS_SEEN = 1000 };
 
-static bool accepts(struct cluster_machine *machine, int64_t batch)
+static bool accepts(struct cluster_machine *machine, const struct revision *revision)
 {
-    return machine->present && !fit_open(machine, batch)->refusal &&
-           !fit_is_failing(machine, batch);
+    return machine->present && !fit_open(machine, fit_key(revision))->refusal &&
+           !fit_is_failing(machine, fit_key(revision));
 }
 
 /* Returns the id of the machine on which its last attempt, or its trial, left files, or NULL. */
@@ -27,7 +27,7 @@ struct cluster_machine *offers_required_machine(const struct cluster *cluster,
 {
     const char *id = machine_with_files(job);
     struct cluster_machine *machine = id ? cluster_machine_find(cluster, id) : NULL;
-    return machine && accepts(machine, job->record.id.batch) ? machine : NULL;
+    return machine && accepts(machine, job_revision(job)) ? machine : NULL;
 }
 
 int offers_count_waiting(const struct cluster *cluster, int64_t batch)
@@ -41,31 +41,31 @@ int offers_count_waiting(const struct cluster *cluster, int64_t batch)
 
 static bool has_waiting_job(const struct cluster_machine *machine, const struct demand_group *group)
 {
-    const struct jobs *jobs = machine->cluster->owner->jobs;
     delegations_each (delegation, machine) {
-        const struct batch *batch = map_get(&jobs->batches, delegation->job.batch);
-        if (delegation_is_waiting(delegation) && batch && batch->group == group)
+        const struct revision *revision = delegation_revision(delegation);
+        if (delegation_is_waiting(delegation) && revision && revision->group == group)
             return true;
     }
     return false;
 }
 
-/* What one batch has for one machine. */
+/* What one revision has for one machine. */
 struct choice {
     struct job *unsent;
     struct delegation *movable; /* It waits on another machine, which has said that it must. */
     bool moving;                /* One of its jobs is being taken back already. */
 };
 
-static struct choice choose(struct cluster_machine *machine, struct batch *batch)
+static struct choice choose(struct cluster_machine *machine, const struct revision *revision)
 {
     const struct cluster *cluster = machine->cluster;
+    struct batch *batch = revision->batch;
     int limit = batch->request.max_parallel;
     int waiting = offers_count_waiting(cluster, batch->record.id), seen = 0;
     bool may_send = !limit || batch->counts[JOB_RUNNING] + waiting < limit;
     struct choice choice = {0};
     batch_load_queued(batch, waiting + 1);
-    list_each (job, &batch->queued, struct job, queued_link) {
+    list_each (job, &revision->queued, struct job, queued_link) {
         struct delegation *sent = delegation_of_job(cluster->owner, job->record.id);
         struct cluster_machine *required = offers_required_machine(cluster, job);
         if (++seen > MOST_JOBS_SEEN)
@@ -81,31 +81,31 @@ static struct choice choose(struct cluster_machine *machine, struct batch *batch
     return choice;
 }
 
-bool offers_outranks(const struct batch *batch, const struct batch *other)
+bool offers_outranks(const struct revision *revision, const struct revision *other)
 {
-    const struct demand *a = &batch->demand, *b = &other->demand;
-    return batch->request.priority > other->request.priority && batch->cluster == other->cluster &&
-           !batch->request.devices && a->kind == b->kind && a->gpus == b->gpus &&
-           a->fraction == b->fraction && a->bytes == b->bytes && a->cores == b->cores &&
-           a->host_mem == b->host_mem;
+    const struct demand *a = &revision->demand, *b = &other->demand;
+    return revision->request.priority > other->request.priority &&
+           revision->batch->cluster == other->batch->cluster && !revision->request.devices &&
+           a->kind == b->kind && a->gpus == b->gpus && a->fraction == b->fraction &&
+           a->bytes == b->bytes && a->cores == b->cores && a->host_mem == b->host_mem;
 }
 
 static bool has_job_for(struct cluster_machine *machine, const struct demand_group *group)
 {
     if (has_waiting_job(machine, group))
         return true;
-    list_each (batch, &group->batches, struct batch, group_link) {
-        struct choice choice = choose(machine, batch);
-        if ((choice.unsent || choice.movable) && accepts(machine, batch->record.id))
+    group_each (revision, group) {
+        struct choice choice = choose(machine, revision);
+        if ((choice.unsent || choice.movable) && accepts(machine, revision))
             return true;
     }
     return false;
 }
 
-static bool is_outranked(struct cluster_machine *machine, const struct batch *batch)
+static bool is_outranked(struct cluster_machine *machine, const struct revision *revision)
 {
-    list_each (group, &batch->owner->cluster_groups, struct demand_group, link)
-        if (offers_outranks(group_head(group), batch) && has_job_for(machine, group))
+    list_each (group, &revision->batch->owner->cluster_groups, struct demand_group, link)
+        if (offers_outranks(group_head(group), revision) && has_job_for(machine, group))
             return true;
     return false;
 }
@@ -121,35 +121,37 @@ static void take_back_unwanted(struct cluster_machine *machine)
             continue;
         }
         if (job->record.state == JOB_HELD || !job->batch->record.ready ||
-            job->batch->owner->paused || is_outranked(machine, job->batch))
+            job->batch->owner->paused || delegation_is_outdated(delegation, job) ||
+            is_outranked(machine, job_revision(job)))
             delegation_withdraw(delegation);
         job_close(job);
     }
 }
 
-static void warn_if_failing(struct cluster_machine *machine, struct batch *batch)
+static void warn_if_failing(struct cluster_machine *machine, const struct revision *revision)
 {
-    if (!batch->warning && fit_is_failing(machine, batch->record.id))
-        batch_warn(batch, xasprintf("every job has failed at once on %s, so it gets no more of "
-                                    "them; mend the cause, and restart its worker",
-                                    machine->host));
+    if (!revision->batch->warning && fit_is_failing(machine, fit_key(revision)))
+        batch_warn(revision->batch,
+                   xasprintf("every job has failed at once on %s, so it gets no more of "
+                             "them; mend the cause, and restart its worker",
+                             machine->host));
 }
 
-/* Sends the machine one job of the group, if it can. `probes` gets the batches to ask it about. */
+/* Sends the machine one job of the group, if it can. `probes` gets the fits to ask it about. */
 static void serve(struct cluster_machine *machine, const struct demand_group *group,
                   bool needs_room, json_t *probes)
 {
     struct choice move = {0};
     int64_t move_from = 0;
     int refused = 0;
-    list_each (batch, &group->batches, struct batch, group_link) {
-        warn_if_failing(machine, batch);
-        struct choice choice = choose(machine, batch);
+    group_each (revision, group) {
+        warn_if_failing(machine, revision);
+        struct choice choice = choose(machine, revision);
         move.moving |= choice.moving;
         if (!choice.unsent && (!choice.movable || move.movable))
             continue;
-        struct fit *fit = fit_open(machine, batch->record.id);
-        bool usable = fit->probed && accepts(machine, fit->batch);
+        struct fit *fit = fit_open(machine, fit_key(revision));
+        bool usable = fit->probed && accepts(machine, revision);
         if (usable && choice.unsent && (fit->room || !needs_room)) {
             search_draw(choice.unsent);
             delegation_create(machine, choice.unsent);
@@ -157,12 +159,12 @@ static void serve(struct cluster_machine *machine, const struct demand_group *gr
             return;
         }
         if (usable || !fit->probed || refused++ < MOST_REFUSALS_RECHECKED)
-            json_array_append_new(probes, json_integer(fit->batch));
+            json_array_append_new(probes, json_integer(fit->key));
         if (!fit->probed || (usable && choice.unsent))
             return;
         if (usable) {
             move.movable = choice.movable;
-            move_from = fit->batch;
+            move_from = fit->key;
         }
     }
     if (move.movable && !move.moving && fit_open(machine, move_from)->room)
@@ -175,7 +177,7 @@ static void serve_groups(struct cluster_machine *machine, bool needs_room)
     json_t *probes = json_array();
     list_each (group, &jobs->cluster_groups, struct demand_group, link)
         if (machine->present && !jobs->paused &&
-            group_head(group)->cluster == machine->cluster->key &&
+            group_head(group)->batch->cluster == machine->cluster->key &&
             !has_waiting_job(machine, group) && !is_outranked(machine, group_head(group)))
             serve(machine, group, needs_room, probes);
     if (!needs_room && !json_equal(probes, machine->probes)) {

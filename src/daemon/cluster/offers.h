@@ -16,11 +16,11 @@ struct cluster_machine *offers_required_machine(const struct cluster *cluster,
                                                 const struct job *job);
 
 /*
- * Whether a batch has the higher priority, and its jobs fit wherever the other's do. A machine sees
- * only one of its jobs at a time, and would fill a second free GPU from the other batch. So that
- * batch is kept from the machine for as long as this one has jobs for it.
+ * Whether a revision has the higher priority, and its jobs fit wherever the other's do. A machine
+ * sees only one of its jobs at a time, and would fill a second free GPU from the other. So the
+ * other is kept from the machine for as long as this one has jobs for it.
  */
-bool offers_outranks(const struct batch *batch, const struct batch *other);
+bool offers_outranks(const struct revision *revision, const struct revision *other);
 
 /* Counts the batch's jobs that wait on some machine. */
 int offers_count_waiting(const struct cluster *cluster, int64_t batch);

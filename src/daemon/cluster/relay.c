@@ -51,11 +51,11 @@ static json_t *describe_head_job(const struct cluster *cluster, const struct job
 
 /* Returns what client_submit_for_head() takes. */
 static json_t *describe_submission(const struct cluster *cluster, const struct job *job,
-                                   const char *token)
+                                   const struct revision *revision, const char *token)
 {
     struct batch *batch = job->batch;
     const struct batch_detail *detail = batch_detail(batch);
-    json_t *json = json_object(), *options = options_for_machine(detail->spec.options);
+    json_t *json = json_object(), *options = options_for_machine(revision_options(revision));
     struct utsname here;
     uname(&here);
     if (!batch->request.name)
@@ -63,7 +63,7 @@ static json_t *describe_submission(const struct cluster *cluster, const struct j
                               json_owned_text(xasprintf("name=%s:%s", here.nodename,
                                                         job_id_format(job->record.id).text)));
     /* A machine without a GPU must not run on its CPU what the others run on a GPU. */
-    if (batch->request.gpus == REQUEST_UNSET && detail->spec.gpus > 0)
+    if (revision->request.gpus == REQUEST_UNSET && revision->demand.gpus > 0)
         json_array_append_new(options, json_text("gpus=1"));
     put(json, "options", options);
     json_t *values = batch_values(batch, job->record.id.number);
@@ -85,7 +85,10 @@ static json_t *describe_order(const struct delegation *delegation)
     json_t *order = json_object();
     put_text(order, "token", record->token);
     put_text(order, "id", record->remote);
-    put_text(order, "stop", stop_names.names[record->stop]);
+    put_text(order, "stop",
+             stop_names.names[record->stop == STOP_REQUEUE ? STOP_CANCEL : record->stop]);
+    const char *timeout = options_value(record->options, "timeout");
+    put_text(order, "timeout", !record->new_timeout ? NULL : timeout ? timeout : "0");
     put_bool(order, "fresh", delegation->fresh);
     put_bool(order, "withdraw", delegation->withdrawing);
     if (!job)
@@ -95,18 +98,19 @@ static json_t *describe_order(const struct delegation *delegation)
     put_int(order, "known_attempts", job->record.attempt_count);
     if (!record->remote && !delegation->withdrawing)
         put(order, "submission",
-            describe_submission(delegation->machine->cluster, job, record->token));
+            describe_submission(delegation->machine->cluster, job, job_revision(job),
+                                record->token));
     job_close(job);
     return order;
 }
 
 /* As at a local submission, the first job stands for the batch. */
-static json_t *describe_probe(const struct cluster *cluster, struct batch *batch)
+static json_t *describe_probe(const struct cluster *cluster, const struct revision *revision)
 {
-    struct job *job = job_open(batch, batch_first(batch));
+    struct job *job = job_open(revision->batch, batch_first(revision->batch));
     json_t *probe = json_object();
-    put_int(probe, "batch", batch->record.id);
-    put(probe, "submission", describe_submission(cluster, job, NULL));
+    put_int(probe, "batch", fit_key(revision));
+    put(probe, "submission", describe_submission(cluster, job, revision, NULL));
     job_close(job);
     return probe;
 }
@@ -119,9 +123,9 @@ static void send_plan(struct cluster_machine *machine)
         json_array_append_new(orders, describe_order(delegation));
     size_t i;
     json_array_foreach (machine->probes, i, id) {
-        struct batch *batch = map_get(&cluster->owner->jobs->batches, json_integer_value(id));
-        if (batch && !batch->removed)
-            json_array_append_new(probes, describe_probe(cluster, batch));
+        const struct revision *revision = revision_of_fit(cluster->owner, json_integer_value(id));
+        if (revision)
+            json_array_append_new(probes, describe_probe(cluster, revision));
     }
     put_text(plan, "machine", machine->id);
     put(plan, "orders", orders);

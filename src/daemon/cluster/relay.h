@@ -5,9 +5,10 @@
  *   plan {machine, orders, probes}  All that we want of one machine. It replaces the last plan.
  *   goodbye                         Exit, and do not start a daemon.
  *
- * An order is {token, id, stop, fresh, withdraw, submission, log_prefix, earlier_attempts,
- * known_attempts}. It has the submission until the machine has told us the job's id, and the last
- * three unless it is abandoned. A probe is {batch, submission}, for a dry run.
+ * An order is {token, id, stop, fresh, withdraw, timeout, submission, log_prefix, earlier_attempts,
+ * known_attempts}. It has a timeout if that was changed while the job ran, the submission until the
+ * machine has told us the job's id, and the last three unless it is abandoned. A probe is {batch,
+ * submission}, for a dry run, where "batch" is the key of a fit.
  *
  * The relay sends these:
  *   status {problem, all_known}     These are the members of struct cluster.

@@ -27,7 +27,7 @@ static bool another_has_answered(const struct cluster_machine *machine, double s
 static void drop_old_fits(struct cluster_machine *machine)
 {
     list_each (fit, &machine->fits, struct fit, link)
-        if (!map_get(&machine->cluster->owner->jobs->batches, fit->batch))
+        if (!revision_of_fit(machine->cluster->owner, fit->key))
             fit_destroy(machine, fit);
 }
 
@@ -62,7 +62,7 @@ static void watch_machine(struct cluster_machine *machine)
 static bool has_work(const struct cluster *cluster)
 {
     list_each (group, &cluster->owner->jobs->cluster_groups, struct demand_group, link)
-        if (group_head(group)->cluster == cluster->key)
+        if (group_head(group)->batch->cluster == cluster->key)
             return true;
     machines_each (machine, cluster)
         if (machine->delegations.count > 0)
@@ -106,7 +106,7 @@ void clusters_run(struct clusters *clusters, bool jobs_changed)
     struct jobs *jobs = clusters->jobs;
     if (jobs_changed || clusters->changed) {
         list_each (group, &jobs->cluster_groups, struct demand_group, link) {
-            struct batch *batch = group_head(group);
+            struct batch *batch = group_head(group)->batch;
             if (!cluster_find(clusters, batch->cluster) &&
                 batch_detail(batch)->spec.cluster.address)
                 cluster_open(clusters, &batch_detail(batch)->spec.cluster);

@@ -19,6 +19,7 @@ void dispatcher_start(struct dispatcher *dispatcher)
 {
     struct attempts *attempts = dispatcher->attempts;
     attempts_load_durations(attempts);
+    hooks_init(&dispatcher->hooks, attempts->jobs);
     slurm_init(&dispatcher->slurm, attempts);
     for (struct batch *batch = NULL; (batch = batch_next_unfinished(attempts->jobs, batch));)
         attempts_recover(attempts, batch);

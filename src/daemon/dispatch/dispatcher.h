@@ -4,12 +4,14 @@
  */
 #pragma once
 
+#include "daemon/dispatch/hooks.h"
 #include "daemon/dispatch/learning.h"
 #include "daemon/dispatch/pruning.h"
 #include "daemon/dispatch/slurm.h"
 
 struct dispatcher {
     struct attempts *attempts;
+    struct hooks hooks;
     struct learning learning;
     struct pruning pruning;
     struct slurm slurm;

@@ -33,6 +33,10 @@ static void handle(struct dispatcher *dispatcher, const struct event *event)
         if (attempt)
             learning_observe(&dispatcher->learning, attempt);
         break;
+    case EVENT_HOOK_DUE:
+        if (batch && !batch->removed)
+            hooks_add(&dispatcher->hooks, batch);
+        break;
     case EVENT_BATCH_CLOSED:
         learning_close(&dispatcher->learning, event->job.batch);
         pruning_close(&dispatcher->pruning, event->job.batch);
@@ -51,4 +55,5 @@ void dispatcher_settle(struct dispatcher *dispatcher)
 {
     dispatcher_handle_events(dispatcher);
     jobs_settle(dispatcher->attempts->jobs);
+    dispatcher_handle_events(dispatcher);
 }

@@ -40,11 +40,10 @@ static void put_job(json_t *entry, const struct batch *batch, int64_t number)
 
 void finished_mark(json_t *entry, struct batch *batch, int64_t number)
 {
-    const struct trials *trials = batch_detail(batch)->trials;
-    if (!trials || batch->removed)
+    if (!batch_detail(batch)->trials || batch->removed)
         return;
     put_bool(entry, "trial", true);
-    put_int(entry, "settings", hash_settings(&batch->request, trials));
+    put_int(entry, "settings", hash_job_settings(batch, number));
     put_job(entry, batch, number);
 }
 

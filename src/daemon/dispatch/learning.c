@@ -148,8 +148,7 @@ void learning_conclude(struct learning *learning, struct batch *batch, int64_t n
                        const struct attempt_summary *summary)
 {
     /* Only auto jobs show their size. Others may take all the memory they see, needed or not. */
-    bool measured_here = batch->demand.kind == LEASE_AUTO && !batch->cluster;
-    struct size_model *model = measured_here ? models_of(learning, batch)->sizes : NULL;
+    struct size_model *model = summary->was_auto ? models_of(learning, batch)->sizes : NULL;
     enum job_state state = summary->state;
     uint64_t key = job_id_key((struct job_id){batch->record.id, number});
     bool sized = model && state == JOB_DONE;

@@ -9,6 +9,7 @@
 #include "daemon/jobs/followers.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/search.h"
+#include "sched/preempt.h"
 
 /* Claims that keep changing may delay a start, but must not keep the daemon in one iteration. */
 enum { MAX_RACES = 4 };
@@ -27,12 +28,13 @@ static size_t gather_candidates(struct dispatcher *dispatcher, const struct atte
     struct attempts *attempts = dispatcher->attempts;
     size_t count = 0;
     list_each (group, &attempts->jobs->groups, struct demand_group, link) {
-        struct batch *head = group_head(group);
+        struct batch *head = group_head(group)->batch;
+        const struct demand *demand = &group_head(group)->demand;
         if (!batch_is_inside(head, parent) ||
             (head->kind != BATCH_RUN && keepers_problem(attempts->keepers)))
             continue;
         /* Foreign processes do not matter to a job inside another, so any sample will do for it. */
-        bool informed = head->demand.gpus == 0 || (parent && attempts->monitor->answered > 0) ||
+        bool informed = demand->gpus == 0 || (parent && attempts->monitor->answered > 0) ||
                         monitor_is_fresh(attempts->monitor, head->sample_needed);
         if (!informed) {
             *incomplete = true;
@@ -41,7 +43,7 @@ static size_t gather_candidates(struct dispatcher *dispatcher, const struct atte
         struct job *front[AUTO_LOOKAHEAD];
         int64_t queued = group_queued(group);
         for (size_t i = 0, width = group_front(group, front); i < width; i++) {
-            if (head->demand.kind == LEASE_AUTO) {
+            if (demand->kind == LEASE_AUTO) {
                 search_draw(front[i]);
                 front[i]->candidate.forecast = learning_forecast(&dispatcher->learning, front[i]);
             }
@@ -66,6 +68,25 @@ static void announce_wait(struct other_daemons *others, const struct machine_vie
             wanted = sched_contested(view, candidates[i], clock_steady());
     }
     other_daemons_announce_wait(others, waiting, wanted);
+}
+
+/* A job's present options count here, as they are the ones that it would queue again with. */
+static void preempt(const struct machine_view *view, struct candidate **candidates, size_t count)
+{
+    for (size_t i = 0; i < view->lease_count; i++) {
+        const struct request *request =
+            &job_revision(attempt_of_lease(view->leases[i])->job)->request;
+        view->leases[i]->preemptible = request->preemptible;
+        view->leases[i]->priority = request->priority;
+    }
+    struct preemption *all = NULL;
+    size_t victims = sched_preempt(view, candidates, count, clock_steady(), &all);
+    for (size_t i = 0; i < victims; i++)
+        attempt_stop_for_now(
+            attempt_of_lease(all[i].victim), STOP_PREEMPT,
+            xasprintf("ended to make room for job %s, and queued again (--preemptible)",
+                      job_id_format(job_id_of_key(all[i].for_job)).text));
+    free(all);
 }
 
 /* A new auto job needs its first advice, and any new share leaves less room for the others. */
@@ -94,8 +115,10 @@ static enum step start_next(struct dispatcher *dispatcher, const struct attempt 
                                                                               : DECIDE_AGAIN;
     if (step == STARTED && lease.gpus && lease.kind != LEASE_WHOLE)
         advise_again(attempts, parent);
-    if (!chosen && !parent && !incomplete)
+    if (!chosen && !parent && !incomplete) {
         announce_wait(&attempts->monitor->others, &view, candidates, count);
+        preempt(&view, candidates, count);
+    }
     machine_view_free(&view);
     free(candidates);
     dispatcher_settle(dispatcher);
@@ -106,7 +129,7 @@ static enum step start_next(struct dispatcher *dispatcher, const struct attempt 
 static bool start_next_inside(struct dispatcher *dispatcher)
 {
     list_each (group, &dispatcher->attempts->jobs->groups, struct demand_group, link) {
-        struct batch *head = group_head(group);
+        struct batch *head = group_head(group)->batch;
         if (!head->parent)
             continue;
         struct attempt *parent = attempt_of_token(dispatcher->attempts, head->parent);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "daemon/jobs/best.h"
+#include "daemon/jobs/bulk.h"
 #include "sweep/halving.h"
 
 /* The first trials are looked for among this many, as some may still wait on busy machines. */

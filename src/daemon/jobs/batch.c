@@ -14,36 +14,72 @@
 /* The keys of this setting are the ids of the halted batches. */
 #define HALTED_SETTING "halted"
 
-static int read_spec(struct batch *batch, const struct batch_spec *spec, struct error *err)
+int revision_read(struct revision *revision, const struct batch_spec *spec, struct error *err)
 {
-    struct machine *machine = batch->owner->machine;
-    struct request *request = &batch->request;
-    if (request_parse(request, spec->options, err) < 0)
+    struct machine *machine = revision->batch->owner->machine;
+    struct request *request = &revision->request;
+    struct revision_record record =
+        revision->record.options ? revision->record : revision_of_spec(spec);
+    if (request_parse(request, record.options, err) < 0)
         return -1;
     request->no_guard |= spec->holder != 0;
-    batch->kind = spec->kind;
-    batch->parent = spec->parent ? xstrdup(spec->parent) : NULL;
-    batch->holder = spec->holder;
-    batch->cluster = spec->cluster.address ? cluster_key(&spec->cluster) : 0;
-    batch->for_head = spec->head.job != NULL;
-    batch->scope_gpus = machine_set_from_json(machine, spec->scope_gpus);
-    batch->demand = (struct demand){
-        .kind = spec->gpus == 0                             ? LEASE_CPU
-                : request->gpu_mem_auto                     ? LEASE_AUTO
-                : request->gpu_mem || request->fraction > 0 ? LEASE_SHARE
-                                                            : LEASE_WHOLE,
-        .gpus = spec->gpus,
+    revision->scope_gpus = machine_set_from_json(machine, record.scope_gpus);
+    revision->demand = (struct demand){
+        .kind = request_lease_kind(request, record.gpus),
+        .gpus = record.gpus,
         .fraction = request->fraction,
         .bytes = request->gpu_mem,
-        .cores = request->cpus == REQUEST_UNSET ? spec->gpus == 0 : request->cpus,
+        .cores = request->cpus == REQUEST_UNSET ? record.gpus == 0 : request->cpus,
         .host_mem = request->host_mem,
         .allowed_gpus =
-            spec->devices ? machine_set_from_json(machine, spec->devices) : batch->scope_gpus,
+            record.devices ? machine_set_from_json(machine, record.devices) : revision->scope_gpus,
         .allowed_cpus = spec->scope.cpus,
         .cpu_quota = spec->scope.cpu_quota,
         .host_mem_limit = spec->scope.host_mem,
         .mps_client = spec->scope.finds_mps && !env_get(&request->env, MPS_VARIABLE),
     };
+    return 0;
+}
+
+void revision_clear(struct revision *revision)
+{
+    if (revision->alarm)
+        ev_periodic_stop(revision->batch->owner->loop->ev, revision->alarm);
+    free(revision->alarm);
+    revision->alarm = NULL;
+    request_free(&revision->request);
+    record_free(revision_fields, &revision->record);
+}
+
+static void load_revisions(struct batch *batch)
+{
+    struct store *store = batch->owner->store;
+    json_t *stored = store_read_revisions(store, batch->record.id), *json;
+    size_t number;
+    json_array_foreach (stored, number, json) {
+        if (number > 0)
+            APPEND(batch->others, batch->other_count) = xcalloc(1, sizeof **batch->others);
+        struct revision *revision = batch_revision(batch, number);
+        *revision = (struct revision){.batch = batch, .number = number};
+        if (!json_is_null(json))
+            store_decode(store, batch->record.id, revision_fields, json, &revision->record);
+    }
+    json_decref(stored);
+}
+
+static int read_spec(struct batch *batch, const struct batch_spec *spec, struct error *err)
+{
+    batch->base.batch = batch;
+    batch->kind = spec->kind;
+    batch->parent = spec->parent ? xstrdup(spec->parent) : NULL;
+    batch->holder = spec->holder;
+    batch->cluster = spec->cluster.address ? cluster_key(&spec->cluster) : 0;
+    batch->for_head = spec->head.job != NULL;
+    if (batch->record.revised)
+        load_revisions(batch);
+    revisions_each (revision, batch)
+        if (revision_read(revision, spec, err) < 0)
+            return -1;
     return 0;
 }
 
@@ -73,7 +109,12 @@ void batch_destroy(struct batch *batch)
     if (!batch)
         return;
     batch_drop_detail(batch);
-    request_free(&batch->request);
+    revision_clear(&batch->base);
+    for (int i = 0; i < batch->other_count; i++) {
+        revision_clear(batch->others[i]);
+        free(batch->others[i]);
+    }
+    free(batch->others);
     map_free(&batch->resident);
     free(batch->dependents);
     free(batch->ended);
@@ -175,6 +216,8 @@ void batch_add(struct batch *batch, int64_t size, int64_t nonce, json_t *const p
         .submitted = clock_wall(),
     };
     store_add_batch(batch->owner->store, &batch->record, nonce, parts);
+    if (batch->request.name && !batch->for_head)
+        store_write_name(batch->owner->store, batch->record.id, batch->request.name);
     changes_note(batch->owner, (struct job_id){batch->record.id});
     batch->last_row = -1;
     register_batch(batch);
@@ -271,4 +314,16 @@ char *batch_folder_in_use(struct batch *batch, int64_t number)
     char *folder = last && last->folder ? xstrdup(last->folder) : batch_folder(batch, number);
     job_record_free(&job);
     return folder;
+}
+
+char *batch_hook_log(const struct batch *batch)
+{
+    struct hook_record hook;
+    if (!batch->request.on_end || !store_read_hook(batch->owner->store, batch->record.id, &hook) ||
+        hook.runs == 0)
+        return NULL;
+    char *folder = batch_log_folder(batch->owner, batch->record.id);
+    char *log = xasprintf("%s/on-end-%d.log", folder, hook.runs);
+    free(folder);
+    return log;
 }

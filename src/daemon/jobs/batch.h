@@ -26,17 +26,41 @@ struct following {
     ev_timer timer;   /* It brings another iteration while there is more to look at. */
 };
 
+/*
+ * A set of options that jobs of a batch wait with. Revision 0 is the batch's own. A job has another
+ * once it has been given options apart from the rest. See revision.h.
+ */
+struct revision {
+    struct request request;
+    struct demand demand;
+    struct demand_group *group; /* NULL unless one of its jobs could start. */
+    struct link group_link;
+    gpuset scope_gpus; /* The submitter's GPUs, before --devices narrowed them. */
+    struct batch *batch;
+    int number;
+    struct revision_record record; /* It is zeroed for as long as the submission's options stand. */
+    struct list queued;            /* Its resident jobs that are queued, in order of number. */
+    ev_periodic *alarm;            /* It rings at --start-at, and is NULL without that option. */
+};
+
 struct batch {
     struct jobs *owner;
     struct batch_record record;
     enum batch_kind kind;
-    struct request request;
-    struct demand demand;
-    gpuset scope_gpus; /* The submitter's GPUs, before --devices narrowed them. */
-    char *parent;      /* The token of the attempt whose lease it divides, or NULL. */
-    pid_t holder;      /* A process outside its tree that uses the lease, or 0. */
-    uint64_t cluster;  /* With --dask, this identifies the cluster. Otherwise it is 0. */
-    bool for_head;     /* It is a single job that a head has delegated to this machine. */
+    union {
+        struct revision base;
+        struct {
+            struct request request;
+            struct demand demand;
+            struct demand_group *group;
+        };
+    };
+    struct revision **others; /* The revisions from 1 on. */
+    int other_count;
+    char *parent;     /* The token of the attempt whose lease it divides, or NULL. */
+    pid_t holder;     /* A process outside its tree that uses the lease, or 0. */
+    uint64_t cluster; /* With --dask, this identifies the cluster. Otherwise it is 0. */
+    bool for_head;    /* It is a single job that a head has delegated to this machine. */
     struct batch_detail *detail;
     char *warning; /* See batch_warn(). It is NULL if there has been none. */
 
@@ -46,7 +70,6 @@ struct batch {
     int64_t last_row;     /* No job with a higher number has a row. */
     int64_t cursor;       /* Every job with a lower number has a row or is in `resident`. */
     struct map resident;  /* The queued and running jobs that are in memory, by number. */
-    struct list queued;   /* The queued ones among them, in order of number. */
 
     /* The batches that run after this one, each with the number of the job that it waits for. */
     struct job_id *dependents;
@@ -57,8 +80,7 @@ struct batch {
     struct search *search; /* See search.h. It is NULL until a setting has to be drawn. */
     struct following following;
 
-    struct demand_group *group; /* NULL unless one of its jobs could start. */
-    struct link group_link, changed_link, finished_link, follower_link;
+    struct link changed_link, finished_link, follower_link;
     bool in_changed, in_finished;
 
     uint64_t sample_needed; /* Its jobs are not placed by an older sample of the GPUs than this. */
@@ -77,6 +99,18 @@ static inline bool batch_is_finished(const struct batch *batch)
 {
     return job_count_in(batch->counts, JOB_STATES_UNFINISHED) == 0;
 }
+
+/* Returns NULL past the batch's last revision. */
+static inline struct revision *batch_revision(struct batch *batch, int number)
+{
+    return number == 0                                  ? &batch->base
+           : number > 0 && number <= batch->other_count ? batch->others[number - 1]
+                                                        : NULL;
+}
+
+#define revisions_each(each, of)                                                                   \
+    /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration takes none */                     \
+    for (struct revision *each = &(of)->base; each; (each) = batch_revision(of, (each)->number + 1))
 
 /* Makes a batch with its request and its demand, which can be checked before it is added. */
 struct batch *batch_create(struct jobs *jobs, const struct batch_spec *spec, struct error *err);
@@ -109,6 +143,10 @@ char *batch_folder(struct batch *batch, int64_t number);
 /* Returns that folder, or the one on the machine that ran the job last. */
 char *batch_folder_in_use(struct batch *batch, int64_t number);
 
+/* Returns the log of the latest run of --on-end, which the caller frees, or NULL if there is none.
+ */
+char *batch_hook_log(const struct batch *batch);
+
 /* Has the next jobs_settle() look at the batch. */
 void batch_mark_changed(struct batch *batch);
 
@@ -132,6 +170,12 @@ static inline void batch_set_suspended(struct batch *batch, bool suspended)
 }
 
 /* The rest is for this folder alone. */
+
+/* Fills in a revision's request and demand from its record, or else from the batch's spec. */
+int revision_read(struct revision *revision, const struct batch_spec *spec, struct error *err);
+
+/* Frees what a revision holds, but not the revision itself. */
+void revision_clear(struct revision *revision);
 
 /* Marks as changed the batches that wait for this job. For 0, it marks all that wait for any. */
 void batch_mark_dependents(struct batch *batch, int64_t number);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "daemon/jobs/bulk.h"
 #include "sweep/number.h"
 
 /* The best is stored among the batch's values, under a key that no job or setting has. */

@@ -61,7 +61,7 @@ static void add_trial(struct lesson *lesson, const struct job *job)
     const struct batch_detail *detail = batch_detail(job->batch);
     setting->same += location == AT_POINT && detail->history_key == lesson->history_key &&
                      detail->trials &&
-                     hash_settings(&job->batch->request, detail->trials) == lesson->own_hash;
+                     hash_job_settings(job->batch, job->record.id.number) == lesson->own_hash;
     lesson->counts.used++;
 }
 

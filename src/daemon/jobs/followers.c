@@ -99,6 +99,16 @@ static bool may_have_ended(const struct batch *leader, int64_t number)
     return leader->record.lone || number > leader->record.size || has_ended_in_bulk(leader);
 }
 
+/* A search may have reached its target, or have been given another --max-trials. */
+static void match_size(struct batch *batch, const struct batch *leader)
+{
+    if (leader->record.size > batch->record.size && !batch_is_finished(batch)) {
+        batch_extend(batch, leader->record.size);
+        batch->following.concluded = false;
+    }
+    batch_truncate(batch, leader->record.size);
+}
+
 void followers_notify(struct batch *leader)
 {
     followers_each (batch, leader) {
@@ -108,7 +118,7 @@ void followers_notify(struct batch *leader)
             continue;
         }
         batch_mark_changed(batch);
-        batch_truncate(batch, leader->record.size);
+        match_size(batch, leader);
         for (size_t i = 0; i < leader->ended_count; i++)
             if (leader->ended[i] <= batch->record.size)
                 examine(batch, leader, leader->ended[i]);
@@ -171,9 +181,9 @@ void follower_advance(struct batch *batch)
         return;
     if (!following->open)
         follower_open(batch);
-    if (!following->caught_up && batch->queued.count < SLICE)
+    if (!following->caught_up && batch_count_resident_queued(batch) < SLICE)
         scan(batch, batch_leader(batch), SLICE);
-    if (!following->caught_up && batch->queued.count < SLICE)
+    if (!following->caught_up && batch_count_resident_queued(batch) < SLICE)
         ev_timer_start(batch->owner->loop->ev, &following->timer);
     if (following->caught_up && !following->concluded && may_conclude(batch))
         conclude(batch);
@@ -211,17 +221,19 @@ void followers_withdraw(struct batch *leader, int64_t number)
     }
 }
 
-void follower_prepare_retry(struct batch *batch, int64_t number, unsigned states)
+static void forget_trial(struct job *job, void *unused)
 {
-    struct store *store = batch->owner->store;
-    struct job_id next = {batch->record.id, number};
+    (void)unused;
+    store_write_values(job->batch->owner->store, job->record.id.batch, job->record.id.number, NULL);
+}
+
+void follower_prepare_retry(struct batch *batch, struct selection selection)
+{
     follower_close(batch);
-    if (!batch_leader(batch))
-        return; /* What its jobs have stored is all that is left of their trials. */
-    for (; (next.number = store_next_job(store, next, states & JOB_STATES_FINAL)) >= 0 &&
-           (!number || next.number == number);
-         next.number++)
-        store_write_values(store, next.batch, next.number, NULL);
+    selection.states &= JOB_STATES_FINAL;
+    /* Without the leader, what its jobs have stored is all that is left of their trials. */
+    if (batch_leader(batch))
+        selection_each(batch, selection, forget_trial, NULL);
 }
 
 uint64_t follower_place(const struct batch *batch)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/jobs/job.h"
+#include "daemon/jobs/bulk.h"
 
 /* Tells a batch's followers of its jobs that have just ended, and of any change in its size. */
 void followers_notify(struct batch *leader);
@@ -23,7 +23,7 @@ void follower_close(struct batch *batch);
 void followers_withdraw(struct batch *leader, int64_t number);
 
 /* Call it before jobs of a follower are retried, so that they wait for their trials anew. */
-void follower_prepare_retry(struct batch *batch, int64_t number, unsigned states);
+void follower_prepare_retry(struct batch *batch, struct selection selection);
 
 /*
  * Returns the submit_order at which a follower's jobs stand in the queue, or 0 for their own. They

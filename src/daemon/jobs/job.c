@@ -15,7 +15,8 @@ struct job *job_open(struct batch *batch, int64_t number)
     job->has_row =
         number <= batch->last_row && store_read_job(batch->owner->store, id, &job->record);
     if (!job->has_row)
-        job->record = (struct job_record){id, batch->record.rest, batch->record.rest_reason};
+        job->record = (struct job_record){id, batch->record.rest, batch->record.rest_reason,
+                                          .revision = batch->record.rest_revision};
     return job;
 }
 
@@ -42,6 +43,19 @@ bool job_must_run_alone(const struct job *job)
     return job->record.restarts >= RESTARTS_BEFORE_ALONE;
 }
 
+void job_reset_candidate(struct job *job)
+{
+    const struct revision *revision = job_revision(job);
+    job->candidate = (struct candidate){
+        .demand = &revision->demand,
+        .priority = revision->request.priority,
+        .submit_order = job_id_key(job->record.id),
+        .min_gpu_mem = revision->demand.kind == LEASE_AUTO ? job->record.min_gpu_mem : 0,
+        .alone = job_must_run_alone(job),
+        .time_limit = revision->request.timeout,
+    };
+}
+
 void job_make_resident(struct job *job)
 {
     struct batch *batch = job->batch;
@@ -56,20 +70,14 @@ void job_make_resident(struct job *job)
         return;
 
     /* A job that is queued again usually belongs at the front, and a new one at the back. */
-    struct link *after = batch->queued.last;
-    if (after && number < number_at(batch->queued.first))
+    struct list *queued = &job_revision(job)->queued;
+    struct link *after = queued->last;
+    if (after && number < number_at(queued->first))
         after = NULL;
     while (after && number_at(after) > number)
         after = after->previous;
-    list_insert(&batch->queued, after, &job->queued_link);
-    job->candidate = (struct candidate){
-        .demand = &batch->demand,
-        .priority = batch->request.priority,
-        .submit_order = job_id_key(job->record.id),
-        .min_gpu_mem = job->record.min_gpu_mem,
-        .alone = job_must_run_alone(job),
-        .time_limit = batch->request.timeout,
-    };
+    list_insert(queued, after, &job->queued_link);
+    job_reset_candidate(job);
 }
 
 /* `state` is the one in which the job was made resident. */
@@ -81,7 +89,17 @@ static void evict(struct job *job, enum job_state state)
     job->batch->rowless_resident -= !job->has_row;
     map_remove(&job->batch->resident, job->record.id.number);
     if (state == JOB_QUEUED)
-        list_remove(&job->batch->queued, &job->queued_link);
+        list_remove(&job_revision(job)->queued, &job->queued_link);
+}
+
+void job_evict(struct job *job)
+{
+    evict(job, JOB_QUEUED);
+}
+
+json_t *job_attempt_options(const struct job *job, const struct attempt_record *attempt)
+{
+    return attempt && attempt->options ? attempt->options : batch_detail(job->batch)->spec.options;
 }
 
 const struct param_vector *job_params(struct job *job)
@@ -113,10 +131,17 @@ void job_admit(struct job *job)
     loop_set_reschedule(batch->owner->loop, true);
 }
 
+void job_set_revision(struct job *job, const struct revision *revision)
+{
+    evict(job, job->record.state);
+    job->record.revision = revision->number;
+    job_admit(job);
+}
+
 void job_withdraw(struct batch *batch, int64_t number)
 {
     struct job *job = job_open(batch, number);
-    evict(job, JOB_QUEUED);
+    job_evict(job);
     job_close(job);
     batch_mark_changed(batch);
 }
@@ -214,98 +239,9 @@ bool job_apply(struct job *job, enum job_event event, enum job_reason reason)
     return true;
 }
 
-static enum job_reason reason_of(enum job_event event)
-{
-    return event == ON_DEPENDENCY_FAILED ? REASON_DEPENDENCY : REASON_NONE;
-}
-
-int64_t batch_apply_to_rowless(struct batch *batch, enum job_event event)
-{
-    enum job_state state = job_transitions[event].to;
-    if (batch->rowless == 0 || !job_state_in(batch->record.rest, job_transitions[event].from))
-        return 0;
-    list_each (job, &batch->queued, struct job, queued_link) {
-        if (job->has_row)
-            continue;
-        batch->cursor = MIN(batch->cursor, job->record.id.number);
-        evict(job, JOB_QUEUED);
-        job_close(job);
-    }
-    batch->counts[batch->record.rest] -= batch->rowless;
-    batch->counts[state] += batch->rowless;
-    batch->owner->changes_for_heads += batch->for_head;
-    batch->record.rest = state;
-    batch->record.rest_reason = reason_of(event);
-    changes_note(batch->owner, (struct job_id){batch->record.id});
-    store_update_batch(batch->owner->store, &batch->record);
-    batch_mark_changed(batch);
-    if (job_state_is_final(state))
-        batch_mark_dependents(batch, 0);
-    loop_set_reschedule(batch->owner->loop, true);
-    return batch->rowless;
-}
-
-static bool apply_to_one(struct batch *batch, int64_t number, unsigned states, enum job_event event)
-{
-    struct job *job = job_open(batch, number);
-    bool applied =
-        job_state_in(job->record.state, states) && job_apply(job, event, reason_of(event));
-    job_close(job);
-    return applied;
-}
-
-int64_t batch_apply_to(struct batch *batch, enum job_event event, int64_t number, unsigned states)
-{
-    states &= job_transitions[event].from;
-    if (event == ON_RETRY) {
-        batch->record.ready = false; /* Its dependencies may have been retried too. */
-        batch_mark_changed(batch);
-    }
-    if (number)
-        return apply_to_one(batch, number, states, event);
-
-    int64_t changed =
-        job_state_in(batch->record.rest, states) ? batch_apply_to_rowless(batch, event) : 0;
-    struct job_id next = {batch->record.id, 0};
-    for (; (next.number = store_next_job(batch->owner->store, next, states)) >= 0; next.number++)
-        changed += apply_to_one(batch, next.number, states, event);
-    return changed;
-}
-
-int64_t batch_apply(struct batch *batch, enum job_event event)
-{
-    return batch_apply_to(batch, event, 0, job_transitions[event].from);
-}
-
-void batch_truncate(struct batch *batch, int64_t size)
-{
-    if (size >= batch->record.size)
-        return;
-    list_each (job, &batch->queued, struct job, queued_link)
-        if (job->record.id.number > size) {
-            evict(job, JOB_QUEUED);
-            job_close(job);
-        }
-    batch->record.size = size;
-    store_truncate_batch(batch->owner->store, &batch->record);
-    changes_note(batch->owner, (struct job_id){batch->record.id});
-    memset(batch->counts, 0, sizeof batch->counts);
-    batch->last_row = store_count_jobs(batch->owner->store, batch->record.id, batch->counts);
-    batch_count_rowless(batch);
-    batch_mark_changed(batch);
-    batch_mark_dependents(batch, 0);
-    loop_set_reschedule(batch->owner->loop, true);
-}
-
 int64_t batch_first_trials(struct batch *batch)
 {
     return batch->request.optimize ? FIRST_SETTINGS * batch_repeats(batch) : FIRST_TRIALS;
-}
-
-void batch_halt(struct batch *batch)
-{
-    if (batch_apply(batch, ON_HOLD) > 0)
-        batch_set_halted(batch, true);
 }
 
 void batch_count(struct batch *batch, int64_t number, int64_t counts[JOB_STATE_COUNT])
@@ -328,8 +264,12 @@ static int64_t next_rowless(const struct batch *batch)
 int64_t batch_first_in(struct batch *batch, enum job_state state)
 {
     struct job_id from = {batch->record.id, batch_first(batch)};
-    if (state == JOB_QUEUED && batch->queued.first)
-        return number_at(batch->queued.first);
+    int64_t first = INT64_MAX;
+    revisions_each (revision, batch)
+        if (state == JOB_QUEUED && revision->queued.first)
+            first = MIN(first, number_at(revision->queued.first));
+    if (first < INT64_MAX)
+        return first;
     if (batch->record.rest == state && batch->rowless > 0)
         return batch->cursor = next_rowless(batch);
     return MAX(store_next_job(batch->owner->store, from, STATE_BIT(state)), from.number);
@@ -346,4 +286,12 @@ void batch_load_queued(struct batch *batch, int count)
             return;
         job_make_resident(job_open(batch, batch->cursor++));
     }
+}
+
+size_t batch_count_resident_queued(struct batch *batch)
+{
+    size_t count = 0;
+    revisions_each (revision, batch)
+        count += revision->queued.count;
+    return count;
 }

@@ -17,6 +17,13 @@ struct job {
     char *trial_machine; /* The machine on which the trial that it follows left files. */
 };
 
+/* Returns the options of the job's next attempt. */
+static inline struct revision *job_revision(const struct job *job)
+{
+    struct revision *revision = batch_revision(job->batch, job->record.revision);
+    return revision ? revision : &job->batch->base;
+}
+
 /* Opens any job of the batch. job_close() frees it again, unless it is resident. */
 struct job *job_open(struct batch *batch, int64_t number);
 void job_close(struct job *job);
@@ -30,8 +37,14 @@ void job_make_resident(struct job *job);
 /* Stores a job that is not resident in a row of its own, and makes it resident if it is active. */
 void job_admit(struct job *job);
 
+/* Gives the job another revision, and stores it. */
+void job_set_revision(struct job *job, const struct revision *revision);
+
 /* Takes a waiting job out of the queue, as the trial that it follows is no longer done. */
 void job_withdraw(struct batch *batch, int64_t number);
+
+/* Returns the options that one of the job's attempts ran with, until jobs_settle(). */
+json_t *job_attempt_options(const struct job *job, const struct attempt_record *attempt);
 
 const struct param_vector *job_params(struct job *job);
 
@@ -53,27 +66,8 @@ void job_conclude(struct job *job, const struct verdict *verdict);
 /* Does what job_record_apply() does, and stores the job. */
 bool job_apply(struct job *job, enum job_event event, enum job_reason reason);
 
-/*
- * These apply an event to every job of the batch whose state allows it, and return how many that
- * was. The event must be one for jobs that are not running, and that does not start them. The jobs
- * without a row change together in one write.
- */
-int64_t batch_apply(struct batch *batch, enum job_event event);
-
-/* This form changes only jobs in one of `states`, and only job `number` unless that is 0. */
-int64_t batch_apply_to(struct batch *batch, enum job_event event, int64_t number, unsigned states);
-
-/* This form changes only the jobs without a row. */
-int64_t batch_apply_to_rowless(struct batch *batch, enum job_event event);
-
-/* Drops the jobs with a number above `size`, none of which may have started. */
-void batch_truncate(struct batch *batch, int64_t size);
-
 /* Returns how many of a batch's first jobs must fail at once to show that all would. */
 int64_t batch_first_trials(struct batch *batch);
-
-/* Holds the queued jobs of a sweep whose first trials have all failed. */
-void batch_halt(struct batch *batch);
 
 /* Counts the batch's jobs by state. Unless `number` is 0, it counts only that job. */
 void batch_count(struct batch *batch, int64_t number, int64_t counts[JOB_STATE_COUNT]);
@@ -83,3 +77,14 @@ int64_t batch_first_in(struct batch *batch, enum job_state state);
 
 /* Makes the next queued jobs without a row resident, until `count` of them are. */
 void batch_load_queued(struct batch *batch, int count);
+
+/* Returns how many of the batch's resident jobs are queued. */
+size_t batch_count_resident_queued(struct batch *batch);
+
+/* The rest is for this folder alone. */
+
+/* Makes a queued job's candidate agree with its revision. */
+void job_reset_candidate(struct job *job);
+
+/* Drops a queued job from memory. The caller then closes it. */
+void job_evict(struct job *job);

@@ -51,6 +51,22 @@ static void pass_on_ends(struct batch *batch)
     batch->ended_count = 0;
 }
 
+/* A halted sweep that is then cancelled has not come to an end a second time. */
+static void review_hook(struct batch *batch)
+{
+    struct hook_record hook;
+    bool active = job_count_in(batch->counts, JOB_STATES_ACTIVE) > 0;
+    bool over = !active && (batch->halted || batch_is_finished(batch));
+    if ((!active && !over) || !store_read_hook(batch->owner->store, batch->record.id, &hook) ||
+        hook.armed == active)
+        return;
+    hook.armed = active;
+    hook.runs += over;
+    store_update_hook(batch->owner->store, batch->record.id, &hook);
+    if (over)
+        loop_post(batch->owner->loop, (struct event){EVENT_HOOK_DUE, {batch->record.id}});
+}
+
 static void settle(struct jobs *jobs, struct batch *batch)
 {
     struct job_id blocker;
@@ -73,6 +89,8 @@ static void settle(struct jobs *jobs, struct batch *batch)
     }
     batch_list_if_finished(batch);
     queue_update(batch);
+    if (batch->request.on_end)
+        review_hook(batch);
     if (finished)
         batch_mark_dependents(batch, 0);
     if (batch->record.lone && batch->counts[JOB_RUNNING] == 0)
@@ -106,13 +124,13 @@ void jobs_drop_finished(struct jobs *jobs)
     }
 }
 
-int64_t jobs_retry(struct batch *batch, int64_t number, unsigned states)
+int64_t jobs_retry(struct batch *batch, const struct selection *selection)
 {
-    follower_prepare_retry(batch, number, states);
+    follower_prepare_retry(batch, *selection);
     search_close(batch);
-    int64_t count = batch_apply_to(batch, ON_RETRY, number, states);
+    int64_t count = batch_apply_to(batch, ON_RETRY, *selection);
     best_recount(batch);
-    followers_withdraw(batch, number);
+    followers_withdraw(batch, selection->number);
     return count;
 }
 

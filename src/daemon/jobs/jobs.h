@@ -47,9 +47,10 @@ void jobs_settle(struct jobs *jobs);
 void jobs_drop_finished(struct jobs *jobs);
 
 struct batch;
+struct selection;
 
 /* Does what batch_apply_to() does for ON_RETRY, and withdraws what those jobs had shown. */
-int64_t jobs_retry(struct batch *batch, int64_t number, unsigned states);
+int64_t jobs_retry(struct batch *batch, const struct selection *selection);
 
 /* Cancels a batch's waiting jobs and deletes it from the store. None of its jobs may be running. */
 void jobs_remove(struct jobs *jobs, struct batch *batch);

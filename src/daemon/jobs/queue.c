@@ -1,21 +1,26 @@
 #include "daemon/jobs/queue.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 enum { MOST_BATCHES_COUNTED = 64 };
 
 #define HASH_FIELD(key, field) hash_bytes(key, &(field), sizeof(field))
 
-uint64_t group_key(struct batch *batch)
+uint64_t group_key(const struct revision *revision)
 {
-    const struct demand *demand = &batch->demand;
+    struct batch *batch = revision->batch;
+    const struct request *request = &revision->request;
+    const struct demand *demand = &revision->demand;
+    /* Such jobs have their own place in the queue, which is not that of their batch. */
+    bool apart = batch->kind == BATCH_EACH || revision->number > 0;
     uint64_t key = hash_text(HASH_SEED, batch->parent ? batch->parent : "");
     uint64_t numbers[] = {
-        batch->request.priority,
+        request->priority,
         batch->cluster,
-        batch->kind == BATCH_EACH ? batch->record.id : 0, /* It has its own place in the queue. */
-        batch->cluster && batch->request.devices ? hash_text(HASH_SEED, batch->request.devices) : 0,
+        apart ? batch->record.id + ((uint64_t)revision->number << 40) : 0,
+        batch->cluster && request->devices ? hash_text(HASH_SEED, request->devices) : 0,
         demand->kind,
         demand->gpus,
         demand->bytes,
@@ -34,7 +39,7 @@ uint64_t group_key(struct batch *batch)
 
 static int64_t id_at(struct link *link)
 {
-    return list_item(link, struct batch, group_link)->record.id;
+    return list_item(link, struct revision, group_link)->batch->record.id;
 }
 
 static struct list *groups_of(const struct batch *batch)
@@ -42,9 +47,10 @@ static struct list *groups_of(const struct batch *batch)
     return batch->cluster ? &batch->owner->cluster_groups : &batch->owner->groups;
 }
 
-static void join_group(struct batch *batch)
+static void join_group(struct revision *revision)
 {
-    uint64_t key = group_key(batch);
+    struct batch *batch = revision->batch;
+    uint64_t key = group_key(revision);
     struct demand_group *group = map_get(&batch->owner->groups_by_key, key);
     if (!group) {
         group = xcalloc(1, sizeof *group);
@@ -52,64 +58,104 @@ static void join_group(struct batch *batch)
         map_put(&batch->owner->groups_by_key, key, group);
         list_append(groups_of(batch), &group->link);
     }
-    struct link *after = group->batches.last;
-    if (after && batch->record.id < id_at(group->batches.first))
+    struct link *after = group->revisions.last;
+    if (after && batch->record.id < id_at(group->revisions.first))
         after = NULL;
     while (after && id_at(after) > batch->record.id)
         after = after->previous;
-    list_insert(&group->batches, after, &batch->group_link);
-    batch->group = group;
+    list_insert(&group->revisions, after, &revision->group_link);
+    revision->group = group;
 }
 
-static void leave_group(struct batch *batch)
+void queue_leave(struct revision *revision)
 {
-    struct demand_group *group = batch->group;
-    list_remove(&group->batches, &batch->group_link);
-    batch->group = NULL;
-    if (group->batches.count > 0)
+    struct demand_group *group = revision->group;
+    if (!group)
         return;
-    map_remove(&batch->owner->groups_by_key, group->key);
-    list_remove(groups_of(batch), &group->link);
+    list_remove(&group->revisions, &revision->group_link);
+    revision->group = NULL;
+    if (group->revisions.count > 0)
+        return;
+    map_remove(&revision->batch->owner->groups_by_key, group->key);
+    list_remove(groups_of(revision->batch), &group->link);
     free(group);
 }
 
-static int width_of(const struct batch *batch)
+static int width_of(const struct revision *revision)
 {
-    return batch->demand.kind == LEASE_AUTO ? AUTO_LOOKAHEAD : 1;
+    return revision->demand.kind == LEASE_AUTO ? AUTO_LOOKAHEAD : 1;
 }
 
 /* Leaves out the jobs that still wait for the trials that they follow. */
-static int64_t count_queued(const struct batch *batch)
+static int64_t count_queued(const struct revision *revision)
 {
-    return batch->kind == BATCH_EACH ? (int64_t)batch->queued.count : batch->counts[JOB_QUEUED];
+    const struct batch *batch = revision->batch;
+    bool has_rest = batch->record.rest == JOB_QUEUED && batch->kind != BATCH_EACH &&
+                    batch->record.rest_revision == revision->number;
+    return revision->queued.count + (has_rest ? batch->rowless - batch->rowless_resident : 0);
+}
+
+bool revision_is_early(const struct revision *revision)
+{
+    return revision->request.start_at > 0 && clock_wall() < revision->request.start_at;
+}
+
+static void on_alarm(struct ev_loop *ev, ev_periodic *alarm, int events)
+{
+    (void)ev, (void)events;
+    batch_mark_changed(alarm->data);
+}
+
+/* Unlike a timer, this keeps to the wall clock when that is set or the machine sleeps. */
+static void set_alarm(struct revision *revision)
+{
+    struct ev_loop *ev = revision->batch->owner->loop->ev;
+    if (revision->alarm)
+        ev_periodic_stop(ev, revision->alarm);
+    else
+        revision->alarm = xcalloc(1, sizeof *revision->alarm);
+    ev_periodic_init(revision->alarm, on_alarm, revision->request.start_at, 0, NULL);
+    revision->alarm->data = revision->batch;
+    ev_periodic_start(ev, revision->alarm);
+}
+
+static void update_revision(struct revision *revision)
+{
+    struct batch *batch = revision->batch;
+    int limit = batch->request.max_parallel;
+    bool early = revision_is_early(revision);
+    bool ready = count_queued(revision) > 0 && batch->record.ready && !batch->suspended && !early &&
+                 (!limit || batch->counts[JOB_RUNNING] < limit);
+    if (early)
+        set_alarm(revision);
+    /* An auto job needs its values to be seen, and a search should choose those late. */
+    if (ready && revision->number == batch->record.rest_revision)
+        batch_load_queued(batch, batch->request.optimize ? 1 : width_of(revision));
+    if (ready == (revision->group != NULL))
+        return;
+    (ready ? join_group : queue_leave)(revision);
+    loop_set_reschedule(batch->owner->loop, true);
 }
 
 void queue_update(struct batch *batch)
 {
-    int limit = batch->request.max_parallel;
-    bool ready = count_queued(batch) > 0 && batch->record.ready && !batch->suspended &&
-                 (!limit || batch->counts[JOB_RUNNING] < limit);
-    /* An auto job needs its values to be seen, and a search should choose those late. */
-    if (ready)
-        batch_load_queued(batch, batch->request.optimize ? 1 : width_of(batch));
-    if (ready == (batch->group != NULL))
-        return;
-    (ready ? join_group : leave_group)(batch);
-    loop_set_reschedule(batch->owner->loop, true);
+    revisions_each (revision, batch)
+        update_revision(revision);
 }
 
-struct batch *group_head(const struct demand_group *group)
+struct revision *group_head(const struct demand_group *group)
 {
-    return list_item(group->batches.first, struct batch, group_link);
+    return list_item(group->revisions.first, struct revision, group_link);
 }
 
 int64_t group_queued(const struct demand_group *group)
 {
     int64_t count = 0;
-    if (group->batches.count <= MOST_BATCHES_COUNTED)
-        list_each (batch, &group->batches, struct batch, group_link) {
+    if (group->revisions.count <= MOST_BATCHES_COUNTED)
+        group_each (revision, group) {
+            struct batch *batch = revision->batch;
             int limit = batch->request.max_parallel;
-            int64_t queued = count_queued(batch);
+            int64_t queued = count_queued(revision);
             count += limit ? MIN(queued, limit - batch->counts[JOB_RUNNING]) : queued;
             count += batch->for_head ? batch_detail(batch)->spec.head.backlog : 0;
         }
@@ -119,8 +165,8 @@ int64_t group_queued(const struct demand_group *group)
 size_t group_front(const struct demand_group *group, struct job *front[AUTO_LOOKAHEAD])
 {
     size_t count = 0, width = width_of(group_head(group));
-    list_each (batch, &group->batches, struct batch, group_link)
-        list_each (job, &batch->queued, struct job, queued_link) {
+    group_each (revision, group)
+        list_each (job, &revision->queued, struct job, queued_link) {
             front[count++] = job;
             if (count == width)
                 return count;

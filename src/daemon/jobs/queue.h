@@ -1,7 +1,8 @@
 /*
- * The jobs that could start. Batches that ask for the same resources form a demand group, in which
- * the oldest comes first. If the first job of a group does not fit, no later one does, so the
- * scheduler sees only the first. A decision is therefore as quick with a million jobs as with one.
+ * The jobs that could start. Revisions that ask for the same resources form a demand group, in
+ * which the oldest batch comes first. If the first job of a group does not fit, no later one does,
+ * so the scheduler sees only the first. A decision is therefore as quick with a million jobs as
+ * with one.
  */
 #pragma once
 
@@ -12,17 +13,25 @@ enum { AUTO_LOOKAHEAD = 12 };
 
 struct demand_group {
     uint64_t key;
-    struct list batches;
+    struct list revisions;
     struct link link;
 };
 
-/* Adds the batch to its group if one of its jobs could start now, and removes it otherwise. */
+/* Adds each revision to its group if one of its jobs could start now, and removes it otherwise. */
 void queue_update(struct batch *batch);
 
-/* Identifies the batch's group, whether or not the batch is in it now. */
-uint64_t group_key(struct batch *batch);
+/* Removes a revision from its group until the next queue_update(). */
+void queue_leave(struct revision *revision);
 
-struct batch *group_head(const struct demand_group *group);
+/* Whether the time of --start-at has yet to come. */
+bool revision_is_early(const struct revision *revision);
+
+/* Identifies the revision's group, whether or not the revision is in it now. */
+uint64_t group_key(const struct revision *revision);
+
+struct revision *group_head(const struct demand_group *group);
+
+#define group_each(each, group) list_each (each, &(group)->revisions, struct revision, group_link)
 
 /*
  * Counts the group's jobs that could start now, or returns 0 if it has too many batches to count.

@@ -41,6 +41,9 @@ void keeper_destroy(struct keeper_link *keeper)
 static void on_message(void *owner, json_t *message)
 {
     struct keeper_link *keeper = owner;
+    for (size_t i = 0; i < json_array_size(get(message, "features")); i++)
+        keeper->takes_timeout |=
+            streq(text_of(json_array_get(get(message, "features"), i)), "timeout");
     keeper->owner->on_message(keeper->owner->user, keeper, message);
 }
 
@@ -86,6 +89,7 @@ static struct keeper_link *spawn(struct keepers *keepers, struct error *err)
     struct process process = {0};
     process_read(keeper->pid, &process);
     keeper->birth = process.birth;
+    keeper->takes_timeout = true;
     return keeper;
 }
 

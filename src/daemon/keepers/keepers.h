@@ -23,8 +23,9 @@ struct keeper_link {
     struct list *list; /* One of the lists in struct keepers, or NULL if the keeper is leaving. */
     struct link link;
     double idle_since;
-    bool inherited;   /* An earlier daemon started it, so it may be of another version. */
-    bool unconfirmed; /* It may never have received that daemon's "start". */
+    bool inherited;     /* An earlier daemon started it, so it may be of another version. */
+    bool takes_timeout; /* It can change the time limit of a running attempt. */
+    bool unconfirmed;   /* It may never have received that daemon's "start". */
 
     int64_t context; /* The id of the launch_context that it has been sent. */
     struct ledger *ledger;

@@ -18,6 +18,7 @@ struct event {
         EVENT_ATTEMPT_ENDED,
         EVENT_RUNGS_REACHED, /* An attempt has new values for --stop-early. */
         EVENT_MEMORY_WANTED, /* An auto attempt waits for its lease to grow. */
+        EVENT_HOOK_DUE,      /* A batch with --on-end has finished or halted. */
         EVENT_BATCH_CLOSED,  /* A finished batch has been dropped from memory. */
     } kind;
     struct job_id job;
@@ -25,7 +26,7 @@ struct event {
         struct attempt_summary {
             enum job_state state;           /* The attempt's result, before any retry. */
             struct measurement measurement; /* Only for auto. It lacks the job's parameters. */
-            bool optional_workspace, has_duration;
+            bool was_auto, optional_workspace, has_duration;
             struct speed_record duration;
         } ended;
         struct {

@@ -20,3 +20,8 @@ void reply_notice(json_t *reply, char *text)
 {
     json_array_append_new(get(reply, "notices"), json_owned_text(text));
 }
+
+json_t *hook_context_of(const json_t *request)
+{
+    return get(request, "hook_context") ? get(request, "hook_context") : json_null();
+}

@@ -35,13 +35,17 @@ typedef int request_handler(struct client *client, const json_t *request, json_t
                             struct error *err);
 
 request_handler handle_submit, handle_control, handle_pause, handle_batches, handle_jobs,
-    handle_gpus, handle_why, handle_watch, handle_orders, handle_whereabouts, handle_changes;
+    handle_gpus, handle_why, handle_watch, handle_orders, handle_whereabouts, handle_changes,
+    handle_name;
 
 /*
  * Whether a sample that began after this request has come. If not, the handler returns
  * ANSWER_LATER, and is called again with the same request.
  */
 bool client_has_sample(struct client *client);
+
+/* Returns the launch_context for the --on-end of a submission or an edit. It may be JSON's null. */
+json_t *hook_context_of(const json_t *request);
 
 json_t *error_reply(const struct error *err);
 

@@ -24,6 +24,11 @@ static void obey(struct server *server, struct batch *batch, const json_t *order
 {
     struct attempt *attempt = attempt_of_job(server->attempts, (struct job_id){batch->record.id});
     int why = enum_parse(&stop_names, "stop", json_string_value(get(order, "stop")), NULL);
+    const char *timeout = json_string_value(get(order, "timeout"));
+    double seconds;
+    if (attempt && timeout && parse_duration("", timeout, &seconds, NULL) == 0 &&
+        seconds != attempt->request.timeout)
+        attempt_set_timeout(attempt, timeout);
     if (attempt && why > 0)
         attempt_stop(attempt, why);
     if (why > 0 || get_bool(order, "withdraw"))

@@ -101,3 +101,33 @@ void warn_if_too_parallel(const struct batch *batch, int64_t size, int64_t repea
                            "the search has any result to learn from; add --max-parallel %" PRId64,
                            size, MAX(size / USEFUL_ROUNDS, 2)));
 }
+
+int plan_search_size(struct batch *batch, const char *max_trials, int64_t *size, json_t *reply,
+                     struct error *err)
+{
+    const struct trials *trials = batch_detail(batch)->trials;
+    int64_t id = batch->record.id, wanted, repeats = batch_repeats(batch);
+    if (!batch->request.optimize || !trials)
+        return refuse(err,
+                      "only a search, with --optimize, can be given another --max-trials; "
+                      "cancel what is left of %" PRId64 ", or submit more",
+                      id);
+    if (parse_integer("--max-trials", max_trials, 1, MIN(SEARCH_MAX_TRIALS, TRIALS_MAX / repeats),
+                      &wanted, err) < 0)
+        return -1;
+    int64_t last = store_last_started(batch->owner->store, id);
+    int64_t begun = last ? batch_setting(batch, last) + 1 : 0;
+    int64_t settings = MAX(MIN(wanted, trials_search_space(trials)), begun);
+    *size = settings * repeats;
+    if (*size > batch->record.size && batch->rowless > 0 && job_state_is_final(batch->record.rest))
+        return refuse(err,
+                      "search %" PRId64 " was ended before all its trials had begun; to go on, "
+                      "start a new one with --learn-from %" PRId64,
+                      id, id);
+    if (settings != wanted)
+        reply_notice(reply,
+                     xasprintf("search %" PRId64 " %s %" PRId64 " setting%s, so it ends with those",
+                               id, settings > wanted ? "has begun" : "can choose from", settings,
+                               plural(settings)));
+    return 0;
+}

@@ -14,3 +14,7 @@ int check_search(const struct batch *batch, const struct trials *trials, const c
 /* Warns of a search that would start most of its trials before any of them has ended. */
 void warn_if_too_parallel(const struct batch *batch, int64_t size, int64_t repeats,
                           const struct machine_view *view, json_t *reply);
+
+/* Works out the size of a search that is given another --max-trials. It may add a notice. */
+int plan_search_size(struct batch *batch, const char *max_trials, int64_t *size, json_t *reply,
+                     struct error *err);

@@ -56,6 +56,7 @@ static const struct {
     {"batches", handle_batches},
     {"jobs", handle_jobs},
     {"changes", handle_changes},
+    {"name", handle_name},
     {"why", handle_why},
     {"whereabouts", handle_whereabouts},
     {"control", handle_control},
@@ -65,7 +66,8 @@ static const struct {
     {"stop", handle_stop, true},
     {"slurm-signal", handle_slurm_signal},
     {"orders", handle_orders},
-    /* An older daemon would ignore what is new in these submissions, so it must not know them. */
+    /* An older daemon would ignore what is new in these requests, so it must not know them. */
+    {"control-with-options", handle_control},
     {"submit-to-cluster", handle_submit},
     {"submit-for-head", handle_submit},
 };

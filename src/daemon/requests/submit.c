@@ -10,9 +10,9 @@
 #include "daemon/jobs/queue.h"
 #include "daemon/requests/after_each.h"
 #include "daemon/requests/client.h"
+#include "daemon/requests/gpu_options.h"
 #include "daemon/requests/metric_options.h"
 #include "daemon/requests/search_options.h"
-#include "model/devices.h"
 #include "model/launch.h"
 
 /* A dry run counts no more jobs than this, because each one takes a decision of the scheduler. */
@@ -35,12 +35,6 @@ struct submission {
 static void notice(struct submission *submission, const char *text)
 {
     reply_notice(submission->reply, xstrdup(text));
-}
-
-static bool names_gpus(const struct request *request)
-{
-    return request->gpus > 0 || request->gpu_mem || request->gpu_mem_auto || request->devices ||
-           request->peers;
 }
 
 /*
@@ -76,67 +70,13 @@ static void resolve_scope(struct submission *submission)
     spec->scope_gpus = machine_set_to_json(submission->machine, submission->gpus);
 }
 
-static const char *why_no_gpus(const struct submission *submission)
-{
-    return submission->machine->driver == DRIVER_ABSENT ? "no NVIDIA driver is installed"
-           : !submission->machine->present              ? "the NVIDIA driver shows no GPU"
-           : submission->parent && !submission->parent->active.lease.gpus
-               ? "the job that this runs inside has no GPU"
-           : submission->spec.scope.in_slurm && !submission->spec.scope.visible_devices
-               ? "this Slurm job was granted no GPU"
-               : "CUDA_VISIBLE_DEVICES leaves no GPU";
-}
-
-static int resolve_devices(struct submission *submission, struct error *err)
-{
-    const struct machine *machine = submission->machine;
-    gpuset named, outside = 0;
-    if (devices_parse(machine->gpus, machine->present, submission->request.devices, &named, err) <
-        0)
-        return -1;
-    /* If only some MIG slices of a GPU are in scope, naming that GPU means those slices. */
-    gpuset_each (g, named & ~submission->gpus) {
-        bool sibling = false;
-        gpuset_each (other, named & submission->gpus)
-            sibling |= machine->gpus[other].index == machine->gpus[g].index;
-        outside |= sibling ? 0 : gpuset_of(g);
-    }
-    submission->spec.devices = machine_set_to_json(machine, named & submission->gpus);
-    if (!outside)
-        return 0;
-    struct buffer ours = {0};
-    devices_format(&ours, machine->gpus, submission->gpus);
-    refuse(err, "--devices names GPU %s, but %s allows only %s; choose among those",
-           gpu_label(&machine->gpus[gpuset_next(outside, 0)]).text,
-           submission->parent ? "the job that this runs inside" : "CUDA_VISIBLE_DEVICES",
-           buffer_text(&ours));
-    buffer_free(&ours);
-    return -1;
-}
-
 static int resolve_gpus(struct submission *submission, struct error *err)
 {
-    const struct request *request = &submission->request;
-    int count = request->gpus == REQUEST_UNSET ? 1 : request->gpus;
-    if (submission->spec.cluster.address) {
-        submission->spec.gpus = get_bool(submission->message, "cpu_only") ? 0 : count;
-        return 0;
-    }
-    if (count > 0 && submission->machine->driver == DRIVER_BROKEN)
-        return refuse(err, "%s; or run on the CPU with --gpus 0",
-                      submission->machine->driver_problem.text);
-    if (count > 0 && !submission->gpus) {
-        const char *cause = why_no_gpus(submission);
-        if (names_gpus(request))
-            return refuse(err, "the job needs a GPU, but %s; run on the CPU with --gpus 0%s", cause,
-                          submission->machine->present ? "" : ", or try berth --simulate 4x24G");
-        char *text = xasprintf("%s, so this runs on the CPU", cause);
-        notice(submission, text);
-        free(text);
-        count = 0;
-    }
-    submission->spec.gpus = count;
-    return request->devices ? resolve_devices(submission, err) : 0;
+    struct batch_spec *spec = &submission->spec;
+    struct gpu_scope scope = {submission->machine, spec, submission->parent, submission->gpus,
+                              get_bool(submission->message, "cpu_only")};
+    spec->gpus = resolve_gpu_count(&scope, &submission->request, submission->reply, err);
+    return spec->gpus < 0 ? -1 : resolve_devices(&scope, &submission->request, &spec->devices, err);
 }
 
 /* Whether the daemon is unable to give a job its submitter's niceness or soft limits. */
@@ -168,9 +108,9 @@ static int check_options(struct submission *submission, struct error *err)
 {
     const struct request *request = &submission->request;
     bool queued = submission->spec.kind != BATCH_RUN;
-    if (!queued && request->gpu_mem_auto && !get_bool(submission->message, "restartable"))
-        return refuse(err, "--gpu-mem auto may restart a job, so it is for queued jobs; use 'berth "
-                           "submit --wait', or give a size");
+    if (!queued && !get_bool(submission->message, "restartable") &&
+        check_foreground(request, err) < 0)
+        return -1;
     if (queued && submission->spec.scope.namespaces != own_namespaces())
         return refuse(err, "the daemon runs outside this container or namespace, so a queued job "
                            "would too; use 'berth run', or set BERTH_HOME for a daemon in here");
@@ -183,7 +123,7 @@ static int check_options(struct submission *submission, struct error *err)
     if (queued && !submission->spec.cluster.address && check_context(submission, err) < 0)
         return -1;
     if (request->gpu_mem_auto)
-        notice(submission, "with --gpu-mem auto, a job may be restarted to make room");
+        notice(submission, AUTO_NOTICE);
     return 0;
 }
 
@@ -229,7 +169,7 @@ static bool has_room(const struct submission *submission, const struct batch *ba
 {
     const struct jobs *jobs = batch->owner;
     list_each (group, &jobs->groups, struct demand_group, link)
-        if (batch_is_inside(group_head(group), submission->parent) &&
+        if (batch_is_inside(group_head(group)->batch, submission->parent) &&
             compete(&group_head(group)->demand, &batch->demand))
             return false;
     struct candidate candidate = {.demand = &batch->demand}, *candidates[] = {&candidate};
@@ -262,6 +202,8 @@ static void store_batch(struct submission *submission, struct batch *batch, int6
               (json_t *[PART_COUNT]){spec, trials, context ? context : json_null()});
     json_decref(spec);
     json_decref(trials);
+    if (batch->request.on_end)
+        store_add_hook(batch->owner->store, batch->record.id, hook_context_of(submission->message));
     if (batch->demand.gpus > 0 && !batch->request.hold && !batch->parent && !batch->cluster)
         batch_await_sample(batch, monitor_want(submission->server->monitor, false));
     if (batch->kind == BATCH_RUN)

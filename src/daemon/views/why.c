@@ -127,7 +127,7 @@ static uint64_t explain_gpus(struct buffer *out, const struct attempts *attempts
     machine_view_build(&view, attempts, attempt_of_token(attempts, batch->parent));
     buffer_add_text(out, "waits for ");
     add_demand(out, &job->candidate);
-    gpuset_each (g, batch->demand.allowed_gpus) {
+    gpuset_each (g, job->candidate.demand->allowed_gpus) {
         enum obstacle obstacle = sched_obstacle(&view, &job->candidate, g, clock_steady());
         cause = hash_bytes(cause, &obstacle, sizeof obstacle);
         brief |= obstacle == OBSTACLE_MEMORY_NOT_FREED &&
@@ -138,6 +138,18 @@ static uint64_t explain_gpus(struct buffer *out, const struct attempts *attempts
     }
     machine_view_free(&view);
     return brief ? 0 : cause;
+}
+
+/* A job that is being preempted will soon leave room for the jobs of higher priority. */
+static void add_preempted(struct buffer *out, const struct attempts *attempts,
+                          const struct job *job)
+{
+    attempts_each (attempt, attempts)
+        if (attempt->active.preempted && attempt->active.priority < job->candidate.priority) {
+            buffer_printf(out, "; job %s is giving way",
+                          job_id_format(attempt->job->record.id).text);
+            return;
+        }
 }
 
 /* The job must be one that the scheduler has seen. */
@@ -181,6 +193,7 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
                                const struct job *job)
 {
     struct batch *batch = job->batch;
+    const struct revision *revision = job_revision(job);
     struct job_id blocker;
     size_t start = out->length;
     if (!batch->record.ready && batch_readiness(batch, &blocker) != DEPENDENCIES_MET) {
@@ -191,7 +204,12 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
         buffer_printf(out, "waits for job %s to finish (--after-each)",
                       job_id_format(blocker).text);
         return batch->request.after_each.batch;
-    } else if (batch->kind == BATCH_EACH && !batch->queued.first) {
+    } else if (revision_is_early(revision)) {
+        buffer_printf(out, "waits until %s (--start-at), which is in %s",
+                      options_value(revision_options(revision), "start-at"),
+                      format_duration(revision->request.start_at - clock_wall()).text);
+        return revision->request.start_at;
+    } else if (batch->kind == BATCH_EACH && !revision->queued.first) {
         buffer_add_text(out, "is about to join the queue");
         return 0;
     } else if (attempts->jobs->paused && !batch->parent) {
@@ -200,23 +218,26 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
         buffer_add_text(out, "waits because its 'berth run' is suspended; 'fg' continues it");
     } else if (delegation_of_job(attempts->clusters, job->record.id)) {
         return explain_delegated(out, delegation_of_job(attempts->clusters, job->record.id));
-    } else if (batch->cluster && batch->group) {
+    } else if (batch->cluster && revision->group) {
         return explain_undelegated(out, attempts->clusters, job);
     } else if (batch->kind != BATCH_RUN && keepers_problem(attempts->keepers)) {
         buffer_printf(out, "waits because berth cannot start jobs: %s; 'berth doctor' may say more",
                       keepers_problem(attempts->keepers));
-    } else if (!batch->group) {
+    } else if (!revision->group) {
         buffer_printf(out, "waits because %d of its batch are running, which is its --max-parallel",
                       batch->request.max_parallel);
     } else {
         struct job *front[AUTO_LOOKAHEAD];
-        size_t count = group_front(batch->group, front);
+        size_t count = group_front(revision->group, front);
+        const struct job *seen = front[0];
         for (size_t i = 0; i < count; i++)
-            if (front[i] == job)
-                return explain_place(out, attempts, job);
-        buffer_printf(out, "is in line behind job %s, which ",
-                      job_id_format(front[0]->record.id).text);
-        return explain_place(out, attempts, front[0]);
+            seen = front[i] == job ? job : seen;
+        if (seen != job)
+            buffer_printf(out, "is in line behind job %s, which ",
+                          job_id_format(seen->record.id).text);
+        uint64_t cause = explain_place(out, attempts, seen);
+        add_preempted(out, attempts, seen);
+        return cause;
     }
     return hash_text(HASH_SEED, out->data + start);
 }
@@ -226,7 +247,9 @@ static void explain_running(struct buffer *out, const struct attempt *attempt)
     const struct active_lease *active = &attempt->active;
     buffer_printf(out, "is running on %s", active->lease.gpus ? "GPU " : "the CPU");
     devices_format(out, attempt->owner->machine->gpus, active->lease.gpus);
-    if (active->ending)
+    if (attempt->stop_note && attempt_record(attempt)->live.stop != STOP_CANCEL)
+        buffer_add_text(out, ", and is being ended to queue again");
+    else if (active->ending)
         buffer_add_text(out, ", and is being ended");
     else if (attempt_idle_seconds(attempt) > 0)
         buffer_printf(out, ", but has shown no output, CPU or GPU activity for %s",

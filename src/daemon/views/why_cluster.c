@@ -34,13 +34,13 @@ uint64_t explain_delegated(struct buffer *out, const struct delegation *delegati
 }
 
 /* Says what keeps the batch off each machine, and returns false, if it can run on none. */
-static bool has_machine(struct buffer *out, const struct cluster *cluster, int64_t batch)
+static bool has_machine(struct buffer *out, const struct cluster *cluster, int64_t key)
 {
     struct buffer refusals = {0};
     int count = 0;
     bool usable = false;
     machines_each (machine, cluster) {
-        const char *refusal = machine->present ? fit_open(machine, batch)->refusal : NULL;
+        const char *refusal = machine->present ? fit_open(machine, key)->refusal : NULL;
         usable |= machine->present && !refusal;
         if (refusal && count++ < MAX_NAMED)
             buffer_printf(&refusals, ". On %s: %s", machine->host, refusal);
@@ -58,9 +58,10 @@ static const struct delegation *find_ahead(const struct cluster *cluster, const 
     const struct delegation *first = NULL;
     machines_each (machine, cluster)
         delegations_each (delegation, machine) {
-            const struct batch *batch = map_get(&job->batch->owner->batches, delegation->job.batch);
-            if (delegation_is_waiting(delegation) && batch &&
-                (batch->group == job->batch->group || offers_outranks(batch, job->batch)) &&
+            const struct revision *sent = delegation_revision(delegation);
+            if (delegation_is_waiting(delegation) && sent &&
+                (sent->group == job_revision(job)->group ||
+                 offers_outranks(sent, job_revision(job))) &&
                 (!only || machine == only) &&
                 (!first || job_id_key(delegation->job) < job_id_key(first->job)))
                 first = delegation;
@@ -77,7 +78,7 @@ uint64_t explain_undelegated(struct buffer *out, const struct clusters *clusters
         buffer_printf(out, "waits for a machine: %s", cluster->problem);
         return hash_text(HASH_SEED, cluster->problem);
     }
-    if (cluster && !has_machine(out, cluster, job->record.id.batch))
+    if (cluster && !has_machine(out, cluster, fit_key(job_revision(job))))
         return hash_text(HASH_SEED, out->data + start);
     const struct cluster_machine *required = cluster ? offers_required_machine(cluster, job) : NULL;
     const struct delegation *ahead = cluster ? find_ahead(cluster, job, required) : NULL;

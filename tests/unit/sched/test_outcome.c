@@ -55,6 +55,10 @@ static void a_job_that_berth_stopped_is_never_done(void **state)
         EXPECT(stops[i].event, stops[i].name, EXITED(0, .stopped = STOP_OTHER), stops[i].why);
     }
     EXPECT(ON_FAILURE, "interrupted", EXITED(0, .stopped = STOP_OTHER));
+    EXPECT(ON_REQUEUE, "preempted", EXITED(0, .stopped = STOP_RESTART), STOP_PREEMPT);
+    EXPECT(ON_REQUEUE, "requeued", KILLED(.stopped = STOP_RESTART), STOP_REQUEUE);
+    EXPECT(ON_FAILURE, "timeout", KILLED(.stopped = STOP_TIMEOUT), STOP_PREEMPT);
+    EXPECT(ON_SUCCESS, "done", EXITED(0), STOP_PREEMPT);
 }
 
 static void otherwise_the_exit_status_decides(void **state)
@@ -131,6 +135,8 @@ static void a_machines_verdict_stands_but_the_head_decides_on_retries(void **sta
     DELEGATED(ON_STOPPED_TO_CANCEL, "cancelled", "cancelled", .has_retries = true);
     DELEGATED(ON_RESTART, "restarted", "restarted");
     DELEGATED(ON_STOPPED_TO_PRUNE, "pruned", "restarted", STOP_PRUNE);
+    DELEGATED(ON_REQUEUE, "preempted", "preempted");
+    DELEGATED(ON_REQUEUE, "requeued", "cancelled", STOP_REQUEUE);
     DELEGATED(ON_FAILURE, "gpu-memory", "gpu-memory");
     DELEGATED(ON_AUTOMATIC_RETRY, "exit", "exit", .has_retries = true);
     DELEGATED(ON_FAILURE, "exit", "exit", STOP_CANCEL, .has_retries = true);

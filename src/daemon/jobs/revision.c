@@ -1,0 +1,93 @@
+#include "daemon/jobs/revision.h"
+
+#include "base/alloc.h"
+#include "daemon/jobs/changes.h"
+#include "daemon/jobs/queue.h"
+
+struct revision_record revision_copy_record(const struct revision *revision)
+{
+    struct revision_record record = revision->record.options
+                                        ? revision->record
+                                        : revision_of_spec(&batch_detail(revision->batch)->spec);
+    json_incref(record.options);
+    json_incref(record.scope_gpus);
+    json_incref(record.devices);
+    return record;
+}
+
+json_t *revision_options(const struct revision *revision)
+{
+    return revision->record.options ? revision->record.options
+                                    : batch_detail(revision->batch)->spec.options;
+}
+
+struct revision *draft_create(struct batch *batch, struct revision_record record, struct error *err)
+{
+    struct revision *draft = xcalloc(1, sizeof *draft);
+    *draft = (struct revision){.batch = batch, .record = record};
+    if (revision_read(draft, &batch_detail(batch)->spec, err) == 0)
+        return draft;
+    draft_destroy(draft);
+    return NULL;
+}
+
+void draft_destroy(struct revision *draft)
+{
+    if (draft)
+        revision_clear(draft);
+    free(draft);
+}
+
+static void store_revisions(struct batch *batch)
+{
+    json_t *all = json_array();
+    revisions_each (revision, batch)
+        json_array_append_new(all, revision->record.options
+                                       ? record_encode(revision_fields, &revision->record, NULL)
+                                       : json_null());
+    store_write_revisions(batch->owner->store, batch->record.id, all);
+    batch->record.revised = true;
+    json_decref(all);
+}
+
+void revision_replace(struct revision *revision, struct revision *draft)
+{
+    struct batch *batch = revision->batch;
+    struct revision old = *revision;
+    queue_leave(revision);
+    revision->record = draft->record;
+    revision->request = draft->request;
+    revision->demand = draft->demand;
+    revision->scope_gpus = draft->scope_gpus;
+    draft->record = old.record;
+    draft->request = old.request;
+    list_each (job, &revision->queued, struct job, queued_link)
+        job_reset_candidate(job);
+    store_revisions(batch);
+    if (revision == &batch->base)
+        store_write_name(batch->owner->store, batch->record.id, revision->request.name);
+    changes_note(batch->owner, (struct job_id){batch->record.id});
+    batch_mark_changed(batch);
+    loop_set_reschedule(batch->owner->loop, true);
+}
+
+struct revision *revision_find(const struct revision *draft)
+{
+    revisions_each (revision, draft->batch)
+        if (json_equal(revision_options(revision), draft->record.options))
+            return revision;
+    return NULL;
+}
+
+struct revision *revision_intern(const struct revision *draft)
+{
+    struct batch *batch = draft->batch;
+    struct revision *revision = revision_find(draft);
+    if (revision)
+        return revision;
+    APPEND(batch->others, batch->other_count) = revision =
+        draft_create(batch, revision_copy_record(draft), NULL);
+    revision->number = batch->other_count;
+    store_revisions(batch);
+    return revision;
+}

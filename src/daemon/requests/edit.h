@@ -1,0 +1,29 @@
+/*
+ * Changes the options of work for `berth edit`, `retry` and `requeue`. An edit is planned, and may
+ * be refused, before anything is changed.
+ */
+#pragma once
+
+#include "daemon/requests/client.h"
+
+struct edit {
+    struct server *server;
+    struct batch *batch;
+    const json_t *request; /* Its "options" are the changes: see model/edit.h. */
+    json_t *reply;
+    json_t *additions; /* The edits of one request note in this object which revisions they add. */
+
+    struct selection selection; /* The jobs whose options change, apart from those of EDIT_BATCH. */
+
+    /* edit_plan() sets these. Each array has an entry, which may be NULL, for each revision. */
+    struct revision **replacements; /* The drafts that replace revisions. */
+    struct revision **successors;   /* The drafts that selected jobs move to. */
+    int revision_count;
+    bool whole;   /* Every job is selected, so the options of the batch itself change. */
+    int64_t size; /* The size that --max-trials gives the batch, or 0. */
+};
+
+/* Set the first six members. Free the edit afterwards, even on failure. */
+int edit_plan(struct edit *edit, struct error *err);
+void edit_apply(struct edit *edit);
+void edit_free(struct edit *edit);

@@ -1,0 +1,138 @@
+#include "model/edit.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+const struct request_option edit_options[] = {
+    {"max-trials", "N", "let a search run this many trials in all", .scope = EDIT_BATCH},
+    {"unset", "OPTION", "drop an option, such as timeout or env=NAME; may be repeated"},
+    {NULL},
+};
+
+/* Returns the option that a change sets or drops. */
+static const char *subject_of(const char *change)
+{
+    const char *unset = option_value(change, "unset");
+    return unset ? unset + strspn(unset, "-") : change;
+}
+
+static const struct request_option *option_of(const json_t *change)
+{
+    const struct request_option *max_trials = &edit_options[0];
+    return option_value(text_of(change), max_trials->name)
+               ? max_trials
+               : request_option_find(subject_of(text_of(change)));
+}
+
+int refuse_fixed_option(const struct request_option *option, struct error *err)
+{
+    return refuse(err, "--%s cannot be changed; %s", option->name,
+                  streq(option->name, "hold") ? "use 'berth hold' and 'berth release'"
+                                              : "cancel the work, and submit it again");
+}
+
+static int check_change(const json_t *change, struct error *err)
+{
+    const struct request_option *option = option_of(change);
+    const char *subject = subject_of(text_of(change));
+    bool unsets = subject != text_of(change);
+    if (!option)
+        return refuse(err, "%s--%.*s cannot be changed; 'berth edit --help' lists what can",
+                      unsets ? "--unset: " : "", (int)strcspn(subject, "="), subject);
+    if (option->scope == EDIT_NEVER)
+        return refuse_fixed_option(option, err);
+    if (unsets && strchr(subject, '=') && !streq(option->name, "env"))
+        return refuse(err, "--unset takes only the option's name: --unset %s", option->name);
+    return 0;
+}
+
+int changes_check(const json_t *changes, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(changes); i++)
+        if (check_change(json_array_get(changes, i), err) < 0)
+            return -1;
+    return 0;
+}
+
+const char *changes_find(const json_t *changes, unsigned scopes)
+{
+    for (size_t i = 0; i < json_array_size(changes); i++)
+        if (option_of(json_array_get(changes, i))->scope & scopes)
+            return option_of(json_array_get(changes, i))->name;
+    return NULL;
+}
+
+bool changes_affect(const json_t *changes, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(changes); i++)
+        if (streq(option_of(json_array_get(changes, i))->name, name))
+            return true;
+    return false;
+}
+
+json_t *changes_within(const json_t *changes, unsigned scopes)
+{
+    json_t *within = json_array(), *change;
+    size_t i;
+    json_array_foreach (changes, i, change)
+        if (option_of(change)->scope & scopes)
+            json_array_append(within, change);
+    return within;
+}
+
+/* Whether the value of --gpus is 0 or a fraction. Neither goes with --gpu-mem. */
+static bool is_below_one_gpu(const char *option)
+{
+    struct request request;
+    json_t *options = json_pack("[o]", json_text(option));
+    request_parse(&request, options, NULL);
+    bool below = request.gpus == 0 || request.fraction > 0;
+    request_free(&request);
+    json_decref(options);
+    return below;
+}
+
+static bool replaces(const char *change, const char *option)
+{
+    const char *subject = subject_of(change), *name = request_option_find(option)->name;
+    const char *value = option_value(subject, name);
+    bool sets = subject == change;
+    if (value && streq(name, "env") && *value)
+        return strncmp(option_value(option, name), value, strcspn(value, "=")) == 0 &&
+               option_value(option, name)[strcspn(value, "=")] == '=';
+    if (value)
+        return !sets || !skip_prefix(name, "metric") || streq(change, option);
+    if (option_value(change, "gpus"))
+        return streq(name, "gpu-mem") ||
+               (streq(change, "gpus=0") && (streq(name, "devices") || streq(name, "peers")));
+    if (option_value(change, "gpu-mem"))
+        return streq(name, "gpus") && is_below_one_gpu(option);
+    return option_value(change, "devices") && streq(option, "gpus=0");
+}
+
+json_t *options_change(const json_t *options, const json_t *changes)
+{
+    json_t *changed = json_array(), *option, *change;
+    size_t i, c;
+    json_array_foreach (options, i, option) {
+        bool replaced = false;
+        json_array_foreach (changes, c, change)
+            replaced |=
+                request_option_find(text_of(option)) && replaces(text_of(change), text_of(option));
+        if (!replaced)
+            json_array_append(changed, option);
+    }
+    json_array_foreach (changes, c, change)
+        if (request_option_find(text_of(change)))
+            json_array_append(changed, change);
+    return changed;
+}
+
+json_t *options_with_timeout(const json_t *options, const char *duration)
+{
+    json_t *change = json_pack("[o]", duration ? json_owned_text(xasprintf("timeout=%s", duration))
+                                               : json_text("unset=timeout"));
+    json_t *changed = options_change(options, change);
+    json_decref(change);
+    return changed;
+}
