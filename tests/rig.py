@@ -41,6 +41,15 @@ def outcomes(job):
     return [attempt["outcome"] for attempt in job["history"]]
 
 
+def narrowed(new, old):
+    """Drop the members that `old` lacks, because a later version may add members to any object."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {key: narrowed(new[key], old[key]) for key in old if key in new}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return [narrowed(*pair) for pair in zip(new, old, strict=True)]
+    return new
+
+
 class Process:
     """What /proc says of a process now. Its name may hold spaces, brackets or any other byte."""
 

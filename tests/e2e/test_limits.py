@@ -7,7 +7,7 @@ import socket
 import sqlite3
 from pathlib import Path
 
-from rig import MIB, REPO, until
+from rig import MIB, REPO, narrowed, until
 
 
 def test_a_vast_grid_is_refused(berth):
@@ -66,14 +66,14 @@ def open_whole(berth, format):
         db.executescript((REPO / f"tests/stores/format-{format}.sql").read_text())
     expected = json.loads((REPO / f"tests/stores/format-{format}.json").read_text())
     jobs = berth.jobs()
-    assert len(jobs) == len(expected)
-    for job, old in zip(jobs, expected, strict=True):
-        assert {key: job[key] for key in old} == old
+    assert narrowed(jobs, expected) == expected
     return jobs
 
 
 def test_a_store_of_format_1_opens_whole(berth):
     jobs = open_whole(berth, 1)
+    (named,) = {(job["name"], job["id"].partition(".")[0]) for job in jobs if job["name"]}
+    assert berth.show(named[0])["id"] == named[1]
     assert berth.json("daemon", "status")["paused"]
     berth("resume")
     waiting = [job["id"] for job in jobs if job["state"] in ("held", "queued")]
@@ -90,3 +90,11 @@ def test_a_store_of_format_2_opens_whole(berth):
     berth("wait", 1, 2)
     assert berth.show("1.4")["params"] == jobs[2]["params"] | {"seed": "2"}
     assert berth.log("2.6").startswith(berth.show("1.6")["params"]["lr"])
+
+
+def test_a_store_of_format_3_opens_whole(berth):
+    open_whole(berth, 3)
+    berth("release", "edited")
+    berth("wait", "edited")
+    assert [berth.log(f"edited.{n}") for n in (2, 3)] == ["own 2\n", "all 3\n"]
+    until(lambda: berth.log("edited", "--on-end") == "done\n")

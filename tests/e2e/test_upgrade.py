@@ -8,7 +8,7 @@ import sys
 
 import pytest
 import releases
-from rig import BERTH, BUILD, CONTEXT, GIB, REPO, Process, alive, outcomes, until
+from rig import BERTH, BUILD, CONTEXT, GIB, REPO, Process, alive, narrowed, outcomes, until
 
 # The first test builds the release.
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
@@ -61,15 +61,6 @@ def starts(berth):
 
 def keeper_of(berth, job):
     return int(berth.read(f"keeper-{job}"))
-
-
-def narrowed(new, old):
-    """Drop the members that `old` lacks, because a later version may add members to any object."""
-    if isinstance(new, dict) and isinstance(old, dict):
-        return {key: narrowed(new[key], old[key]) for key in old if key in new}
-    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
-        return [narrowed(*pair) for pair in zip(new, old, strict=True)]
-    return new
 
 
 def reports(berth, *sweeps):
@@ -248,6 +239,18 @@ def test_jobs_of_old_keepers_are_stopped_and_never_reported_done(berth):
     assert "--idle-timeout" in berth.show(idle)["message"]
     assert "--timeout" in berth.show(late)["message"]
     assert canceller.wait() == 0
+
+
+def test_a_job_of_an_old_keeper_gives_way_but_keeps_its_time_limit(berth):
+    berth.simulate("1x24G")
+    job = berth.submit("--name", "old", *shell(OBLIGING + FOR_EVER))
+    keeper_of(berth, job)
+    upgrade(berth)
+    assert "berth requeue" in berth("edit", "old", "--timeout", "1h", code=2).stderr
+    berth("edit", "old", "--preemptible")
+    berth("submit", "--wait", "--priority", 1, "--", "true")
+    first = berth.show(job)["history"][0]
+    assert first["outcome"] == "preempted" and "--preemptible" in first["message"]
 
 
 def test_jobs_that_ended_with_no_daemon_are_reported_truly(berth):
