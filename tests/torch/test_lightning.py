@@ -40,6 +40,16 @@ def test_a_cancelled_job_saves_and_a_retry_resumes(berth):
     assert reports(berth.log(job))[0] == {"start": reached}
 
 
+def test_a_job_that_gives_way_saves_and_resumes(berth):
+    berth.simulate("24G")
+    job = berth.submit("--preemptible", "--grace", "1m", "--", *SCRIPT, "resume")
+    until(lambda: len(steps(berth.log(job))) > 3)
+    berth("run", "--priority", 1, "--", "puppet", "alloc=22G", "touch=enough")
+    assert outcomes(berth.finish(job)) == ["preempted", "done"]
+    reached = steps(berth.log(job, "--attempt", 1))[-1]
+    assert reports(berth.log(job))[0] == {"start": reached}
+
+
 def test_a_job_that_is_restarted_while_it_waits_for_memory_saves_and_resumes(berth):
     berth.simulate("24G")
     _, job = berth.start_beside("alloc=9G await=grow alloc=12G", *SCRIPT, "resume")
