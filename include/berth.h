@@ -27,7 +27,11 @@ struct berth_error {
     char message[1024]; /* one line that gives the cause, and then the remedy */
 };
 
-/* A job or a batch has an id such as "17". The third job of that batch is "17.3". */
+/*
+ * A job or a batch has an id such as "17". The third job of that batch is "17.3". A call
+ * that takes an id also takes "last", or a name, which means the newest job or batch with that
+ * name.
+ */
 struct berth_id {
     char text[32];
 };
@@ -93,6 +97,18 @@ int berth_cancel(struct berth *client, const char *id, struct berth_error *error
 int berth_hold(struct berth *client, const char *id, struct berth_error *error);
 int berth_release(struct berth *client, const char *id, struct berth_error *error);
 int berth_retry(struct berth *client, const char *id, int only_failed, struct berth_error *error);
+
+/*
+ * These take the options of `berth edit`, such as "gpu-mem=16G" and "unset=timeout". They apply
+ * them to what has not started, to running jobs that they end and queue again, and to finished jobs
+ * that they queue again. For the last, "failed" or "reason=REASON" picks only such jobs.
+ */
+int berth_edit(struct berth *client, const char *id, const char *const *options,
+               struct berth_error *error);
+int berth_requeue(struct berth *client, const char *id, const char *const *options,
+                  struct berth_error *error);
+int berth_retry_with(struct berth *client, const char *id, const char *const *options,
+                     struct berth_error *error);
 
 /*
  * Forgets a job or a whole batch, and deletes its logs, as `berth rm` does. Waiting jobs are

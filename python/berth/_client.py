@@ -17,8 +17,8 @@ from . import _native
 from ._errors import Refused
 from ._grid import make_grid, refuse_formulas
 from ._native import Word, call, call_json, encode, encode_json, encode_list, json_text
-from ._option_types import JobOptions, SweepOptions
-from ._options import Devices, Duration, spell_duration, spell_for, spell_value
+from ._option_types import EditOptions, JobOptions, SweepOptions
+from ._options import Devices, Duration, spell_changes, spell_duration, spell_for, spell_value
 from ._results import Flaw, Group, Names, Query, arguments_for, with_nan
 
 if TYPE_CHECKING:
@@ -65,6 +65,7 @@ class Job:
     gpu_model: str | None = None
     dask: str | None = None  # With this scheduler's address, `gpus` and `folder` are on `host`.
     expected_end: float | None = dataclasses.field(default=None, compare=False)
+    preemptions: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -150,6 +151,15 @@ def _params(params: Params) -> dict[str, object]:
     return {"params": list(map(json_text, words))}
 
 
+def _log_notices(notices: Iterable[str]) -> None:
+    for notice in notices:
+        log.log(logging.WARNING if notice.startswith("warning: ") else logging.INFO, "%s", notice)
+
+
+def _edit(action: str, id: str, options: list[str]) -> None:
+    _log_notices(call_json("private_edit", encode(action), encode(id), encode_list(options)))
+
+
 def _submit(
     work: Mapping[str, object], options: list[str], cwd: Word | None, dry_run: bool
 ) -> str | DryRun:
@@ -160,8 +170,7 @@ def _submit(
         "dry_run": bool(dry_run),
     }
     answer = call_json("private_submit", encode_json(request))
-    for notice in answer["notices"]:
-        log.log(logging.WARNING if notice.startswith("warning: ") else logging.INFO, "%s", notice)
+    _log_notices(answer["notices"])
     if not dry_run:
         return answer.get("id") or ""
     return DryRun(
@@ -187,6 +196,8 @@ def _filter(kind: str, values: Names | None) -> list[str]:
 
 class Client:
     """Queues commands and reads their jobs. A batch's id works wherever a job's does.
+
+    So does "last", and so does a name, which means the newest job or batch with that name.
 
     Like the `berth` command, each call takes the process's current environment and folder, and
     starts the daemon if none is running. Threads and forked children may share a client.
@@ -362,6 +373,7 @@ class Client:
         berth halts a sweep whose first trials all fail. A wait for its held trials, or for work
         that runs after them, then returns False.
         """
+        id = call_json("show", encode(id))["id"]  # A later job must not take over `last` or a name.
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
             left = max(deadline - time.monotonic(), 0)
@@ -383,9 +395,31 @@ class Client:
         """Let held jobs start."""
         call("release", encode(id))
 
-    def retry(self, id: str, *, only_failed: bool = False) -> None:
-        """Queue finished jobs again."""
-        call("retry", encode(id), only_failed)
+    def edit(self, id: str, **options: Unpack[EditOptions]) -> None:
+        """Change the options of a job or of the rest of a batch, as `berth edit` does.
+
+        The options are those of submit(). False drops a switch, and `unset` drops any options.
+        """
+        _edit("edit", id, spell_changes(options))
+
+    def requeue(self, id: str, **options: Unpack[EditOptions]) -> None:
+        """End running jobs and queue them again, with any options of edit(). It returns at once."""
+        _edit("requeue", id, spell_changes(options))
+
+    def retry(
+        self,
+        id: str,
+        *,
+        only_failed: bool = False,
+        reason: Names | None = None,
+        **options: Unpack[EditOptions],
+    ) -> None:
+        """Queue finished jobs again, with any options of edit().
+
+        `reason` keeps only the jobs that failed for that reason, or for one of several.
+        """
+        chosen = [*["failed"] * bool(only_failed), *_filter("reason", reason)]
+        _edit("retry", id, [*chosen, *spell_changes(options)])
 
     def remove(self, id: str, *, folders: bool = False) -> None:
         """Forget a job or a whole batch, and delete its logs, as `berth rm` does.

@@ -5,8 +5,8 @@ import json
 import keyword
 import numbers
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import timedelta
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import date, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -14,8 +14,9 @@ from typing import Any, Literal, TypedDict
 
 from . import _native
 
-Command = Literal["submit", "sweep"]
+Command = Literal["submit", "sweep", "edit"]
 Duration = float | str | timedelta
+Moment = str | date | time | timedelta
 Devices = int | str | Sequence[int | str]
 Paths = str | os.PathLike[str] | list[str] | list[Path]
 
@@ -78,6 +79,17 @@ def spell_duration(value: object) -> str:
     return spell_value(value) + "s" * isinstance(value, numbers.Real)
 
 
+def spell_moment(value: object) -> str:
+    """Write a date or a time in its ISO form. A timedelta counts from now."""
+    return f"+{spell_duration(value)}" if isinstance(value, timedelta) else spell_value(value)
+
+
+_SPELLERS: dict[str | None, Callable[[object], str]] = {
+    "TIME": spell_duration,
+    "WHEN": spell_moment,
+}
+
+
 def _spell(options: Mapping[str, object], known: Collection[str]) -> list[str]:
     spelled = []
     for key, given in options.items():
@@ -91,8 +103,8 @@ def _spell(options: Mapping[str, object], known: Collection[str]) -> list[str]:
         elif key in _REPEATED and isinstance(value, list | tuple):
             spelled += (f"{name}={spell_value(item)}" for item in value)
         elif value is not None and value is not False:
-            is_duration = option_table("sweep")[key] == "TIME"
-            spelled.append(f"{name}={(spell_duration if is_duration else spell_value)(value)}")
+            spell_one = _SPELLERS.get(option_table("sweep").get(key), spell_value)
+            spelled.append(f"{name}={spell_one(value)}")
     return spelled
 
 
@@ -104,3 +116,12 @@ def spell(options: Mapping[str, object], allowed: type) -> list[str]:
 def spell_for(command: Command, options: Mapping[str, object]) -> list[str]:
     """Spell options as spell() does, and allow every one that libberth lists for the command."""
     return _spell(options, option_table(command))
+
+
+def spell_changes(options: Mapping[str, object]) -> list[str]:
+    """Spell the options of an edit, in which False drops a switch."""
+    unset = options.get("unset")
+    dropped = spell_value(unset).split(",") if unset else []
+    dropped += (key for key, value in options.items() if unwrap_scalar(value) is False)
+    names = (name if "=" in name else name.replace("_", "-") for name in dropped)
+    return [*spell_for("edit", {**options, "unset": None}), *(f"unset={name}" for name in names)]

@@ -44,12 +44,9 @@ struct flag *command_flags(const struct command *command)
             add_options(&all, &count, queue_option_table);
         if (command->takes & TAKES_REQUEST)
             add_options(&all, &count, request_options);
-        if (command->takes & TAKES_CHANGES) {
-            add_options(&all, &count, edit_options);
-            for (const struct request_option *option = request_options; option->name; option++)
-                if (option->scope != EDIT_NEVER)
-                    APPEND(all, count) = flag_of(option);
-        }
+        if (command->takes & TAKES_CHANGES)
+            for (const struct request_option *option = NULL; (option = edit_option_after(option));)
+                APPEND(all, count) = flag_of(option);
     }
     add_flags(&all, &count, global_flags);
     APPEND(all, count) = (struct flag){0};

@@ -39,6 +39,9 @@ struct log_copy {
 /* Copies the log of one of a job's attempts. */
 int copy_log(struct berth *client, const json_t *job, struct log_copy *copy, struct error *err);
 
+/* Copies any one log as it is now. */
+int copy_log_file(const char *path, struct log_copy *copy, struct error *err);
+
 /*
  * Adds the lines in the last `bytes` of a log, as a terminal would show them. Escape sequences are
  * dropped, and only the last state of a progress bar is kept. Other control characters remain, so

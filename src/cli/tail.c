@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "cli/retry_hint.h"
 #include "client/filter.h"
 #include "client/logs.h"
 
@@ -19,6 +20,18 @@ static int write_out(const char *bytes, size_t length, void *data, struct error 
     if (length > 0)
         copy->mid_line = bytes[length - 1] != '\n';
     return write_all(copy->fd, bytes, length) < 0 ? fail_errno(err, "cannot write the output") : 0;
+}
+
+static int copy_from(const char *path, bool from_tail, off_t *offset, struct log_copy *copy,
+                     struct error *err)
+{
+    return from_tail ? log_read_tail(path, copy->tail.value, offset, write_out, copy, err)
+                     : log_read(path, offset, write_out, copy, err);
+}
+
+int copy_log_file(const char *path, struct log_copy *copy, struct error *err)
+{
+    return copy_from(path, copy->tail.present, &(off_t){0}, copy, err);
 }
 
 /* Fails if the job cannot start because of a halted sweep. */
@@ -43,8 +56,7 @@ int copy_log(struct berth *client, const json_t *job, struct log_copy *copy, str
         const json_t *entry = json_array_get(get(view, "history"), current - 1);
         const char *path = get_text(entry, "log");
         bool final = view_is_in(view, JOB_STATES_FINAL);
-        result = from_tail ? log_read_tail(path, copy->tail.value, &offset, write_out, copy, err)
-                           : log_read(path, &offset, write_out, copy, err);
+        result = copy_from(path, from_tail, &offset, copy, err);
         from_tail = false;
         if (!copy->follow || (copy->attempt && get(entry, "ended")) ||
             (final && current >= get_int(view, "attempts")))
@@ -123,6 +135,8 @@ void explain_failure(struct berth *client, const char *id, bool with_log)
         say("%s", get_text(why, "why"));
     if (with_log && get(job, "log") && !get(job, "message"))
         show_log_tail(get_text(job, "log"));
+    if (job)
+        suggest_retries(client, id);
     json_decref(why);
     json_decref(job);
 }

@@ -6,6 +6,7 @@
 #include "client/binding.h"
 #include "client/curves.h"
 #include "client/disk.h"
+#include "client/edit.h"
 #include "client/fetch/fetch.h"
 #include "client/filter.h"
 #include "client/logs.h"
@@ -127,32 +128,70 @@ int berth_wait(struct berth *client, const char *id, double timeout_seconds,
     return status_of(answer, &err, error) < 0 ? -1 : outcome;
 }
 
-static int control(struct berth *client, const char *action, const char *id, bool only_failed,
+static int control(struct berth *client, const char *action, const char *id,
                    struct berth_error *error)
 {
     struct error err;
     char *const ids[] = {(char *)id, NULL};
-    return status_of(client_control(client, action, ids, only_failed, &err), &err, error);
+    return status_of(client_control(client, action, ids, &err), &err, error);
 }
 
 int berth_cancel(struct berth *client, const char *id, struct berth_error *error)
 {
-    return control(client, "cancel", id, false, error);
+    return control(client, "cancel", id, error);
 }
 
 int berth_hold(struct berth *client, const char *id, struct berth_error *error)
 {
-    return control(client, "hold", id, false, error);
+    return control(client, "hold", id, error);
 }
 
 int berth_release(struct berth *client, const char *id, struct berth_error *error)
 {
-    return control(client, "release", id, false, error);
+    return control(client, "release", id, error);
+}
+
+static json_t *edit(struct berth *client, const char *action, const char *id,
+                    const char *const *options, struct error *err)
+{
+    json_t *list = json_from_strings((char *const *)options);
+    json_t *answer = client_edit(client, action, (char *[]){id ? (char *)id : "", NULL}, list, err);
+    json_decref(list);
+    return answer;
+}
+
+int berth_edit(struct berth *client, const char *id, const char *const *options,
+               struct berth_error *error)
+{
+    struct error err;
+    return status_of(edit(client, "edit", id, options, &err), &err, error);
+}
+
+int berth_requeue(struct berth *client, const char *id, const char *const *options,
+                  struct berth_error *error)
+{
+    struct error err;
+    return status_of(edit(client, "requeue", id, options, &err), &err, error);
+}
+
+int berth_retry_with(struct berth *client, const char *id, const char *const *options,
+                     struct berth_error *error)
+{
+    struct error err;
+    return status_of(edit(client, "retry", id, options, &err), &err, error);
 }
 
 int berth_retry(struct berth *client, const char *id, int only_failed, struct berth_error *error)
 {
-    return control(client, "retry", id, only_failed, error);
+    return berth_retry_with(client, id, (const char *[]){only_failed ? "failed" : NULL, NULL},
+                            error);
+}
+
+char *berth_private_edit(struct berth *client, const char *action, const char *id,
+                         const char *const *options, struct berth_error *error)
+{
+    struct error err;
+    return json_of(edit(client, action, id, options, &err), "notices", &err, error);
 }
 
 /* A flag from a later release might ask to keep something, so it must not be ignored. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "client/for_head.h"
 #include "client/submission.h"
+#include "model/edit.h"
 #include "sweep/description.h"
 #include "sweep/param.h"
 
@@ -21,11 +22,20 @@ static json_t *list_options(bool sweep)
     return names;
 }
 
+static json_t *list_changes(void)
+{
+    json_t *names = json_object();
+    for (const struct request_option *option = NULL; (option = edit_option_after(option));)
+        put_text(names, option->name, option->value);
+    return names;
+}
+
 char *berth_private_options(void)
 {
     json_t *commands = json_object();
     put(commands, "submit", list_options(false));
     put(commands, "sweep", list_options(true));
+    put(commands, "edit", list_changes());
     char *text = json_to_text(commands);
     json_decref(commands);
     return text;

@@ -7,8 +7,9 @@
 #pragma GCC visibility push(default)
 
 /*
- * Returns the options of each command as JSON: {"submit": {NAME: VALUE}, "sweep": {NAME: VALUE}}.
- * VALUE is the placeholder in the help, such as "TIME", or null for a switch. The caller frees it.
+ * Returns the options of each command as JSON: {"submit": {NAME: VALUE}, "sweep": ..., "edit":
+ * ...}. VALUE is the placeholder in the help, such as "TIME", or null for a switch. The caller
+ * frees it.
  */
 char *berth_private_options(void);
 
@@ -23,6 +24,10 @@ char *berth_private_options(void);
  */
 char *berth_private_submit(struct berth *client, const char *request, struct berth_error *error);
 
+/* Does what client_edit() does for one id, and returns its "notices" as JSON. */
+char *berth_private_edit(struct berth *client, const char *action, const char *id,
+                         const char *const *options, struct berth_error *error);
+
 /*
  * Serves a Dask worker that runs jobs for a head. The JSON request's "op" is "place-code" or
  * "submit-for-head", as in client/for_head.h, or else names a request to the daemon.
@@ -31,6 +36,6 @@ char *berth_private_for_head(struct berth *client, const char *request, struct b
 
 #pragma GCC visibility pop
 
-/* These do the work of the last two calls. */
+/* These do the work of the two calls that take a JSON request. */
 json_t *binding_submit(struct berth *client, const char *request_text, struct error *err);
 json_t *binding_for_head(struct berth *client, const char *request_text, struct error *err);

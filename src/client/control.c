@@ -2,20 +2,24 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "client/client.h"
 #include "client/cluster.h"
+#include "client/ids.h"
 #include "client/snapshot_holders.h"
 
-json_t *client_control(struct berth *client, const char *action, char *const *ids, bool only_failed,
-                       struct error *err)
+json_t *control_request(const char *action, char *const *ids)
 {
     json_t *request = message_create("control");
     put_text(request, "action", action);
     put(request, "ids", json_from_strings(ids));
-    put_bool(request, "failed", only_failed);
-    put_bool(request, "once", streq(action, "retry")); /* A repeated retry could run a job twice. */
+    /* If either were repeated, a job could run once more than was asked. */
+    put_bool(request, "once", streq(action, "retry") || streq(action, "requeue"));
+    return request;
+}
+
+json_t *control_send(struct berth *client, json_t *request, struct error *err)
+{
     put_bool(request, "can_repack", true);
-    json_t *answer = client_call(client, json_incref(request), err), *code;
+    json_t *answer = client_call_about(client, json_incref(request), err), *code;
     if (get(answer, "repack")) {
         int result = 0;
         size_t i;
@@ -29,10 +33,16 @@ json_t *client_control(struct berth *client, const char *action, char *const *id
     return answer;
 }
 
+json_t *client_control(struct berth *client, const char *action, char *const *ids,
+                       struct error *err)
+{
+    return control_send(client, control_request(action, ids), err);
+}
+
 /* The client deletes the files, because deleting a large batch's would stall the daemon. */
 int client_remove(struct berth *client, char *const *ids, bool with_folders, struct error *err)
 {
-    json_t *answer = client_control(client, "rm", ids, false, err);
+    json_t *answer = client_control(client, "rm", ids, err);
     int result = answer ? 0 : -1;
     for (size_t i = 0; result == 0 && i < json_array_size(get(answer, "files")); i++) {
         const json_t *files = json_array_get(get(answer, "files"), i);

@@ -4,32 +4,10 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "client/filter.h"
 #include "client/options.h"
 #include "model/edit.h"
 #include "sweep/warnings.h"
-
-static json_t *control_request(const char *action, char *const *ids)
-{
-    json_t *request = message_create("control");
-    put_text(request, "action", action);
-    put(request, "ids", json_from_strings(ids));
-    return request;
-}
-#define control_send client_call
-
-static int add_reasons(json_t *request, const char *list, struct error *err)
-{
-    struct strings names = {0};
-    int result = 0;
-    strings_split(&names, list, ", ");
-    for (size_t i = 0; i < names.count; i++) {
-        if (enum_parse(&job_reason_names, "", names.items[i], NULL) < 0)
-            result = refuse(err, "REASONS");
-        json_array_append_new(get(request, "reasons"), json_text(names.items[i]));
-    }
-    strings_free(&names);
-    return result;
-}
 
 static void add_unsets(json_t *changes, const char *list)
 {
@@ -41,12 +19,13 @@ static void add_unsets(json_t *changes, const char *list)
     strings_free(&names);
 }
 
-static int route_option(json_t *request, json_t *changes, const char *option, struct error *err)
+static int route_option(json_t *request, json_t *changes, struct job_filter *filter,
+                        const char *option, struct error *err)
 {
     bool retries = streq(get_text(request, "action"), "retry");
     const char *value;
     if (retries && (value = skip_prefix(option, "reason=")))
-        return add_reasons(request, value, err);
+        return job_filter_add(filter, "reason", value, err);
     if (retries && streq(option, "failed"))
         put_bool(request, "failed", true);
     else if ((value = skip_prefix(option, "unset=")))
@@ -74,13 +53,15 @@ json_t *client_edit(struct berth *client, const char *action, char *const *ids,
     json_t *request = control_request(action, ids), *typed = json_array(), *changes = NULL,
            *answer = NULL;
     char *cwd = getcwd(NULL, 0);
-    put(request, "reasons", json_array());
+    struct job_filter filter = {0};
     for (size_t i = 0; i < json_array_size(options); i++)
-        if (route_option(request, typed, text_of(json_array_get(options, i)), err) < 0)
+        if (route_option(request, typed, &filter, text_of(json_array_get(options, i)), err) < 0)
             goto out;
     if (changes_check(typed, err) < 0 || !(changes = options_resolve(client, typed, err)))
         goto out;
-    put_text(request, "op", "control-with-options");
+    if (json_array_size(changes) > 0 || filter.reasons)
+        put_text(request, "op", "control-with-options");
+    put_int(request, "reasons", filter.reasons);
     put(request, "options", json_incref(changes));
     add_hook_context(request, &client->home, cwd);
     if ((answer = control_send(client, json_incref(request), err)))

@@ -30,3 +30,21 @@ int client_find_ids(struct berth *client, struct strings *texts, size_t count, s
     }
     return 0;
 }
+
+static int replace_name(struct berth *client, json_t *text, struct error *err)
+{
+    struct label id;
+    return client_find_id(client, text_of(text), &id, err) < 0 ? -1
+                                                               : json_string_set(text, id.text);
+}
+
+json_t *client_call_about(struct berth *client, json_t *request, struct error *err)
+{
+    int result = get(request, "id") ? replace_name(client, get(request, "id"), err) : 0;
+    for (size_t i = 0; result == 0 && i < json_array_size(get(request, "ids")); i++)
+        result = replace_name(client, json_array_get(get(request, "ids"), i), err);
+    if (result == 0)
+        return client_call(client, request, err);
+    json_decref(request);
+    return NULL;
+}

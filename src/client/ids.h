@@ -11,3 +11,6 @@ int client_find_id(struct berth *client, const char *text, struct label *id, str
 
 /* Replaces each of the first `count` texts by its id. */
 int client_find_ids(struct berth *client, struct strings *texts, size_t count, struct error *err);
+
+/* Does what client_call() does, once the request's "id" or "ids" have been replaced in that way. */
+json_t *client_call_about(struct berth *client, json_t *request, struct error *err);

@@ -2,7 +2,7 @@
 #include <float.h>
 
 #include "base/alloc.h"
-#include "client/client.h"
+#include "client/ids.h"
 
 static json_t *request_about(const char *op, const char *id)
 {
@@ -18,7 +18,7 @@ int client_walk_pages(struct berth *client, json_t *request, job_visitor *visit,
     int64_t next = 0;
     do {
         put_int(request, "after", next);
-        json_t *reply = client_call(client, json_incref(request), err);
+        json_t *reply = client_call_about(client, json_incref(request), err);
         result = reply ? 0 : -1;
         for (size_t i = 0; result == 0 && i < json_array_size(get(reply, "page")); i++)
             result = visit(json_array_get(get(reply, "page"), i), data, err);
@@ -68,7 +68,7 @@ static json_t *ask_without_page(struct berth *client, const char *id, struct err
 {
     json_t *request = request_about("jobs", id);
     put_int(request, "limit", 0);
-    return client_call(client, request, err);
+    return client_call_about(client, request, err);
 }
 
 json_t *client_show(struct berth *client, const char *id, struct error *err)
@@ -89,7 +89,7 @@ char *client_log_folder(struct berth *client, const char *id)
 
 json_t *client_why(struct berth *client, const char *id, struct error *err)
 {
-    return client_call(client, request_about("why", id), err);
+    return client_call_about(client, request_about("why", id), err);
 }
 
 json_t *client_gpus(struct berth *client, struct error *err)
@@ -108,5 +108,5 @@ json_t *client_wait(struct berth *client, const char *id, bool unless_held, doub
     json_t *request = request_about("watch", id);
     put_bool(request, "unless_held", unless_held);
     put_real(request, "timeout", seconds);
-    return client_call(client, request, err);
+    return client_call_about(client, request, err);
 }

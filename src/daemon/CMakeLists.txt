@@ -26,4 +26,3 @@ berth_part(daemon
 target_link_libraries(berth_daemon PUBLIC dep::ev_static)
 berth_helper(berthd main.c USES berth_daemon)
 berth_helper(berth-hook ../keeper/hook.c USES berth_keeper)
-target_sources(berth_sched PRIVATE ../sched/preempt.c)

@@ -3,24 +3,32 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-const struct request_option edit_options[] = {
-    {"max-trials", "N", "let a search run this many trials in all", .scope = EDIT_BATCH},
-    {"unset", "OPTION", "drop an option, such as timeout or env=NAME; may be repeated"},
-    {NULL},
-};
+static const struct request_option max_trials = {
+    "max-trials", "N", "let a search run this many trials in all", .scope = EDIT_BATCH};
+static const struct request_option unset = {"unset", "OPTION,...",
+                                            "drop options, such as timeout or env=NAME"};
+
+const struct request_option *edit_option_after(const struct request_option *option)
+{
+    if (option == &max_trials || option == &unset)
+        return option == &max_trials ? &unset : NULL;
+    for (option = option ? option + 1 : request_options; option->name; option++)
+        if (option->scope != EDIT_NEVER)
+            return option;
+    return &max_trials;
+}
 
 /* Returns the option that a change sets or drops. */
 static const char *subject_of(const char *change)
 {
-    const char *unset = option_value(change, "unset");
-    return unset ? unset + strspn(unset, "-") : change;
+    const char *dropped = option_value(change, unset.name);
+    return dropped ? dropped + strspn(dropped, "-") : change;
 }
 
 static const struct request_option *option_of(const json_t *change)
 {
-    const struct request_option *max_trials = &edit_options[0];
-    return option_value(text_of(change), max_trials->name)
-               ? max_trials
+    return option_value(text_of(change), max_trials.name)
+               ? &max_trials
                : request_option_find(subject_of(text_of(change)));
 }
 

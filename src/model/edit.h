@@ -6,8 +6,8 @@
 
 #include "model/request.h"
 
-/* The options that only a change may have. The table ends with an entry whose name is NULL. */
-extern const struct request_option edit_options[];
+/* Lists the options that a change may have. It begins at NULL, and returns NULL after the last. */
+const struct request_option *edit_option_after(const struct request_option *option);
 
 /* Says that an option cannot be changed, and what to do instead. Returns -1. */
 int refuse_fixed_option(const struct request_option *option, struct error *err);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/list.h"
+#include "sched/preempt.h"
 
 /*
  * A decision costs one unit for each workload and each running job, and more for each candidate.
@@ -85,6 +86,8 @@ static void add_run(struct play *play, struct flow *flow, struct active_lease ac
 {
     struct run *run = xcalloc(1, sizeof *run);
     *run = (struct run){active, flow, end};
+    run->active.preemptible = flow->workload->preemptible;
+    run->active.priority = flow->next.priority;
     APPEND(play->view.leases, play->view.lease_count) = &run->active;
     flow->running++;
 }
@@ -98,6 +101,8 @@ static void adopt_run(struct play *play, struct flow *flow, const struct active_
         gpuset_each (g, real->lease.gpus)
             active.lease.bytes = sched_ceiling(&play->view.states[g]) / flow->level / MIB * MIB;
     }
+    active.ending = real->runs_again;
+    flow->ready += real->runs_again;
     add_run(play, flow, active, expected_end(real, flow->workload->run_times, play->now));
 }
 
@@ -116,10 +121,22 @@ static int64_t queued_in(const struct flow *flow)
     return flow->ready + flow->following;
 }
 
+static bool is_at_limit(const struct play *play, const struct flow *flow)
+{
+    const struct workload *workload = flow->workload;
+    int running = 0;
+    if (!workload->max_parallel)
+        return false;
+    list_each (other, &play->flows, struct flow, link)
+        if (other == flow || (workload->batch && other->workload->batch == workload->batch))
+            running += other->running;
+    return running >= workload->max_parallel;
+}
+
 static bool could_start(const struct play *play, const struct flow *flow)
 {
     const struct workload *workload = flow->workload;
-    if (flow->ready == 0 || (workload->max_parallel && flow->running >= workload->max_parallel))
+    if (flow->ready == 0 || workload->not_before > play->now || is_at_limit(play, flow))
         return false;
     for (size_t i = 0; i < workload->after_count; i++)
         if (workload->after[i]->end > play->now)
@@ -162,6 +179,22 @@ static void start_job(struct play *play, struct flow *flow, const struct lease *
         begin_stretch(play);
 }
 
+/* A job that gives way is supposed to end at once, and to begin afresh. Returns whether any did. */
+static bool preempt(struct play *play, size_t count)
+{
+    struct preemption *all = NULL;
+    size_t victims = sched_preempt(&play->view, play->candidates, count, play->now, &all);
+    for (size_t i = 0; i < victims; i++) {
+        struct run *run = (struct run *)all[i].victim;
+        run->end = play->now;
+        run->active.ending = true;
+        run->flow->ready++;
+    }
+    free(all);
+    play->effort += victims * play->view.lease_count * CANDIDATE_EFFORT;
+    return victims > 0;
+}
+
 /* Starts every job that can start now. Returns whether another is kept out by a reservation. */
 static bool start_jobs(struct play *play)
 {
@@ -175,6 +208,8 @@ static bool start_jobs(struct play *play)
             start_job(play, (struct flow *)((char *)chosen - offsetof(struct flow, next)), &lease);
             continue;
         }
+        if (preempt(play, count))
+            begin_stretch(play);
         while (count > 0 && play->candidates[count - 1]->wait != WAIT_RESERVED)
             count--;
         return count > 0;
@@ -191,11 +226,11 @@ static void release_followers(struct play *play, const struct flow *leader, int6
         }
 }
 
-static void end_job(struct play *play, struct flow *flow)
+static void end_job(struct play *play, struct flow *flow, bool runs_again)
 {
     if (--flow->running == 0 && queued_in(flow) == 0 && !flow->workload->incomplete)
         flow->workload->end = play->now;
-    release_followers(play, flow, 1);
+    release_followers(play, flow, !runs_again);
 }
 
 static void advance_to(struct play *play, double time)
@@ -209,7 +244,7 @@ static void advance_to(struct play *play, double time)
         if (run->end > time) {
             play->view.leases[kept++] = &run->active;
         } else {
-            end_job(play, run->flow);
+            end_job(play, run->flow, run->active.ending);
             free(run);
         }
     }
@@ -233,6 +268,8 @@ static double steady_seconds(const struct play *play)
         /* Its last round is left to be played. */
         if (flow->cycles && flow->busy > 0)
             seconds = MIN(seconds, minus(queued_in(flow), flow->running + 1) / rate_of(play, flow));
+        else if (flow->workload->not_before > play->now)
+            seconds = MIN(seconds, flow->workload->not_before - play->now);
         else if (flow->next.passed > 0 && flow->next.passed < MOST_PASSES)
             return 0;
     }
@@ -265,11 +302,14 @@ static void skip_steady_stretch(struct play *play)
     begin_stretch(play);
 }
 
-static double next_end(const struct play *play)
+static double next_event(const struct play *play)
 {
     double time = INFINITY;
     for (size_t i = 0; i < play->view.lease_count; i++)
         time = MIN(time, run_at(play, i)->end);
+    list_each (flow, &play->flows, struct flow, link)
+        if (flow->workload->not_before > play->now)
+            time = MIN(time, flow->workload->not_before);
     return time;
 }
 
@@ -278,7 +318,7 @@ static void play_out(struct play *play)
     for (bool lapsed = false; play->effort < MOST_EFFORT;) {
         bool reserved = start_jobs(play);
         skip_steady_stretch(play);
-        double time = next_end(play);
+        double time = next_event(play);
         lapsed = reserved && !lapsed && time > play->now + LAPSE_SECONDS;
         if (!lapsed && isinf(time))
             return;

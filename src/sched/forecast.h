@@ -15,13 +15,16 @@ struct milestone {
     double time;
 };
 
-/* The unfinished jobs of one batch. */
+/* The unfinished jobs of one batch that have the same options. */
 struct workload {
     struct candidate next; /* Its first queued job. The others differ only in their turn. */
     const struct run_times *run_times; /* NULL if none of its kind has ended. */
     int64_t ready;                     /* The queued jobs that lack only room, or `after`. */
     int64_t following;                 /* Those that each wait for one job of `leader` to end. */
     int max_parallel;                  /* 0 means no limit. */
+    int64_t batch;     /* Workloads with the same one, if not 0, share that limit. */
+    double not_before; /* No job starts before this time. */
+    bool preemptible;
     const struct workload *leader;
     const struct workload **after; /* These must end before it starts. The caller frees the list. */
     size_t after_count;

@@ -8,7 +8,6 @@
 #define LARGER_GPU_MARGIN GIB
 
 #define RESTARTED "restarted"
-#define PREEMPTED "preempted"
 
 /* A job that loses more machines than this in a row may be what brings them down. */
 enum { MOST_MACHINE_FAULTS = 3 };
@@ -24,7 +23,7 @@ static struct verdict judge_stop(enum stop stopped)
     case STOP_RESTART:
         return (struct verdict){ON_RESTART};
     case STOP_PREEMPT:
-        return (struct verdict){ON_REQUEUE, .name = PREEMPTED};
+        return (struct verdict){ON_REQUEUE, .name = OUTCOME_PREEMPTED};
     case STOP_REQUEUE:
         return (struct verdict){ON_REQUEUE, .name = "requeued"};
     case STOP_TIMEOUT:
@@ -99,7 +98,7 @@ bool outcome_is_machine_fault(const char *outcome)
 
 bool outcome_stays_on_machine(const char *outcome)
 {
-    return streq(outcome, RESTARTED) || streq(outcome, PREEMPTED);
+    return streq(outcome, RESTARTED) || streq(outcome, OUTCOME_PREEMPTED);
 }
 
 static struct verdict judge_delegated(const struct delegated_end *end)

@@ -4,6 +4,8 @@
 #include "model/attempt.h"
 #include "model/state.h"
 
+#define OUTCOME_PREEMPTED "preempted"
+
 struct attempt_end {
     const struct outcome *outcome; /* NULL if the keeper left none that can be read. */
     enum stop requested;           /* The daemon had asked the keeper to stop it for this reason. */

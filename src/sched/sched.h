@@ -58,8 +58,9 @@ struct active_lease {
     uint64_t submit_order; /* A job that was submitted earlier has a lower number. */
     uint64_t demand_group;
     double started;
-    bool ending;    /* The job has been told to stop. */
-    bool preempted; /* That was for the sake of a job of higher priority. */
+    bool ending;     /* The job has been told to stop. */
+    bool runs_again; /* It will then queue again. */
+    bool preempted;  /* That was for the sake of a job of higher priority. */
     bool preemptible;
     int priority;
     uint64_t used; /* The most memory that it holds now on any one of its GPUs. */

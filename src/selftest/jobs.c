@@ -179,8 +179,8 @@ void test_job_quote(struct test_job *job, struct error *failure)
 void test_job_end(struct test_job *job)
 {
     if (job->session && !disconnect(job)) {
-        json_decref(client_control(job->session->client, "cancel", (char *[]){job->id.text, NULL},
-                                   false, NULL));
+        json_decref(
+            client_control(job->session->client, "cancel", (char *[]){job->id.text, NULL}, NULL));
         await_end(job, job->session->step_timeout);
     }
     *job = (struct test_job){0};

@@ -39,7 +39,7 @@ static void stop_daemon(struct berth *client, double deadline)
     struct strings ids = {0};
     client_list_unfinished(client, &ids, NULL);
     if (ids.count)
-        json_decref(client_control(client, "cancel", ids.items, false, NULL));
+        json_decref(client_control(client, "cancel", ids.items, NULL));
     for (size_t i = 0; i < ids.count; i++)
         json_decref(
             client_wait(client, ids.items[i], false, MAX(deadline - clock_steady(), 0), NULL));

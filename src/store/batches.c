@@ -126,6 +126,16 @@ void store_write_name(struct store *store, int64_t batch, const char *name)
                           : sql_query(store, "DELETE FROM names WHERE batch = ?", "i", batch));
 }
 
+char *store_read_name(struct store *store, int64_t batch)
+{
+    sqlite3_stmt *query = sql_query(store, "SELECT name FROM names WHERE batch = ?", "i", batch);
+    if (!sql_row(store, query))
+        return NULL;
+    char *name = xstrdup((const char *)sqlite3_column_text(query, 0));
+    sql_done(query);
+    return name;
+}
+
 int64_t store_find_name(struct store *store, const char *name)
 {
     return sql_integer(

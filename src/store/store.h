@@ -85,6 +85,7 @@ json_t *store_read_revisions(struct store *store, int64_t batch);
  * all. It leaves out the jobs that run for a head, and returns 0 if there is none.
  */
 void store_write_name(struct store *store, int64_t batch, const char *name);
+char *store_read_name(struct store *store, int64_t batch);
 int64_t store_find_name(struct store *store, const char *name);
 
 /* What the store keeps for a batch that has --on-end. */

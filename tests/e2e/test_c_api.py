@@ -26,6 +26,10 @@ int main()
     std::printf("%d\n", berth_wait(client, id.text, 0, nullptr) == BERTH_UNFINISHED);
     berth_release(client, id.text, nullptr);
     std::printf("%d\n", berth_wait(client, id.text, -1, nullptr) == BERTH_FAILED);
+    const char *more[] = {"reason=exit", "start-at=+1h", nullptr}, *urgent[] = {"priority=1", nullptr};
+    std::printf("%d", berth_retry_with(client, "last", more, nullptr));
+    std::printf("%d", berth_edit(client, "last", urgent, nullptr));
+    std::printf("%d\n", berth_requeue(client, "last", nullptr, nullptr));
     std::printf("%d\n", berth_results(client, "99", "loss", 0, nullptr) == nullptr);
     berth_close(client);
 }
@@ -102,7 +106,7 @@ def test_failures_reach_a_cplusplus_caller(berth, prefix):
     (berth.cwd / "failures.cc").write_text(FAILURES)
     refusal, *checks = berth.run(build(berth, prefix, "c++", "failures.cc")).stdout.splitlines()
     assert refusal.startswith("-1 1 ") and "100" in refusal
-    assert checks == ["1", "1", "1"]
+    assert checks == ["1", "1", "00-1", "1"]
 
 
 @pytest.fixture

@@ -131,3 +131,15 @@ def test_top_and_a_followed_sweep_show_what_is_left(berth, sweep):
         shown += os.read(ours, 1024)
     os.close(ours)
     assert re.search(rb"4 queued; about [23]h", shown)
+
+
+def test_a_forecast_allows_for_edits_delays_and_preemption(berth, sweep):
+    berth("edit", f"{sweep}.7", "--priority", 1, "--start-at", "+5h")
+    assert (start(berth, f"{sweep}.7"), end(berth, f"{sweep}.6"), end(berth, sweep)) == (5, 3, 6)
+    berth("edit", f"{sweep}.7", "--unset", "start-at")
+    berth("edit", sweep, "--max-parallel", 1)
+    assert (start(berth, f"{sweep}.7"), start(berth, f"{sweep}.4"), end(berth, sweep)) == (1, 2, 5)
+    urgent = berth.submit("--gpus", 2, "--priority", 9, "--start-at", "+100m", "--", "true")
+    assert berth.json("why", urgent)["expected_start"] > time.time() + 115 * 60
+    berth("edit", sweep, "--preemptible")
+    assert berth.json("why", urgent)["expected_start"] < time.time() + 101 * 60

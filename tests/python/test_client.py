@@ -5,7 +5,7 @@ import math
 import os
 import signal
 import subprocess
-from datetime import timedelta
+from datetime import datetime, timedelta
 from fractions import Fraction
 from pathlib import Path
 
@@ -292,3 +292,35 @@ def test_a_search_and_the_work_that_follows_it(client):
 def test_a_searchs_range_in_a_dict_is_refused(client):
     with pytest.raises(Refused, match=r"\['lr=uniform:0:1'\]"):
         client.sweep({"lr": "uniform:0:1", "n": [1, 2]}, ["true"], optimize="loss:min")
+
+
+def test_options_change_through_names(rig, client):
+    limits = {"timeout": 60, "max_parallel": 1, "preemptible": True}
+    id = client.submit(
+        ["puppet", "alloc=3G", "await=gate"],
+        cwd=rig.cwd,
+        name="fit",
+        gpu_mem="2G",
+        start_at=datetime(2100, 1, 1),
+        **limits,
+    )
+    assert "waits until 2100-01-01T00:00:00" in client.why("last")
+    client.edit("fit", start_at=timedelta(0), preemptible=False, unset=["timeout", "max_parallel"])
+    assert not client.wait("fit")
+    client.retry("fit", reason=["gpu-memory", "lost"], gpu_mem="4G")
+    rig.reach(id, "running")
+    client.requeue("last", devices=[2])
+    until(lambda: client.job("fit").attempts == 3)
+    job = client.job("fit")
+    assert (job.gpus, job.gpu_mem, job.preemptions) == ([2], 4 << 30, 0)
+    assert [option.partition("=")[0] for option in rig.show(id)["options"]] == [
+        "name",
+        "start-at",
+        "gpu-mem",
+        "devices",
+    ]
+    assert [job.id for job in client.results("fit")] == [id]
+    with pytest.raises(TypeError, match="unknown option 'after'"):
+        client.edit(id, after="1")
+    with pytest.raises(Refused, match="berth requeue"):
+        client.edit(id, gpus=2)

@@ -11,8 +11,7 @@
 static int act(struct invocation *invocation, const char *kind, struct error *err)
 {
     const struct strings *ids = &invocation->arguments;
-    json_t *answer =
-        client_control(invocation->client, invocation->command->name, ids->items, false, err);
+    json_t *answer = client_control(invocation->client, invocation->command->name, ids->items, err);
     if (!answer)
         return -1;
     for (size_t i = 0; kind && i < ids->count; i++)

@@ -38,6 +38,25 @@ static int print_log(json_t *job, void *data, struct error *err)
     return copy_log(request->client, job, copy, err);
 }
 
+static int print_hook_log(struct log_request *request, struct error *err)
+{
+    if (request->copy.follow || request->copy.attempt)
+        return refuse(err, "--on-end prints the latest run as it is; drop -f and --attempt");
+    struct job_id id;
+    job_id_parse(request->id, &id, NULL);
+    struct label batch = job_id_format((struct job_id){id.batch});
+    json_t *view = client_show(request->client, batch.text, err);
+    int result = !view ? -1
+                 : get(view, "on_end_log")
+                     ? copy_log_file(get_text(view, "on_end_log"), &request->copy, err)
+                 : options_value(get(view, "options"), "on-end")
+                     ? refuse(err, "%s has not ended, so its --on-end has not run", batch.text)
+                     : refuse(err, "%s has no --on-end; 'berth edit %s --on-end CMD' adds one",
+                              batch.text, batch.text);
+    json_decref(view);
+    return result;
+}
+
 static int logs(struct invocation *invocation, struct error *err)
 {
     struct log_request request = {invocation->client,
@@ -47,6 +66,8 @@ static int logs(struct invocation *invocation, struct error *err)
     if (flag_integer(invocation, "attempt", 1, &request.copy.attempt, err) < 0 ||
         flag_integer(invocation, "tail", 0, &request.copy.tail.value, err) < 0)
         return -1;
+    if (has_flag(invocation, "on-end"))
+        return print_hook_log(&request, err);
     return client_each_job(request.client, request.id, print_log, &request, err);
 }
 
@@ -60,6 +81,7 @@ const struct command command_logs = {
             {"follow", NULL, "keep printing until the job ends", 'f'},
             {"tail", "N", "begin N lines before the end; a progress bar is one line", 'n'},
             {"attempt", "N", "print the log of this attempt; the first is 1"},
+            {"on-end", NULL, "print the output of the command of --on-end"},
             {NULL},
         },
     .least_arguments = 1,

@@ -57,12 +57,23 @@ static void show_memory(const json_t *job)
 static void show_attempts(const json_t *job)
 {
     const json_t *history = get(job, "history");
-    for (size_t i = 0; json_array_size(history) > 1 && i < json_array_size(history); i++) {
+    const json_t *first = get(json_array_get(history, 0), "options");
+    bool telling =
+        json_array_size(history) > 1 || (first && !json_equal(first, get(job, "options")));
+    for (size_t i = 0; telling && i < json_array_size(history); i++) {
         const json_t *attempt = json_array_get(history, i);
         const char *host = get(job, "dask") ? get_text(attempt, "host") : "";
-        print_line("attempt %-2zu %s, %s%s%s", i + 1,
+        bool differs =
+            get(attempt, "options") && !json_equal(get(attempt, "options"), get(job, "options"));
+        char *options = describe_options(get(attempt, "options"));
+        print_line("attempt %-2zu %s, %s%s%s%s%s", i + 1,
                    get(attempt, "outcome") ? get_text(attempt, "outcome") : "running",
-                   describe_time(attempt).text, *host ? ", on " : "", host);
+                   describe_time(attempt).text, *host ? ", on " : "", host,
+                   differs ? ", with " : "",
+                   !differs   ? ""
+                   : *options ? options
+                              : "no options");
+        free(options);
     }
 }
 
@@ -116,6 +127,7 @@ static void show_view(struct berth *client, const json_t *view)
                                         get_bool(view, "git_dirty") ? " (dirty)" : ""));
     show_folder(view);
     field("log", get_text(view, "log"));
+    field("on-end log", get_text(view, "on_end_log"));
 }
 
 static int show(struct invocation *invocation, struct error *err)

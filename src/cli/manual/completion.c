@@ -85,19 +85,6 @@ static const char *listed_kind(const char *placeholder)
     return NULL;
 }
 
-/* Returns how many of a command's first arguments are ids. */
-static int count_ids(const struct command *command)
-{
-    struct strings words = {0};
-    int count = 0;
-    strings_split(&words, command ? command->usage : "", " []()|");
-    for (size_t i = 0; i < words.count; i++)
-        if (i == 0 || *words.items[i - 1] != '-')
-            count = streq(words.items[i], "ID...") ? MANY : count + streq(words.items[i], "ID");
-    strings_free(&words);
-    return count;
-}
-
 static void print_word(const char *word, const char *description)
 {
     struct buffer quoted = {0};
@@ -141,7 +128,7 @@ static void print_row(const struct command *command, bool described)
         free(name);
     }
     printf(")\n        valued='%s'\n        listed='%s'\n        ids=%d ;;\n", buffer_text(&valued),
-           buffer_text(&listed), count_ids(command));
+           buffer_text(&listed), command ? command_id_count(command) : 0);
     buffer_free(&listed);
     buffer_free(&valued);
     free(flags);

@@ -26,7 +26,7 @@ static void act(struct top *top, const char *action, const json_t *row)
 {
     struct error err;
     char *ids[] = {(char *)get_text(row, "id"), NULL};
-    json_t *answer = client_control(top->client, action, ids, false, &err);
+    json_t *answer = client_control(top->client, action, ids, &err);
     if (!answer)
         set_message(top, xstrdup(err.text));
     else if (json_integer_value(json_array_get(get(answer, "changed"), 0)) == 0)

@@ -106,6 +106,7 @@ void attempt_send_stop(struct attempt *attempt)
                                           "queued again (--preemptible)"
                                         : "ended and queued again, with 'berth requeue'");
     put_text(message, "note", stop_is_requeue(why) ? attempt->stop_note : NULL);
+    attempt->active.runs_again = why == STOP_RESTART || stop_is_requeue(why);
     attempt->active.preempted = why == STOP_PREEMPT;
     peer_send(&keeper->peer, message);
     attempt->active.ending = true;

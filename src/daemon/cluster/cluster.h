@@ -56,13 +56,8 @@ struct fit {
     bool has_failed_often; /* There have been as many of those as batch_first_trials() gives. */
 };
 
-/* The key is made like a job's, from the batch's id and the revision's number. */
-static inline int64_t fit_key(const struct revision *revision)
-{
-    return job_id_key((struct job_id){revision->batch->record.id, revision->number});
-}
-
-/* Returns the revision with that key, or NULL if its batch has finished. */
+/* A fit has the revision_key() of its revision. This returns that revision, or NULL if it has gone.
+ */
 struct revision *revision_of_fit(const struct clusters *clusters, int64_t key);
 
 /* The `find` functions return NULL where the `open` functions make a new item. */

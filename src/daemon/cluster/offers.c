@@ -11,8 +11,8 @@ enum { MOST_REFUSALS_RECHECKED = 8, MOST_JOBS_SEEN = 1000 };
 
 static bool accepts(struct cluster_machine *machine, const struct revision *revision)
 {
-    return machine->present && !fit_open(machine, fit_key(revision))->refusal &&
-           !fit_is_failing(machine, fit_key(revision));
+    return machine->present && !fit_open(machine, revision_key(revision))->refusal &&
+           !fit_is_failing(machine, revision_key(revision));
 }
 
 /* Returns the id of the machine on which its last attempt, or its trial, left files, or NULL. */
@@ -130,7 +130,7 @@ static void take_back_unwanted(struct cluster_machine *machine)
 
 static void warn_if_failing(struct cluster_machine *machine, const struct revision *revision)
 {
-    if (!revision->batch->warning && fit_is_failing(machine, fit_key(revision)))
+    if (!revision->batch->warning && fit_is_failing(machine, revision_key(revision)))
         batch_warn(revision->batch,
                    xasprintf("every job has failed at once on %s, so it gets no more of "
                              "them; mend the cause, and restart its worker",
@@ -150,7 +150,7 @@ static void serve(struct cluster_machine *machine, const struct demand_group *gr
         move.moving |= choice.moving;
         if (!choice.unsent && (!choice.movable || move.movable))
             continue;
-        struct fit *fit = fit_open(machine, fit_key(revision));
+        struct fit *fit = fit_open(machine, revision_key(revision));
         bool usable = fit->probed && accepts(machine, revision);
         if (usable && choice.unsent && (fit->room || !needs_room)) {
             search_draw(choice.unsent);

@@ -109,7 +109,7 @@ static json_t *describe_probe(const struct cluster *cluster, const struct revisi
 {
     struct job *job = job_open(revision->batch, batch_first(revision->batch));
     json_t *probe = json_object();
-    put_int(probe, "batch", fit_key(revision));
+    put_int(probe, "batch", revision_key(revision));
     put(probe, "submission", describe_submission(cluster, job, revision, NULL));
     job_close(job);
     return probe;

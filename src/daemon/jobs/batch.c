@@ -41,12 +41,20 @@ int revision_read(struct revision *revision, const struct batch_spec *spec, stru
     return 0;
 }
 
-void revision_clear(struct revision *revision)
+void revision_drop_alarm(struct revision *revision)
 {
-    if (revision->alarm)
-        ev_periodic_stop(revision->batch->owner->loop->ev, revision->alarm);
+    struct jobs *jobs = revision->batch->owner;
+    if (!revision->alarm)
+        return;
+    ev_periodic_stop(jobs->loop->ev, &revision->alarm->watcher);
+    list_remove(&jobs->alarms, &revision->alarm->link);
     free(revision->alarm);
     revision->alarm = NULL;
+}
+
+void revision_clear(struct revision *revision)
+{
+    revision_drop_alarm(revision);
     request_free(&revision->request);
     record_free(revision_fields, &revision->record);
 }

@@ -40,7 +40,14 @@ struct revision {
     int number;
     struct revision_record record; /* It is zeroed for as long as the submission's options stand. */
     struct list queued;            /* Its resident jobs that are queued, in order of number. */
-    ev_periodic *alarm;            /* It rings at --start-at, and is NULL without that option. */
+    struct alarm *alarm;           /* NULL unless it waits for the time of --start-at. */
+};
+
+/* Unlike a timer, this keeps to the wall clock when that is set or the machine sleeps. */
+struct alarm {
+    ev_periodic watcher;
+    struct revision *revision;
+    struct link link;
 };
 
 struct batch {
@@ -106,6 +113,12 @@ static inline struct revision *batch_revision(struct batch *batch, int number)
     return number == 0                                  ? &batch->base
            : number > 0 && number <= batch->other_count ? batch->others[number - 1]
                                                         : NULL;
+}
+
+/* The key is made like a job's, from the batch's id and the revision's number. */
+static inline int64_t revision_key(const struct revision *revision)
+{
+    return job_id_key((struct job_id){revision->batch->record.id, revision->number});
 }
 
 #define revisions_each(each, of)                                                                   \
@@ -176,6 +189,7 @@ int revision_read(struct revision *revision, const struct batch_spec *spec, stru
 
 /* Frees what a revision holds, but not the revision itself. */
 void revision_clear(struct revision *revision);
+void revision_drop_alarm(struct revision *revision);
 
 /* Marks as changed the batches that wait for this job. For 0, it marks all that wait for any. */
 void batch_mark_dependents(struct batch *batch, int64_t number);

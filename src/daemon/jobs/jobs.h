@@ -26,6 +26,7 @@ struct jobs {
     struct list groups;         /* See daemon/jobs/queue.h. */
     struct list cluster_groups; /* The groups with --dask, which take nothing of this machine. */
     struct map groups_by_key;
+    struct list alarms; /* One for each revision whose queued jobs wait for --start-at. */
     int64_t
         changes_for_heads; /* How often a job that runs for a head has had urgent news for it. */
 

@@ -86,8 +86,7 @@ static int width_of(const struct revision *revision)
     return revision->demand.kind == LEASE_AUTO ? AUTO_LOOKAHEAD : 1;
 }
 
-/* Leaves out the jobs that still wait for the trials that they follow. */
-static int64_t count_queued(const struct revision *revision)
+int64_t revision_queued(const struct revision *revision)
 {
     const struct batch *batch = revision->batch;
     bool has_rest = batch->record.rest == JOB_QUEUED && batch->kind != BATCH_EACH &&
@@ -106,17 +105,15 @@ static void on_alarm(struct ev_loop *ev, ev_periodic *alarm, int events)
     batch_mark_changed(alarm->data);
 }
 
-/* Unlike a timer, this keeps to the wall clock when that is set or the machine sleeps. */
 static void set_alarm(struct revision *revision)
 {
-    struct ev_loop *ev = revision->batch->owner->loop->ev;
-    if (revision->alarm)
-        ev_periodic_stop(ev, revision->alarm);
-    else
-        revision->alarm = xcalloc(1, sizeof *revision->alarm);
-    ev_periodic_init(revision->alarm, on_alarm, revision->request.start_at, 0, NULL);
-    revision->alarm->data = revision->batch;
-    ev_periodic_start(ev, revision->alarm);
+    struct jobs *jobs = revision->batch->owner;
+    struct alarm *alarm = revision->alarm = xcalloc(1, sizeof *alarm);
+    alarm->revision = revision;
+    list_append(&jobs->alarms, &alarm->link);
+    ev_periodic_init(&alarm->watcher, on_alarm, revision->request.start_at, 0, NULL);
+    alarm->watcher.data = revision->batch;
+    ev_periodic_start(jobs->loop->ev, &alarm->watcher);
 }
 
 static void update_revision(struct revision *revision)
@@ -124,9 +121,10 @@ static void update_revision(struct revision *revision)
     struct batch *batch = revision->batch;
     int limit = batch->request.max_parallel;
     bool early = revision_is_early(revision);
-    bool ready = count_queued(revision) > 0 && batch->record.ready && !batch->suspended && !early &&
-                 (!limit || batch->counts[JOB_RUNNING] < limit);
-    if (early)
+    bool ready = revision_queued(revision) > 0 && batch->record.ready && !batch->suspended &&
+                 !early && (!limit || batch->counts[JOB_RUNNING] < limit);
+    revision_drop_alarm(revision);
+    if (early && revision_queued(revision) > 0)
         set_alarm(revision);
     /* An auto job needs its values to be seen, and a search should choose those late. */
     if (ready && revision->number == batch->record.rest_revision)
@@ -155,7 +153,7 @@ int64_t group_queued(const struct demand_group *group)
         group_each (revision, group) {
             struct batch *batch = revision->batch;
             int limit = batch->request.max_parallel;
-            int64_t queued = count_queued(revision);
+            int64_t queued = revision_queued(revision);
             count += limit ? MIN(queued, limit - batch->counts[JOB_RUNNING]) : queued;
             count += batch->for_head ? batch_detail(batch)->spec.head.backlog : 0;
         }

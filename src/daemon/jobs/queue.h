@@ -23,6 +23,9 @@ void queue_update(struct batch *batch);
 /* Removes a revision from its group until the next queue_update(). */
 void queue_leave(struct revision *revision);
 
+/* Counts its queued jobs, less those that still wait for the trials that they follow. */
+int64_t revision_queued(const struct revision *revision);
+
 /* Whether the time of --start-at has yet to come. */
 bool revision_is_early(const struct revision *revision);
 

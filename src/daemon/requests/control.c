@@ -95,25 +95,13 @@ static int check_own(const struct target *target, const char *verb, struct error
                   job_id_format(batch_own_id(target->batch, 0)).text, verb);
 }
 
-static int read_reasons(const json_t *names, unsigned *reasons, struct error *err)
-{
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        int reason =
-            enum_parse(&job_reason_names, "reasons", text_of(json_array_get(names, i)), err);
-        if (reason < 0)
-            return -1;
-        *reasons |= 1U << reason;
-    }
-    return 0;
-}
-
 static int check_retry(struct target *target, struct error *err)
 {
     struct job_id blocker;
     struct label id = job_id_format(target->id);
-    if (read_reasons(get(target->request, "reasons"), &target->selection.reasons, err) < 0 ||
-        check_own(target, "retry", err) < 0)
+    if (check_own(target, "retry", err) < 0)
         return -1;
+    target->selection.reasons = get_int(target->request, "reasons");
     bool only_failed = get_bool(target->request, "failed") || target->selection.reasons;
     target->selection.states = only_failed ? STATE_BIT(JOB_FAILED) : JOB_STATES_FINAL;
     if (target->batch->kind == BATCH_RUN)

@@ -84,37 +84,24 @@ static json_t *view_with_end(struct outlook *outlook, struct batch *batch, int64
     return view;
 }
 
-/* Ids rise, but have gaps where batches were removed. */
-static int64_t newest_batch(struct store *store)
-{
-    int64_t low = 0;
-    for (int64_t step = INT64_C(1) << 36; step > 0; step /= 2)
-        if (store_next_batch(store, low + step - 1, -1))
-            low += step;
-    return low;
-}
-
 /* This does not open the batch, which would count the jobs of a finished one. */
 static void add_brief(json_t *page, struct store *store, int64_t id)
 {
     struct batch_record record;
-    struct batch_spec spec;
     if (!store_read_batch(store, id, &record))
         return;
-    store_read_spec(store, &record, &spec);
     json_t *brief = json_object();
     put_text(brief, "id", job_id_format((struct job_id){id}).text);
-    put_text(brief, "name", options_value(spec.options, "name"));
+    put_owned_text(brief, "name", store_read_name(store, id));
     put_int(brief, "size", record.lone ? 0 : record.size);
     json_array_append_new(page, brief);
-    record_free(batch_spec_fields, &spec);
 }
 
 static json_t *list_briefly(const struct server *server, int64_t also)
 {
     struct store *store = server->jobs->store;
     json_t *page = json_array();
-    int64_t newest = newest_batch(store), before = MAX(newest - PAGE, 0);
+    int64_t newest = store_find_name(store, NULL), before = MAX(newest - PAGE, 0);
     for (int64_t id = newest; id > before; id--)
         add_brief(page, store, id);
     attempts_each (attempt, server->attempts)
@@ -234,6 +221,14 @@ int handle_gpus(struct client *client, const json_t *request, json_t *reply, str
     return 0;
 }
 
+static bool waits_for_gpus(struct batch *batch)
+{
+    revisions_each (revision, batch)
+        if (revision->group && revision->demand.gpus > 0)
+            return !batch->cluster;
+    return false;
+}
+
 /* {id} gets the state of a job or a batch, the reason for it, and when it should start. */
 int handle_why(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {
@@ -242,7 +237,7 @@ int handle_why(struct client *client, const json_t *request, json_t *reply, stru
     struct batch *batch = batch_find(server->jobs, get_text(request, "id"), &id, err);
     if (!batch)
         return -1;
-    if (batch->group && !batch->cluster && batch->demand.gpus > 0 && !client_has_sample(client))
+    if (waits_for_gpus(batch) && !client_has_sample(client))
         return ANSWER_LATER;
     dispatcher_run(server->dispatcher);
 

@@ -14,14 +14,15 @@
 enum { MOST_PER_GROUP = 100, MOST_BATCHES = 500, MOST_JOBS_COUNTED = 250 };
 
 struct prospect {
-    struct batch *batch;
+    struct revision *revision;
     struct workload workload;
-    bool stands_for_rest; /* It takes the place of the batches of its group that are left out. */
+    bool stands_for_rest; /* It takes the place of the revisions of its group that are left out. */
 };
 
-static struct prospect *find_prospect(const struct outlook *outlook, int64_t batch)
+static struct prospect *find_prospect(const struct outlook *outlook,
+                                      const struct revision *revision)
 {
-    return map_get(&outlook->by_batch, batch);
+    return map_get(&outlook->by_revision, revision_key(revision));
 }
 
 static struct batch *find_unfinished(const struct jobs *jobs, int64_t id)
@@ -36,13 +37,13 @@ static bool queues_here(const struct batch *batch)
     return !batch->cluster && !batch->parent;
 }
 
-static struct prospect *cover(struct outlook *outlook, struct batch *batch)
+static struct prospect *cover(struct outlook *outlook, struct revision *revision)
 {
-    struct prospect *prospect = find_prospect(outlook, batch->record.id);
+    struct prospect *prospect = find_prospect(outlook, revision);
     if (!prospect) {
         prospect = xcalloc(1, sizeof *prospect);
-        prospect->batch = batch;
-        map_put(&outlook->by_batch, batch->record.id, prospect);
+        prospect->revision = revision;
+        map_put(&outlook->by_revision, revision_key(revision), prospect);
         APPEND(outlook->prospects, outlook->count) = prospect;
     }
     return prospect;
@@ -51,102 +52,146 @@ static struct prospect *cover(struct outlook *outlook, struct batch *batch)
 static void cover_group(struct outlook *outlook, const struct demand_group *group)
 {
     size_t count = 0;
-    list_each (batch, &group->batches, struct batch, group_link) {
-        struct prospect *prospect = cover(outlook, batch);
+    group_each (revision, group) {
+        struct prospect *prospect = cover(outlook, revision);
         prospect->stands_for_rest = ++count > MOST_PER_GROUP || outlook->count > MOST_BATCHES;
         if (prospect->stands_for_rest)
             return;
     }
 }
 
-static void cover_successors(struct outlook *outlook, const struct batch *batch)
+/* The jobs that wait for their trials are counted with the revision of the jobs without a row. */
+static int64_t count_following(const struct revision *revision)
+{
+    struct batch *batch = revision->batch;
+    return batch->kind == BATCH_EACH && revision->number == batch->record.rest_revision
+               ? batch->counts[JOB_QUEUED] - (int64_t)batch_count_resident_queued(batch)
+               : 0;
+}
+
+static bool has_queued_jobs(const struct revision *revision)
+{
+    return revision_queued(revision) + count_following(revision) > 0;
+}
+
+static void cover_queued(struct outlook *outlook, struct batch *batch)
+{
+    revisions_each (revision, batch)
+        if (outlook->count < MOST_BATCHES && has_queued_jobs(revision))
+            cover(outlook, revision);
+}
+
+static void cover_related(struct outlook *outlook, struct batch *batch)
 {
     const struct list *followers = map_get(&batch->owner->followers, batch->record.id);
+    cover_queued(outlook, batch);
     if (followers)
         list_each (follower, followers, struct batch, follower_link)
-            if (outlook->count < MOST_BATCHES)
-                cover(outlook, follower);
+            cover_queued(outlook, follower);
     for (size_t i = 0; i < batch->dependent_count && outlook->count < MOST_BATCHES; i++) {
         struct batch *dependent = find_unfinished(batch->owner, batch->dependents[i].batch);
         if (dependent)
-            cover(outlook, dependent);
+            cover_queued(outlook, dependent);
     }
 }
 
 static void gather(struct outlook *outlook)
 {
-    const struct list *groups = &outlook->attempts->jobs->groups;
+    const struct jobs *jobs = outlook->attempts->jobs;
     outlook->gathered = true;
-    if (groups->count > MOST_BATCHES)
+    if (jobs->groups.count + jobs->alarms.count > MOST_BATCHES)
         return;
     attempts_each (attempt, outlook->attempts)
-        cover(outlook, attempt->job->batch);
-    list_each (group, groups, struct demand_group, link)
+        cover(outlook, job_revision(attempt->job));
+    list_each (group, &jobs->groups, struct demand_group, link)
         cover_group(outlook, group);
-    for (size_t i = 0; i < outlook->count; i++)
-        cover_successors(outlook, outlook->prospects[i]->batch);
+    list_each (alarm, &jobs->alarms, struct alarm, link)
+        cover(outlook, alarm->revision);
+    for (size_t i = 0; i < outlook->count && outlook->count < MOST_BATCHES; i++)
+        cover_related(outlook, outlook->prospects[i]->revision->batch);
+}
+
+/* Lists the workloads of a batch. Returns false unless they have all of its active jobs. */
+static bool add_workloads(const struct outlook *outlook, struct batch *batch,
+                          const struct workload ***all, size_t *count)
+{
+    size_t before = *count;
+    revisions_each (revision, batch) {
+        const struct prospect *prospect = find_prospect(outlook, revision);
+        if (prospect ? prospect->stands_for_rest : has_queued_jobs(revision))
+            return false;
+        if (prospect)
+            APPEND(*all, *count) = &prospect->workload;
+    }
+    return *count > before;
 }
 
 /* Returns false if the batch waits for something whose end cannot be told. */
 static bool link_dependencies(const struct outlook *outlook, struct prospect *prospect)
 {
-    const struct batch *batch = prospect->batch;
+    const struct batch *batch = prospect->revision->batch;
     struct workload *workload = &prospect->workload;
     for (size_t i = 0; !batch->record.ready && i < batch->request.after_count; i++) {
         struct job_id id = batch->request.after[i].id;
-        if (!find_unfinished(batch->owner, id.batch))
-            continue;
-        const struct prospect *before = find_prospect(outlook, id.batch);
-        if (!before || id.number || workload->after_count == MOST_PER_GROUP)
+        struct batch *before = find_unfinished(batch->owner, id.batch);
+        if (before && (id.number || workload->after_count >= MOST_PER_GROUP ||
+                       !add_workloads(outlook, before, &workload->after, &workload->after_count)))
             return false;
-        APPEND(workload->after, workload->after_count) = &before->workload;
     }
     return true;
 }
 
 static void link_leader(const struct outlook *outlook, struct prospect *prospect)
 {
-    const struct batch *batch = prospect->batch;
+    const struct batch *batch = prospect->revision->batch;
     struct workload *workload = &prospect->workload;
-    struct job_id id = batch->request.after_each;
-    if (!find_unfinished(batch->owner, id.batch))
-        return;
-    const struct prospect *leader = find_prospect(outlook, id.batch);
-    workload->following = workload->ready - batch->queued.count;
-    workload->ready = batch->queued.count;
-    workload->leader = leader && !id.number ? &leader->workload : NULL;
+    struct batch *leader = find_unfinished(batch->owner, batch->request.after_each.batch);
+    const struct workload **all = NULL;
+    size_t count = 0;
+    *(leader ? &workload->following : &workload->ready) += count_following(prospect->revision);
+    if (leader && !batch->request.after_each.number &&
+        add_workloads(outlook, leader, &all, &count) && count == 1)
+        workload->leader = all[0];
+    free(all);
 }
 
-static struct candidate next_candidate(struct batch *batch)
+static struct candidate next_candidate(const struct revision *revision)
 {
-    const struct job *first = list_item(batch->queued.first, struct job, queued_link);
+    const struct job *first = list_item(revision->queued.first, struct job, queued_link);
     struct candidate next = first ? first->candidate : (struct candidate){0};
-    next.demand = &batch->demand;
-    next.priority = batch->request.priority;
-    next.time_limit = batch->request.timeout;
-    next.submit_order = job_id_key((struct job_id){batch->record.id});
-    next.place = follower_place(batch);
-    next.demand_group = batch->group ? batch->group->key : group_key(batch);
+    next.demand = &revision->demand;
+    next.priority = revision->request.priority;
+    next.time_limit = revision->request.timeout;
+    next.submit_order =
+        first ? next.submit_order : job_id_key((struct job_id){revision->batch->record.id});
+    next.place = follower_place(revision->batch);
+    next.demand_group = revision->group ? revision->group->key : group_key(revision);
     return next;
 }
 
 static void describe_workload(const struct outlook *outlook, struct prospect *prospect)
 {
-    struct batch *batch = prospect->batch;
+    const struct revision *revision = prospect->revision;
+    struct batch *batch = revision->batch;
     struct workload *workload = &prospect->workload;
     *workload = (struct workload){
-        .next = next_candidate(batch),
+        .next = next_candidate(revision),
         .run_times = attempts_run_times(outlook->attempts, batch),
         .max_parallel = batch->request.max_parallel,
+        .batch = batch->record.id,
+        .not_before = revision_is_early(revision)
+                          ? clock_steady() + revision->request.start_at - clock_wall()
+                          : 0,
+        .preemptible = revision->request.preemptible,
     };
-    if (queues_here(batch) && !batch->owner->paused && !batch->suspended &&
-        link_dependencies(outlook, prospect))
-        workload->ready = batch->counts[JOB_QUEUED];
-    if (batch->kind == BATCH_EACH && workload->ready > 0)
+    bool may_start = queues_here(batch) && !batch->owner->paused && !batch->suspended &&
+                     link_dependencies(outlook, prospect);
+    if (may_start) {
+        workload->ready = revision_queued(revision);
         link_leader(outlook, prospect);
-    workload->incomplete =
-        !queues_here(batch) ||
-        workload->ready + workload->following < job_count_in(batch->counts, JOB_STATES_WAITING);
+    }
+    workload->incomplete = !queues_here(batch) || batch->counts[JOB_HELD] > 0 ||
+                           (!may_start && has_queued_jobs(revision));
     if (prospect->stands_for_rest) {
         workload->run_times = NULL;
         workload->ready = INT32_MAX;
@@ -156,8 +201,8 @@ static void describe_workload(const struct outlook *outlook, struct prospect *pr
 
 static int compare_prospects(const void *left, const void *right)
 {
-    int64_t a = (*(struct prospect *const *)left)->batch->record.id,
-            b = (*(struct prospect *const *)right)->batch->record.id;
+    int64_t a = revision_key((*(struct prospect *const *)left)->revision),
+            b = revision_key((*(struct prospect *const *)right)->revision);
     return (a > b) - (a < b);
 }
 
@@ -173,7 +218,7 @@ static void play(struct outlook *outlook)
         workloads[i] = &outlook->prospects[i]->workload;
     }
     for (size_t i = 0; i < view.lease_count; i++)
-        owners[i] = &cover(outlook, attempt_of_lease(view.leases[i])->job->batch)->workload;
+        owners[i] = &cover(outlook, job_revision(attempt_of_lease(view.leases[i])->job))->workload;
     sched_forecast(&view, owners, workloads, outlook->count, clock_steady());
     outlook->played = true;
     free(owners);
@@ -181,56 +226,79 @@ static void play(struct outlook *outlook)
     machine_view_free(&view);
 }
 
-/* Returns NULL if the outlook does not reach the batch. */
-static const struct workload *forecast_for(struct outlook *outlook, const struct batch *batch)
+/* Plays the queue forward, unless that is done or would say nothing of the batch. */
+static bool look_ahead(struct outlook *outlook, struct batch *batch)
 {
     if (batch_is_finished(batch) || !queues_here(batch))
-        return NULL;
+        return false;
     if (!outlook->gathered)
         gather(outlook);
-    const struct prospect *prospect = find_prospect(outlook, batch->record.id);
-    if (!prospect || prospect->stands_for_rest)
-        return NULL;
-    if (!outlook->played)
+    bool covered = false;
+    revisions_each (revision, batch)
+        covered |= find_prospect(outlook, revision) != NULL;
+    if (covered && !outlook->played)
         play(outlook);
-    return &prospect->workload;
+    return covered;
 }
 
-/* Returns how many of the batch's queued jobs go before this one, or -1 if it is not among them. */
-static int64_t count_ahead(const struct batch *batch, int64_t number)
+/* Returns how many queued jobs of its revision go before a queued job, or -1 if that is unknown. */
+static int64_t count_ahead(const struct job *job)
 {
-    int64_t queued = batch->counts[JOB_QUEUED], ahead = 0;
-    const struct job *resident = map_get(&batch->resident, number);
-    if (!resident && (batch->record.rest != JOB_QUEUED || batch->kind == BATCH_EACH))
+    const struct batch *batch = job->batch;
+    const struct revision *revision = job_revision(job);
+    int64_t number = job->record.id.number, queued = revision_queued(revision), ahead = 0;
+    if (!job->resident && batch->kind == BATCH_EACH)
         return -1;
-    if (number > batch->last_row && batch->kind != BATCH_EACH)
+    if (number > batch->last_row && !batch->record.lone)
         return queued - 1 - (batch->record.size - number);
-    list_each (job, &batch->queued, struct job, queued_link) {
-        if (job->record.id.number >= number)
+    list_each (other, &revision->queued, struct job, queued_link) {
+        if (other->record.id.number >= number)
             break;
         if (++ahead > MOST_JOBS_COUNTED)
             return -1;
     }
-    return MIN(ahead + MAX(number - batch->cursor, 0), queued - 1);
+    bool has_rest = revision->number == batch->record.rest_revision && batch->kind != BATCH_EACH;
+    return MIN(ahead + (has_rest ? MAX(number - batch->cursor, 0) : 0), queued - 1);
 }
 
-static bool is_queued(struct batch *batch, int64_t number)
+/* Returns when a queued job should start, or with `to_end` when it should end. */
+static double forecast_job(struct outlook *outlook, struct batch *batch, int64_t number,
+                           bool to_end)
 {
-    int64_t counts[JOB_STATE_COUNT];
-    if (batch->counts[JOB_QUEUED] == 0)
-        return false;
-    if (number > 0 && number > batch->last_row)
-        return batch->record.rest == JOB_QUEUED;
-    batch_count(batch, number, counts);
-    return counts[JOB_QUEUED] > 0;
+    if (batch->counts[JOB_QUEUED] == 0 || !look_ahead(outlook, batch))
+        return INFINITY;
+    struct job *job = job_open(batch, number);
+    const struct prospect *prospect = find_prospect(outlook, job_revision(job));
+    bool known = job->record.state == JOB_QUEUED && prospect && !prospect->stands_for_rest;
+    int64_t ahead = known ? count_ahead(job) : -1;
+    job_close(job);
+    return ahead < 0 ? INFINITY
+                     : workload_start(&prospect->workload, ahead) +
+                           (to_end ? prospect->workload.job_seconds : 0);
 }
 
-static double start_of(struct outlook *outlook, struct batch *batch, int64_t number)
+static double start_of_batch(struct outlook *outlook, struct batch *batch)
 {
-    const struct workload *workload =
-        is_queued(batch, number) ? forecast_for(outlook, batch) : NULL;
-    int64_t ahead = workload && number ? count_ahead(batch, number) : 0;
-    return workload && ahead >= 0 ? workload_start(workload, ahead) : INFINITY;
+    double start = INFINITY;
+    if (batch->counts[JOB_QUEUED] > 0 && look_ahead(outlook, batch))
+        revisions_each (revision, batch) {
+            const struct prospect *prospect = find_prospect(outlook, revision);
+            if (prospect && !prospect->stands_for_rest)
+                start = MIN(start, workload_start(&prospect->workload, 0));
+        }
+    return start;
+}
+
+static double end_of_batch(struct outlook *outlook, struct batch *batch)
+{
+    const struct workload **all = NULL;
+    size_t count = 0;
+    double end =
+        look_ahead(outlook, batch) && add_workloads(outlook, batch, &all, &count) ? 0 : INFINITY;
+    for (size_t i = 0; i < count; i++)
+        end = MAX(end, all[i]->end);
+    free(all);
+    return end;
 }
 
 static double end_of(struct outlook *outlook, struct batch *batch, int64_t number)
@@ -238,15 +306,12 @@ static double end_of(struct outlook *outlook, struct batch *batch, int64_t numbe
     const struct attempts *attempts = outlook->attempts;
     const struct attempt *attempt =
         attempt_of_job(attempts, (struct job_id){batch->record.id, number});
-    if (attempt)
+    if (attempt && !attempt->active.runs_again)
         return expected_end(&attempt->active, attempts_run_times(attempts, batch), clock_steady());
-    if (!number) {
-        const struct workload *workload = forecast_for(outlook, batch);
-        return workload ? workload->end : INFINITY;
-    }
-    double start =
-        attempts_run_times(attempts, batch) ? start_of(outlook, batch, number) : INFINITY;
-    return isfinite(start) ? start + forecast_for(outlook, batch)->job_seconds : INFINITY;
+    if (!number)
+        return end_of_batch(outlook, batch);
+    return attempts_run_times(attempts, batch) ? forecast_job(outlook, batch, number, true)
+                                               : INFINITY;
 }
 
 /* A forecast has no use for fractions of a second, which are slow to print. */
@@ -258,7 +323,8 @@ static json_t *unix_time(double steady)
 
 json_t *outlook_start(struct outlook *outlook, struct batch *batch, int64_t number)
 {
-    return unix_time(start_of(outlook, batch, number));
+    return unix_time(number ? forecast_job(outlook, batch, number, false)
+                            : start_of_batch(outlook, batch));
 }
 
 json_t *outlook_end(struct outlook *outlook, struct batch *batch, int64_t number)
@@ -274,5 +340,5 @@ void outlook_free(struct outlook *outlook)
         free(outlook->prospects[i]);
     }
     free(outlook->prospects);
-    map_free(&outlook->by_batch);
+    map_free(&outlook->by_revision);
 }

@@ -12,9 +12,9 @@
  */
 struct outlook {
     const struct attempts *attempts;
-    struct prospect **prospects; /* The batches that it covers. */
+    struct prospect **prospects; /* The revisions that it covers. */
     size_t count;
-    struct map by_batch;
+    struct map by_revision;
     bool gathered, played;
 };
 

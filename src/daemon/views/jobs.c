@@ -1,9 +1,11 @@
 #include "daemon/views/views.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "daemon/cluster/delegation.h"
 #include "daemon/jobs/best.h"
 #include "daemon/jobs/paths.h"
+#include "daemon/jobs/revision.h"
 
 json_t *view_counts(const int64_t counts[JOB_STATE_COUNT])
 {
@@ -62,6 +64,7 @@ static json_t *view_attempt(const struct job *job, size_t index)
     put(json, "exit_code", json_optional_int(record->exit_code));
     put(json, "signal", json_optional_int(record->signal));
     put_text(json, "message", record->message);
+    put(json, "options", json_incref(job_attempt_options(job, record)));
     put_text(json, "host", record->host);
     put_text(json, "host_cwd", record->cwd);
     put_text(json, "gpu_model", record->gpu_model);
@@ -118,6 +121,27 @@ static json_t *view_command(struct batch *batch, int64_t number, const char *fol
     return command;
 }
 
+static int count_preemptions(const struct job_record *job)
+{
+    int count = 0;
+    for (size_t i = 0; i < job->attempt_count; i++)
+        count += job->attempts[i].outcome && streq(job->attempts[i].outcome, OUTCOME_PREEMPTED);
+    return count;
+}
+
+/* A job that has started shows the lease that it ran with, whatever its options are now. */
+static enum lease_kind lease_kind_of(const struct job *job)
+{
+    const struct attempt_record *last = job_last_attempt(&job->record);
+    if (!job->batch->record.revised || !last || job_state_in(job->record.state, JOB_STATES_WAITING))
+        return job_revision(job)->demand.kind;
+    struct request request;
+    request_parse(&request, job_attempt_options(job, last), NULL);
+    enum lease_kind kind = request_lease_kind(&request, json_array_size(last->gpus));
+    request_free(&request);
+    return kind;
+}
+
 json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t number)
 {
     static const char *const outcome_keys[] = {"exit_code", "signal", "message",
@@ -144,12 +168,13 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     copy_members(json, current, outcome_keys);
     put_int(json, "attempts", json_array_size(history));
     put_int(json, "restarts", record->restarts);
+    put_int(json, "preemptions", count_preemptions(record));
     put(json, "command", drawn ? view_command(batch, number, folder) : view_template(batch));
     put_bool(json, "drawn", drawn);
     put(json, "params", batch_params(batch, number));
     put(json, "metrics", last_values(summary));
     put(json, "metric_stats", summary ? json_incref((json_t *)summary) : json_object());
-    put_text(json, "lease", lease_kind_name(batch->demand.kind));
+    put_text(json, "lease", lease_kind_name(lease_kind_of(job)));
     put(json, "gpus", current ? json_incref(get(current, "gpus")) : json_array());
     put(json, "gpu_uuids", current ? json_incref(get(current, "gpu_uuids")) : json_array());
     copy_members(json, latest, latest_keys);
@@ -157,8 +182,9 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     put_int(json, "refusals", get_int(latest, "refusals"));
     put_bool(json, "escaped", get_bool(latest, "escaped"));
     put(json, "idle", idle);
-    put_int(json, "priority", batch->request.priority);
-    put(json, "options", json_incref(batch_detail(batch)->spec.options));
+    put_int(json, "priority", job_revision(job)->request.priority);
+    put(json, "options", json_incref(revision_options(job_revision(job))));
+    put_owned_text(json, "on_end_log", batch->record.lone ? batch_hook_log(batch) : NULL);
     add_source(json, &batch_detail(batch)->spec);
     put_owned_text(json, "folder", folder);
     put_real(json, "submitted", batch->record.submitted);
@@ -208,7 +234,8 @@ json_t *view_batch(struct batch *batch)
     put(json, "command", view_template(batch));
     put(json, "best", view_best(batch));
     put_text(json, "lease", lease_kind_name(batch->demand.kind));
-    put(json, "options", json_incref(detail->spec.options));
+    put(json, "options", json_incref(revision_options(&batch->base)));
+    put_owned_text(json, "on_end_log", batch_hook_log(batch));
     add_source(json, &detail->spec);
     put_owned_text(json, "folder", batch_folder(batch, 0));
     put_real(json, "submitted", batch->record.submitted);

@@ -78,7 +78,7 @@ uint64_t explain_undelegated(struct buffer *out, const struct clusters *clusters
         buffer_printf(out, "waits for a machine: %s", cluster->problem);
         return hash_text(HASH_SEED, cluster->problem);
     }
-    if (cluster && !has_machine(out, cluster, fit_key(job_revision(job))))
+    if (cluster && !has_machine(out, cluster, revision_key(job_revision(job))))
         return hash_text(HASH_SEED, out->data + start);
     const struct cluster_machine *required = cluster ? offers_required_machine(cluster, job) : NULL;
     const struct delegation *ahead = cluster ? find_ahead(cluster, job, required) : NULL;
