@@ -41,6 +41,7 @@ berth_find_library(ncursesw curses.h libncurses-dev)
 berth_find_library(tinfo curses.h libncurses-dev)
 berth_find_library(utf8proc utf8proc.h libutf8proc-dev)
 berth_find_library(pcre2-8 pcre2.h libpcre2-dev)
+berth_find_library(civetweb civetweb.h libcivetweb-dev)
 berth_find_library(protobuf-nanopb pb_decode.h libnanopb-dev nanopb)
 
 if(BERTH_TESTS)

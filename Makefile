@@ -6,9 +6,9 @@ CMAKE_FLAGS ?=
 SEED ?= 1
 FUZZ_SECONDS ?= 600
 
-BUILD_PACKAGES = gcc libc6-dev cmake ninja-build libcsv-dev libev-dev libhwloc-dev \
-                 libjansson-dev libnanopb-dev libncurses-dev libpcre2-dev libsqlite3-dev \
-                 libutf8proc-dev libyaml-dev python3
+BUILD_PACKAGES = gcc libc6-dev cmake ninja-build libcivetweb-dev libcsv-dev libev-dev \
+                 libhwloc-dev libjansson-dev libnanopb-dev libncurses-dev libpcre2-dev \
+                 libsqlite3-dev libutf8proc-dev libyaml-dev python3
 TEST_PACKAGES = faketime g++ git groff-base libcmocka-dev pkg-config tmux zsh
 CLANG_PACKAGES = clang clang-format clang-tidy libclang-rt-dev
 PEER_PACKAGES = iproute2 parallel task-spooler

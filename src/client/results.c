@@ -178,22 +178,22 @@ static void rank_as_submitted(struct results *results, struct results_query *que
     results->ranking = query->ranking;
 }
 
-int results_load(struct results *results, struct berth *client, const struct results_query *asked,
-                 struct error *err)
+void results_init(struct results *results)
 {
-    struct results_query query = *asked;
     *results = (struct results){
         .jobs = json_array(),
         .params = json_object(),
         .metrics = json_object(),
         .by_id = json_object(),
         .batches = json_object(),
-        .ranking = query.ranking,
-        .mean_over = json_incref((json_t *)query.mean_over),
     };
-    for (char *const *id = query.ids; *id; id++)
-        if (load_id(results, client, *id, err) < 0)
-            return -1;
+}
+
+int results_arrange(struct results *results, const struct results_query *asked, struct error *err)
+{
+    struct results_query query = *asked;
+    results->ranking = query.ranking;
+    results->mean_over = json_incref((json_t *)query.mean_over);
     results_choose_columns(results);
     if (query.as_submitted && !query.ranking.metric && !query.mean_over)
         rank_as_submitted(results, &query);
@@ -214,6 +214,16 @@ int results_load(struct results *results, struct berth *client, const struct res
     if (results->groups)
         ranking_sort(&query.ranking, results->groups);
     return 0;
+}
+
+int results_load(struct results *results, struct berth *client, const struct results_query *query,
+                 struct error *err)
+{
+    results_init(results);
+    for (char *const *id = query->ids; *id; id++)
+        if (load_id(results, client, *id, err) < 0)
+            return -1;
+    return results_arrange(results, query, err);
 }
 
 static const json_t *batch_of(const struct results *results, const json_t *id)

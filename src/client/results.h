@@ -19,9 +19,16 @@ struct results {
 };
 
 /* The results borrow the query's metric. Free them even on failure. */
-int results_load(struct results *results, struct berth *client, const struct results_query *asked,
+int results_load(struct results *results, struct berth *client, const struct results_query *query,
                  struct error *err);
 void results_free(struct results *results);
+
+/*
+ * These are results_load() for a caller that has the views already. Between them, it fills `jobs`
+ * in order of submission, `by_id` and `batches`.
+ */
+void results_init(struct results *results);
+int results_arrange(struct results *results, const struct results_query *asked, struct error *err);
 
 /* Fills `params` and `metrics` from the jobs, for results that were not loaded from a daemon. */
 void results_choose_columns(struct results *results);

@@ -126,7 +126,7 @@ static json_t *summarize(const struct results_query *query, const json_t *member
         json_array_append(ids, get(job, "id"));
         if (!flaw) {
             json_array_append(sound, job);
-            json_object_update_missing(metrics, get(job, "metrics"));
+            json_object_update_missing(metrics, get(job, "metric_stats"));
         }
         /* The mean of a group may still move either way while one of its trials runs. */
         if (!flaw && view_is_in(job, JOB_STATES_UNFINISHED))

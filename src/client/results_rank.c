@@ -39,20 +39,32 @@ const json_t *ranking_value(const struct ranking *ranking, const json_t *row, co
     return json_object_get(get(get(row, "metric_stats"), metric), statistic);
 }
 
+struct standing ranking_standing(const struct ranking *ranking, const json_t *row)
+{
+    const json_t *value = ranking_value(ranking, row, ranking->metric);
+    const char *flaw = get_text(row, "flaw");
+    return (struct standing){
+        .tier = !json_is_number(value)                    ? TIER_WITHOUT_VALUE
+                : !*flaw                                  ? TIER_SOUND
+                : streq(flaw, flaw_name(FLAW_UNFINISHED)) ? TIER_UNFINISHED
+                                                          : TIER_FLAWED,
+        .cost = (ranking->maximize ? -1 : 1) * json_number_value(value),
+    };
+}
+
 struct entry {
     json_t *row;
-    enum { SOUND, UNFINISHED, FLAWED, WITHOUT_VALUE } tier;
-    double cost;
+    struct standing standing;
     size_t position;
 };
 
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    if (a->tier != b->tier)
-        return a->tier < b->tier ? -1 : 1;
-    if (a->cost != b->cost)
-        return a->cost < b->cost ? -1 : 1;
+    if (a->standing.tier != b->standing.tier)
+        return a->standing.tier < b->standing.tier ? -1 : 1;
+    if (a->standing.cost != b->standing.cost)
+        return a->standing.cost < b->standing.cost ? -1 : 1;
     return a->position < b->position ? -1 : 1;
 }
 
@@ -62,17 +74,7 @@ void ranking_sort(const struct ranking *ranking, json_t *rows)
     struct entry *entries = xcalloc(count, sizeof *entries);
     for (size_t i = 0; i < count; i++) {
         json_t *row = json_incref(json_array_get(rows, i));
-        const json_t *value = ranking_value(ranking, row, ranking->metric);
-        const char *flaw = get_text(row, "flaw");
-        entries[i] = (struct entry){
-            .row = row,
-            .tier = !json_is_number(value)                    ? WITHOUT_VALUE
-                    : !*flaw                                  ? SOUND
-                    : streq(flaw, flaw_name(FLAW_UNFINISHED)) ? UNFINISHED
-                                                              : FLAWED,
-            .cost = (ranking->maximize ? -1 : 1) * json_number_value(value),
-            .position = i,
-        };
+        entries[i] = (struct entry){row, ranking_standing(ranking, row), i};
     }
     qsort(entries, count, sizeof *entries, compare_entries);
     for (size_t i = 0; i < count; i++)

@@ -34,8 +34,14 @@ enum flaw ranking_flaw(const struct ranking *ranking, const json_t *job);
  */
 const json_t *ranking_value(const struct ranking *ranking, const json_t *row, const char *metric);
 
-/*
- * Sorts an array of rows in place: first those whose "flaw" is null, then the unfinished, then the
- * other flawed ones, and last those with no finite value. Rows that tie keep their order.
- */
+/* A row ranks before those of a later tier, and in its own tier before those that cost more. */
+struct standing {
+    enum { TIER_SOUND, TIER_UNFINISHED, TIER_FLAWED, TIER_WITHOUT_VALUE } tier;
+    double cost;
+};
+
+/* The row must have its "flaw", and the ranking a metric. */
+struct standing ranking_standing(const struct ranking *ranking, const json_t *row);
+
+/* Sorts an array of rows in place by their standing. Rows that tie keep their order. */
 void ranking_sort(const struct ranking *ranking, json_t *rows);

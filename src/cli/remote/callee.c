@@ -158,6 +158,10 @@ int remote_answer(struct invocation *invocation, const char *call_text, struct e
     put_text(invocation->flags, "remote", get_text(call, "host"));
     if (has_flag(invocation, "output"))
         put_text(invocation->flags, "output", "-"); /* The caller saves the file. */
+    if (get(call, "port")) {
+        put_owned_text(invocation->flags, "port", json_to_text(get(call, "port")));
+        put_bool(invocation->flags, "no-open", true); /* The caller opens the browser. */
+    }
     if (get_bool(call, "lifeline"))
         terminal_assume(get_int(call, "output"), get_int(call, "errors"));
 

@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "cli/fetching.h"
 #include "cli/output.h"
+#include "cli/remote/forward.h"
 #include "cli/remote/remote.h"
 #include "cli/remote/ssh.h"
 #include "cli/submitting.h"
@@ -128,6 +129,15 @@ static int call_and_receive(struct ssh_session session, json_t *call,
     return finish_fetch(invocation, &receiver, call_piped(session, call, err), err);
 }
 
+static int call_and_forward(struct ssh_session session, json_t *call, struct invocation *invocation,
+                            struct error *err)
+{
+    if (forward_page(&session, invocation, err) < 0)
+        return -1;
+    put_int(call, "port", session.port);
+    return call_piped(session, call, err);
+}
+
 int remote_call(struct invocation *invocation, char *const *argv, struct error *err)
 {
     const struct command *command = invocation->command;
@@ -147,6 +157,8 @@ int remote_call(struct invocation *invocation, char *const *argv, struct error *
         code = call_interactive(session, call, err);
     else if (command == &command_fetch)
         code = call_and_receive(session, call, invocation, err);
+    else if (command == &command_view)
+        code = call_and_forward(session, call, invocation, err);
     else if (has_flag(invocation, "output"))
         code = call_and_save(session, call, get_text(invocation->flags, "output"), err);
     else

@@ -57,12 +57,27 @@ static void write_script(struct buffer *script, const struct ssh_session *sessio
     }
 }
 
+/*
+ * ssh must end if it cannot have the port. Whoever had taken it would otherwise be sent what was
+ * meant for the host.
+ */
+static void add_forwarding(struct strings *argv, int port)
+{
+    strings_add(argv, "-oExitOnForwardFailure=yes");
+    strings_add(argv, "-oClearAllForwardings=no");
+    strings_add_owned(argv, xasprintf("-L127.0.0.1:%d:127.0.0.1:%d", port, port));
+}
+
 /* Returns a stream of ssh's output. ssh keeps our terminal, because it may ask for a password. */
 static FILE *start_ssh(const struct ssh_session *session, char *program, char *script,
                        struct error *err)
 {
     bool terminal = !session->input && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
-    char *argv[] = {program, terminal ? "-t" : "-T", "--", (char *)session->host, script, NULL};
+    struct strings argv = {0};
+    strings_add_all(&argv, (char *[]){program, terminal ? "-t" : "-T", NULL});
+    if (session->port)
+        add_forwarding(&argv, session->port);
+    strings_add_all(&argv, (char *[]){"--", (char *)session->host, script, NULL});
     int in[2] = {-1, -1}, out[2] = {-1, -1};
     FILE *stream = NULL;
     if ((session->input && pipe2(in, O_CLOEXEC) < 0) || pipe2(out, O_CLOEXEC) < 0 ||
@@ -79,7 +94,7 @@ static FILE *start_ssh(const struct ssh_session *session, char *program, char *s
             dup2(in[0], STDIN_FILENO);
         }
         dup2(out[1], STDOUT_FILENO);
-        execv(program, argv);
+        execv(program, argv.items);
         _exit(SSH_FAILED);
     }
     input_fd = in[1];
@@ -89,6 +104,7 @@ static FILE *start_ssh(const struct ssh_session *session, char *program, char *s
 out:
     close_fd(&in[0]);
     close_fd(&out[1]);
+    strings_free(&argv);
     return stream;
 }
 

@@ -14,6 +14,8 @@ struct ssh_session {
     /* This reads its standard output to the end. NULL passes that output to ours. */
     int (*read_output)(FILE *output, void *data, struct error *err);
     void *data;
+
+    int port; /* Unless it is 0, this port of loopback leads to the same port on the host's. */
 };
 
 /*

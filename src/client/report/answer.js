@@ -3,10 +3,14 @@ const MOST_PARAMETER_CHARTS = 12;
 // Numbers that span this ratio, as learning rates do, get a logarithmic axis.
 const LOGARITHMIC_RATIO = 30;
 
-const contenders = data.settings ?? data.trials;
-const ranked = data.metrics.indexOf(data.ranking?.metric);
-const scoreOf = (row) => (typeof row.metrics[ranked] === "number" ? row.metrics[ranked] : null);
-const spreadOf = (row) => row.std?.[ranked] ?? 0;
+const contenders = () => data.settings ?? data.trials;
+const rankedIndex = () => data.metrics.indexOf(data.ranking?.metric);
+const spreadOf = (row) => row.std?.[rankedIndex()] ?? 0;
+
+function scoreOf(row) {
+  const value = row?.metrics[rankedIndex()];
+  return typeof value === "number" ? value : null;
+}
 
 function formatMean(row, i) {
   const spread = row.std?.[i] ?? null;
@@ -20,22 +24,25 @@ function describeRanking() {
 }
 
 function showWinner(winner) {
-  const { best, metric } = data.ranking;
-  const kind = data.settings ? "setting" : `trial ${winner.id}`;
-  byId("winner").textContent = `${winner.flaw ? "First" : "Best"} ${kind}: ${metric} ${formatMean(winner, ranked)}`;
+  const { best = {}, metric } = data.ranking;
+  const kind = `${data.settings ? "setting" : `trial ${winner.id}`}${data.finished === false ? " so far" : ""}`;
+  setText(byId("winner"), `${winner.flaw ? "First" : "Best"} ${kind}: ${metric} ${formatMean(winner, rankedIndex())}`);
   const facts = [
     ["parameters", pairsOf(winner).join(" ")],
-    ["trials", winner.ids && `${winner.state}; the best of them is ${best.id}`],
+    ["trials", winner.ids && best.id && `${winner.state}; the best of them is ${best.id}`],
     ["state", !winner.ids && winner.state !== "done" && winner.state],
     ["command", best.command],
     ["ran in", [best.cwd, best.host && `on ${best.host}`, best.gpu_model && `with ${best.gpu_model}`].filter(Boolean).join(" ")],
     ["files", best.elsewhere && `${best.folder} on ${best.host}; berth fetch ${best.id} copies them`],
     ["commit", best.git_commit && best.git_commit + (best.git_dirty ? ", with uncommitted changes" : "")],
   ];
-  for (const [name, text] of facts.filter(([, text]) => text)) {
-    add(byId("facts"), "dt", name);
-    add(add(byId("facts"), "dd"), name === "command" ? "code" : "span", text);
-  }
+  showEach(byId("facts"), "div", facts.filter(([, text]) => text), (fact, [name, text]) => {
+    if (!fact.firstChild) fact.append(document.createElement("dt"), document.createElement("dd"));
+    setText(fact.firstChild, name);
+    const tag = name === "command" ? "code" : "span";
+    if (fact.lastChild.firstChild?.localName !== tag) fact.lastChild.replaceChildren(document.createElement(tag));
+    setText(fact.lastChild.firstChild, text);
+  });
 }
 
 // Keeps those of the sorted positions whose labels have room, on an axis of this many pixels.
@@ -43,6 +50,7 @@ function spaced(positions, axis, pixels) {
   let free = -Infinity;
   return positions.filter((position) => {
     const centre = ((position - axis.low) / (axis.high - axis.low)) * pixels;
+    if (centre < free) return false;
     const half = 3.2 * axis.label(position).length + 3;
     if (centre - half < free) return false;
     free = centre + half;
@@ -65,14 +73,14 @@ function parameterAxis(texts) {
     place = (text) => positions.get(text);
     label = (i) => (distinct[i].length > 14 ? `…${distinct[i].slice(-13)}` : distinct[i] || "unset");
   }
-  const positions = distinct.map(place).sort((a, b) => a - b);
+  const positions = [...new Float64Array(distinct.map(place)).sort()];
   const axis = { ...axisOver(positions, label, Math.max(0.06, 0.4 / positions.length)), place };
   return { ...axis, marks: (pixels) => spaced(positions, axis, pixels) };
 }
 
 // The sound rows set the scale. A flawed row that lies beyond it, or has no value, is at the edge.
 function drawParameter(canvas, index) {
-  const rows = contenders.filter((row) => scoreOf(row) !== null || ["failed", "diverged"].includes(row.flaw));
+  const rows = contenders().filter((row) => scoreOf(row) !== null || ["failed", "diverged"].includes(row.flaw));
   const scored = rows.filter((row) => scoreOf(row) !== null), sound = scored.filter((row) => !row.flaw);
   const bounds = (sound.length ? sound : scored).flatMap((row) => [-1, 1].map((side) => scoreOf(row) + side * spreadOf(row)));
   const across = parameterAxis(rows.map((row) => row.params[index])), up = axisOver(bounds, brief, 0.1);
@@ -81,8 +89,8 @@ function drawParameter(canvas, index) {
   const worst = data.ranking.maximize ? up.low : up.high;
   const dots = rows.map((row) => ({ row, x: x(across.place(row.params[index])), y: height(scoreOf(row) ?? worst) }));
   const failed = themed("--failed");
-  for (const dot of [...dots].reverse()) {
-    const { row } = dot, wins = row === contenders[0];
+  for (const dot of unhidden(dots, ({ row }) => isMarked(row)).reverse()) {
+    const { row } = dot, wins = row === contenders()[0];
     if (isMarked(row)) {
       context.fillStyle = failed;
       dot.x += 9; // The dots of the same value would hide it.
@@ -96,25 +104,18 @@ function drawParameter(canvas, index) {
     context.arc(dot.x, dot.y, wins ? 5 : 3, 0, 2 * Math.PI);
     context.fill();
   }
-  explainOnHover(canvas, (px, py) => {
-    const distance = (dot) => Math.hypot(dot.x - px, dot.y - py);
-    const nearest = dots.reduce((a, b) => (distance(b) < distance(a) ? b : a));
-    if (distance(nearest) <= 12) return `${describe(nearest.row)}\n${nearest.row.state}: ${formatMean(nearest.row, ranked)}`;
-  });
+  explainDots(canvas, dots);
 }
 
-// Returns a function that draws the charts of the parameters.
-function makeAnswer() {
-  for (const warning of data.warnings)
-    add(byId("warnings"), "p", `${warning[0].toUpperCase()}${warning.slice(1)}.`).className = "failed";
-  byId("unranked").hidden = Boolean(data.ranking) || !data.charted.length;
-  if (scoreOf(contenders[0]) === null) return () => {};
-  byId("answer").hidden = false;
-  showWinner(contenders[0]);
-  const charts = [...data.params.keys()]
-    .filter((i) => contenders.some((row) => row.params[i] !== contenders[0].params[i]))
-    .slice(0, MOST_PARAMETER_CHARTS)
-    .map((i) => [addFigure(byId("parameters"), `${data.ranking.metric} by ${data.params[i]}`), i]);
-  byId("legend").hidden = !charts.length || !contenders.some(isMarked);
-  return () => charts.forEach(([canvas, index]) => drawParameter(canvas, index));
+function showAnswer() {
+  const rows = contenders(), [winner] = rows;
+  byId("answer").hidden = scoreOf(winner) === null;
+  if (byId("answer").hidden) return;
+  showWinner(winner);
+  const varying = [...data.params.keys()]
+    .filter((i) => rows.some((row) => row.params[i] !== winner.params[i]))
+    .slice(0, MOST_PARAMETER_CHARTS);
+  byId("legend").hidden = !varying.length || !rows.some(isMarked);
+  showFigures(byId("parameters"), varying.map((i) => `${data.ranking.metric} by ${data.params[i]}`))
+    .forEach((canvas, i) => drawParameter(canvas, varying[i]));
 }

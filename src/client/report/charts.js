@@ -1,38 +1,19 @@
 // What the charts share. They are canvases, because 10,000 trials overload the DOM.
-const data = JSON.parse(document.getElementById("data").textContent);
-const GIB = 2 ** 30;
 const PALETTE = ["#2e6fdb", "#12a174", "#9356d6", "#e08a00", "#0ba5c7", "#d6479a", "#7a9a01", "#8a6a4f"];
 const MARGIN = { left: 52, right: 14, top: 8, bottom: 20 };
 
-const byId = (id) => document.getElementById(id);
 const themed = (name) => getComputedStyle(document.body).getPropertyValue(name);
-const brief = (number) => String(Number(number.toPrecision(6)));
-const formatSize = (bytes) =>
-  bytes >= GIB ? `${(bytes / GIB).toFixed(1)} GiB` : `${Math.round(bytes / 2 ** 20)} MiB`;
 
-function timeUnit(milliseconds) {
-  if (milliseconds >= 72e5) return [36e5, "h"];
-  return milliseconds >= 12e4 ? [6e4, "min"] : [1e3, "s"];
-}
-
-function formatTime(milliseconds) {
-  const [size, unit] = timeUnit(milliseconds);
-  return `${(milliseconds / size).toFixed(1)} ${unit}`;
-}
-
-function add(parent, tag, text = "") {
-  const child = parent.appendChild(document.createElement(tag));
-  child.textContent = text;
-  return child;
-}
-
-function addFigure(parent, caption) {
-  const figure = add(parent, "figure");
-  add(figure, "figcaption", caption);
-  const canvas = add(figure, "canvas");
-  canvas.setAttribute("role", "img");
-  canvas.setAttribute("aria-label", caption);
-  return canvas;
+// Gives a parent one figure for each caption, and returns their canvases.
+function showFigures(parent, captions) {
+  return showEach(parent, "figure", captions, (figure, caption) => {
+    if (!figure.firstChild) figure.append(document.createElement("figcaption"), document.createElement("canvas"));
+    const [label, canvas] = figure.children;
+    setText(label, caption);
+    canvas.setAttribute("role", "img");
+    canvas.setAttribute("aria-label", caption);
+    return canvas;
+  });
 }
 
 // Returns about `count` round values between two bounds.
@@ -60,12 +41,14 @@ function frame(canvas, across, up) {
   context.font = "11px system-ui, sans-serif";
   context.textBaseline = "middle";
   context.textAlign = "right";
-  for (const value of ticks(up.low, up.high, height / 35)) {
-    context.fillStyle = themed("--rule");
+  const rule = themed("--rule"), soft = themed("--soft");
+  for (const value of up.marks?.(height / 35) ?? ticks(up.low, up.high, height / 35)) {
+    context.fillStyle = rule;
     context.fillRect(MARGIN.left, Math.round(y(value)), width - MARGIN.left - MARGIN.right, 1);
-    context.fillStyle = themed("--soft");
+    context.fillStyle = soft;
     context.fillText(up.label(value), MARGIN.left - 5, y(value), MARGIN.left - 5);
   }
+  context.fillStyle = soft;
   context.textAlign = "center";
   const marks = across.marks?.(width - MARGIN.left - MARGIN.right) ?? ticks(across.low, across.high, width / 80);
   for (const value of marks)
@@ -81,15 +64,28 @@ function explainOnHover(canvas, find) {
     tip.textContent = find(event.offsetX, event.offsetY) ?? "";
     tip.hidden = !tip.textContent;
     tip.style.left = `${Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 20)}px`;
-    tip.style.top = `${event.clientY + 12}px`;
+    tip.style.top = `${Math.min(event.clientY + 12, innerHeight - tip.offsetHeight - 4)}px`;
   };
 }
 
-// A setting has no value for the parameters that it averages over.
-const pairsOf = (row) => data.params.flatMap((name, i) => (row.params[i] ? `${name}=${row.params[i]}` : []));
-const describe = (row) => [row.id ?? [], pairsOf(row)].flat().join(" ");
-const isMarked = (row) => row.state.startsWith("failed") || Boolean(row.flaw && row.flaw !== "unfinished");
-const isNumeric = (text) => /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) && Number.isFinite(Number(text));
+// Each dot is {row, x, y}.
+function explainDots(canvas, dots) {
+  explainOnHover(canvas, (px, py) => {
+    const distance = (dot) => Math.hypot(dot.x - px, dot.y - py);
+    const nearest = dots.reduce((a, b) => (distance(b) < distance(a) ? b : a)), { row } = nearest;
+    if (distance(nearest) <= 12) return `${describe(row)}\n${row.state}: ${formatMean(row, rankedIndex())}`;
+  });
+}
+
+// Returns those of the dots that no earlier one of the same `kind` hides. Drawing then costs no more
+// than the canvas has room for.
+function unhidden(dots, kind) {
+  const taken = new Set();
+  return dots.filter((dot) => {
+    const key = (Math.round(dot.x / 2) * 4096 + Math.round(dot.y / 2)) * 2 + kind(dot);
+    return !taken.has(key) && taken.add(key);
+  });
+}
 
 // Returns an axis that covers the values, with `padding` of its length to spare at each end.
 function axisOver(values, label, padding = 0) {
@@ -100,4 +96,19 @@ function axisOver(values, label, padding = 0) {
   return { low: low - slack, high: high + slack, label };
 }
 
-const powerOfTen = (exponent) => brief(Number((10 ** exponent).toPrecision(2)));
+// Returns a vertical axis for values that are logarithms already, with marks at round numbers.
+function logarithmicAxis(exponents) {
+  const axis = axisOver(exponents, (exponent) => brief(10 ** exponent)), { low, high } = axis;
+  const marks = (count) => {
+    if (high - low < 1) return ticks(10 ** low, 10 ** high, count).map(Math.log10);
+    if (high - low > count / 2) return ticks(low, high, Math.min(count, high - low));
+    const decades = Array.from({ length: Math.ceil(high - low) + 1 }, (_, i) => Math.floor(low) + i);
+    return decades.flatMap((decade) => [1, 2, 5].map((m) => decade + Math.log10(m))).filter((e) => e >= low && e <= high);
+  };
+  return { ...axis, marks };
+}
+
+// A canvas keeps its pixels and its colours, so it must be drawn again when either should change.
+function redrawWith(show) {
+  onresize = matchMedia("(prefers-color-scheme: dark)").onchange = show;
+}

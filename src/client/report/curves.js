@@ -55,14 +55,15 @@ function drawChart(canvas, index, leaders, others) {
   const lines = [
     ...others.map((trial) => ({ trial, color: "#98a2b366", width: 1 })),
     ...leaders.map((trial, rank) => ({ trial, color: PALETTE[rank], width: 1.75 })).reverse(),
-  ].filter(({ trial }) => trial.curves[index].length);
+  ].filter(({ trial }) => trial.curves?.[index].length);
   const axis = placeLines(lines, index);
-  canvas.previousSibling.textContent = `${data.charted[index]} by ${axis}`;
+  setText(canvas.previousSibling, `${data.charted[index]} by ${axis}`);
   // A trial on its way to infinity would flatten the rest, so it may run off the chart.
   const sound = lines.filter(({ trial }) => !trial.flaw);
   const values = (some, coordinate) =>
     some.flatMap(({ points }) => points.filter(Boolean).map((point) => point[coordinate]));
-  const up = axisOver(values(sound.length ? sound : lines, 1), byId("logarithmic").checked ? powerOfTen : brief);
+  const heights = values(sound.length ? sound : lines, 1);
+  const up = byId("logarithmic").checked ? logarithmicAxis(heights) : axisOver(heights, brief);
   const { context, x, y } = frame(canvas, axisOver(values(lines, 0), brief), up);
   context.rect(0, 0, canvas.clientWidth, canvas.clientHeight - MARGIN.bottom + 2);
   context.clip();
@@ -93,28 +94,33 @@ function drawChart(canvas, index, leaders, others) {
 }
 
 // The menu offers the step, and each counter that never falls.
-function offerAxes() {
-  const offer = (name, value) => (add(byId("axis"), "option", name).value = value);
-  if (data.step) offer(data.step, -1);
-  data.counters.forEach((name, c) => {
-    const curves = data.trials.map((trial) => trial.counters[c]).filter((flat) => flat.length);
-    if (curves.length && curves.every(counterScale)) offer(name, c);
+function offerAxes(trials) {
+  const counters = data.counters.map((name, c) => [name, c]).filter(([, c]) => {
+    const curves = trials.map((trial) => trial.counters?.[c] ?? []).filter((flat) => flat.length);
+    return curves.length && curves.every(counterScale);
   });
-  if (!byId("axis").length) offer("step", -1);
-  byId("axis").parentNode.hidden = byId("axis").length < 2;
+  const axes = data.step || !counters.length ? [[data.step ?? "step", -1], ...counters] : counters;
+  showEach(byId("axis"), "option", axes, (option, [name, value]) => (setText(option, name).value = value));
+  byId("axis").parentNode.hidden = axes.length < 2;
 }
 
-// Returns a function that draws the curves. It takes the trials in the table's order.
-function makeCurves() {
-  const canvases = data.charted.map((name) => addFigure(byId("curves"), name));
-  byId("metrics").hidden = !canvases.length;
-  offerAxes();
-  return (trials) => {
-    const leaders = trials.slice(0, PALETTE.length), rest = trials.slice(PALETTE.length);
-    const stride = Math.ceil(rest.length / MOST_CURVES);
-    const others = rest.filter((_, i) => i % stride === 0);
-    byId("drawn").textContent = `the table's first ${leaders.length} in colour` +
-      (stride > 1 ? `, and one in ${stride} of the rest` : "");
-    canvases.forEach((canvas, index) => drawChart(canvas, index, leaders, others));
-  };
+// Takes the trials in the table's order. A trial's number decides whether it is in the sample of the
+// rest, so that the sample hardly changes when the order does.
+function chooseCurves(trials) {
+  const leaders = trials.slice(0, PALETTE.length);
+  const rest = trials.slice(PALETTE.length).filter((trial) => trial.attempts.length);
+  const stride = Math.ceil(rest.length / MOST_CURVES), golden = (Math.sqrt(5) - 1) / 2;
+  const others = stride > 1 ? rest.filter((trial) => (numberOf(trial) * golden) % 1 < 1 / stride) : rest;
+  return { leaders, others: others.slice(0, MOST_CURVES), stride };
+}
+
+// Returns the trials that it chose, some of which the live page may have to fetch the curves of.
+function showCurves(trials) {
+  const { leaders, others, stride } = chooseCurves(trials), chosen = [...leaders, ...others];
+  byId("metrics").hidden = !data.charted.length;
+  offerAxes(chosen);
+  setText(byId("drawn"), `the table's first ${leaders.length} in colour` +
+    (stride > 1 ? `, and about one in ${stride} of the rest` : ""));
+  showFigures(byId("curves"), data.charted).forEach((canvas, index) => drawChart(canvas, index, leaders, others));
+  return chosen;
 }

@@ -4,6 +4,6 @@
 
 #include "client/results.h"
 
-/* `gpus` is the array from client_gpus(). The caller releases the result. */
+/* `machine` is the answer of client_gpus(). The caller releases the result. */
 json_t *report_data(const struct results *results, const struct results_query *query,
-                    const json_t *gpus);
+                    const json_t *machine);

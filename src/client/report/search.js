@@ -5,14 +5,13 @@ const SCALED_PART = 0.75;
 
 // Returns a sweep's rows in the order of their trials, each with its value and the best so far.
 function courseOf(batch) {
-  const numberOf = (row) => Number((row.id ?? row.ids[0]).split(".")[1]);
-  const rows = contenders.filter((row) => (row.id ?? row.ids[0]).startsWith(`${batch.id}.`));
+  const rows = contenders().filter((row) => (row.id ?? row.ids[0]).startsWith(`${batch.id}.`));
   const better = data.ranking.maximize ? Math.max : Math.min;
   let best = null;
-  return rows.sort((a, b) => numberOf(a) - numberOf(b)).map((row, i) => {
+  return rows.map((row) => [numberOf(row), row]).sort(([a], [b]) => a - b).map(([number, row], i) => {
     const value = row.flaw ? null : scoreOf(row);
     if (value !== null) best = better(value, best ?? value);
-    return { row, count: data.settings ? i + 1 : numberOf(row), value, best };
+    return { row, count: data.settings ? i + 1 : number, value, best };
   });
 }
 
@@ -43,20 +42,18 @@ function drawCourses(canvas, courses) {
     context.lineWidth = 2;
     context.stroke();
   });
-  explainOnHover(canvas, (px, py) => {
-    const distance = (step) => Math.hypot(x(step.count) - px, height(step.value) - py);
-    const nearest = steps.reduce((a, b) => (distance(b) < distance(a) ? b : a)), { row } = nearest;
-    if (distance(nearest) <= 12) return `${describe(row)}\n${row.state}: ${formatMean(row, ranked)}`;
-  });
+  explainDots(canvas, steps.map(({ row, count, value }) => ({ row, x: x(count), y: height(value) })));
 }
 
-// Returns a function that draws the chart. Other sweeps on a search's page get a line for comparison.
-function makeSearch() {
-  if (!data.batches.some((batch) => batch.search) || scoreOf(contenders[0]) === null) return () => {};
-  const courses = data.batches.map(courseOf), unit = data.settings ? "setting" : "trial";
-  if (!courses.flat().length) return () => {};
-  const canvas = addFigure(byId("search"), `best ${data.ranking.metric} so far, by ${unit}; the poorest values are at the edge`);
-  for (const [i, batch] of data.batches.length > 1 ? data.batches.entries() : [])
-    add(canvas.previousSibling, "b", ` ● ${batch.id}`).style.color = PALETTE[i % PALETTE.length];
-  return () => drawCourses(canvas, courses);
+// Other sweeps on a search's page get a line for comparison.
+function showSearch() {
+  const searched = data.batches.some((batch) => batch.search) && scoreOf(contenders()[0]) !== null;
+  const courses = searched ? data.batches.map(courseOf) : [], unit = data.settings ? "setting" : "trial";
+  const caption = `best ${data.ranking?.metric} so far, by ${unit}; the poorest values are at the edge`;
+  for (const canvas of showFigures(byId("search"), courses.flat().length ? [caption] : [])) {
+    showEach(canvas.previousSibling, "b", data.batches.length > 1 ? data.batches : [], (key, batch, i) => {
+      setText(key, ` ● ${batch.id}`).style.color = PALETTE[i % PALETTE.length];
+    });
+    drawCourses(canvas, courses);
+  }
 }

@@ -1,15 +1,21 @@
-// Draws the tables, one page of rows at a time, and sets up the whole report.
+// Shows the tables, one page of rows at a time. The curves follow the order of the trials' table.
 const PAGE_ROWS = 100;
+
+// The live page sets these, to link a trial to its log, and to fetch the curves that are drawn.
+const hooks = { linkOf: null, curvesChosen: null };
+
+// `sorted` is the name of the column to sort by, and `trials` has those that pass the filter.
+const table = { sorted: null, direction: 1, page: 0, columns: [], trials: [] };
 
 const latest = (trial) => trial.attempts[trial.attempts.length - 1];
 const numeric = (text) => (isNumeric(text) ? Number(text) : text);
 const idKey = (id) => id.split(".").map((part) => part.padStart(12, "0")).join(".");
 const metricHeading = (name) => (data.params.includes(name) ? `metric.${name}` : name);
-const hostHeading = [...data.params, ...data.metrics].includes("host") ? "berth.host" : "host";
+const hostHeading = () => ([...data.params, ...data.metrics].includes("host") ? "berth.host" : "host");
 
 // `key` returns the value to sort by, or null if the trial has none.
-const columns = [
-  { name: "id", text: (t) => t.id, key: (t) => idKey(t.id) },
+const trialColumns = () => [
+  { name: "id", text: (t) => t.id, key: (t) => idKey(t.id), link: hooks.linkOf },
   ...data.params.map((name, i) => ({
     name,
     text: (t) => t.params[i],
@@ -20,8 +26,8 @@ const columns = [
     text: (t) => String(t.metrics[i] ?? ""),
     key: (t) => (typeof t.metrics[i] === "number" ? t.metrics[i] : null),
   })),
-  { name: "state", text: (t) => t.state, key: (t) => t.state, warns: isMarked },
-  ...("host" in data.trials[0] ? [{ name: hostHeading, text: (t) => t.host, key: (t) => t.host || null }] : []),
+  { name: "state", text: (t) => t.state, key: (t) => t.state, warns: isMarked, note: (t) => t.message },
+  ...(data.trials[0]?.host !== undefined ? [{ name: hostHeading(), text: (t) => t.host, key: (t) => t.host || null }] : []),
   { name: "attempts", text: (t) => String(t.attempts.length), key: (t) => t.attempts.length },
   {
     name: "peak",
@@ -35,34 +41,23 @@ const columns = [
   },
 ];
 
-const view = { column: null, direction: 1, page: 0, trials: data.trials };
-const drawAnswer = makeAnswer(), drawSearch = makeSearch(), drawTimeline = makeTimeline(), drawCurves = makeCurves();
-
 // Numbers come before words, and NaN and gaps come last whichever way the sort runs.
 function compare(a, b) {
   if (a === null || b === null) return (a === null) - (b === null);
   if (typeof a !== typeof b) return typeof a === "number" ? -1 : 1;
-  return view.direction * (a < b ? -1 : Number(a > b));
+  return table.direction * (a < b ? -1 : Number(a > b));
 }
 
 // NAME=VALUE must match a cell exactly; any other word may be anywhere in the row.
 function matches(trial, word) {
-  return columns.some(({ name, text }) =>
+  return table.columns.some(({ name, text }) =>
     word.startsWith(`${name}=`) ? word === `${name}=${text(trial)}` : text(trial).includes(word));
 }
 
-function addRow(body, someColumns, item) {
-  const row = add(body, "tr");
-  for (const column of someColumns) {
-    const cell = add(row, "td", column.text(item));
-    if (cell.textContent.length > 24) cell.title = cell.textContent;
-    if (column.warns?.(item)) cell.className = "failed";
-  }
-  return row;
-}
-
-function drawSettings() {
-  const settingColumns = [
+function showSettings() {
+  byId("settings").hidden = !data.settings;
+  if (!data.settings) return;
+  const columns = [
     ...data.params.flatMap((name, i) => (data.mean_over.includes(name) ? [] : { name, text: (s) => s.params[i] })),
     ...data.metrics.flatMap((name, i) =>
       data.charted.includes(name) ? { name: metricHeading(name), text: (s) => formatMean(s, i) } : []),
@@ -70,75 +65,61 @@ function drawSettings() {
     { name: "state", text: (s) => s.state, warns: isMarked },
     { name: "ids", text: (s) => s.ids.join(" ") },
   ];
-  byId("settings").hidden = false;
-  byId("averaged").textContent = `the mean and standard deviation over ${data.mean_over.join(" and ")}` +
-    (data.settings.length > PAGE_ROWS ? `; the first ${PAGE_ROWS} of ${data.settings.length}` : "");
-  for (const { name } of settingColumns) add(byId("setting-heading"), "th", name);
-  for (const setting of data.settings.slice(0, PAGE_ROWS)) addRow(byId("setting-rows"), settingColumns, setting);
+  setText(byId("averaged"), `the mean and standard deviation over ${data.mean_over.join(" and ")}` +
+    (data.settings.length > PAGE_ROWS ? `; the first ${PAGE_ROWS} of ${data.settings.length}` : ""));
+  showEach(byId("setting-heading"), "th", columns.map(({ name }) => name));
+  showRows(byId("setting-rows"), columns, data.settings.slice(0, PAGE_ROWS));
 }
 
-function drawRows() {
-  const first = view.page * PAGE_ROWS, count = view.trials.length;
-  const shown = view.trials.slice(first, first + PAGE_ROWS);
-  byId("rows").replaceChildren();
-  shown.forEach((trial, i) => {
-    const row = addRow(byId("rows"), columns, trial);
-    if (data.charted.length) row.style.setProperty("--key", PALETTE[first + i] ?? "transparent");
+function showPage() {
+  const count = table.trials.length;
+  table.page = Math.max(Math.min(table.page, Math.ceil(count / PAGE_ROWS) - 1), 0);
+  const first = table.page * PAGE_ROWS, shown = table.trials.slice(first, first + PAGE_ROWS);
+  showRows(byId("rows"), table.columns, shown).forEach((row, i) => {
+    row.style.setProperty("--key", (data.charted.length && PALETTE[first + i]) || "transparent");
   });
-  byId("range").textContent = count ? `${first + 1} to ${first + shown.length} of ${count}` : "none";
+  setText(byId("range"), count ? `${first + 1} to ${first + shown.length} of ${count}` : "none");
   byId("previous").disabled = first === 0;
   byId("next").disabled = first + PAGE_ROWS >= count;
 }
 
-function arrange() {
-  const words = byId("filter").value.split(" ").filter(Boolean);
-  view.trials = data.trials.filter((trial) => words.every((word) => matches(trial, word)));
-  if (view.column) view.trials.sort((a, b) => compare(view.column.key(a), view.column.key(b)));
-  view.page = 0;
-  drawRows();
-  drawCurves(view.trials);
+function showHeading(heading, { name }) {
+  showEach(heading, "button", [name])[0].onclick = () => {
+    table.direction = table.sorted === name ? -table.direction : 1;
+    table.sorted = name;
+    rearrange();
+  };
+  if (table.sorted === name) heading.setAttribute("aria-sort", table.direction > 0 ? "ascending" : "descending");
+  else heading.removeAttribute("aria-sort");
 }
 
-function sortBy(column, heading) {
-  view.direction = view.column === column ? -view.direction : 1;
-  view.column = column;
-  for (const other of byId("heading").children) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", view.direction > 0 ? "ascending" : "descending");
-  arrange();
+function showTableCurves() {
+  const chosen = showCurves(table.trials);
+  hooks.curvesChosen?.(chosen);
+}
+
+function showTrials() {
+  const words = byId("filter").value.split(" ").filter(Boolean);
+  table.columns = trialColumns();
+  table.trials = data.trials.filter((trial) => words.every((word) => matches(trial, word)));
+  const key = table.columns.find(({ name }) => name === table.sorted)?.key;
+  if (key) table.trials = table.trials.map((trial) => [key(trial), trial]).sort(([a], [b]) => compare(a, b)).map(([, t]) => t);
+  showEach(byId("heading"), "th", table.columns, showHeading);
+  showPage();
+  showTableCurves();
+}
+
+function rearrange() {
+  table.page = 0;
+  showTrials();
 }
 
 function turnPage(pages) {
-  view.page += pages;
-  drawRows();
+  table.page += pages;
+  showPage();
 }
 
-document.title = byId("title").textContent =
-  `berth ${data.batches.map(({ id, name }) => id + (name && `: ${name}`)).join(", ")}`;
-for (const command of new Set(data.batches.map((batch) => batch.command))) add(byId("commands"), "code", command);
-byId("summary").textContent = [
-  data.counts,
-  data.where.length && `where ${data.where.join(" ")}`,
-  data.ranking && `ranked by the ${describeRanking()}`,
-  `submitted ${new Date(data.submitted * 1000).toLocaleString()}`,
-  data.simulated && "simulated GPUs",
-].filter(Boolean).join(" · ");
-
-for (const column of columns) {
-  const heading = add(byId("heading"), "th");
-  add(heading, "button", column.name).onclick = () => sortBy(column, heading);
-}
-byId("filter").oninput = arrange;
+byId("filter").oninput = rearrange;
 byId("previous").onclick = () => turnPage(-1);
 byId("next").onclick = () => turnPage(1);
-byId("logarithmic").onchange = byId("axis").onchange = () => drawCurves(view.trials);
-onresize = matchMedia("(prefers-color-scheme: dark)").onchange = () => {
-  drawAnswer();
-  drawSearch();
-  drawTimeline();
-  drawCurves(view.trials);
-};
-if (data.settings) drawSettings();
-arrange();
-drawAnswer();
-drawSearch();
-drawTimeline();
+byId("logarithmic").onchange = byId("axis").onchange = showTableCurves;

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "daemon/attempts/attempt.h"
+#include "daemon/attempts/course.h"
 #include "sched/elastic.h"
 
 /*
@@ -130,7 +131,9 @@ static void reconcile_attempt(struct attempts *attempts, struct attempt *attempt
         add_findings(&findings[g], attempt, g, &accounts[g], listed[g]);
         contexts_note_measured(attempts, g, accounts[g].context_size);
         if (gpuset_has(attempt->active.lease.gpus, g)) {
-            most = MAX(most, escaped || !attempt->ledger ? bytes : held);
+            uint64_t used = escaped || !attempt->ledger ? bytes : held;
+            course_note_memory(attempt, g, used, accounts[g].peak);
+            most = MAX(most, used);
         } else if (attempt->job->batch->request.peers && listed[g] <= held + PEER_SLACK) {
             gpu->peer_contexts += bytes;
         } else if (bytes > 0 && !root_has_lease_on(attempts, attempt, g)) {
@@ -227,6 +230,7 @@ void accounts_reconcile(struct attempts *attempts, const json_t *sample)
         update_clearing(&attempts->accounts.gpus[g], attempts->monitor, g);
     }
     measure_load(attempts);
+    courses_record(attempts);
     if (get(sample, "host"))
         host_measure(attempts, get(sample, "host"));
 }

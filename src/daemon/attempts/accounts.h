@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "daemon/attempts/contexts.h"
 #include "daemon/attempts/host.h"
 
@@ -23,6 +24,7 @@ struct gpu_account {
 struct accounts {
     struct gpu_account gpus[MAX_GPUS];
     struct host_account host;
+    struct map recordings; /* By job_id_key(). See daemon/attempts/course.h. */
 };
 
 struct attempts;

@@ -14,9 +14,16 @@ char *job_folder(const struct home *home, const char *tag, struct job_id id)
     return folder;
 }
 
+char *logs_folder(const struct jobs *jobs)
+{
+    return xasprintf("%s/logs/%s", jobs->home->store, store_tag(jobs->store));
+}
+
 char *batch_log_folder(const struct jobs *jobs, int64_t batch)
 {
-    return xasprintf("%s/logs/%s/%" PRId64, jobs->home->store, store_tag(jobs->store), batch);
+    char *logs = logs_folder(jobs), *folder = xasprintf("%s/%" PRId64, logs, batch);
+    free(logs);
+    return folder;
 }
 
 char *job_log_prefix(const struct jobs *jobs, struct job_id id)

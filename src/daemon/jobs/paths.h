@@ -7,6 +7,7 @@
 #include "daemon/jobs/jobs.h"
 
 char *job_folder(const struct home *home, const char *tag, struct job_id id);
+char *logs_folder(const struct jobs *jobs);
 char *batch_log_folder(const struct jobs *jobs, int64_t batch);
 char *job_log(const struct jobs *jobs, struct job_id id, int attempt);
 

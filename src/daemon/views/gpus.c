@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "daemon/attempts/machine_view.h"
+#include "daemon/jobs/paths.h"
 
 static json_t *known(int64_t value, bool is_known)
 {
@@ -86,5 +87,6 @@ void view_machine(json_t *json, const struct attempts *attempts, const struct sc
     put(json, "gpus", gpus);
     put(json, "driver", driver);
     put_bool(json, "paused", attempts->jobs->paused);
+    put_owned_text(json, "logs", logs_folder(attempts->jobs));
     machine_view_free(&view);
 }

@@ -1,0 +1,109 @@
+"""A real Chromium that a test can steer, through the DevTools protocol on a pipe."""
+
+import base64
+import json
+import os
+import shutil
+
+import pytest
+from rig import until
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+needs_browser = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
+
+# It can reach nothing but loopback.
+FLAGS = [
+    "--headless",
+    "--no-sandbox",
+    "--disable-gpu",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+# What a test's scripts may use.
+HELPERS = """
+const all = (selector) => [...document.querySelectorAll(selector)];
+const texts = (selector) => all(selector).map((element) => element.textContent);
+const click = (name) => all("th button").find((button) => button.textContent === name).click();
+const ids = () => texts("#rows td:first-child");
+const paints = (canvas, color) => {
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  return data.some((_, i) => i % 4 === 0 && color.every((part, c) => data[i + c] === part));
+};
+"""
+
+
+class Browser:
+    """One tab. `problems` collects its errors, and `requests` the addresses that it has loaded."""
+
+    def __init__(self, berth, width=1280, height=900):
+        # Chromium reads descriptor 3 and writes descriptor 4.
+        command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", CHROMIUM]
+        options = [f"--user-data-dir={berth.folder}/browser", "--remote-debugging-pipe"]
+        self.process = berth.start(*command, *FLAGS, *options, stdin=-1)
+        self.pending, self.serial, self.session = b"", 0, None
+        self.problems, self.requests = [], []
+        tab = self.call("Target.createTarget", url="about:blank")
+        self.session = self.call("Target.attachToTarget", flatten=True, **tab)["sessionId"]
+        for domain in ("Runtime", "Log", "Network"):
+            self.call(f"{domain}.enable")
+        self.resize(width, height)
+
+    def receive(self):
+        while b"\0" not in self.pending:
+            more = os.read(self.process.stdout.fileno(), 1 << 20)
+            assert more, "the browser has ended"
+            self.pending += more
+        text, _, self.pending = self.pending.partition(b"\0")
+        return json.loads(text)
+
+    def note(self, method, params):
+        if method in ("Runtime.exceptionThrown", "Log.entryAdded"):
+            if "willReadFrequently" not in str(params):  # paints() draws that advice
+                self.problems.append(params)
+        elif method == "Network.requestWillBeSent":
+            self.requests.append(params["request"]["url"])
+
+    def call(self, method, **params):
+        self.serial += 1
+        message = {"id": self.serial, "method": method, "params": params}
+        self.process.stdin.write(json.dumps(message | self.addressed()) + "\0")
+        self.process.stdin.flush()
+        while (reply := self.receive()).get("id") != self.serial:
+            self.note(reply.get("method"), reply.get("params"))
+        assert "error" not in reply, reply
+        return reply["result"]
+
+    def addressed(self):
+        return {"sessionId": self.session} if self.session else {}
+
+    def open(self, address):
+        self.call("Page.navigate", url=address)
+        return self
+
+    def resize(self, width, height):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **size)
+
+    def theme(self, scheme):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        self.call("Emulation.setEmulatedMedia", features=features)
+
+    def value(self, expression):
+        script = f"(() => {{ {HELPERS} return {expression}; }})()"
+        reply = self.call(
+            "Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True
+        )
+        assert "exceptionDetails" not in reply, reply
+        return reply["result"].get("value")
+
+    def wait(self, expression):
+        """Return the expression's first true value. Until the page has loaded, it may throw."""
+        guarded = f"(() => {{ try {{ return {expression}; }} catch {{ return null; }} }})()"
+        return until(lambda: self.value(guarded), expression)
+
+    def point_at(self, x, y):
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+
+    def screenshot(self, path):
+        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
