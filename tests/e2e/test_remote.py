@@ -10,7 +10,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from rig import BERTH, Rig, alive, until
+from rig import BERTH, Process, Rig, alive, until
+from viewer import Viewer
 
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/bin")
 pytestmark = pytest.mark.skipif(not SSHD, reason="openssh-server is not installed")
@@ -291,3 +292,26 @@ def test_top_shows_the_other_machine(berth, box):
     screen.expect("faraway")
     screen.press("q")
     screen.expect("exit 0")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_view_forwards_its_port_and_opens_the_browser_here(berth, box, ending):
+    job = box.submit("--wait", "--", "echo", "far away")
+    script(berth.folder / "bin/xdg-open", 'cat "$1" >> opened')
+    viewer = Viewer(berth, job)
+    assert viewer.token in berth.read("opened")
+    assert viewer.json(f"log?id={job}")["lines"] == ["far away"]
+    assert viewer.get("/")[0] == 403
+    assert not list(box.runtime.rglob("view-*"))
+    (server,) = [pid for pid in box.processes() if Process(pid).name == "berth-view"]
+    viewer.process.send_signal(ending)
+    until(lambda: not alive(server), "the server's end")
+    assert viewer.process.wait() == -ending
+
+
+def test_view_says_what_is_wrong_at_either_end(berth, box):
+    assert "there is no job 7" in berth("view", "--no-open", 7, code=2).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"127.0.0.1:{port}" in berth("view", "--port", port, code=1).stderr
+    assert Viewer(berth, "--no-open", "--port", port).port == port

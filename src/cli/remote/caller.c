@@ -129,12 +129,13 @@ static int call_and_receive(struct ssh_session session, json_t *call,
     return finish_fetch(invocation, &receiver, call_piped(session, call, err), err);
 }
 
-static int call_and_forward(struct ssh_session session, json_t *call, struct invocation *invocation,
-                            struct error *err)
+static int call_and_forward(struct ssh_session session, json_t *call,
+                            const struct invocation *invocation, struct error *err)
 {
-    if (forward_page(&session, invocation, err) < 0)
+    struct forward forward = {invocation};
+    if (forward_page(&forward, &session, err) < 0)
         return -1;
-    put_int(call, "port", session.port);
+    put_int(call, "port", session.host_port);
     return call_piped(session, call, err);
 }
 

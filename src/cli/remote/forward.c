@@ -6,13 +6,20 @@
 #include "cli/output.h"
 #include "cli/view/launch.h"
 
+#define LOOPBACK_ADDRESS "http://127.0.0.1:"
+
 /*
  * ssh must be told the host's port before anything runs there. These lie below the ports that Linux
- * hands out by itself, so one that is free here is all but sure to be free there.
+ * hands out by itself, so any of them is all but sure to be free.
  */
 enum { FIRST_PORT = 20000, PORTS = 12000, TRIES = 20 };
 
-static int choose_port(const struct invocation *invocation, struct error *err)
+static int random_port(void)
+{
+    return FIRST_PORT + unique_bits() % PORTS;
+}
+
+static int choose_local_port(const struct invocation *invocation, struct error *err)
 {
     int64_t port = 0;
     if (view_port(invocation, &port, err) < 0)
@@ -20,34 +27,48 @@ static int choose_port(const struct invocation *invocation, struct error *err)
     if (port)
         return view_check_port(port, err) < 0 ? -1 : port;
     for (int i = 0; i < TRIES; i++)
-        if (view_check_port(port = FIRST_PORT + unique_bits() % PORTS, err) == 0)
+        if (view_check_port(port = random_port(), err) == 0)
             return port;
     return -1;
 }
 
-/* The first line is the address, which holds here too. The output ends when the server does. */
+static int announce(const struct forward *forward, const char *path, struct error *err)
+{
+    char *address = xasprintf(LOOPBACK_ADDRESS "%d%s", forward->port, path);
+    print_line("%s", address);
+    int result = fflush(stdout) == 0 ? 0 : fail_errno(err, "cannot write the output");
+    if (result == 0 && !has_flag(forward->invocation, "no-open"))
+        browser_open(&forward->invocation->client->home, address);
+    free(address);
+    return result;
+}
+
+/* The server prints only its address, and its output ends when it does. */
 static int read_address(FILE *output, void *data, struct error *err)
 {
-    const struct invocation *invocation = data;
-    const struct home *home = &invocation->client->home;
+    const struct forward *forward = data;
     char *line = NULL;
     int result = 0;
     for (size_t size = 0; result == 0 && getline(&line, &size, output) > 0;) {
+        const char *port = skip_prefix(line, LOOPBACK_ADDRESS);
         line[strcspn(line, "\n")] = '\0';
-        print_line("%s", line);
-        if (fflush(stdout) != 0)
-            result = fail_errno(err, "cannot write the output");
-        else if (!has_flag(invocation, "no-open") && skip_prefix(line, "http://127.0.0.1:"))
-            browser_open(home, line);
+        if (port)
+            result = announce(forward, strchrnul(port, '/'), err);
     }
-    browser_forget(home);
+    browser_forget(&forward->invocation->client->home);
     free(line);
     return result;
 }
 
-int forward_page(struct ssh_session *session, struct invocation *invocation, struct error *err)
+/* The two ports differ, because the host may be this very machine. */
+int forward_page(struct forward *forward, struct ssh_session *session, struct error *err)
 {
+    if ((forward->port = choose_local_port(forward->invocation, err)) < 0)
+        return -1;
+    session->local_port = forward->port;
+    while ((session->host_port = random_port()) == forward->port)
+        continue;
     session->read_output = read_address;
-    session->data = invocation;
-    return (session->port = choose_port(invocation, err)) < 0 ? -1 : 0;
+    session->data = forward;
+    return 0;
 }

@@ -4,5 +4,13 @@
 #include "cli/command.h"
 #include "cli/remote/ssh.h"
 
-/* Has the session forward a free port to the same number on the host, and open the browser here. */
-int forward_page(struct ssh_session *session, struct invocation *invocation, struct error *err);
+struct forward {
+    const struct invocation *invocation;
+    int port; /* the one on this machine */
+};
+
+/*
+ * Has the session forward a port, print the page's address as it is on this machine, and open the
+ * browser. Set `invocation` first. The session borrows the struct.
+ */
+int forward_page(struct forward *forward, struct ssh_session *session, struct error *err);

@@ -11,7 +11,7 @@
  *   deposit          a name under which to store the payload, without running the command
  *   collect          the name of a stored payload to use, so that standard input stays free
  *   lifeline         true if the end of standard input means Ctrl-C
- *   port             the port that the caller has forwarded, for `view` to listen on
+ *   port             the port that `view` must listen on, as the caller forwards one to it
  *   output, errors   the widths of the caller's terminals, or 0
  *
  * A payload is a line of JSON, {origin, within, left_out, trials, file}, followed by a snapshot's

@@ -61,11 +61,12 @@ static void write_script(struct buffer *script, const struct ssh_session *sessio
  * ssh must end if it cannot have the port. Whoever had taken it would otherwise be sent what was
  * meant for the host.
  */
-static void add_forwarding(struct strings *argv, int port)
+static void add_forwarding(struct strings *argv, const struct ssh_session *session)
 {
     strings_add(argv, "-oExitOnForwardFailure=yes");
     strings_add(argv, "-oClearAllForwardings=no");
-    strings_add_owned(argv, xasprintf("-L127.0.0.1:%d:127.0.0.1:%d", port, port));
+    strings_add_owned(
+        argv, xasprintf("-L127.0.0.1:%d:127.0.0.1:%d", session->local_port, session->host_port));
 }
 
 /* Returns a stream of ssh's output. ssh keeps our terminal, because it may ask for a password. */
@@ -75,8 +76,8 @@ static FILE *start_ssh(const struct ssh_session *session, char *program, char *s
     bool terminal = !session->input && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
     struct strings argv = {0};
     strings_add_all(&argv, (char *[]){program, terminal ? "-t" : "-T", NULL});
-    if (session->port)
-        add_forwarding(&argv, session->port);
+    if (session->local_port)
+        add_forwarding(&argv, session);
     strings_add_all(&argv, (char *[]){"--", (char *)session->host, script, NULL});
     int in[2] = {-1, -1}, out[2] = {-1, -1};
     FILE *stream = NULL;

@@ -15,7 +15,8 @@ struct ssh_session {
     int (*read_output)(FILE *output, void *data, struct error *err);
     void *data;
 
-    int port; /* Unless it is 0, this port of loopback leads to the same port on the host's. */
+    /* Unless they are 0, the first port of our loopback leads to the second of the host's. */
+    int local_port, host_port;
 };
 
 /*

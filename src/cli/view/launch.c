@@ -25,7 +25,7 @@ int view_check_port(int port, struct error *err)
         bind(fd, (struct sockaddr *)&address, sizeof address) < 0)
         result = fail(err, "cannot listen on 127.0.0.1:%d (%s); %s", port, strerror(errno),
                       errno == EADDRINUSE || errno == EACCES
-                          ? "choose another port with --port"
+                          ? "try again, or choose another port with --port"
                           : "check that the loopback interface is up");
     close_fd(&fd);
     return result;
