@@ -142,8 +142,9 @@ fuzz:
 	@touch $@
 
 bench: test-build engines .venv/search/ready
-	@scripts/install-packages $(PEER_PACKAGES)
-	for name in sweep sharing excess_memory guard commands depth metrics executor dask_rate machines; do \
+	@scripts/install-packages $(PEER_PACKAGES) chromium
+	for name in sweep sharing excess_memory guard commands depth metrics view executor dask_rate \
+	    machines; do \
 	    $(PYTHON) bench/$$name.py || exit; done
 	for name in decision auto_sweeps sharing trace; do $(BUILD)/bench/bench_$$name || exit; done
 	.venv/search/bin/python bench/search.py

@@ -1,12 +1,15 @@
 """A real Chromium that a test can steer, through the DevTools protocol on a pipe."""
 
 import base64
+import contextlib
 import json
 import os
 import shutil
+import signal
+from pathlib import Path
 
 import pytest
-from rig import until
+from rig import alive, until
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 needs_browser = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
@@ -48,6 +51,21 @@ class Browser:
         for domain in ("Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
         self.resize(width, height)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        """Chromium overwrites its helpers' environment, so the rig would not find them."""
+
+        def helpers():
+            for entry in Path("/proc").glob("[0-9]*"):
+                with contextlib.suppress(ProcessLookupError):
+                    if os.getpgid(int(entry.name)) == self.process.pid and alive(entry.name):
+                        yield entry
+
+        os.killpg(self.process.pid, signal.SIGKILL)
+        until(lambda: not any(helpers()), "the browser's end")
 
     def receive(self):
         while b"\0" not in self.pending:

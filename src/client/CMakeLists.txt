@@ -1,7 +1,7 @@
 berth_part(client autostart.c cluster.c cluster_code.c connection.c context.c control.c curves.c
            describe.c disk.c filter.c fraction.c logs.c snapshot_holders.c
            fetch/child.c fetch/destination.c fetch/events.c fetch/merge.c fetch/receive.c fetch/send.c
-           live/changes.c live/curves.c live/machine.c live/sweep.c
+           live/changes.c live/curves.c live/machine.c live/mirror.c live/sweep.c
            report/data.c report/layout.c report/report.c report/rows.c report/template.c
            report/timeline.c
            git.c program.c queries.c results.c results_groups.c

@@ -31,8 +31,7 @@ static bool is_literal(const json_t *jobs, const char *name)
     return literal;
 }
 
-/* Returns a job's parameters without those in the array `dropped`, which may be NULL. */
-static json_t *params_without(const json_t *job, const json_t *dropped)
+json_t *params_without(const json_t *job, const json_t *dropped)
 {
     json_t *params = json_copy(get(job, "params"));
     for (size_t i = 0; i < json_array_size(dropped); i++)

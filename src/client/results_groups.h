@@ -13,5 +13,8 @@
  */
 json_t *results_group(const struct results_query *query, const json_t *jobs, const json_t *params);
 
+/* Returns a job's parameters without those in the array `dropped`, which may be NULL. */
+json_t *params_without(const json_t *job, const json_t *dropped);
+
 /* Counts a group's trials by state or flaw, as in "2 done, 1 diverged". The caller frees it. */
 char *describe_group(const struct ranking *ranking, const json_t *group, const json_t *jobs_by_id);

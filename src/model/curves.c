@@ -48,11 +48,15 @@ void course_read(const char *path, struct course *course)
     ssize_t got = fd < 0 ? 0 : read(fd, course->points, sizeof course->points);
     size_t whole = MAX(got, 0) / sizeof *course->points;
     close_fd(&fd);
-    /* A power cut may have left zeros in place of the last points. */
-    course->count = MIN(whole, 1);
-    while (course->count < whole &&
-           course->points[course->count].tenths > course->points[course->count - 1].tenths)
-        course->count++;
+    /* A power cut may have left other bytes in place of some points. */
+    course->count = 0;
+    for (size_t i = 0; i < whole; i++) {
+        struct course_point point = course->points[i];
+        bool in_order =
+            course->count == 0 || point.tenths > course->points[course->count - 1].tenths;
+        if (in_order && point.load >= UNKNOWN && point.load <= 100)
+            course->points[course->count++] = point;
+    }
 }
 
 /* The point at `end` must exist, as it tells how long the one before it lasts. */

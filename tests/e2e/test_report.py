@@ -4,37 +4,21 @@ import html
 import json
 import re
 import shlex
-import shutil
 
 import pytest
+from browser import CHROMIUM, FLAGS, HELPERS, needs_browser
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-needs_browser = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
-
-# What a probe may use. Its result, or any error of the page, replaces the body.
-PROBE = """<script>
-const all = (selector) => [...document.querySelectorAll(selector)];
-const texts = (selector) => all(selector).map((element) => element.textContent);
-const click = (name) => all("th button").find((button) => button.textContent === name).click();
-const ids = () => texts("td:first-child");
-const paints = (canvas, color) => {
-  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-  return data.some((_, i) => i %% 4 === 0 && color.every((part, c) => data[i + c] === part));
-};
-document.body.textContent = JSON.stringify((() => { %s })());
-</script>"""
+# A probe's result replaces the body.
+PROBE = "<script>%s document.body.textContent = JSON.stringify((() => { %s })());</script>"
 
 
 def browse(berth, page, *options):
-    """Open a page in a browser that can resolve no name."""
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    profile = f"--user-data-dir={berth.folder}/browser"
-    return berth.run(CHROMIUM, *flags, "--disable-background-networking", profile, *options, page)
+    return berth.run(CHROMIUM, *FLAGS, f"--user-data-dir={berth.folder}/browser", *options, page)
 
 
 def probe(berth, script):
     page = berth.cwd / "page.html"
-    page.write_text(page.read_text() + PROBE % script)
+    page.write_text(page.read_text() + PROBE % (HELPERS, script))
     dom = browse(berth, page.as_uri(), "--dump-dom", "--enable-logging=stderr")
     assert not re.search("Uncaught|Content Security Policy", dom.stderr), dom.stderr
     return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom.stdout, re.DOTALL)[1]))
@@ -66,7 +50,7 @@ def test_the_page_draws_sorts_and_keeps_text_as_text(berth):
         click("loss"); click("loss"); seen.falling = ids();
         byId("filter").value = "n=9 plain"; byId("filter").oninput(); seen.filtered = ids();
         data.trials[5].attempts[0].outcome = "restarted";
-        byId("timeline").replaceChildren(); makeTimeline()();
+        showTimeline();
         seen.restart = all("#timeline canvas").some((canvas) => paints(canvas, [181, 71, 8]));
         return seen;""",
     )

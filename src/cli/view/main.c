@@ -4,6 +4,7 @@
  * Serves the live page for `berth view`, which has checked the arguments. The options become the
  * query of the address that it prints.
  */
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -13,6 +14,7 @@
 #include "cli/slurm_signals.h"
 #include "cli/view/launch.h"
 #include "cli/view/routes.h"
+#include "client/live/mirror.h"
 
 /* The server's threads inherit the mask. With --remote, SIGIO says that the caller has gone. */
 static sigset_t block_ending_signals(void)
@@ -24,6 +26,30 @@ static sigset_t block_ending_signals(void)
     sigaddset(&ending, SIGIO);
     sigprocmask(SIG_BLOCK, &ending, NULL);
     return ending;
+}
+
+static void *read_batch(void *id)
+{
+    struct berth *client = client_create(NULL);
+    json_t *view = client ? client_show(client, id, NULL) : NULL;
+    struct mirror mirror = {0};
+    if (view)
+        mirror_open(&mirror, client, view, NULL);
+    mirror_free(&mirror);
+    json_decref(view);
+    client_destroy(client);
+    return NULL;
+}
+
+/* A large sweep takes a while to read, which can be done while the browser starts. */
+static void read_ahead(char *const *options)
+{
+    pthread_t thread;
+    for (; *options; options++) {
+        char *id = (char *)option_value(*options, "id");
+        if (id && pthread_create(&thread, NULL, read_batch, id) == 0)
+            pthread_detach(thread);
+    }
 }
 
 static int serve(const struct home *home, char **argv, struct error *err)
@@ -40,6 +66,7 @@ static int serve(const struct home *home, char **argv, struct error *err)
     if (server_start(&server, err) < 0)
         return -1;
 
+    read_ahead(argv + 2);
     char *address = server_address(&server, argv + 2);
     int result =
         puts(address) < 0 || fflush(stdout) != 0 ? fail_errno(err, "cannot write the output") : 0;

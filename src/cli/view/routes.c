@@ -41,22 +41,25 @@ static int stream_machine(const struct exchange *exchange, struct berth *client,
     return update ? 0 : -1;
 }
 
-/* Adds the values that the query has for a name, and returns its other options. */
-static struct strings take_values(const json_t *query, const char *name, struct strings *values)
+/* Adds the values that a query has for a name, and its other options to `others` unless NULL. */
+static void split_query(const json_t *query, const char *name, struct strings *values,
+                        struct strings *others)
 {
-    struct strings others = {0};
     json_t *option;
     size_t i;
     json_array_foreach (query, i, option) {
         const char *value = option_value(text_of(option), name);
-        strings_add(value ? values : &others, value ? value : text_of(option));
+        if (value)
+            strings_add(values, value);
+        else if (others)
+            strings_add(others, text_of(option));
     }
-    return others;
 }
 
 static int stream_sweep(const struct exchange *exchange, struct berth *client, struct error *err)
 {
-    struct strings ids = {0}, options = take_values(exchange->query, "id", &ids);
+    struct strings ids = {0}, options = {0};
+    split_query(exchange->query, "id", &ids, &options);
     json_t *flags = results_flags_of((const char *const *)options.items, err), *update = NULL;
     struct results_query query;
     struct live_sweep *sweep = NULL;
@@ -83,13 +86,8 @@ static json_t *answer_curves(struct berth *client, const json_t *query, struct e
 {
     (void)err;
     struct strings ids = {0}, metrics = {0};
-    json_t *option;
-    size_t i;
-    json_array_foreach (query, i, option)
-        if (option_value(text_of(option), "id"))
-            strings_add(&ids, option_value(text_of(option), "id"));
-        else if (option_value(text_of(option), "metric"))
-            strings_add(&metrics, option_value(text_of(option), "metric"));
+    split_query(query, "id", &ids, NULL);
+    split_query(query, "metric", &metrics, NULL);
     json_t *curves = live_curves(client, &ids, &metrics);
     strings_free(&ids);
     strings_free(&metrics);

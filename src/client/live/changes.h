@@ -16,8 +16,14 @@ struct change_feed {
  */
 json_t *change_feed_next(struct change_feed *feed, struct error *err);
 
-/* Returns an array of a batch's jobs after the first `after`. It may be shorter than `limit`. */
-json_t *change_feed_list(const struct change_feed *feed, const char *batch, int64_t after,
-                         int64_t limit, struct error *err);
+/* A stretch of a batch's jobs: those after the first `after`, up to the first `until`. */
+struct job_range {
+    const char *batch;
+    int64_t after, until;
+};
+
+/* Visits the range's jobs in order. A visitor must not use the client. */
+int change_feed_list(const struct change_feed *feed, struct job_range range,
+                     void visit(json_t *view, void *data), void *data, struct error *err);
 
 void change_feed_free(struct change_feed *feed);

@@ -10,8 +10,9 @@ const byRank = (a, b) => a.rank[0] - b.rank[0] || a.rank[1] - b.rank[1] || a.num
 function mergeRows(list, byKey, rows, keyOf) {
   for (const row of rows) {
     const earlier = byKey.get(keyOf(row));
-    if (earlier) Object.assign(earlier, { message: undefined }, row);
-    else byKey.set(keyOf(row), list[list.push({ ...row, number: numberOf(row) }) - 1]);
+    row.number = numberOf(row);
+    if (!earlier) list.push(row);
+    byKey.set(keyOf(row), earlier ? Object.assign(earlier, { message: undefined }, row) : row);
   }
   if (rows.length) list.sort(byRank);
 }
@@ -83,7 +84,8 @@ function showRankingMenu(options) {
   byId("choice").hidden = !names.length;
 }
 
-const describeWait = ({ why, expected_start: start }) => why + (start ? ` (expected to start at ${formatMoment(start)})` : "");
+const describeWait = ({ why, expected_start: start }) =>
+  why + (start ? ` (expected to start at ${formatMoment(start)})` : "");
 
 function followSweep(options) {
   Object.assign(hooks, { linkOf: (trial) => logLink(trial.id), curvesChosen: fetchCurves });

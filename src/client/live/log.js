@@ -25,8 +25,8 @@ function showLog(query, { state, command, message, attempts, logged, size, lines
   // A new attempt's log may happen to have the old one's size.
   query.size = query.attempts === undefined || query.attempts === attempts ? size : undefined;
   query.attempts = attempts;
-  const absence = !attempts ? "The job has not started." : !logged ? "The job ran in a terminal, so it has no log." : "No output.";
-  if (!size) setText(box, absence);
+  if (!attempts) setText(box, "The job has not started.");
+  else if (!size) setText(box, logged ? "No output." : "The job was run in a terminal, so it has no log.");
   if (!size || !lines) return;
   const fromEnd = fresh ? box.scrollHeight - box.scrollTop : 0;
   box.textContent = lines.join("\n");
@@ -36,9 +36,9 @@ function showLog(query, { state, command, message, attempts, logged, size, lines
 async function pollLog(query) {
   logQuery = query;
   while (logQuery === query) {
-    const { id, attempt, bytes, size } = query;
+    const { id, attempt, bytes, size } = query, known = size === undefined ? {} : { size };
     try {
-      const answer = document.hidden ? null : await ask("log", { id, attempt, bytes, ...(size === undefined ? {} : { size }) });
+      const answer = document.hidden ? null : await ask("log", { id, attempt, bytes, ...known });
       if (answer && logQuery === query) showLog(query, answer);
     } catch (error) {
       if (logQuery === query) setText(byId("log-state"), error.message);
@@ -65,7 +65,8 @@ function closeLog() {
 onhashchange = openLog;
 onkeydown = ({ key }) => key === "Escape" && closeLog();
 byId("log-close").onclick = closeLog;
-byId("log-more").onclick = () => pollLog({ ...logQuery, bytes: Math.min(8 * logQuery.bytes, MOST_LOG_BYTES), size: undefined });
+byId("log-more").onclick = () =>
+  pollLog({ ...logQuery, bytes: Math.min(8 * logQuery.bytes, MOST_LOG_BYTES), size: undefined });
 byId("log-attempt").onchange = ({ target }) => {
   byId("log-lines").replaceChildren();
   pollLog({ id: logQuery.id, attempt: target.selectedIndex, bytes: FIRST_LOG_BYTES });

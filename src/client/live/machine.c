@@ -15,7 +15,7 @@
 enum { MOST_WHYS = 100 };
 
 /* The charts begin with at most this many of each batch's latest jobs. */
-enum { MOST_EARLIER_JOBS = 20000, PAGE = 250 };
+enum { FIRST_EARLIER_JOBS = 250, MOST_EARLIER_JOBS = 20000 };
 
 static char *const members[] = {
     "id",           "name",    "state",        "reason",  "exit_code", "signal",  "escaped",
@@ -31,6 +31,7 @@ struct live_machine {
     /* These are set during an update. */
     json_t *update;
     struct timeline timeline;
+    bool found_recent;
 };
 
 struct live_machine *live_machine_create(struct berth *client, double window)
@@ -109,24 +110,31 @@ static void add_job(struct live_machine *machine, const json_t *job)
     put(get(machine->update, "jobs"), get_text(job, "id"), row);
 }
 
+static void add_if_recent(json_t *job, void *data)
+{
+    struct live_machine *machine = data;
+    if (ended_before_window(machine, job))
+        return;
+    machine->found_recent = true;
+    if (json_array_size(get(job, "history")) > 0)
+        add_job(machine, job);
+}
+
 /* Jobs start in order, so this goes back from the last that has begun, until none is recent. */
 static void add_earlier_jobs(struct live_machine *machine, const json_t *view)
 {
-    int64_t end = view_is_batch(view)
-                      ? get_int(view, "size") - counts_in(get(view, "counts"), JOB_STATES_WAITING)
-                      : json_array_size(get(view, "history")) > 0;
-    int64_t first = MAX(end - MOST_EARLIER_JOBS, 0);
-    for (bool recent = true; recent && end > first; end -= PAGE) {
-        json_t *job, *page = change_feed_list(&machine->feed, get_text(view, "id"),
-                                              MAX(end - PAGE, 0), MIN(end, PAGE), NULL);
-        size_t i;
-        recent = false;
-        json_array_foreach (page, i, job) {
-            recent |= !ended_before_window(machine, job);
-            if (!ended_before_window(machine, job) && json_array_size(get(job, "history")) > 0)
-                add_job(machine, job);
-        }
-        json_decref(page);
+    int64_t begun = view_is_batch(view)
+                        ? get_int(view, "size") - counts_in(get(view, "counts"), JOB_STATES_WAITING)
+                        : json_array_size(get(view, "history")) > 0;
+    int64_t first = MAX(begun - MOST_EARLIER_JOBS, 0);
+    struct job_range range = {get_text(view, "id"), begun};
+    machine->found_recent = true;
+    for (int64_t count = FIRST_EARLIER_JOBS; machine->found_recent && range.after > first;
+         count *= 2) {
+        range.until = range.after;
+        range.after = MAX(range.until - count, first);
+        machine->found_recent = false;
+        change_feed_list(&machine->feed, range, add_if_recent, machine, NULL);
     }
 }
 

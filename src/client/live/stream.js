@@ -3,6 +3,8 @@
 // Drawing takes at most this part of the time, however large the sweep or slow the computer.
 const DRAWING_PART = 0.2;
 
+const GONE = "Not connected. If 'berth view' has ended, run it again for a new address.";
+
 function showStatus(text, style = "") {
   setText(byId("status"), text).className = style;
   document.body.classList.toggle("stale", style === "failed");
@@ -11,7 +13,8 @@ function showStatus(text, style = "") {
 // Returns this page's address with some of its options changed. Null removes one.
 function addressWith(options, changes) {
   const kept = [...options].filter(([name]) => !(name in changes));
-  const added = Object.entries(changes).flatMap(([name, values]) => [values ?? []].flat().map((value) => [name, value]));
+  const pairsFor = ([name, values]) => [values ?? []].flat().map((value) => [name, value]);
+  const added = Object.entries(changes).flatMap(pairsFor);
   return `?${[...kept, ...added].map((pair) => pair.filter(Boolean).map(encodeURIComponent).join("=")).join("&")}`;
 }
 
@@ -43,7 +46,7 @@ function follow(address, take) {
     if (document.hidden) return;
     let failure = null;
     source = new EventSource(address());
-    source.onerror = () => showStatus(failure ?? "Not connected. If 'berth view' has ended, run it again for a new address.", "failed");
+    source.onerror = () => showStatus(failure ?? GONE, "failed");
     source.onmessage = (message) => {
       const update = JSON.parse(message.data);
       failure = update.error && sentence(update.error);

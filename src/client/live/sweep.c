@@ -1,65 +1,44 @@
 /*
- * This keeps a copy of each job's view. Most changes alter only that job's row, and the row of its
- * setting. The results are arranged anew only when the columns may differ, or the batch has ended.
+ * Most changes alter only one job's row, and the row of its setting. The results are arranged anew
+ * only when their columns may differ, or the batch has ended or been retried.
  */
 #include "client/live/sweep.h"
 
 #include "base/alloc.h"
-#include "base/clock.h"
-#include "base/text.h"
 #include "client/describe.h"
-#include "client/live/changes.h"
+#include "client/live/mirror.h"
 #include "client/report/rows.h"
 #include "client/report/timeline.h"
 
-/* Of the trials that have yet to begin, this many are shown. */
-enum { MOST_WAITING = 10000 };
-
-/* Listing starts with this many jobs a page, as most calls find nothing that a search has drawn. */
-enum { FIRST_PAGE = 4 };
-
-static char *const members[] = {"id",      "state",   "reason", "exit_code", "signal",
-                                "message", "started", "drawn",  "params",    "metric_stats",
-                                "escaped", "idle",    "dask",   "host",      NULL};
-
 struct live_sweep {
     const struct results_query *query;
-    struct label id;
-    struct change_feed feed;
-    json_t *machine, *batch;
-    int64_t listed; /* The batch's first so many jobs have been read. */
-    int64_t begun;
-
-    json_t *jobs;     /* every view, by id */
-    json_t *changed;  /* those that the next update must send */
-    json_t *settings; /* for the key of each setting, an object with the ids of its jobs as keys */
+    struct mirror mirror;
+    json_t *machine;
     struct timeline timeline;
+    json_t *settings; /* for the key of each setting, an object with the ids of its jobs as keys */
 
-    bool stale; /* The rest must be worked out again. */
+    /* These are from the last arrangement, so the results' `jobs` may be out of date. */
     struct results results;
     struct layout layout;
-    json_t *sent_layout;
+    json_t *described_layout;
     struct strings warnings;
+    double ended;
 };
 
 struct live_sweep *live_sweep_create(struct berth *client, const struct results_query *query,
                                      struct error *err)
 {
+    struct live_sweep *sweep = xcalloc(1, sizeof *sweep);
+    *sweep = (struct live_sweep){query, .settings = json_object()};
     json_t *view = client_show(client, query->ids[0], err);
-    json_t *machine = view ? client_gpus(client, err) : NULL;
-    struct live_sweep *sweep = machine ? xcalloc(1, sizeof *sweep) : NULL;
-    if (sweep)
-        *sweep = (struct live_sweep){
-            .query = query,
-            .id = job_id_format((struct job_id){view_id(view).batch}),
-            .feed = {client, sweep->id.text, members},
-            .machine = machine,
-            .jobs = json_object(),
-            .changed = json_object(),
-            .settings = json_object(),
-            .timeline = {get_text(machine, "logs"), get_real(view, "submitted")},
-            .stale = true,
-        };
+    if (view && (sweep->machine = client_gpus(client, err)) &&
+        mirror_open(&sweep->mirror, client, view, err) == 0) {
+        sweep->timeline =
+            (struct timeline){get_text(sweep->machine, "logs"), get_real(view, "submitted")};
+    } else {
+        live_sweep_destroy(sweep);
+        sweep = NULL;
+    }
     json_decref(view);
     return sweep;
 }
@@ -76,162 +55,85 @@ void live_sweep_destroy(struct live_sweep *sweep)
     if (!sweep)
         return;
     forget_arrangement(sweep);
-    change_feed_free(&sweep->feed);
+    mirror_free(&sweep->mirror);
     json_decref(sweep->machine);
-    json_decref(sweep->batch);
-    json_decref(sweep->jobs);
-    json_decref(sweep->changed);
     json_decref(sweep->settings);
-    json_decref(sweep->sent_layout);
+    json_decref(sweep->described_layout);
     free(sweep);
 }
 
 static bool may_change_columns(const struct results *results, const json_t *job)
 {
-    const json_t *others = get(json_array_get(results->jobs, 0), "params");
+    const json_t *params = get(job, "params");
+    const json_t *usual = get(json_array_get(results->jobs, 0), "params");
     const char *name;
     json_t *value;
     json_object_foreach (get(job, "metric_stats"), name, value)
         if (!get(results->metrics, name) ||
             (!get_bool(results->metrics, name) && !get(value, "alias_of")))
             return true;
-    json_object_foreach (get(job, "params"), name, value)
-        if (!get_bool(results->params, name) && !json_equal(value, get(others, name)))
+    json_object_foreach ((json_t *)params, name, value)
+        if (!get(results->params, name))
             return true;
-    /* All the parameters of a single trial are shown, and only some once there is another. */
-    return json_array_size(results->jobs) < 2;
+    json_object_foreach (results->params, name, value)
+        if (json_is_false(value) && !json_equal(get(params, name), get(usual, name)))
+            return true;
+    return false;
 }
 
-static bool is_drawn(const json_t *job)
-{
-    return !json_is_false(get(job, "drawn"));
-}
-
-static void take_job(struct live_sweep *sweep, json_t *job)
-{
-    if (!is_drawn(job))
-        return;
-    sweep->stale = sweep->stale || may_change_columns(&sweep->results, job);
-    timeline_cover(&sweep->timeline, job);
-    put(sweep->jobs, get_text(job, "id"), json_incref(job));
-    put(sweep->changed, get_text(job, "id"), json_incref(job));
-}
-
-/* The page is then sent all that remain. */
-static void drop_jobs_beyond(struct live_sweep *sweep, int64_t size)
+/* All the parameters of a single trial are shown, and only some once there is another. */
+static bool needs_arranging(const struct live_sweep *sweep)
 {
     const char *id;
     json_t *job;
-    void *next;
-    json_object_foreach_safe(sweep->jobs, next, id, job)
-    {
-        if (view_id(job).number <= size)
-            continue;
-        json_object_del(sweep->jobs, id);
-        json_object_clear(sweep->sent_layout);
-        sweep->stale = true;
-    }
-    sweep->listed = MIN(sweep->listed, size);
-}
-
-static void take_batch(struct live_sweep *sweep, json_t *batch)
-{
-    if (get_int(batch, "size") < get_int(sweep->batch, "size"))
-        drop_jobs_beyond(sweep, get_int(batch, "size"));
-    sweep->stale |= get_real(batch, "ended") != get_real(sweep->batch, "ended");
-    json_decref(sweep->batch);
-    sweep->batch = json_incref(batch);
-}
-
-static int read_changes(struct live_sweep *sweep, struct error *err)
-{
-    for (bool more = true; more;) {
-        json_t *reply = change_feed_next(&sweep->feed, err), *job;
-        size_t i;
-        if (!reply)
-            return -1;
-        take_batch(sweep, get(get(reply, "batches"), sweep->id.text));
-        json_array_foreach (get(reply, "page"), i, job)
-            take_job(sweep, job);
-        if (get_bool(reply, "missed"))
-            sweep->listed = 0;
-        else if (get(reply, "rest"))
-            sweep->listed = MIN(sweep->listed, get_int(reply, "rest") - 1);
-        sweep->begun = get_int(reply, "begun");
-        more = get_bool(reply, "more");
-        json_decref(reply);
-    }
-    return 0;
-}
-
-/* It stops before the first job that a search has yet to draw, and goes on there next time. */
-static int list_further_jobs(struct live_sweep *sweep, struct error *err)
-{
-    int64_t last = MIN(get_int(sweep->batch, "size"), sweep->begun + MOST_WAITING);
-    for (int64_t limit = FIRST_PAGE; sweep->listed < last; limit = MIN(2 * limit, last)) {
-        json_t *job, *page = change_feed_list(&sweep->feed, sweep->id.text, sweep->listed,
-                                              MIN(limit, last - sweep->listed), err);
-        size_t i;
-        if (!page)
-            return -1;
-        json_array_foreach (page, i, job) {
-            if (!is_drawn(job) && sweep->listed >= sweep->begun)
-                break;
-            take_job(sweep, job);
-            sweep->listed++;
-        }
-        if (i == 0 || i < json_array_size(page))
-            last = 0;
-        json_decref(page);
-    }
-    return 0;
+    if (json_array_size(sweep->results.jobs) < 2 || sweep->mirror.shrunk ||
+        get_real(sweep->mirror.batch, "ended") != sweep->ended)
+        return true;
+    json_object_foreach (sweep->mirror.changed, id, job)
+        if (may_change_columns(&sweep->results, job))
+            return true;
+    return false;
 }
 
 static int try_query(struct live_sweep *sweep, const struct results_query *query, struct error *err)
 {
+    const struct mirror *mirror = &sweep->mirror;
     struct results *results = &sweep->results;
     const char *id;
     json_t *job;
     forget_arrangement(sweep);
     results_init(results);
     json_decref(results->by_id);
-    results->by_id = json_incref(sweep->jobs);
-    put(results->batches, sweep->id.text, json_incref(sweep->batch));
-    json_object_foreach (sweep->jobs, id, job) {
+    results->by_id = json_incref(mirror->jobs);
+    put(results->batches, mirror->id.text, json_incref(mirror->batch));
+    json_object_foreach (mirror->jobs, id, job) {
         json_object_del(job, "flaw");
         json_array_append(results->jobs, job);
     }
-    results->undrawn = get_int(sweep->batch, "size") - json_object_size(sweep->jobs);
+    results->undrawn = get_int(mirror->batch, "size") - json_object_size(mirror->jobs);
     return results_arrange(results, query, err);
 }
 
-/* A metric that is unknown now may be reported later, so the page goes on without a ranking. */
-static void arrange(struct live_sweep *sweep)
+/*
+ * Returns whether the page must start again from a new layout. A metric that is unknown now may be
+ * reported later, so until then the page goes without a ranking.
+ */
+static bool arrange(struct live_sweep *sweep)
 {
     struct error refusal;
     if (try_query(sweep, sweep->query, &refusal) < 0) {
         try_query(sweep, &(struct results_query){sweep->query->ids}, NULL);
         strings_add(&sweep->warnings, refusal.text);
-    } else if (view_is_in(sweep->batch, JOB_STATES_FINAL)) {
+    } else if (view_is_in(sweep->mirror.batch, JOB_STATES_FINAL)) {
         results_warnings(&sweep->results, &sweep->warnings);
     }
+    sweep->ended = get_real(sweep->mirror.batch, "ended");
     sweep->layout = layout_create(&sweep->results);
-    sweep->stale = false;
-}
-
-/* Returns the layout if the page does not have it yet. All rows must then be sent again. */
-static json_t *new_layout(struct live_sweep *sweep)
-{
-    json_t *layout = layout_describe(&sweep->layout);
-    bool same = json_equal(layout, sweep->sent_layout);
-    json_decref(sweep->sent_layout);
-    sweep->sent_layout = layout;
-    if (same)
-        return NULL;
-    json_object_clear(sweep->settings);
-    json_object_clear(sweep->changed);
-    json_object_update(sweep->changed, sweep->jobs);
-    return json_copy(layout);
+    json_t *before = sweep->described_layout;
+    sweep->described_layout = layout_describe(&sweep->layout);
+    bool is_new = sweep->mirror.shrunk || !json_equal(before, sweep->described_layout);
+    json_decref(before);
+    return is_new;
 }
 
 static json_t *with_rank(json_t *described, const struct ranking *ranking, const json_t *row)
@@ -242,12 +144,14 @@ static json_t *with_rank(json_t *described, const struct ranking *ranking, const
     return described;
 }
 
-static void add_trials(json_t *update, struct live_sweep *sweep)
+static void add_trials(json_t *update, struct live_sweep *sweep, json_t *by_id)
 {
     const struct ranking *ranking = &sweep->results.ranking;
     json_t *trials = json_array(), *jobs = json_array(), *job;
     const char *id;
-    json_object_foreach (sweep->changed, id, job) {
+    json_object_foreach (by_id, id, job)
+        timeline_cover(&sweep->timeline, job);
+    json_object_foreach (by_id, id, job) {
         if (ranking->metric)
             put_text(job, "flaw", flaw_name(ranking_flaw(ranking, job)));
         json_t *trial = with_rank(describe_trial(&sweep->layout, job), ranking, job);
@@ -263,16 +167,12 @@ static void add_trials(json_t *update, struct live_sweep *sweep)
 /* Within one batch, equal values are spelled the same, so their text tells the setting. */
 static void join_setting(struct live_sweep *sweep, const json_t *job, json_t *touched)
 {
-    json_t *params = json_copy(get(job, "params")), *name;
-    size_t i;
-    json_array_foreach (sweep->results.mean_over, i, name)
-        json_object_del(params, text_of(name));
+    json_t *params = params_without(job, sweep->results.mean_over);
     char *key = json_to_text(params);
     if (!get(sweep->settings, key))
         put(sweep->settings, key, json_object());
-    json_t *ids = get(sweep->settings, key);
-    put_bool(ids, get_text(job, "id"), true);
-    put(touched, key, json_incref(ids));
+    put_bool(get(sweep->settings, key), get_text(job, "id"), true);
+    put(touched, key, json_incref(get(sweep->settings, key)));
     free(key);
     json_decref(params);
 }
@@ -284,20 +184,20 @@ static json_t *describe_members(const struct live_sweep *sweep, json_t *ids)
     json_t *jobs = json_array(), *unused;
     const char *id;
     json_object_foreach (ids, id, unused)
-        json_array_append(jobs, get(sweep->jobs, id));
-    json_t *groups = results_group(&query, jobs, results->params),
-           *group = json_array_get(groups, 0);
+        json_array_append(jobs, get(sweep->mirror.jobs, id));
+    json_t *groups = results_group(&query, jobs, results->params);
+    const json_t *group = json_array_get(groups, 0);
     json_t *setting = with_rank(describe_setting(&sweep->layout, group), &query.ranking, group);
     json_decref(groups);
     json_decref(jobs);
     return setting;
 }
 
-static json_t *describe_changed_settings(struct live_sweep *sweep)
+static json_t *describe_settings_of(struct live_sweep *sweep, json_t *by_id)
 {
     json_t *touched = json_object(), *settings = json_array(), *value;
     const char *key;
-    json_object_foreach (sweep->changed, key, value)
+    json_object_foreach (by_id, key, value)
         join_setting(sweep, value, touched);
     json_object_foreach (touched, key, value)
         json_array_append_new(settings, describe_members(sweep, value));
@@ -305,15 +205,15 @@ static json_t *describe_changed_settings(struct live_sweep *sweep)
     return settings;
 }
 
-static void add_progress(json_t *update, const struct live_sweep *sweep)
+static void add_progress(json_t *update, const struct mirror *mirror)
 {
-    const json_t *counts = get(sweep->batch, "counts");
+    const json_t *counts = get(mirror->batch, "counts");
     json_t *why = counts_in(counts, JOB_STATES_WAITING) > 0
-                      ? client_why(sweep->feed.client, sweep->id.text, NULL)
+                      ? client_why(mirror->feed.client, mirror->id.text, NULL)
                       : NULL;
     put_owned_text(update, "counts", describe_counts(counts));
-    put_bool(update, "finished", view_is_in(sweep->batch, JOB_STATES_FINAL));
-    put(update, "expected_end", json_incref(get(sweep->batch, "expected_end")));
+    put_bool(update, "finished", view_is_in(mirror->batch, JOB_STATES_FINAL));
+    put(update, "expected_end", json_incref(get(mirror->batch, "expected_end")));
     put(update, "why", why ? json_inert(get_text(why, "why")) : NULL);
     put(update, "expected_start", json_incref(get(why, "expected_start")));
     json_decref(why);
@@ -321,20 +221,21 @@ static void add_progress(json_t *update, const struct live_sweep *sweep)
 
 json_t *live_sweep_update(struct live_sweep *sweep, struct error *err)
 {
-    if (read_changes(sweep, err) < 0 || list_further_jobs(sweep, err) < 0)
+    struct mirror *mirror = &sweep->mirror;
+    if (mirror_update(mirror, err) < 0)
         return NULL;
-    json_t *update = json_object();
-    if (sweep->stale) {
-        arrange(sweep);
-        put(update, "layout", new_layout(sweep));
+    json_t *update = json_object(), *rows = mirror->changed;
+    if (needs_arranging(sweep) && arrange(sweep)) {
+        put(update, "layout", json_incref(sweep->described_layout));
+        json_object_clear(sweep->settings);
+        rows = mirror->jobs;
     }
-    put(sweep->results.batches, sweep->id.text, json_incref(sweep->batch));
+    put(sweep->results.batches, mirror->id.text, json_incref(mirror->batch));
     put(update, "batches", describe_batches(sweep->results.batches));
     put_real(update, "submitted", sweep->timeline.origin);
     put(update, "warnings", json_inert_list(&sweep->warnings));
-    add_progress(update, sweep);
-    add_trials(update, sweep);
-    put(update, "settings", sweep->results.groups ? describe_changed_settings(sweep) : NULL);
-    json_object_clear(sweep->changed);
+    add_progress(update, mirror);
+    add_trials(update, sweep, rows);
+    put(update, "settings", sweep->results.groups ? describe_settings_of(sweep, rows) : NULL);
     return update;
 }

@@ -27,12 +27,13 @@ function showWinner(winner) {
   const { best = {}, metric } = data.ranking;
   const kind = `${data.settings ? "setting" : `trial ${winner.id}`}${data.finished === false ? " so far" : ""}`;
   setText(byId("winner"), `${winner.flaw ? "First" : "Best"} ${kind}: ${metric} ${formatMean(winner, rankedIndex())}`);
+  const place = [best.cwd, best.host && `on ${best.host}`, best.gpu_model && `with ${best.gpu_model}`];
   const facts = [
     ["parameters", pairsOf(winner).join(" ")],
     ["trials", winner.ids && best.id && `${winner.state}; the best of them is ${best.id}`],
     ["state", !winner.ids && winner.state !== "done" && winner.state],
     ["command", best.command],
-    ["ran in", [best.cwd, best.host && `on ${best.host}`, best.gpu_model && `with ${best.gpu_model}`].filter(Boolean).join(" ")],
+    ["ran in", place.filter(Boolean).join(" ")],
     ["files", best.elsewhere && `${best.folder} on ${best.host}; berth fetch ${best.id} copies them`],
     ["commit", best.git_commit && best.git_commit + (best.git_dirty ? ", with uncommitted changes" : "")],
   ];
@@ -73,21 +74,26 @@ function parameterAxis(texts) {
     place = (text) => positions.get(text);
     label = (i) => (distinct[i].length > 14 ? `…${distinct[i].slice(-13)}` : distinct[i] || "unset");
   }
-  const positions = [...new Float64Array(distinct.map(place)).sort()];
-  const axis = { ...axisOver(positions, label, Math.max(0.06, 0.4 / positions.length)), place };
-  return { ...axis, marks: (pixels) => spaced(positions, axis, pixels) };
+  const places = new Map(distinct.map((text) => [text, place(text)]));
+  const positions = [...Float64Array.from(places.values()).sort()];
+  const axis = axisOver(positions, label, Math.max(0.06, 0.4 / positions.length));
+  return { ...axis, place: (text) => places.get(text), marks: (pixels) => spaced(positions, axis, pixels) };
 }
 
 // The sound rows set the scale. A flawed row that lies beyond it, or has no value, is at the edge.
-function drawParameter(canvas, index) {
+function scaleScores() {
   const rows = contenders().filter((row) => scoreOf(row) !== null || ["failed", "diverged"].includes(row.flaw));
   const scored = rows.filter((row) => scoreOf(row) !== null), sound = scored.filter((row) => !row.flaw);
-  const bounds = (sound.length ? sound : scored).flatMap((row) => [-1, 1].map((side) => scoreOf(row) + side * spreadOf(row)));
-  const across = parameterAxis(rows.map((row) => row.params[index])), up = axisOver(bounds, brief, 0.1);
+  const ends = (side) => (sound.length ? sound : scored).map((row) => scoreOf(row) + side * spreadOf(row));
+  return { rows, scores: rows.map(scoreOf), up: axisOver(ends(-1).concat(ends(1)), brief, 0.1) };
+}
+
+function drawParameter(canvas, index, { rows, scores, up }) {
+  const across = parameterAxis(rows.map((row) => row.params[index]));
   const { context, x, y } = frame(canvas, across, up);
   const height = (value) => y(Math.max(up.low, Math.min(value, up.high)));
   const worst = data.ranking.maximize ? up.low : up.high;
-  const dots = rows.map((row) => ({ row, x: x(across.place(row.params[index])), y: height(scoreOf(row) ?? worst) }));
+  const dots = rows.map((row, i) => ({ row, x: x(across.place(row.params[index])), y: height(scores[i] ?? worst) }));
   const failed = themed("--failed");
   for (const dot of unhidden(dots, ({ row }) => isMarked(row)).reverse()) {
     const { row } = dot, wins = row === contenders()[0];
@@ -116,6 +122,7 @@ function showAnswer() {
     .filter((i) => rows.some((row) => row.params[i] !== winner.params[i]))
     .slice(0, MOST_PARAMETER_CHARTS);
   byId("legend").hidden = !varying.length || !rows.some(isMarked);
+  const scale = scaleScores();
   showFigures(byId("parameters"), varying.map((i) => `${data.ranking.metric} by ${data.params[i]}`))
-    .forEach((canvas, i) => drawParameter(canvas, varying[i]));
+    .forEach((canvas, i) => drawParameter(canvas, varying[i], scale));
 }

@@ -103,7 +103,8 @@ function logarithmicAxis(exponents) {
     if (high - low < 1) return ticks(10 ** low, 10 ** high, count).map(Math.log10);
     if (high - low > count / 2) return ticks(low, high, Math.min(count, high - low));
     const decades = Array.from({ length: Math.ceil(high - low) + 1 }, (_, i) => Math.floor(low) + i);
-    return decades.flatMap((decade) => [1, 2, 5].map((m) => decade + Math.log10(m))).filter((e) => e >= low && e <= high);
+    const round = decades.flatMap((decade) => [1, 2, 5].map((factor) => decade + Math.log10(factor)));
+    return round.filter((exponent) => exponent >= low && exponent <= high);
   };
   return { ...axis, marks };
 }

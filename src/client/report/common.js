@@ -57,6 +57,6 @@ function showRows(body, columns, items) {
 // A setting has no value for the parameters that it averages over.
 const pairsOf = (row) => data.params.flatMap((name, i) => (row.params[i] ? `${name}=${row.params[i]}` : []));
 const describe = (row) => [row.id ?? [], pairsOf(row)].flat().join(" ");
-const numberOf = (row) => Number((row.id ?? row.ids[0]).split(".")[1] ?? 0);
+const numberOf = (row) => row.number ?? Number((row.id ?? row.ids[0]).split(".")[1] ?? 0);
 const isMarked = (row) => row.state.startsWith("failed") || Boolean(row.flaw && row.flaw !== "unfinished");
 const isNumeric = (text) => /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) && Number.isFinite(Number(text));

@@ -11,6 +11,7 @@ const latest = (trial) => trial.attempts[trial.attempts.length - 1];
 const numeric = (text) => (isNumeric(text) ? Number(text) : text);
 const idKey = (id) => id.split(".").map((part) => part.padStart(12, "0")).join(".");
 const metricHeading = (name) => (data.params.includes(name) ? `metric.${name}` : name);
+const hasHosts = () => data.trials[0]?.host !== undefined;
 const hostHeading = () => ([...data.params, ...data.metrics].includes("host") ? "berth.host" : "host");
 
 // `key` returns the value to sort by, or null if the trial has none.
@@ -27,7 +28,7 @@ const trialColumns = () => [
     key: (t) => (typeof t.metrics[i] === "number" ? t.metrics[i] : null),
   })),
   { name: "state", text: (t) => t.state, key: (t) => t.state, warns: isMarked, note: (t) => t.message },
-  ...(data.trials[0]?.host !== undefined ? [{ name: hostHeading(), text: (t) => t.host, key: (t) => t.host || null }] : []),
+  ...(hasHosts() ? [{ name: hostHeading(), text: (t) => t.host, key: (t) => t.host || null }] : []),
   { name: "attempts", text: (t) => String(t.attempts.length), key: (t) => t.attempts.length },
   {
     name: "peak",
@@ -103,7 +104,8 @@ function showTrials() {
   table.columns = trialColumns();
   table.trials = data.trials.filter((trial) => words.every((word) => matches(trial, word)));
   const key = table.columns.find(({ name }) => name === table.sorted)?.key;
-  if (key) table.trials = table.trials.map((trial) => [key(trial), trial]).sort(([a], [b]) => compare(a, b)).map(([, t]) => t);
+  const keyed = key && table.trials.map((trial) => [key(trial), trial]);
+  if (keyed) table.trials = keyed.sort(([a], [b]) => compare(a, b)).map(([, trial]) => trial);
   showEach(byId("heading"), "th", table.columns, showHeading);
   showPage();
   showTableCurves();

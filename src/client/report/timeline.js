@@ -1,5 +1,6 @@
 // Draws the memory and the load of the attempts on each GPU over time, stacked.
 const FAILED_MARK = ["✕", "--failed"], RESTARTED_MARK = ["▲", "--restarted"];
+const UNMARKED = new Set(["done", "running", "pruned", "cancelled"]);
 
 // Courses change only at this many moments of a chart, which bounds the blocks in a stack.
 const MOMENTS = 500;
@@ -9,7 +10,7 @@ const colors = new Map();
 
 function markOf(outcome) {
   if (outcome === "restarted") return RESTARTED_MARK;
-  return ["done", "running", "pruned", "cancelled"].includes(outcome) ? null : FAILED_MARK;
+  return UNMARKED.has(outcome) ? null : FAILED_MARK;
 }
 
 // Returns a Map from each GPU's key to its attempts in order of their start, each with its `trial`
@@ -21,7 +22,9 @@ function attemptsByGpu(gpus, trials) {
   for (const trial of trials)
     trial.attempts.forEach(({ from, to, peak, load, outcome, gpus, courses }, number) => gpus.forEach((key, g) => {
       if (!byGpu.has(key)) byGpu.set(key, []);
-      byGpu.get(key).push({ from, to: Math.max(to, from + 1), peak, load, outcome, trial, number, course: courses?.[g] });
+      byGpu.get(key).push({
+        from, to: Math.max(to, from + 1), peak, load, outcome, trial, number, course: courses?.[g], color: null,
+      });
     }));
   for (const attempts of byGpu.values()) attempts.sort((a, b) => a.from - b.from);
   return byGpu;
@@ -54,7 +57,8 @@ function changesOf(attempts, { start, end }) {
     let previous = null;
     for (let i = 0; i < course.length; i += 3) {
       const rounded = Math.min(Math.round((from + course[i]) / moment) * moment, to - moment);
-      const time = Math.max(i ? rounded : from, from, start), usage = { memory: course[i + 1] * MIB, load: course[i + 2] };
+      const time = Math.max(i ? rounded : from, from, start);
+      const usage = { memory: course[i + 1] * MIB, load: course[i + 2] };
       if (previous?.[0] === time) previous[2].memory = Math.max(previous[2].memory, usage.memory);
       else changes.push((previous = [time, attempt, usage]));
     }
@@ -81,8 +85,11 @@ function stack(changes, measure, limit) {
       const top = base + each.value * squeeze;
       if (each.block?.base !== base || each.block.top !== top) {
         if (each.block) each.block.to = time;
-        const pale = squeeze < 1 && !attempt.course;
-        blocks.push((each.block = { attempt, from: time, to: attempt.to, base, top, value: each.value, pale }));
+        each.block = {
+          attempt, from: time, to: attempt.to, base, top, value: each.value, pale: squeeze < 1 && !attempt.course,
+          left: 0, right: 0, upper: 0, lower: 0,
+        };
+        blocks.push(each.block);
       }
       base = top;
     }
@@ -97,27 +104,31 @@ function timeAxis({ start, end, zero }) {
   return { low: (start - zero) / size, high: (end - zero) / size, label, place: (time) => (time - zero) / size };
 }
 
+// Even an attempt that is too short to fill a pixel leaves a trace, but a pixel needs only one.
+function visibleBlocks(blocks, at) {
+  const slivers = blocks
+    .filter(({ attempt }) => at(attempt.from) === at(attempt.to))
+    .map((block) => ({ block, x: 2 * block.left, y: block.upper }));
+  return blocks.filter(({ left, right }) => left < right).concat(unhidden(slivers, () => 0).map(({ block }) => block));
+}
+
 // `up` has the `unit` of its axis, and a way to `format` a value. This gives each block its pixels.
 function drawStack(canvas, blocks, span, up) {
   const across = timeAxis(span), { context, x, y } = frame(canvas, across, up);
-  const at = (time) => Math.round(x(across.place(time)) * devicePixelRatio) / devicePixelRatio;
-  const bare = new Set();
+  const ratio = devicePixelRatio, at = (time) => Math.round(x(across.place(time)) * ratio) / ratio;
   for (const block of blocks) {
-    const { attempt, from, to, base, top, value } = block;
-    Object.assign(block, { left: at(from), right: at(to), upper: y(top / up.unit), lower: y(base / up.unit) });
-    // Even an attempt that is too short to fill a pixel, or that used no memory, leaves a trace.
-    if (block.left === block.right && at(attempt.from) === at(attempt.to)) block.right += 0.5;
-    if (block.left === block.right || (!value && !up.showsZero)) continue;
-    if (!value) {
-      const pixel = block.left * 1e4 + block.lower;
-      if (block.right - block.left < 1 && bare.has(pixel)) continue;
-      bare.add(pixel);
-    }
-    context.fillStyle = attempt.color + (block.pale ? "a0" : "");
-    context.fillRect(block.left, block.upper, block.right - block.left, Math.max(block.lower - block.upper - 0.5, 1));
+    block.left = at(block.from);
+    block.right = at(block.to);
+    block.upper = y(block.top / up.unit);
+    block.lower = y(block.base / up.unit);
+  }
+  const shown = up.showsZero ? blocks : blocks.filter(({ value }) => value);
+  for (const { attempt, pale, left, right, upper, lower } of visibleBlocks(shown, at)) {
+    context.fillStyle = attempt.color + (pale ? "a0" : "");
+    context.fillRect(left, upper, right - left || 1, Math.max(lower - upper - 0.5, 1));
   }
   explainOnHover(canvas, (px, py) => {
-    const block = blocks.find(({ left, right, upper, lower }) => px >= left && px <= right + 1 && py >= upper - 1 && py <= lower);
+    const block = shown.find((each) => px >= each.left && px <= each.right && py >= each.upper - 1 && py <= each.lower);
     if (!block) return undefined;
     const { trial, outcome, course, peak, from, to } = block.attempt;
     return `${span.describe(trial)}\n${course ? `${up.format(block.value)} at this time\n` : ""}` +
@@ -132,14 +143,18 @@ function drawLabel(context, id, band) {
   for (const part of right - left > width ? [0.5, 0.75, 0.25, 1] : []) {
     const from = left + part * (right - left - width);
     const under = band.filter((block) => block.right > from && block.left < from + width);
-    const upper = Math.max(...under.map((block) => block.upper)), lower = Math.min(...under.map((block) => block.lower));
+    const upper = Math.max(...under.map((block) => block.upper));
+    const lower = Math.min(...under.map((block) => block.lower));
     if (lower - upper >= 11) return context.fillText(id, from + width / 2, (upper + lower) / 2 + 1);
   }
 }
 
 function drawLabelsAndMarks(context, blocks) {
   const bands = new Map();
-  for (const block of blocks) bands.get(block.attempt)?.push(block) ?? bands.set(block.attempt, [block]);
+  for (const block of blocks.filter(({ attempt, left, right }) => left < right || markOf(attempt.outcome))) {
+    if (!bands.has(block.attempt)) bands.set(block.attempt, []);
+    bands.get(block.attempt).push(block);
+  }
   context.fillStyle = "#fff";
   for (const [{ trial }, band] of bands) drawLabel(context, trial.id, band);
   const inks = new Map([FAILED_MARK, RESTARTED_MARK].map((mark) => [mark, themed(mark[1])]));
@@ -175,13 +190,14 @@ function drawGpu([memory, load], { key, gpu, attempts, foreign = [] }, span) {
   if (!load) return;
   const percent = (value) => `${Math.round(value)}%`;
   drawStack(load, stack(changes, "load", 100), span, {
-    low: 0, high: 100, unit: 1, label: percent, format: (value) => `a load of ${percent(value)}`, marks: () => [0, 50, 100],
+    low: 0, high: 100, unit: 1, label: percent, marks: () => [0, 50, 100],
+    format: (value) => `a load of ${percent(value)}`,
   });
 }
 
 // Each chart is {key, gpu, attempts, caption}. The span is {start, end, zero, hasLoad, describe}.
 function showGpus(parent, charts, span) {
-  const canvases = showEach(parent, "div", charts, (pair, { caption }) =>
-    showFigures(pair, span.hasLoad ? [caption, "load"] : [caption]));
+  const canvases = showEach(parent, "div", charts, (pair, { caption, loadCaption = "load" }) =>
+    showFigures(pair, span.hasLoad ? [caption, loadCaption] : [caption]));
   charts.forEach((chart, i) => drawGpu(canvases[i], chart, span));
 }

@@ -68,11 +68,13 @@ static struct recording *begin_recording(struct attempt *attempt, int g, uint64_
     struct recording *recording = xcalloc(1, sizeof *recording);
     *recording = (struct recording){recordings_of(attempt), g, path_of(attempt, g)};
     recording->written = (struct course_point){.mib = UINT32_MAX, .load = UNKNOWN};
-    /* A new course begins at 0. One that an earlier daemon began has had its peak already. */
-    if (access(recording->path, F_OK) == 0)
+    if (access(recording->path, F_OK) == 0) {
+        /* An earlier daemon has recorded the peak, and may have written a point just now. */
         recording->peak = peak;
-    else
-        recording->span.samples = 1;
+        recording->written.tenths = age_of(attempt) * 10;
+    } else {
+        recording->span.samples = 1; /* The first point then begins at 0. */
+    }
     map_put(&attempt->owner->accounts.recordings, key_of(attempt), recording);
     return recording;
 }
@@ -93,7 +95,7 @@ static void write_point(struct recording *recording)
     struct course_point point = {
         .tenths = span->since * 10,
         .mib = (span->most + MIB - 1) / MIB,
-        .load = span->loads ? (int)(span->load / span->loads) : recording->written.load,
+        .load = span->loads ? MIN((int)(span->load / span->loads), 100) : recording->written.load,
     };
     if (span->since > 0)
         point.tenths = MAX(point.tenths, recording->written.tenths + 1);
