@@ -32,10 +32,8 @@ static void *read_batch(void *id)
 {
     struct berth *client = client_create(NULL);
     json_t *view = client ? client_show(client, id, NULL) : NULL;
-    struct mirror mirror = {0};
     if (view)
-        mirror_open(&mirror, client, view, NULL);
-    mirror_free(&mirror);
+        mirror_read_ahead(client, view);
     json_decref(view);
     client_destroy(client);
     return NULL;

@@ -3,16 +3,15 @@
 #include <pthread.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 
 enum { MOST_WAITING = 10000 };
 
 /* At first only this many waiting jobs are read, as a search has seldom drawn any. */
 enum { FIRST_AHEAD = 4 };
 
-static char *const members[] = {"id",      "state",   "reason", "exit_code", "signal",
-                                "message", "started", "drawn",  "params",    "metric_stats",
-                                "escaped", "idle",    "dask",   "host",      NULL};
+static char *const members[] = {"id",    "state",  "reason",       "exit_code", "signal", "message",
+                                "drawn", "params", "metric_stats", "escaped",   "idle",   "dask",
+                                "host",  NULL};
 
 static void init(struct mirror *mirror, struct berth *client, int64_t batch)
 {
@@ -125,22 +124,34 @@ static void copy_mirror(struct mirror *mirror, const struct mirror *from)
     mirror->listed = from->listed;
 }
 
-int mirror_open(struct mirror *mirror, struct berth *client, const json_t *view, struct error *err)
+/* Brings the kept mirror up to date with a view's batch, and copies it unless `copy` is NULL. */
+static int read_kept(struct mirror *copy, struct berth *client, const json_t *view,
+                     struct error *err)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct mirror latest;
-    init(mirror, client, view_id(view).batch);
+    static struct mirror kept;
     pthread_mutex_lock(&lock);
     /* A new store uses the same ids again, so the time of submission is compared too. */
-    if (!streq(latest.id.text, mirror->id.text) ||
-        get_real(latest.batch, "submitted") != get_real(view, "submitted")) {
-        mirror_free(&latest);
-        init(&latest, NULL, view_id(view).batch);
+    if (view_id(kept.batch).batch != view_id(view).batch ||
+        get_real(kept.batch, "submitted") != get_real(view, "submitted")) {
+        mirror_free(&kept);
+        init(&kept, NULL, view_id(view).batch);
     }
-    latest.feed.client = client;
-    int result = mirror_update(&latest, err);
-    if (result == 0)
-        copy_mirror(mirror, &latest);
+    kept.feed.client = client;
+    int result = mirror_update(&kept, err);
+    if (result == 0 && copy)
+        copy_mirror(copy, &kept);
     pthread_mutex_unlock(&lock);
     return result;
+}
+
+int mirror_open(struct mirror *mirror, struct berth *client, const json_t *view, struct error *err)
+{
+    init(mirror, client, view_id(view).batch);
+    return read_kept(mirror, client, view, err);
+}
+
+void mirror_read_ahead(struct berth *client, const json_t *view)
+{
+    read_kept(NULL, client, view, NULL);
 }

@@ -29,4 +29,7 @@ struct mirror {
 int mirror_open(struct mirror *mirror, struct berth *client, const json_t *view, struct error *err);
 void mirror_free(struct mirror *mirror);
 
+/* Does the slow part of a later mirror_open(). A failure is left for that to report. */
+void mirror_read_ahead(struct berth *client, const json_t *view);
+
 int mirror_update(struct mirror *mirror, struct error *err);

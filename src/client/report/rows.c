@@ -57,7 +57,8 @@ json_t *describe_trial(const struct layout *layout, const json_t *job)
     if (get(job, "message"))
         put(trial, "message", json_inert(get_text(job, "message")));
     if (results_use_dask(layout->results))
-        put(trial, "host", json_inert(get(job, "started") ? get_text(job, "host") : ""));
+        put(trial, "host",
+            json_inert(view_is_in(job, JOB_STATES_WAITING) ? "" : get_text(job, "host")));
     return trial;
 }
 

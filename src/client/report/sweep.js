@@ -34,16 +34,18 @@ function showTimeline() {
     return { key, gpu, attempts, caption };
   });
   byId("memory").hidden = !charts.length;
+  byId("peaks").hidden = !all.some(({ from, to, peak, course }) => peak && !course && to - from > (end - start) / 100);
   const hasLoad = all.some(({ load, course }) => load !== undefined || course);
   showGpus(byId("timeline"), charts, { start, end, zero: start, hasLoad, describe });
 }
 
+// The trials come early, so that the live page's curves are fetched while the rest is drawn.
 function showSweep() {
   showHeader();
+  showTrials();
   showAnswer();
   showSearch();
   showSettings();
   showTimeline();
-  showTrials();
   redrawWith(showSweep);
 }

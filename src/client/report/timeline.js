@@ -164,7 +164,7 @@ function drawLabelsAndMarks(context, blocks) {
   context.lineJoin = "round";
   const marks = [...bands].filter(([{ outcome }]) => markOf(outcome)).map(([{ outcome }, band]) => {
     const { right, upper, lower } = band[band.length - 1];
-    return { mark: markOf(outcome), x: right, y: (upper + lower) / 2 };
+    return { mark: markOf(outcome), x: right + 4, y: (upper + lower) / 2 };
   });
   for (const { mark, x, y } of unhidden(marks, (dot) => dot.mark === FAILED_MARK)) {
     context.fillStyle = inks.get(mark);
