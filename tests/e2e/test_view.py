@@ -233,3 +233,11 @@ def test_a_log_is_sent_again_only_when_it_has_grown(berth):
     assert (tail["lines"], tail["attempts"]) == (["999", "1000", "second"], 2)
     assert "lines" not in viewer.json(f"log?id={job}&size={tail['size']}")
     assert viewer.json(f"log?id={job}&attempt=1")["lines"][-1] == "1000"
+
+
+def test_the_machine_shows_what_ran_of_a_huge_sweep_that_was_cancelled(berth):
+    berth.sweep("--hold", "n=range:1:1000000", "--", "true")
+    berth("release", "1.1")
+    berth("wait", "1.1")
+    berth("cancel", 1)
+    assert list(next(Viewer(berth, "--no-open").events("machine?window=600"))["jobs"]) == ["1.1"]

@@ -120,12 +120,22 @@ static void add_if_recent(json_t *job, void *data)
         add_job(machine, job);
 }
 
+static int64_t count_begun(struct berth *client, const json_t *view)
+{
+    if (!view_is_batch(view))
+        return json_array_size(get(view, "history")) > 0;
+    struct change_feed feed = {client, get_text(view, "id"), (char *[]){NULL}};
+    json_t *reply = change_feed_next(&feed, NULL);
+    int64_t begun = get_int(reply, "begun");
+    json_decref(reply);
+    change_feed_free(&feed);
+    return begun;
+}
+
 /* Jobs start in order, so this goes back from the last that has begun, until none is recent. */
 static void add_earlier_jobs(struct live_machine *machine, const json_t *view)
 {
-    int64_t begun = view_is_batch(view)
-                        ? get_int(view, "size") - counts_in(get(view, "counts"), JOB_STATES_WAITING)
-                        : json_array_size(get(view, "history")) > 0;
+    int64_t begun = count_begun(machine->feed.client, view);
     int64_t first = MAX(begun - MOST_EARLIER_JOBS, 0);
     struct job_range range = {get_text(view, "id"), begun};
     machine->found_recent = true;
