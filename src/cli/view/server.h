@@ -3,7 +3,7 @@
  * Host is a name of loopback. The token keeps out the machine's other users. The check of the Host
  * keeps out a web site whose name has been made to resolve to 127.0.0.1.
  *
- * Each request has a thread of its own, and requests share nothing.
+ * Each request is handled in a thread of its own.
  */
 #pragma once
 
