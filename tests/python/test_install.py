@@ -79,7 +79,7 @@ def test_the_wheel_needs_only_an_old_glibc_and_carries_its_notices(wheel, tmp_pa
     assert {"py.typed", "berth.h", "berth.pc", "berth.1", "_berth", "libberth-guard.so"} <= names
     notices = {path.name for path in files if path.parent.name == "licenses"}
     linked = {"hwloc", "jansson", "libcsv", "libev", "ncurses", "sqlite3", "utf8proc"}
-    linked |= {"libyaml", "nanopb", "pcre2"}
+    linked |= {"civetweb", "libyaml", "nanopb", "pcre2"}
     assert notices == {"LICENSE", *linked}
 
     binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]

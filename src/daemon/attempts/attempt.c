@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/attempts/course.h"
 #include "model/edit.h"
 
 #define IDLE_FLAG_SECONDS (30 * 60.0)
@@ -41,6 +42,7 @@ struct attempt *attempt_create(struct attempts *attempts, struct job *job,
 void attempt_destroy(struct attempt *attempt)
 {
     struct attempts *attempts = attempt->owner;
+    course_close(attempt);
     list_remove(&attempts->running, &attempt->link);
     map_remove(&attempts->by_job, job_id_key(attempt->job->record.id));
     ev_timer_stop(attempts->loop->ev, &attempt->poll_timer);
