@@ -53,7 +53,6 @@ foreach(part base model sched sweep sweepfile search logfiles metrics ledger gua
         keeper daemon client selftest cli)
   add_subdirectory(src/${part})
 endforeach()
-target_sources(berth_client PRIVATE src/client/edit.c src/client/ids.c src/client/options.c)
 if(BERTH_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)

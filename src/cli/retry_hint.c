@@ -19,7 +19,7 @@ struct shortage {
     struct berth *client;
     int seen;
     json_t *gpus; /* The answer of client_gpus(), or NULL if the jobs ran elsewhere. */
-    uint64_t bytes;
+    uint64_t bytes, needed;
     int gpu_count;
     double seconds;
 };
@@ -55,23 +55,30 @@ static int note_failure(json_t *job, void *data, struct error *err)
                 ? (uint64_t)get_int(job, "gpu_mem")
                 : capacity_of(shortage->gpus, json_array_get(get(job, "gpu_uuids"), 0));
         shortage->bytes = MAX(shortage->bytes, bytes);
+        const json_t *last = json_array_get(get(job, "history"), get_int(job, "attempts") - 1);
+        shortage->needed = MAX(shortage->needed, (uint64_t)get_int(last, "gpu_mem_needed"));
         shortage->gpu_count = json_array_size(get(job, "gpus"));
     }
     return ++shortage->seen < MOST_SEEN ? 0 : fail(err, "enough");
 }
 
-/* Returns the options that give twice the memory, or else the most that there is, or NULL. */
+/*
+ * A job may go on to need more than it was refused. So this returns the options for twice its
+ * memory and a margin over that need, or else for the most that there is, or NULL.
+ */
 static char *more_memory(const struct shortage *shortage)
 {
-    uint64_t largest = 0, twice = (2 * shortage->bytes + GIB - 1) / GIB;
+    uint64_t largest = 0,
+             wanted = MAX(2 * shortage->bytes, shortage->needed + shortage->needed / 4);
+    wanted = (wanted + GIB - 1) / GIB;
     json_t *gpus = get(shortage->gpus, "gpus"), *gpu;
     size_t i;
     json_array_foreach (gpus, i, gpu)
         largest =
             MAX(largest, get_bool(gpu, "allowed") ? (uint64_t)get_int(gpu, "memory_capacity") : 0);
-    if (!gpus || twice * GIB <= largest)
-        return xasprintf("--gpu-mem %" PRIu64 "G", twice);
-    if (shortage->bytes + SAME_SIZE_MARGIN > largest)
+    if (!gpus || wanted * GIB <= largest)
+        return xasprintf("--gpu-mem %" PRIu64 "G", wanted);
+    if (MAX(shortage->bytes + SAME_SIZE_MARGIN, shortage->needed) > largest)
         return NULL;
     bool all_alike = true;
     json_array_foreach (gpus, i, gpu)

@@ -1,5 +1,5 @@
 berth_part(client autostart.c cluster.c cluster_code.c connection.c context.c control.c curves.c
-           describe.c disk.c filter.c fraction.c logs.c snapshot_holders.c
+           describe.c disk.c edit.c filter.c fraction.c ids.c logs.c options.c snapshot_holders.c
            fetch/child.c fetch/destination.c fetch/events.c fetch/merge.c fetch/receive.c fetch/send.c
            live/changes.c live/curves.c live/machine.c live/mirror.c live/sweep.c
            report/data.c report/layout.c report/report.c report/rows.c report/template.c

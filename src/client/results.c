@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "client/describe.h"
+#include "client/ids.h"
 #include "model/request.h"
 
 /* An attempt that had its GPU to itself is charged for all of its length, less some rounding. */
@@ -105,8 +106,10 @@ static int load_id(struct results *results, struct berth *client, const char *te
                    struct error *err)
 {
     struct job_id id;
-    if (client_each_job(client, text, add_job, results, err) < 0 ||
-        job_id_parse(text, &id, err) < 0)
+    struct label found;
+    if (client_find_id(client, text, &found, err) < 0 ||
+        client_each_job(client, found.text, add_job, results, err) < 0 ||
+        job_id_parse(found.text, &id, err) < 0)
         return -1;
     struct label batch = job_id_format((struct job_id){id.batch});
     if (!get(results->batches, batch.text))

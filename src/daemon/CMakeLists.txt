@@ -25,4 +25,3 @@ berth_part(daemon
            USES keeper machine sched space store)
 target_link_libraries(berth_daemon PUBLIC dep::ev_static)
 berth_helper(berthd main.c USES berth_daemon)
-berth_helper(berth-hook ../keeper/hook.c USES berth_keeper)

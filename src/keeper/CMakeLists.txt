@@ -2,3 +2,4 @@ berth_part(keeper accelerate.c environment.c execution.c files.c keeper.c memory
            termination.c tree.c
            USES model ledger metrics)
 berth_helper(berth-keeper main.c USES berth_keeper)
+berth_helper(berth-hook hook.c USES berth_keeper)

@@ -78,6 +78,7 @@ const struct field attempt_fields[] = {
     FIELD(attempt_record, first_rung, INT, OPTIONAL),
     FIELD(attempt_record, refusals, UINT64, OPTIONAL),
     FIELD(attempt_record, card_refusals, UINT64, OPTIONAL),
+    FIELD(attempt_record, refused_need, UINT64, OPTIONAL),
     FIELD(attempt_record, misled, BOOL, OPTIONAL),
     FIELD(attempt_record, escaped, BOOL, OPTIONAL),
     FIELD(attempt_record, crowded, BOOL, OPTIONAL),

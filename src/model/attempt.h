@@ -96,7 +96,7 @@ struct attempt_record {
     json_t *metrics; /* These are the whole trial's, up to this attempt. */
     json_t *rungs;   /* The values that --stop-early has counted in this attempt. */
     int first_rung;
-    uint64_t refusals, card_refusals;
+    uint64_t refusals, card_refusals, refused_need;
     bool misled, escaped;
     bool crowded; /* It ran out of time on a shared GPU, so later attempts run alone. */
     double gpu_seconds, seconds_alone; /* See struct sharing_result. Each is 0 if not measured. */

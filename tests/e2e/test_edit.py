@@ -1,5 +1,7 @@
 """`berth edit`, and the options of `berth retry` and `berth requeue`."""
 
+import re
+
 import pytest
 from rig import GIB, outcomes, until
 
@@ -171,6 +173,22 @@ def test_a_retry_by_reason_changes_only_the_jobs_that_it_queues(berth):
     ]
     assert [attempt["options"] for attempt in jobs[1]["history"]] == [["gpus=0.2"], ["gpu-mem=10G"]]
     assert jobs[2]["options"] == berth.show("1")["options"] == ["gpus=0.2"]
+
+
+@pytest.mark.parametrize(
+    ("machine", "job", "cure"),
+    [
+        ("1x24G", "--gpu-mem 1G puppet alloc=10G", "gpu-memory --gpu-mem 13G"),
+        ("1x24G", "--gpu-mem 16G puppet alloc=20G", "gpu-memory --gpus 1"),
+        ("1x24G,1x40G", "puppet alloc=30G", "gpu-memory --gpu-mem 39G"),
+        ("1x24G", "--gpu-mem 16G puppet alloc=30G", None),
+        ("1x24G", "--timeout 100ms sleep 999", "timeout --timeout 1s"),
+        ("1x24G", "false", None),
+    ],
+)
+def test_a_retry_is_suggested_only_where_it_could_help(berth, machine, job, cure):
+    said = berth.simulate(machine)("submit", "--wait", *job.split(), code=1).stderr
+    assert re.findall("berth retry 1 --reason (.*)", said) == ([cure] if cure else [])
 
 
 def test_a_retry_that_matches_no_job_keeps_the_options(berth):

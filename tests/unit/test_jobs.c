@@ -149,7 +149,7 @@ static void a_failure_passes_down_a_chain_and_a_retry_revives_it(void **state)
     struct batch *after_all = submit(1, "after=1"), *last = submit(5, "after=3");
     batch_apply(sweep, ON_RELEASE);
     run_to(sweep, 1, ON_SUCCESS);
-    assert_true(after_one->group && !after_all->group);
+    assert_true(after_one->base.group && !after_all->base.group);
     run_to(sweep, 2, ON_FAILURE);
     assert_int_equal(last->counts[JOB_FAILED], 5);
     assert_int_equal(last->record.rest_reason, REASON_DEPENDENCY);
@@ -162,7 +162,7 @@ static void a_failure_passes_down_a_chain_and_a_retry_revives_it(void **state)
     assert_int_equal(batch_readiness(after_all, &blocker), DEPENDENCIES_UNMET);
     assert_int_equal(blocker.batch, 1);
     run_to(sweep, 2, ON_STOPPED_TO_PRUNE);
-    assert_non_null(after_all->group);
+    assert_non_null(after_all->base.group);
 }
 
 static void removing_a_waiting_batch_fails_those_that_run_after_it(void **state)

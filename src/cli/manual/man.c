@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/manual/manual.h"
+#include "model/edit.h"
 
 /* Options that several commands take are described once, in a section of their own. */
 static const struct group {
@@ -70,6 +71,9 @@ static void print_command(const struct command *command)
         if (command->takes & group->takes)
             printf(".br\nIt takes the \\fB%s\\fR.\n", group->title);
     print_flags(command->flags);
+    for (const struct request_option *option = NULL;
+         command == &command_edit && (option = edit_option_after(option));)
+        print_flag(&(struct flag){option->name, option->value, option->help});
     print_between(".PP\nExample:\n.RS\n.EX\n", command->example, "\n.EE\n.RE\n");
 }
 
@@ -86,7 +90,7 @@ void print_man_page(void)
          "It needs no root and no configuration, and its daemon starts on first use.\n"
          ".PP\n"
          "A job or batch has an id such as 17, and the third job of that batch is 17.3.\n"
-         "A batch's id works wherever a job's does.\n"
+         "A batch's id works wherever a job's does, and so do last and a name.\n"
          ".SH OPTIONS");
     print_flags(global_flags);
     puts(".SH COMMANDS");

@@ -134,7 +134,7 @@ static void reconcile_attempt(struct attempts *attempts, struct attempt *attempt
             uint64_t used = escaped || !attempt->ledger ? bytes : held;
             course_note_memory(attempt, g, used, accounts[g].peak);
             most = MAX(most, used);
-        } else if (attempt->job->batch->request.peers && listed[g] <= held + PEER_SLACK) {
+        } else if (attempt->request.peers && listed[g] <= held + PEER_SLACK) {
             gpu->peer_contexts += bytes;
         } else if (bytes > 0 && !root_has_lease_on(attempts, attempt, g)) {
             gpu->escaped += bytes;

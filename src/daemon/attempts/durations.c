@@ -36,7 +36,7 @@ static uint64_t kind_of_work(struct batch *batch)
     uint64_t key = batch_detail(batch)->history_key;
     for (size_t i = 0; i < batch->base.request.env.count; i++)
         key = hash_text(key, batch->base.request.env.items[i]);
-    int sizes[] = {batch->demand.gpus, batch->demand.cores};
+    int sizes[] = {batch->base.demand.gpus, batch->base.demand.cores};
     return hash_bytes(key, sizes, sizeof sizes);
 }
 

@@ -56,6 +56,7 @@ static void record_outcome(struct attempt_record *record, const struct outcome *
     record->gpu_mem_peak = outcome->gpu_mem_peak;
     record->refusals = outcome->refusals;
     record->card_refusals = outcome->card_refusals;
+    record->refused_need = outcome->refused_need;
     record->misled = outcome->misled;
     record->escaped |= outcome->escaped;
     if (outcome->metrics) {

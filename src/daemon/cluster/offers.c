@@ -60,7 +60,7 @@ static struct choice choose(struct cluster_machine *machine, const struct revisi
 {
     const struct cluster *cluster = machine->cluster;
     struct batch *batch = revision->batch;
-    int limit = batch->request.max_parallel;
+    int limit = batch->base.request.max_parallel;
     int waiting = offers_count_waiting(cluster, batch->record.id), seen = 0;
     bool may_send = !limit || batch->counts[JOB_RUNNING] + waiting < limit;
     struct choice choice = {0};

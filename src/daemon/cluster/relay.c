@@ -29,7 +29,7 @@ static json_t *describe_head_job(const struct cluster *cluster, const struct job
 {
     struct batch *batch = job->batch;
     size_t reported = job_attempt_with_metrics(&job->record);
-    int64_t others = batch->request.max_parallel ? 0 : MAX(batch->counts[JOB_QUEUED] - 1, 0);
+    int64_t others = batch->base.request.max_parallel ? 0 : MAX(batch->counts[JOB_QUEUED] - 1, 0);
     struct head_job head = {
         .store = xstrdup(store_tag(batch->owner->store)),
         .job = xstrdup(job_id_format(job->record.id).text),
@@ -58,7 +58,7 @@ static json_t *describe_submission(const struct cluster *cluster, const struct j
     json_t *json = json_object(), *options = options_for_machine(revision_options(revision));
     struct utsname here;
     uname(&here);
-    if (!batch->request.name)
+    if (!batch->base.request.name)
         json_array_append_new(options,
                               json_owned_text(xasprintf("name=%s:%s", here.nodename,
                                                         job_id_format(job->record.id).text)));

@@ -92,7 +92,7 @@ static void search_store(struct search *search, struct jobs *jobs, uint64_t key)
         struct batch *batch = batch_open(jobs, id);
         const struct batch_detail *detail = batch->kind == BATCH_SWEEP ? batch_detail(batch) : NULL;
         if (!detail || !detail->trials || detail->history_key != key ||
-            hash_settings(&batch->request, detail->trials) != search->settings)
+            hash_settings(&batch->base.request, detail->trials) != search->settings)
             continue;
         for (int64_t number = 0;
              (number = store_next_job(jobs->store, (struct job_id){id, number + 1},
@@ -115,7 +115,7 @@ static bool has_finished(const struct search *search, const struct trials *trial
 json_t *finished_trials(const struct batch *batch, const struct trials *trials, const char *origin)
 {
     struct jobs *jobs = batch->owner;
-    struct search search = {store_tag(jobs->store), hash_settings(&batch->request, trials)};
+    struct search search = {store_tag(jobs->store), hash_settings(&batch->base.request, trials)};
     json_t *command = trials_template(trials), *indices = json_array();
     uint64_t key = history_key(command, origin);
     history_read(jobs->home->user, key, SIZE_MAX, read_entry, &search);
@@ -127,7 +127,7 @@ json_t *finished_trials(const struct batch *batch, const struct trials *trials, 
         search_store(&search, jobs, key);
 
     /* A setting that is ranked by its mean needs all of its trials in one batch. */
-    int64_t step = batch->request.objective.metric ? trials_repeats(trials) : 1;
+    int64_t step = batch->base.request.objective.metric ? trials_repeats(trials) : 1;
     for (int64_t first = 0; search.finished.count > 0 && first < trials_count(trials);
          first += step) {
         int64_t end = first;

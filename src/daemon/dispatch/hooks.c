@@ -85,14 +85,15 @@ void hooks_init(struct hooks *hooks, struct jobs *jobs)
 void hooks_add(struct hooks *hooks, struct batch *batch)
 {
     struct hook_record record;
-    if (!batch->request.on_end || !store_read_hook(hooks->jobs->store, batch->record.id, &record))
+    if (!batch->base.request.on_end ||
+        !store_read_hook(hooks->jobs->store, batch->record.id, &record))
         return;
     struct hook_spec spec = {
-        .command = xstrdup(batch->request.on_end),
+        .command = xstrdup(batch->base.request.on_end),
         .log = batch_hook_log(batch),
         .context = store_read_context(hooks->jobs->store, record.context),
-        .cpus = batch->demand.allowed_cpus,
-        .timeout = batch->request.on_end_timeout,
+        .cpus = batch->base.demand.allowed_cpus,
+        .timeout = batch->base.request.on_end_timeout,
     };
     char *summary = summarize_end(batch), *folder = batch_folder(batch, 0);
     env_set(&spec.env, "BERTH_JOB_ID", job_id_format((struct job_id){batch->record.id}).text);

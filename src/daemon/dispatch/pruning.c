@@ -36,9 +36,9 @@ static struct halving *halving_of(struct contests *contests, struct batch *batch
         APPEND(contests->by_repeat, contests->count) = NULL;
     if (!contests->by_repeat[repeat]) {
         struct rungs rungs = {0};
-        rungs_parse(batch->request.rungs, &rungs, NULL);
+        rungs_parse(batch->base.request.rungs, &rungs, NULL);
         contests->by_repeat[repeat] =
-            halving_create(batch->request.stop_early.maximize, rungs.factor);
+            halving_create(batch->base.request.stop_early.maximize, rungs.factor);
     }
     return contests->by_repeat[repeat];
 }
@@ -81,7 +81,7 @@ void pruning_close(struct pruning *pruning, int64_t batch)
 /* A search can learn nothing from a trial that does not report its metric. */
 static bool is_broken(const struct job *job)
 {
-    const struct request *request = &job->batch->request;
+    const struct request *request = &job->batch->base.request;
     const struct attempt_record *attempt = job_last_attempt(&job->record);
     if (job->record.state == JOB_DONE)
         return request->optimize && !get(job_metrics(&job->record), request->objective.metric);
@@ -95,7 +95,7 @@ void pruning_check_first_trials(struct batch *batch, int64_t ended)
     int64_t last = MIN(batch->cluster ? MOST_FIRST_TRIALS_SEEN : needed, batch->last_row);
     if (batch->kind != BATCH_SWEEP || ended > last ||
         batch->counts[JOB_FAILED] + batch->counts[JOB_DONE] < needed ||
-        (batch->request.optimize ? best_exists(batch) : batch->counts[JOB_DONE] > 0))
+        (batch->base.request.optimize ? best_exists(batch) : batch->counts[JOB_DONE] > 0))
         return;
     int64_t number = 0, failures = 0;
     for (bool all_failed = true; all_failed && failures < needed && number < last;) {

@@ -16,7 +16,7 @@
 void kept_speeds_open(struct kept_speeds *speeds, struct batch *batch)
 {
     const struct jobs *jobs = batch->owner;
-    int g = gpuset_next(batch->demand.allowed_gpus, 0);
+    int g = gpuset_next(batch->base.demand.allowed_gpus, 0);
     *speeds = (struct kept_speeds){
         .model = speed_model_create(),
         .jobs = jobs,

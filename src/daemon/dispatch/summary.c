@@ -47,7 +47,7 @@ static void describe_batch(struct buffer *out, struct batch *batch)
     json_t *best = best_read(batch);
     if (best)
         buffer_printf(
-            out, "; the best " NAME_FORMAT " is %g, from %s", batch->request.objective.metric,
+            out, "; the best " NAME_FORMAT " is %g, from %s", batch->base.request.objective.metric,
             get_real(best, "value"),
             job_id_format((struct job_id){batch->record.id, get_int(best, "number")}).text);
     json_decref(best);
@@ -61,8 +61,8 @@ char *summarize_end(struct batch *batch)
                   : batch->kind == BATCH_SWEEP ? "sweep"
                                                : "batch",
                   batch->record.id);
-    if (batch->request.name)
-        buffer_printf(&line, " (" NAME_FORMAT ")", batch->request.name);
+    if (batch->base.request.name)
+        buffer_printf(&line, " (" NAME_FORMAT ")", batch->base.request.name);
     buffer_add_text(&line, ": ");
     (batch->record.lone ? describe_job : describe_batch)(&line, batch);
     char *inert = text_inert(line.data);

@@ -219,13 +219,13 @@ void batch_add(struct batch *batch, int64_t size, int64_t nonce, json_t *const p
     batch->record = (struct batch_record){
         .lone = batch_kind_is_lone(batch->kind),
         .size = size,
-        .rest = batch->request.hold ? JOB_HELD : JOB_QUEUED,
-        .ready = batch->request.after_count == 0,
+        .rest = batch->base.request.hold ? JOB_HELD : JOB_QUEUED,
+        .ready = batch->base.request.after_count == 0,
         .submitted = clock_wall(),
     };
     store_add_batch(batch->owner->store, &batch->record, nonce, parts);
-    if (batch->request.name && !batch->for_head)
-        store_write_name(batch->owner->store, batch->record.id, batch->request.name);
+    if (batch->base.request.name && !batch->for_head)
+        store_write_name(batch->owner->store, batch->record.id, batch->base.request.name);
     changes_note(batch->owner, (struct job_id){batch->record.id});
     batch->last_row = -1;
     register_batch(batch);
@@ -327,8 +327,8 @@ char *batch_folder_in_use(struct batch *batch, int64_t number)
 char *batch_hook_log(const struct batch *batch)
 {
     struct hook_record hook;
-    if (!batch->request.on_end || !store_read_hook(batch->owner->store, batch->record.id, &hook) ||
-        hook.runs == 0)
+    if (!batch->base.request.on_end ||
+        !store_read_hook(batch->owner->store, batch->record.id, &hook) || hook.runs == 0)
         return NULL;
     char *folder = batch_log_folder(batch->owner, batch->record.id);
     char *log = xasprintf("%s/on-end-%d.log", folder, hook.runs);

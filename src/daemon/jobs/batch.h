@@ -54,14 +54,7 @@ struct batch {
     struct jobs *owner;
     struct batch_record record;
     enum batch_kind kind;
-    union {
-        struct revision base;
-        struct {
-            struct request request;
-            struct demand demand;
-            struct demand_group *group;
-        };
-    };
+    struct revision base;     /* Revision 0. */
     struct revision **others; /* The revisions from 1 on. */
     int other_count;
     char *parent;     /* The token of the attempt whose lease it divides, or NULL. */

@@ -21,7 +21,7 @@ int target_parse(const char *text, double *target, struct error *err)
 
 json_t *best_read(const struct batch *batch)
 {
-    return batch->request.objective.metric ? batch_stored(batch, BEST_KEY) : NULL;
+    return batch->base.request.objective.metric ? batch_stored(batch, BEST_KEY) : NULL;
 }
 
 bool best_exists(const struct batch *batch)
@@ -34,7 +34,7 @@ bool best_exists(const struct batch *batch)
 
 static bool is_better(const struct batch *batch, double value, double other)
 {
-    return batch->request.objective.maximize ? value > other : value < other;
+    return batch->base.request.objective.maximize ? value > other : value < other;
 }
 
 /* Of settings that tie, the earlier is the best, as in the results. */
@@ -64,7 +64,7 @@ static void drop_unstarted(struct batch *batch, int64_t reached)
         return;
     batch_warn(batch, xasprintf("%s has reached the target of %s, so the sweep ends with %s",
                                 job_id_format((struct job_id){batch->record.id, reached}).text,
-                                batch->request.target,
+                                batch->base.request.target,
                                 job_id_format((struct job_id){batch->record.id, size}).text));
     batch_truncate(batch, size);
 }
@@ -73,7 +73,8 @@ void best_offer(struct batch *batch, int64_t first, const struct score *score)
 {
     double value = score_value(score), target;
     keep_if_best(batch, first, score);
-    if (batch->request.target && target_parse(batch->request.target, &target, NULL) == 0 &&
+    if (batch->base.request.target &&
+        target_parse(batch->base.request.target, &target, NULL) == 0 &&
         (value == target || is_better(batch, value, target)))
         drop_unstarted(batch, first);
 }

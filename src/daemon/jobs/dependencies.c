@@ -34,12 +34,12 @@ static void add_dependent(struct batch *batch, struct job_id dependent)
 enum readiness batch_readiness(struct batch *batch, struct job_id *blocker)
 {
     enum readiness all = DEPENDENCIES_MET;
-    for (size_t i = 0; i < batch->request.after_count; i++) {
+    for (size_t i = 0; i < batch->base.request.after_count; i++) {
         /* A removed dependency counts as met. Had it failed, so would this batch. */
-        struct job_id id = batch->request.after[i].id;
+        struct job_id id = batch->base.request.after[i].id;
         struct batch *other = batch_open(batch->owner, id.batch);
         enum readiness one =
-            other ? readiness_of(other, batch->request.after[i]) : DEPENDENCIES_MET;
+            other ? readiness_of(other, batch->base.request.after[i]) : DEPENDENCIES_MET;
         if (one == DEPENDENCIES_FAILED || (one == DEPENDENCIES_UNMET && all == DEPENDENCIES_MET))
             *blocker = id;
         if (one == DEPENDENCIES_FAILED)
@@ -85,10 +85,10 @@ const struct batch *halted_blocker(struct jobs *jobs, struct job_id id)
         if (!counts[JOB_QUEUED] || map_get(&followed, ids[i].batch))
             continue;
         map_put(&followed, ids[i].batch, batch);
-        for (size_t a = 0; !batch->record.ready && a < batch->request.after_count; a++)
-            APPEND(ids, count) = batch->request.after[a].id;
+        for (size_t a = 0; !batch->record.ready && a < batch->base.request.after_count; a++)
+            APPEND(ids, count) = batch->base.request.after[a].id;
         if (batch->kind == BATCH_EACH && batch->resident.count == 0)
-            APPEND(ids, count) = batch->request.after_each;
+            APPEND(ids, count) = batch->base.request.after_each;
     }
     free(ids);
     map_free(&followed);

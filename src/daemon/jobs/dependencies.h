@@ -17,7 +17,7 @@ enum readiness trial_readiness(struct batch *batch, int64_t number, struct job_i
 /* Whether a sweep was halted because its trials did not report the metric of --optimize. */
 static inline bool halted_for_metric(const struct batch *batch)
 {
-    return batch->halted && batch->request.optimize && batch->counts[JOB_DONE] > 0;
+    return batch->halted && batch->base.request.optimize && batch->counts[JOB_DONE] > 0;
 }
 
 /*

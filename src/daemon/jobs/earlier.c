@@ -41,7 +41,7 @@ static struct setting *setting_at(struct lesson *lesson, const double *point)
 /* A trial that lacks the metric may have been written to report another, so it is not bad. */
 static void add_trial(struct lesson *lesson, const struct job *job)
 {
-    const struct objective *objective = &lesson->batch->request.objective;
+    const struct objective *objective = &lesson->batch->base.request.objective;
     struct score alone = {0};
     score_add(&alone, job, objective);
     if (alone.silent || alone.counts[TPE_UNKNOWN] ||
@@ -89,10 +89,10 @@ struct earlier_counts earlier_teach(const struct batch *batch, const struct tria
                                     uint64_t history_key, struct tpe *tpe)
 {
     struct lesson lesson = {batch, space_create(trials), .history_key = history_key,
-                            .own_hash = hash_settings(&batch->request, trials)};
+                            .own_hash = hash_settings(&batch->base.request, trials)};
     space_dimensions(lesson.space, &lesson.dimensions);
-    for (size_t i = 0; i < batch->request.learn_from_count; i++)
-        add_sweep(&lesson, batch->request.learn_from[i]);
+    for (size_t i = 0; i < batch->base.request.learn_from_count; i++)
+        add_sweep(&lesson, batch->base.request.learn_from[i]);
     for (size_t i = 0; i < lesson.count; i++) {
         struct tpe_result result = score_result(&lesson.settings[i]->score);
         result.foreign = lesson.settings[i]->same < trials_repeats(trials);

@@ -24,9 +24,9 @@ static void on_timer(struct ev_loop *ev, ev_timer *timer, int events)
 static void follower_open(struct batch *batch)
 {
     struct map *by_leader = &batch->owner->followers;
-    struct list *followers = map_get(by_leader, batch->request.after_each.batch);
+    struct list *followers = map_get(by_leader, batch->base.request.after_each.batch);
     if (!followers)
-        map_put(by_leader, batch->request.after_each.batch,
+        map_put(by_leader, batch->base.request.after_each.batch,
                 followers = xcalloc(1, sizeof *followers));
     list_append(followers, &batch->follower_link);
     batch->following.open = true;
@@ -39,10 +39,10 @@ void follower_close(struct batch *batch)
     if (!batch->following.open)
         return;
     struct map *by_leader = &batch->owner->followers;
-    struct list *followers = map_get(by_leader, batch->request.after_each.batch);
+    struct list *followers = map_get(by_leader, batch->base.request.after_each.batch);
     list_remove(followers, &batch->follower_link);
     if (followers->count == 0) {
-        map_remove(by_leader, batch->request.after_each.batch);
+        map_remove(by_leader, batch->base.request.after_each.batch);
         free(followers);
     }
     ev_timer_stop(batch->owner->loop->ev, &batch->following.timer);
@@ -113,7 +113,7 @@ void followers_notify(struct batch *leader)
 {
     followers_each (batch, leader) {
         if (follows_one_trial(batch, leader)) {
-            if (may_have_ended(leader, batch->request.after_each.number))
+            if (may_have_ended(leader, batch->base.request.after_each.number))
                 examine(batch, leader, 1);
             continue;
         }
@@ -150,7 +150,7 @@ static void conclude(struct batch *batch)
 {
     struct store *store = batch->owner->store;
     struct batch *leader = batch_leader(batch);
-    struct job_id next = {batch->request.after_each.batch, 0};
+    struct job_id next = {batch->base.request.after_each.batch, 0};
     batch->following.concluded = true;
     for (; leader && (next.number = store_next_job(store, next, JOB_STATES_UNFINISHED)) >= 0 &&
            next.number <= batch->record.size;
@@ -169,7 +169,8 @@ static void conclude(struct batch *batch)
 /* A leader that is not in memory has finished. One that is may have ends still to tell. */
 static bool may_conclude(const struct batch *batch)
 {
-    const struct batch *leader = map_get(&batch->owner->batches, batch->request.after_each.batch);
+    const struct batch *leader =
+        map_get(&batch->owner->batches, batch->base.request.after_each.batch);
     return !leader ||
            (leader->ended_count == 0 && (batch_is_finished(leader) || has_ended_in_bulk(leader)));
 }
@@ -239,7 +240,7 @@ void follower_prepare_retry(struct batch *batch, struct selection selection)
 uint64_t follower_place(const struct batch *batch)
 {
     uint64_t place = 0;
-    while ((batch = map_get(&batch->owner->batches, batch->request.after_each.batch)))
+    while ((batch = map_get(&batch->owner->batches, batch->base.request.after_each.batch)))
         if (batch->counts[JOB_QUEUED] > 0)
             place = job_id_key((struct job_id){batch->record.id});
     return place;

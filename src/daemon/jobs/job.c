@@ -166,7 +166,7 @@ void job_note_rungs(struct job *job, json_t *rungs, int first)
 {
     struct attempt_record *record = job_last_attempt(&job->record);
     size_t counted = json_array_size(record->rungs);
-    if (!job->batch->request.stop_early.metric || json_array_size(rungs) <= counted)
+    if (!job->batch->base.request.stop_early.metric || json_array_size(rungs) <= counted)
         return;
     json_decref(record->rungs);
     record->rungs = json_incref(rungs);
@@ -185,7 +185,7 @@ void job_note_rungs(struct job *job, json_t *rungs, int first)
 
 static char *explain_missing_metric(const struct job *job)
 {
-    const struct request *request = &job->batch->request;
+    const struct request *request = &job->batch->base.request;
     const char *metric = request->objective.metric;
     if (!metric || get(job_metrics(&job->record), metric))
         return NULL;
@@ -241,7 +241,7 @@ bool job_apply(struct job *job, enum job_event event, enum job_reason reason)
 
 int64_t batch_first_trials(struct batch *batch)
 {
-    return batch->request.optimize ? FIRST_SETTINGS * batch_repeats(batch) : FIRST_TRIALS;
+    return batch->base.request.optimize ? FIRST_SETTINGS * batch_repeats(batch) : FIRST_TRIALS;
 }
 
 void batch_count(struct batch *batch, int64_t number, int64_t counts[JOB_STATE_COUNT])

@@ -36,7 +36,7 @@ void jobs_set_paused(struct jobs *jobs, bool all, gpuset gpus)
 
 static void pass_on_ends(struct batch *batch)
 {
-    for (size_t i = 0; batch->request.objective.metric && i < batch->ended_count; i++) {
+    for (size_t i = 0; batch->base.request.objective.metric && i < batch->ended_count; i++) {
         int64_t first = batch_first_of_setting(batch, batch->ended[i]);
         if (first > batch->record.size || setting_is_unfinished(batch, first))
             continue;
@@ -89,7 +89,7 @@ static void settle(struct jobs *jobs, struct batch *batch)
     }
     batch_list_if_finished(batch);
     queue_update(batch);
-    if (batch->request.on_end)
+    if (batch->base.request.on_end)
         review_hook(batch);
     if (finished)
         batch_mark_dependents(batch, 0);

@@ -119,7 +119,7 @@ static void set_alarm(struct revision *revision)
 static void update_revision(struct revision *revision)
 {
     struct batch *batch = revision->batch;
-    int limit = batch->request.max_parallel;
+    int limit = batch->base.request.max_parallel;
     bool early = revision_is_early(revision);
     bool ready = revision_queued(revision) > 0 && batch->record.ready && !batch->suspended &&
                  !early && (!limit || batch->counts[JOB_RUNNING] < limit);
@@ -128,7 +128,7 @@ static void update_revision(struct revision *revision)
         set_alarm(revision);
     /* An auto job needs its values to be seen, and a search should choose those late. */
     if (ready && revision->number == batch->record.rest_revision)
-        batch_load_queued(batch, batch->request.optimize ? 1 : width_of(revision));
+        batch_load_queued(batch, batch->base.request.optimize ? 1 : width_of(revision));
     if (ready == (revision->group != NULL))
         return;
     (ready ? join_group : queue_leave)(revision);
@@ -152,7 +152,7 @@ int64_t group_queued(const struct demand_group *group)
     if (group->revisions.count <= MOST_BATCHES_COUNTED)
         group_each (revision, group) {
             struct batch *batch = revision->batch;
-            int limit = batch->request.max_parallel;
+            int limit = batch->base.request.max_parallel;
             int64_t queued = revision_queued(revision);
             count += limit ? MIN(queued, limit - batch->counts[JOB_RUNNING]) : queued;
             count += batch->for_head ? batch_detail(batch)->spec.head.backlog : 0;

@@ -40,7 +40,8 @@ static enum tpe_status add_pruned(struct score *score, const struct job *job)
     if (!json_is_number(value))
         return value ? TPE_FAILED : TPE_UNKNOWN;
     score->rung_sum += last->first_rung + rungs;
-    score->pruned_loss_sum += as_loss(json_number_value(value), &job->batch->request.stop_early);
+    score->pruned_loss_sum +=
+        as_loss(json_number_value(value), &job->batch->base.request.stop_early);
     return TPE_PRUNED;
 }
 
@@ -77,7 +78,7 @@ struct score score_setting(struct batch *batch, int64_t first)
     struct score score = {0};
     for (int64_t number = first; number < first + batch_repeats(batch); number++) {
         struct job *job = job_open(batch, number);
-        score_add(&score, job, &batch->request.objective);
+        score_add(&score, job, &batch->base.request.objective);
         job_close(job);
     }
     return score;

@@ -75,7 +75,7 @@ void search_draw(struct job *job)
 {
     struct batch *batch = job->batch;
     int64_t number = job->record.id.number;
-    if (!batch->request.optimize || job->drawn || !batch_detail(batch)->trials)
+    if (!batch->base.request.optimize || job->drawn || !batch_detail(batch)->trials)
         return;
     job->drawn = true;
     if (batch_is_drawn(batch, number))

@@ -32,7 +32,7 @@ int64_t hash_job_settings(struct batch *batch, int64_t number)
 {
     const struct trials *trials = batch_detail(batch)->trials;
     if (!batch->record.revised)
-        return hash_settings(&batch->request, trials);
+        return hash_settings(&batch->base.request, trials);
     struct job *job = job_open(batch, number);
     struct request request;
     request_parse(&request, job_attempt_options(job, job_last_attempt(&job->record)), NULL);

@@ -29,7 +29,7 @@ int64_t batch_first_of_setting(struct batch *batch, int64_t number)
 
 struct batch *batch_leader(const struct batch *batch)
 {
-    int64_t id = batch->request.after_each.batch;
+    int64_t id = batch->base.request.after_each.batch;
     struct batch *leader = id ? batch_open(batch->owner, id) : NULL;
     if (!leader || leader->removed)
         return NULL;
@@ -39,7 +39,7 @@ struct batch *batch_leader(const struct batch *batch)
 
 int64_t followed_number(const struct batch *batch, const struct batch *leader, int64_t number)
 {
-    return follows_one_trial(batch, leader) ? batch->request.after_each.number : number;
+    return follows_one_trial(batch, leader) ? batch->base.request.after_each.number : number;
 }
 
 bool follower_is_ready(const struct batch *batch, int64_t number, char **machine)
@@ -60,10 +60,10 @@ static json_t *own_values(struct batch *batch, int64_t number)
     const struct trials *trials = batch_detail(batch)->trials;
     json_t *values = trials ? trials_values(trials, batch_trial(batch, number)) : json_object();
     json_t *drawn =
-        batch->request.optimize ? batch_stored(batch, batch_setting(batch, number)) : NULL;
+        batch->base.request.optimize ? batch_stored(batch, batch_setting(batch, number)) : NULL;
     json_t *own = json_pack("{so}", "values", values);
     json_object_update(values, get(drawn, "values"));
-    if (drawn || !batch->request.optimize)
+    if (drawn || !batch->base.request.optimize)
         put(own, "params", values_to_params(values));
     json_decref(drawn);
     return own;
@@ -131,7 +131,7 @@ json_t *batch_params(struct batch *batch, int64_t number)
 
 bool batch_is_drawn(struct batch *batch, int64_t number)
 {
-    if (!batch->request.optimize && batch->kind != BATCH_EACH)
+    if (!batch->base.request.optimize && batch->kind != BATCH_EACH)
         return true;
     json_t *params = find_member(batch, number, "params");
     bool drawn = params != NULL;

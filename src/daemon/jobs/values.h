@@ -38,7 +38,7 @@ struct batch *batch_leader(const struct batch *batch);
 
 static inline bool follows_one_trial(const struct batch *batch, const struct batch *leader)
 {
-    return batch->request.after_each.number || leader->record.lone;
+    return batch->base.request.after_each.number || leader->record.lone;
 }
 
 /* Returns the number in that batch of the trial that a job follows. */

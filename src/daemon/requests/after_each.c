@@ -41,7 +41,7 @@ static void describe_followers(const struct batch *batch, struct batch *leader,
 int check_after_each(const struct batch *batch, const struct trials *trials, bool dry_run,
                      int64_t *size, json_t *reply, struct error *err)
 {
-    struct job_id id = batch->request.after_each;
+    struct job_id id = batch->base.request.after_each;
     if ((batch->kind == BATCH_EACH) != (id.batch != 0) || (id.batch && *size != 1))
         return fail(err, "'kind' does not suit the option after-each");
     if (!id.batch)

@@ -44,7 +44,7 @@ static bool admits(const struct filter *filter, enum job_state state, enum job_r
 
 static bool may_admit_any(const struct filter *filter, const struct batch *batch)
 {
-    const char *name = batch->request.name;
+    const char *name = batch->base.request.name;
     return job_count_in(batch->counts, filter->states) > 0 &&
            (!filter->names || (name && get(filter->names, name)));
 }

@@ -33,7 +33,7 @@ static void mention_earlier(const struct request *request, struct earlier_counts
 static int check_earlier(const struct batch *batch, const struct trials *trials, const char *origin,
                          int64_t *size, json_t *reply, struct error *err)
 {
-    const struct request *request = &batch->request;
+    const struct request *request = &batch->base.request;
     struct job_id id;
     for (size_t i = 0; i < request->learn_from_count; i++)
         if (!batch_find(batch->owner, job_id_format(request->learn_from[i]).text, &id, err))
@@ -64,7 +64,7 @@ static int check_earlier(const struct batch *batch, const struct trials *trials,
 int check_search(const struct batch *batch, const struct trials *trials, const char *origin,
                  bool dry_run, int64_t *size, json_t *reply, struct error *err)
 {
-    const struct request *request = &batch->request;
+    const struct request *request = &batch->base.request;
     if (batch->kind != BATCH_SWEEP && (request->objective.metric || request->mean_over.count))
         return refuse(err, "--optimize, --rank-by and --mean-over compare the trials of a sweep; "
                            "use them with 'berth sweep'");
@@ -91,10 +91,10 @@ int check_search(const struct batch *batch, const struct trials *trials, const c
 void warn_if_too_parallel(const struct batch *batch, int64_t size, int64_t repeats,
                           const struct machine_view *view, json_t *reply)
 {
-    int64_t most = size / 2, limit = batch->request.max_parallel;
-    if (!batch->request.optimize || batch->cluster || size <= FIRST_SETTINGS * repeats ||
+    int64_t most = size / 2, limit = batch->base.request.max_parallel;
+    if (!batch->base.request.optimize || batch->cluster || size <= FIRST_SETTINGS * repeats ||
         (limit && limit <= most) || most >= MOST_COUNTED ||
-        (int64_t)sched_capacity(view, &batch->demand, most + 1).jobs <= most)
+        (int64_t)sched_capacity(view, &batch->base.demand, most + 1).jobs <= most)
         return;
     reply_notice(reply,
                  xasprintf("warning: over half of the %" PRId64 " trials can start at once, before "
@@ -107,7 +107,7 @@ int plan_search_size(struct batch *batch, const char *max_trials, int64_t *size,
 {
     const struct trials *trials = batch_detail(batch)->trials;
     int64_t id = batch->record.id, wanted, repeats = batch_repeats(batch);
-    if (!batch->request.optimize || !trials)
+    if (!batch->base.request.optimize || !trials)
         return refuse(err,
                       "only a search, with --optimize, can be given another --max-trials; "
                       "cancel what is left of %" PRId64 ", or submit more",

@@ -144,18 +144,18 @@ static void add_capacity(json_t *reply, const struct batch *batch, int64_t size,
                          const struct machine_view *view)
 {
     int64_t limit = MIN(size, MAX_COUNTED);
-    if (batch->request.max_parallel)
-        limit = MIN(limit, batch->request.max_parallel);
-    struct capacity capacity = sched_capacity(view, &batch->demand, limit);
+    if (batch->base.request.max_parallel)
+        limit = MIN(limit, batch->base.request.max_parallel);
+    struct capacity capacity = sched_capacity(view, &batch->base.demand, limit);
     enum wait wait = capacity.limited_by;
     put_int(reply, "at_once", capacity.jobs);
     put_text(reply, "limited_by",
-             wait == WAIT_CORES                  ? "cores"
-             : wait == WAIT_HOST_MEM             ? "host memory"
-             : wait == WAIT_NONE                 ? (limit == size ? NULL : "--max-parallel")
-             : batch->demand.kind == LEASE_WHOLE ? "GPUs"
-             : batch->demand.kind == LEASE_AUTO  ? "GPUs, until their sizes are learned"
-                                                 : "GPU memory");
+             wait == WAIT_CORES                       ? "cores"
+             : wait == WAIT_HOST_MEM                  ? "host memory"
+             : wait == WAIT_NONE                      ? (limit == size ? NULL : "--max-parallel")
+             : batch->base.demand.kind == LEASE_WHOLE ? "GPUs"
+             : batch->base.demand.kind == LEASE_AUTO  ? "GPUs, until their sizes are learned"
+                                                      : "GPU memory");
 }
 
 static bool compete(const struct demand *a, const struct demand *b)
@@ -170,9 +170,9 @@ static bool has_room(const struct submission *submission, const struct batch *ba
     const struct jobs *jobs = batch->owner;
     list_each (group, &jobs->groups, struct demand_group, link)
         if (batch_is_inside(group_head(group)->batch, submission->parent) &&
-            compete(&group_head(group)->demand, &batch->demand))
+            compete(&group_head(group)->demand, &batch->base.demand))
             return false;
-    struct candidate candidate = {.demand = &batch->demand}, *candidates[] = {&candidate};
+    struct candidate candidate = {.demand = &batch->base.demand}, *candidates[] = {&candidate};
     return (!jobs->paused || submission->parent) &&
            sched_place(view, candidates, 1, clock_steady(), &(struct lease){0});
 }
@@ -202,9 +202,10 @@ static void store_batch(struct submission *submission, struct batch *batch, int6
               (json_t *[PART_COUNT]){spec, trials, context ? context : json_null()});
     json_decref(spec);
     json_decref(trials);
-    if (batch->request.on_end)
+    if (batch->base.request.on_end)
         store_add_hook(batch->owner->store, batch->record.id, hook_context_of(submission->message));
-    if (batch->demand.gpus > 0 && !batch->request.hold && !batch->parent && !batch->cluster)
+    if (batch->base.demand.gpus > 0 && !batch->base.request.hold && !batch->parent &&
+        !batch->cluster)
         batch_await_sample(batch, monitor_want(submission->server->monitor, false));
     if (batch->kind == BATCH_RUN)
         foreground_connect(submission->server->attempts, batch, &submission->spec.keeper);
@@ -221,7 +222,7 @@ static int admit(struct submission *submission, json_t *reply, struct error *err
     int result = -1;
     machine_view_build(&view, submission->server->attempts, submission->parent);
     /* The machines check what a job asks of them, and the head checks the batch as a whole. */
-    if (!batch || (!batch->cluster && sched_check(&view, &batch->demand, err) < 0) ||
+    if (!batch || (!batch->cluster && sched_check(&view, &batch->base.demand, err) < 0) ||
         !(trials = trials_create(get(message, "trials"), err)) ||
         (!batch->for_head &&
          check_metric_options(&submission->request, batch->kind, trials, err) < 0))
@@ -239,7 +240,7 @@ static int admit(struct submission *submission, json_t *reply, struct error *err
         goto out;
     warn_if_too_parallel(batch, size, trials_repeats(trials), &view, reply);
     put_int(reply, "size", size);
-    put_text(reply, "lease", lease_kind_name(batch->demand.kind));
+    put_text(reply, "lease", lease_kind_name(batch->base.demand.kind));
     if (dry_run) {
         if (batch->for_head)
             put_bool(reply, "room", has_room(submission, batch, &view));
@@ -272,7 +273,7 @@ static bool answer_repeat(struct jobs *jobs, const json_t *message, json_t *repl
     put_text(reply, "id", job_id_format((struct job_id){id}).text);
     put_int(reply, "size", batch->record.size);
     put(reply, "notices", json_array());
-    put_text(reply, "lease", lease_kind_name(batch->demand.kind));
+    put_text(reply, "lease", lease_kind_name(batch->base.demand.kind));
     return true;
 }
 

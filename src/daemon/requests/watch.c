@@ -63,7 +63,8 @@ static json_t *reply_if_due(const struct client *client, double *next)
         put_bool(reply, "finished", finished);
         put_bool(reply, "halted", halted);
         put_text(reply, "unreported",
-                 halted && halted_for_metric(halted) ? halted->request.objective.metric : NULL);
+                 halted && halted_for_metric(halted) ? halted->base.request.objective.metric
+                                                     : NULL);
         put_text(reply, "warning", id.number ? NULL : batch->warning);
         put(reply, "best", id.number ? NULL : view_best(batch));
         put_text(reply, "sweep",

@@ -131,8 +131,8 @@ static bool link_dependencies(const struct outlook *outlook, struct prospect *pr
 {
     const struct batch *batch = prospect->revision->batch;
     struct workload *workload = &prospect->workload;
-    for (size_t i = 0; !batch->record.ready && i < batch->request.after_count; i++) {
-        struct job_id id = batch->request.after[i].id;
+    for (size_t i = 0; !batch->record.ready && i < batch->base.request.after_count; i++) {
+        struct job_id id = batch->base.request.after[i].id;
         struct batch *before = find_unfinished(batch->owner, id.batch);
         if (before && (id.number || workload->after_count >= MOST_PER_GROUP ||
                        !add_workloads(outlook, before, &workload->after, &workload->after_count)))
@@ -145,11 +145,11 @@ static void link_leader(const struct outlook *outlook, struct prospect *prospect
 {
     const struct batch *batch = prospect->revision->batch;
     struct workload *workload = &prospect->workload;
-    struct batch *leader = find_unfinished(batch->owner, batch->request.after_each.batch);
+    struct batch *leader = find_unfinished(batch->owner, batch->base.request.after_each.batch);
     const struct workload **all = NULL;
     size_t count = 0;
     *(leader ? &workload->following : &workload->ready) += count_following(prospect->revision);
-    if (leader && !batch->request.after_each.number &&
+    if (leader && !batch->base.request.after_each.number &&
         add_workloads(outlook, leader, &all, &count) && count == 1)
         workload->leader = all[0];
     free(all);
@@ -177,7 +177,7 @@ static void describe_workload(const struct outlook *outlook, struct prospect *pr
     *workload = (struct workload){
         .next = next_candidate(revision),
         .run_times = attempts_run_times(outlook->attempts, batch),
-        .max_parallel = batch->request.max_parallel,
+        .max_parallel = batch->base.request.max_parallel,
         .batch = batch->record.id,
         .not_before = revision_is_early(revision)
                           ? clock_steady() + revision->request.start_at - clock_wall()

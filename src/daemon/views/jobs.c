@@ -78,6 +78,7 @@ static json_t *view_attempt(const struct job *job, size_t index)
     put(json, "seconds_alone", record->seconds_alone ? json_number(record->seconds_alone) : NULL);
     put_int(json, "refusals", record->refusals);
     put_int(json, "card_refusals", record->card_refusals);
+    put(json, "gpu_mem_needed", record->refused_need ? json_integer(record->refused_need) : NULL);
     put_bool(json, "escaped", record->escaped);
     put_owned_text(json, "log",
                    job->batch->kind == BATCH_RUN
@@ -162,7 +163,7 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     bool drawn = batch_is_drawn(batch, number);
 
     put_text(json, "id", job_id_format(record->id).text);
-    put_text(json, "name", batch->request.name);
+    put_text(json, "name", batch->base.request.name);
     put_text(json, "state", job_state_name(record->state));
     put_text(json, "reason", job_reason_name(record->reason));
     copy_members(json, current, outcome_keys);
@@ -210,10 +211,10 @@ json_t *view_best(struct batch *batch)
         return NULL;
     int64_t number = get_int(best, "number");
     json_t *json = json_object(), *params = batch_params(batch, number);
-    for (size_t i = 0; i < batch->request.mean_over.count; i++)
-        json_object_del(params, batch->request.mean_over.items[i]);
+    for (size_t i = 0; i < batch->base.request.mean_over.count; i++)
+        json_object_del(params, batch->base.request.mean_over.items[i]);
     put_text(json, "id", job_id_format((struct job_id){batch->record.id, number}).text);
-    put_text(json, "metric", batch->request.objective.metric);
+    put_text(json, "metric", batch->base.request.objective.metric);
     put_real(json, "value", get_real(best, "value"));
     put(json, "params", params);
     put_int(json, "trials", get_int(best, "trials"));
@@ -226,14 +227,14 @@ json_t *view_batch(struct batch *batch)
     const struct batch_detail *detail = batch_detail(batch);
     json_t *json = json_object();
     put_text(json, "id", job_id_format((struct job_id){batch->record.id}).text);
-    put_text(json, "name", batch->request.name);
+    put_text(json, "name", batch->base.request.name);
     put_text(json, "kind", batch_kind_names.names[batch->kind]);
     put_text(json, "state", job_state_name(overall_state(batch->counts)));
     put_int(json, "size", batch->record.size);
     put(json, "counts", view_counts(batch->counts));
     put(json, "command", view_template(batch));
     put(json, "best", view_best(batch));
-    put_text(json, "lease", lease_kind_name(batch->demand.kind));
+    put_text(json, "lease", lease_kind_name(batch->base.demand.kind));
     put(json, "options", json_incref(revision_options(&batch->base)));
     put_owned_text(json, "on_end_log", batch_hook_log(batch));
     add_source(json, &detail->spec);

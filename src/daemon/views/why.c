@@ -198,12 +198,12 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
     size_t start = out->length;
     if (!batch->record.ready && batch_readiness(batch, &blocker) != DEPENDENCIES_MET) {
         buffer_printf(out, "waits for job %s to finish (%s)", job_id_format(blocker).text,
-                      must_succeed(&batch->request, blocker) ? "--after" : "--after-any");
+                      must_succeed(&batch->base.request, blocker) ? "--after" : "--after-any");
     } else if (!job->resident &&
                trial_readiness(batch, job->record.id.number, &blocker) != DEPENDENCIES_MET) {
         buffer_printf(out, "waits for job %s to finish (--after-each)",
                       job_id_format(blocker).text);
-        return batch->request.after_each.batch;
+        return batch->base.request.after_each.batch;
     } else if (revision_is_early(revision)) {
         buffer_printf(out, "waits until %s (--start-at), which is in %s",
                       options_value(revision_options(revision), "start-at"),
@@ -225,7 +225,7 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
                       keepers_problem(attempts->keepers));
     } else if (!revision->group) {
         buffer_printf(out, "waits because %d of its batch are running, which is its --max-parallel",
-                      batch->request.max_parallel);
+                      batch->base.request.max_parallel);
     } else {
         struct job *front[AUTO_LOOKAHEAD];
         size_t count = group_front(revision->group, front);

@@ -1,0 +1,24 @@
+-- A store with a batch that has been edited and has a hook. It never changes.
+BEGIN TRANSACTION;
+CREATE TABLE batches (id INTEGER PRIMARY KEY AUTOINCREMENT, lone INTEGER NOT NULL, size INTEGER NOT NULL, rest TEXT NOT NULL, rest_reason TEXT, ready INTEGER NOT NULL, submitted REAL NOT NULL, finished REAL NOT NULL, context INTEGER NOT NULL, nonce INTEGER NOT NULL, spec TEXT NOT NULL, trials TEXT NOT NULL, rest_revision INTEGER NOT NULL DEFAULT 0);
+INSERT INTO "batches" VALUES(1,0,3,'held',NULL,1,1.79870230915323233607e+09,0.0,2509841812626780685,6442984392521926667,'{"kind":"sweep","options":["hold","name=first","gpus=0.5","on-end=echo $BERTH_STATE"],"origin":"/","scope":{"cpus":"0-1","cpu_quota":2,"host_mem":25273536512,"namespaces":-3996840412826919475},"scope_gpus":["GPU-9e3779b1-51b0-4be4-a7b0-000000000000","GPU-3c6ef362-51b0-4be4-a7b0-000000000001","GPU-daa66d13-51b0-4be4-a7b0-000000000002","GPU-78dde6c4-51b0-4be4-a7b0-000000000003"],"gpus":1}','{"description":{"format":1,"command":["sh","-c","echo $WORD {n}"],"axes":[{"names":["n"],"values":["1","2","3"]}]},"skipped":null}',0);
+CREATE TABLE contexts (id INTEGER PRIMARY KEY, users INTEGER NOT NULL, body TEXT NOT NULL);
+INSERT INTO "contexts" VALUES(2509841812626780685,2,'{"umask":18,"nice":0,"cwd":"/","env":["PATH=/usr/bin:/bin"]}');
+CREATE TABLE hooks (batch INTEGER PRIMARY KEY, context INTEGER NOT NULL, runs INTEGER NOT NULL, armed INTEGER NOT NULL);
+INSERT INTO "hooks" VALUES(1,2509841812626780685,0,1);
+CREATE TABLE jobs (batch INTEGER NOT NULL, number INTEGER NOT NULL, state TEXT NOT NULL, reason TEXT, retries INTEGER NOT NULL, restarts INTEGER NOT NULL, floor INTEGER NOT NULL, attempts TEXT, revision INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (batch, number)) WITHOUT ROWID;
+INSERT INTO "jobs" VALUES(1,1,'done',NULL,0,0,0,'[{"started":1798702309.1588178,"ended":1798702309.1612966,"host":"host","gpu_model":"Simulated GPU 24GB","gpus":[0],"gpu_uuids":["GPU-9e3779b1-51b0-4be4-a7b0-000000000000"],"cpus":"0-1","gpu_mem":12616466432,"gpu_mem_peak":0,"options":["hold","gpus=0.5","on-end=echo $BERTH_STATE","name=edited","env=WORD=all","preemptible"],"outcome":"done","exit_code":0}]',0);
+INSERT INTO "jobs" VALUES(1,2,'held',NULL,0,0,0,NULL,1);
+CREATE TABLE names (batch INTEGER PRIMARY KEY, name TEXT NOT NULL);
+INSERT INTO "names" VALUES(1,'edited');
+CREATE TABLE revisions (batch INTEGER PRIMARY KEY, body TEXT NOT NULL);
+INSERT INTO "revisions" VALUES(1,'[{"options":["hold","gpus=0.5","on-end=echo $BERTH_STATE","name=edited","env=WORD=all","preemptible"],"scope_gpus":["GPU-9e3779b1-51b0-4be4-a7b0-000000000000","GPU-3c6ef362-51b0-4be4-a7b0-000000000001","GPU-daa66d13-51b0-4be4-a7b0-000000000002","GPU-78dde6c4-51b0-4be4-a7b0-000000000003"],"gpus":1},{"options":["hold","on-end=echo $BERTH_STATE","name=edited","preemptible","env=WORD=own","gpu-mem=2G","start-at=2020-01-01T00:00:00+0000"],"scope_gpus":["GPU-9e3779b1-51b0-4be4-a7b0-000000000000","GPU-3c6ef362-51b0-4be4-a7b0-000000000001","GPU-daa66d13-51b0-4be4-a7b0-000000000002","GPU-78dde6c4-51b0-4be4-a7b0-000000000003"],"gpus":1}]');
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+INSERT INTO "settings" VALUES('durations','{"groups":[[6735494767654424883,1.0,0.002616617999592563,0.002616617999592563]],"run_times":[[1,0.0024788379669189453]]}');
+INSERT INTO "settings" VALUES('identity','{"tag":"0539d2e4"}');
+CREATE TABLE trial_values (batch INTEGER NOT NULL, key INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (batch, key)) WITHOUT ROWID;
+CREATE INDEX names_by_name ON names (name);
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('batches',1);
+COMMIT;
+PRAGMA user_version = 3;
