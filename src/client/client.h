@@ -105,12 +105,14 @@ char *client_log_folder(struct berth *client, const char *id);
 /* Returns {"gpus", "driver", "paused"}. */
 json_t *client_gpus(struct berth *client, struct error *err);
 
-/* `action` is cancel, hold, release or rm. The answer counts the jobs that "changed" for each id.
+/*
+ * `action` is cancel, hold, release or rm. The answer counts the jobs that "changed" for each id.
  */
 json_t *client_control(struct berth *client, const char *action, char *const *ids,
                        struct error *err);
 
-/* These are its two halves, for a caller that adds to the request. Sending takes ownership of that.
+/*
+ * These are its two halves, for a caller that adds to the request. Sending takes ownership of that.
  */
 json_t *control_request(const char *action, char *const *ids);
 json_t *control_send(struct berth *client, json_t *request, struct error *err);

@@ -89,7 +89,8 @@ static unsigned states_of(const struct job_filter *filter)
     return filter->reasons ? states & STATE_BIT(JOB_FAILED) : states;
 }
 
-/* The daemon leaves out most of what does not match, but that of an earlier release leaves in all.
+/*
+ * The daemon leaves out most of what does not match, but that of an earlier release leaves in all.
  */
 static bool matches(const struct job_filter *filter, const json_t *view)
 {

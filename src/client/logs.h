@@ -1,4 +1,5 @@
-/* Reads the logs of jobs. A job's first output creates its log, so a missing log counts as empty.
+/*
+ * Reads the logs of jobs. A job's first output creates its log, so a missing log counts as empty.
  */
 #pragma once
 

@@ -42,7 +42,8 @@ void execution_refuse(struct execution *execution, const char *cause);
 /* Begins to send SIGTERM down the tree, and starts the grace period. A `note` explains `why`. */
 void execution_stop(struct execution *execution, enum stop why, const char *note);
 
-/* Replaces the time limit, which counts from the start. That does not revive a job that is ending.
+/*
+ * Replaces the time limit, which counts from the start. That does not revive a job that is ending.
  */
 void execution_set_timeout(struct execution *execution, double seconds);
 

@@ -66,7 +66,8 @@ static struct verdict judge(const struct attempt_end *end)
     return (struct verdict){ON_FAILURE, REASON_GPU_MEMORY};
 }
 
-/* Names the attempt's result. If that is a failure and `again` is not ON_FAILURE, `again` follows.
+/*
+ * Names the attempt's result. If that is a failure and `again` is not ON_FAILURE, `again` follows.
  */
 static struct verdict complete(struct verdict verdict, enum job_event again)
 {

@@ -26,7 +26,8 @@ int main()
     std::printf("%d\n", berth_wait(client, id.text, 0, nullptr) == BERTH_UNFINISHED);
     berth_release(client, id.text, nullptr);
     std::printf("%d\n", berth_wait(client, id.text, -1, nullptr) == BERTH_FAILED);
-    const char *more[] = {"reason=exit", "start-at=+1h", nullptr}, *urgent[] = {"priority=1", nullptr};
+    const char *more[] = {"reason=exit", "start-at=+1h", nullptr};
+    const char *urgent[] = {"priority=1", nullptr};
     std::printf("%d", berth_retry_with(client, "last", more, nullptr));
     std::printf("%d", berth_edit(client, "last", urgent, nullptr));
     std::printf("%d\n", berth_requeue(client, "last", nullptr, nullptr));

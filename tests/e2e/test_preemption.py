@@ -1,4 +1,4 @@
-"""--preemptible and `berth requeue`. tests/unit/sched/test_preempt.c tests the choice of victims."""
+"""--preemptible and `berth requeue`. Unit tests cover the choice of the jobs that give way."""
 
 import os
 

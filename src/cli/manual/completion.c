@@ -72,7 +72,8 @@ static void print_values_function(void)
          "}\n");
 }
 
-/* Returns the kind of value that completion can list for a placeholder such as "ID,...", or NULL.
+/*
+ * Returns the kind of value that completion can list for a placeholder such as "ID,...", or NULL.
  */
 static const char *listed_kind(const char *placeholder)
 {

@@ -47,8 +47,8 @@ static void print_command(const struct command *command)
         putchar('\n');
         print_prose(command->details, "\n");
     }
-    unsigned elsewhere = TAKES_REQUEST | (command == &command_edit ? 0 : TAKES_CHANGES);
-    print_options(&(struct command){.flags = command->flags, .takes = command->takes & ~elsewhere});
+    print_options(
+        &(struct command){.flags = command->flags, .takes = command->takes & ~TAKES_REQUEST});
     if (command->takes & TAKES_REQUEST)
         puts("\nThis command also takes the [job options](#job-options).");
     printf("\nExample:\n\n```sh\n%s\n```\n", command->example);

@@ -124,7 +124,8 @@ static void *handle(void *data)
     return NULL;
 }
 
-/* Debian builds the library with stacks of 100 kB, so the handler gets a thread with a usual one.
+/*
+ * Debian builds the library with stacks of 100 kB, so the handler gets a thread with a usual one.
  */
 static void handle_on_full_stack(struct exchange *exchange)
 {

@@ -33,7 +33,8 @@ void exchange_reply(const struct exchange *exchange, int status, const char *typ
 /* Answers with the error's text. */
 void exchange_fail(const struct exchange *exchange, const struct error *err);
 
-/* Answers with server-sent events. Sending takes over the event, and fails once the page is gone.
+/*
+ * Answers with server-sent events. Sending takes over the event, and fails once the page is gone.
  */
 void exchange_begin_events(const struct exchange *exchange);
 int exchange_send_event(const struct exchange *exchange, json_t *event);

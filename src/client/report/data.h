@@ -1,4 +1,5 @@
-/* The data from which the report's scripts draw. All text in it has its control characters escaped.
+/*
+ * The data from which the report's scripts draw. All text in it has its control characters escaped.
  */
 #pragma once
 

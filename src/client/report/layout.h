@@ -1,4 +1,5 @@
-/* Which parameters and metrics a page shows, and in what order. Its rows list values in that order.
+/*
+ * Which parameters and metrics a page shows, and in what order. Its rows list values in that order.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The trials, settings and batches of a page, as its scripts read them. The caller releases each.
+/*
+ * The trials, settings and batches of a page, as its scripts read them. The caller releases each.
  */
 #pragma once
 

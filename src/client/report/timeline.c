@@ -40,7 +40,8 @@ static json_t *gpu_keys(const json_t *job, const json_t *attempt)
     return keys;
 }
 
-/* It leaves out the points that end before `skipped` seconds. Returns NULL if there is no course.
+/*
+ * It leaves out the points that end before `skipped` seconds. Returns NULL if there is no course.
  */
 static json_t *describe_course(const char *path, double skipped, double column)
 {

@@ -56,7 +56,8 @@ struct fit {
     bool has_failed_often; /* There have been as many of those as batch_first_trials() gives. */
 };
 
-/* A fit has the revision_key() of its revision. This returns that revision, or NULL if it has gone.
+/*
+ * A fit has the revision_key() of its revision. This returns that revision, or NULL if it has gone.
  */
 struct revision *revision_of_fit(const struct clusters *clusters, int64_t key);
 

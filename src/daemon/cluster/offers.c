@@ -5,7 +5,8 @@
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/search.h"
 
-/* These bound what is asked of a machine each second, and the search of a batch for its next job.
+/*
+ * These bound what is asked of a machine each second, and the search of a batch for its next job.
  */
 enum { MOST_REFUSALS_RECHECKED = 8, MOST_JOBS_SEEN = 1000 };
 

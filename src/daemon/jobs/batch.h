@@ -149,7 +149,8 @@ char *batch_folder(struct batch *batch, int64_t number);
 /* Returns that folder, or the one on the machine that ran the job last. */
 char *batch_folder_in_use(struct batch *batch, int64_t number);
 
-/* Returns the log of the latest run of --on-end, which the caller frees, or NULL if there is none.
+/*
+ * Returns the log of the latest run of --on-end, which the caller frees, or NULL if there is none.
  */
 char *batch_hook_log(const struct batch *batch);
 

@@ -50,7 +50,8 @@ static int check_resources(const struct edit *edit, const struct revision *draft
     return result;
 }
 
-/* Only what is changed is checked, so that a GPU that has failed since does not stand in the way.
+/*
+ * Only what is changed is checked, so that a GPU that has failed since does not stand in the way.
  */
 static int check_draft(const struct edit *edit, const struct revision *draft, const json_t *changes,
                        struct error *err)

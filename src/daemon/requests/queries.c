@@ -59,7 +59,8 @@ static bool admits_job(const struct filter *filter, struct batch *batch, int64_t
     return admitted;
 }
 
-/* Returns the next number that the filter may admit, or 0. Jobs without a row are passed at once.
+/*
+ * Returns the next number that the filter may admit, or 0. Jobs without a row are passed at once.
  */
 static int64_t next_to_examine(const struct filter *filter, const struct batch *batch,
                                int64_t after)
