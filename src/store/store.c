@@ -41,8 +41,8 @@ static const char *const *const migrations[STORE_VERSION] = {
         "ALTER TABLE jobs ADD COLUMN revision INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE batches ADD COLUMN rest_revision INTEGER NOT NULL DEFAULT 0",
         "CREATE TABLE revisions (batch INTEGER PRIMARY KEY, body TEXT NOT NULL)",
-        "CREATE TABLE hooks (batch INTEGER PRIMARY KEY, context INTEGER NOT NULL,"
-        " runs INTEGER NOT NULL, armed INTEGER NOT NULL)",
+        ("CREATE TABLE hooks (batch INTEGER PRIMARY KEY, context INTEGER NOT NULL,"
+         " runs INTEGER NOT NULL, armed INTEGER NOT NULL)"),
         "CREATE TABLE names (batch INTEGER PRIMARY KEY, name TEXT NOT NULL)",
         "CREATE INDEX names_by_name ON names (name)",
         "INSERT INTO names SELECT id, name_in(spec) FROM batches WHERE name_in(spec) NOT NULL",

@@ -95,3 +95,22 @@ def test_the_file_for_the_browser_leads_to_a_trials_log(berth, browser):
     browser.open(redirect.as_uri()).wait("byId('log-lines').textContent === 'said 2'")
     assert "'a&b=<c>'" in browser.wait("texts('#warnings p')[0]")
     assert_unharmed(browser, viewer)
+
+
+def test_the_page_shows_a_preemption_and_follows_the_expected_end(berth, browser):
+    berth.simulate("1x24G")
+    berth("submit", "--wait", "--", "true")
+    job, _ = berth.start_job("--preemptible")
+    berth("submit", "--wait", "--priority", 1, "--", "true")
+    later = berth.submit("--start-at", "2099-01-01", "--", "true")
+    browser.open(Viewer(berth, "--no-open").address)
+    browser.wait("texts('#queue td').some((text) => text.includes('--start-at'))")
+    assert "expected end" not in browser.value("texts('#queue th')")
+    berth.open()
+    berth("wait", job)
+    browser.wait("texts('#queue th').includes('expected end')")
+    berth("cancel", later)
+
+    browser.open(Viewer(berth, "--no-open", job).address)
+    browser.wait("document.body.textContent.includes('1 restarted')")
+    assert "1 failed" not in browser.value("document.body.textContent")

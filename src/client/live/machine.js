@@ -72,7 +72,8 @@ const SUBMISSION = [
   column("command", (row) => row.title),
   column("state", (row) => row.state, { warns: (row) => row.state.includes("failed") }),
 ];
-const EXPECTED_END = column("expected end", (row) => moment(row.expected_end));
+// A job that waits does not change when its forecast does, so the answer to "why" is more recent.
+const EXPECTED_END = column("expected end", (row) => moment(((row.waits && machine.whys.get(row.id)) || row).expected_end));
 
 const whyOf = ({ id, waits }) => (waits && machine.whys.has(id) ? describeWait(machine.whys.get(id)) : "");
 const memoryOf = ({ used, share }) =>

@@ -9,7 +9,7 @@ const MOMENTS = 500;
 const colors = new Map();
 
 function markOf(outcome) {
-  if (outcome === "restarted") return RESTARTED_MARK;
+  if (["restarted", "preempted", "requeued"].includes(outcome)) return RESTARTED_MARK;
   return UNMARKED.has(outcome) ? null : FAILED_MARK;
 }
 

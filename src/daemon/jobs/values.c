@@ -105,15 +105,19 @@ json_t *inheritance_from(struct batch *leader, int64_t number)
     return inherited;
 }
 
-/* Returns one member of what own_values() would. */
+json_t *batch_describe_trial(struct batch *batch, int64_t number)
+{
+    json_t *stored = batch->kind == BATCH_EACH ? batch_stored(batch, number) : NULL;
+    if (stored)
+        return stored;
+    struct batch *leader = batch_leader(batch);
+    return leader ? inheritance_from(leader, followed_number(batch, leader, number))
+                  : own_values(batch, number);
+}
+
 static json_t *find_member(struct batch *batch, int64_t number, const char *key)
 {
-    json_t *all = batch->kind == BATCH_EACH ? batch_stored(batch, number) : NULL;
-    struct batch *leader = all ? NULL : batch_leader(batch);
-    if (!all)
-        all = leader ? inheritance_from(leader, followed_number(batch, leader, number))
-                     : own_values(batch, number);
-    json_t *member = json_incref(get(all, key));
+    json_t *all = batch_describe_trial(batch, number), *member = json_incref(get(all, key));
     json_decref(all);
     return member;
 }

@@ -11,6 +11,10 @@
 
 #include "daemon/jobs/batch.h"
 
+/* Returns the next two together, as "values" and "params". A job that is not drawn lacks the
+ * latter. */
+json_t *batch_describe_trial(struct batch *batch, int64_t number);
+
 /* Returns the values of struct trial. For a job that is not yet drawn, they are only an example. */
 json_t *batch_values(struct batch *batch, int64_t number);
 

@@ -22,6 +22,7 @@
 #include "base/clock.h"
 #include "daemon/cluster/delegation.h"
 #include "daemon/requests/client.h"
+#include "daemon/views/forecast.h"
 #include "daemon/views/views.h"
 
 enum { PAGE = 250 };
@@ -34,6 +35,7 @@ struct answer {
     const json_t *request;
     struct batch *only; /* the batch that the request names, or NULL */
     json_t *reply;
+    struct outlook outlook;
     struct map sent; /* the jobs in the page, by job_id_key() */
 };
 
@@ -49,7 +51,7 @@ static json_t *select_members(const json_t *object, const json_t *names)
 
 static void add_view(struct answer *answer, struct batch *batch, int64_t number)
 {
-    json_t *view = view_job(answer->server->attempts, batch, number), *history = json_array();
+    json_t *view = view_with_end(&answer->outlook, batch, number), *history = json_array();
     json_t *brief = select_members(view, get(answer->request, "members")), *attempt;
     size_t i;
     json_array_foreach (get(view, "history"), i, attempt)
@@ -78,8 +80,11 @@ static struct batch *add_batch(struct answer *answer, int64_t id)
     json_t *batches = get(answer->reply, "batches");
     struct label key = job_id_format((struct job_id){id});
     batch = batch && !batch->removed ? batch : NULL;
-    if (!json_object_get(batches, key.text))
-        put(batches, key.text, batch ? view_batch(batch) : NULL);
+    if (json_object_get(batches, key.text))
+        return batch;
+    put(batches, key.text, batch ? view_batch(batch) : NULL);
+    if (batch)
+        put(get(batches, key.text), "expected_end", outlook_end(&answer->outlook, batch, 0));
     return batch;
 }
 
@@ -138,7 +143,8 @@ static void add_changes(struct answer *answer)
 
 int handle_changes(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {
-    struct answer answer = {client->server, request, .reply = reply};
+    struct answer answer = {client->server, request, .reply = reply,
+                            .outlook = {client->server->attempts}};
     struct job_id id;
     if (get(request, "id")) {
         if (!(answer.only = batch_find(client->server->jobs, get_text(request, "id"), &id, err)))
@@ -150,6 +156,7 @@ int handle_changes(struct client *client, const json_t *request, json_t *reply, 
         add_range(&answer);
     else
         add_changes(&answer);
+    outlook_free(&answer.outlook);
     map_free(&answer.sent);
     return 0;
 }

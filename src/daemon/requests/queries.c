@@ -76,15 +76,6 @@ static int64_t next_to_examine(const struct filter *filter, const struct batch *
     return MAX(number, 0);
 }
 
-/* The number 0 gives the batch, or a single job as that job. */
-static json_t *view_with_end(struct outlook *outlook, struct batch *batch, int64_t number)
-{
-    json_t *view = number || batch->record.lone ? view_job(outlook->attempts, batch, number)
-                                                : view_batch(batch);
-    put(view, "expected_end", outlook_end(outlook, batch, number));
-    return view;
-}
-
 /* This does not open the batch, which would count the jobs of a finished one. */
 static void add_brief(json_t *page, struct store *store, int64_t id)
 {
@@ -230,7 +221,7 @@ static bool waits_for_gpus(struct batch *batch)
     return false;
 }
 
-/* {id} gets the state of a job or a batch, the reason for it, and when it should start. */
+/* {id} gets the state of a job or a batch, the reason for it, and when it should run. */
 int handle_why(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {
     struct server *server = client->server;
@@ -259,6 +250,7 @@ int handle_why(struct client *client, const json_t *request, json_t *reply, stru
     put_owned_text(reply, "why", buffer_take(&text));
     struct outlook outlook = {server->attempts};
     put(reply, "expected_start", outlook_start(&outlook, batch, id.number));
+    put(reply, "expected_end", outlook_end(&outlook, batch, id.number));
     outlook_free(&outlook);
     return 0;
 }

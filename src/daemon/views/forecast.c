@@ -8,6 +8,7 @@
 #include "daemon/attempts/machine_view.h"
 #include "daemon/jobs/followers.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/views/views.h"
 #include "sched/forecast.h"
 
 /* Only the front of the queue is looked at, so that a deep queue costs no more than a short one. */
@@ -330,6 +331,14 @@ json_t *outlook_start(struct outlook *outlook, struct batch *batch, int64_t numb
 json_t *outlook_end(struct outlook *outlook, struct batch *batch, int64_t number)
 {
     return unix_time(end_of(outlook, batch, number));
+}
+
+json_t *view_with_end(struct outlook *outlook, struct batch *batch, int64_t number)
+{
+    json_t *view = number || batch->record.lone ? view_job(outlook->attempts, batch, number)
+                                                : view_batch(batch);
+    put(view, "expected_end", outlook_end(outlook, batch, number));
+    return view;
 }
 
 void outlook_free(struct outlook *outlook)

@@ -23,3 +23,7 @@ void outlook_free(struct outlook *outlook);
 /* The number 0 stands for a whole batch, whose start is that of its next job. */
 json_t *outlook_start(struct outlook *outlook, struct batch *batch, int64_t number);
 json_t *outlook_end(struct outlook *outlook, struct batch *batch, int64_t number);
+
+/* Returns a view with its "expected_end". The number 0 gives the batch, or a single job as that
+ * job. */
+json_t *view_with_end(struct outlook *outlook, struct batch *batch, int64_t number);

@@ -110,13 +110,12 @@ static json_t *view_template(struct batch *batch)
     return trials ? trials_template(trials) : json_array();
 }
 
-static json_t *view_command(struct batch *batch, int64_t number, const char *folder)
+static json_t *view_command(struct batch *batch, int64_t number, const char *folder,
+                            const json_t *values)
 {
     struct strings words = {0};
     struct label id = job_id_format(batch_own_id(batch, number));
-    json_t *values = batch_values(batch, number);
     batch_command(batch, number, (struct trial){id.text, folder, values}, &words);
-    json_decref(values);
     json_t *command = json_from_strings(words.items);
     strings_free(&words);
     return command;
@@ -160,7 +159,7 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     const json_t *current = job_state_in(record->state, JOB_STATES_WAITING) ? NULL : latest;
     const json_t *summary = job_metrics(record);
     char *folder = batch_folder_in_use(batch, number);
-    bool drawn = batch_is_drawn(batch, number);
+    json_t *trial = batch_describe_trial(batch, number), *params = get(trial, "params");
 
     put_text(json, "id", job_id_format(record->id).text);
     put_text(json, "name", batch->base.request.name);
@@ -170,9 +169,10 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     put_int(json, "attempts", json_array_size(history));
     put_int(json, "restarts", record->restarts);
     put_int(json, "preemptions", count_preemptions(record));
-    put(json, "command", drawn ? view_command(batch, number, folder) : view_template(batch));
-    put_bool(json, "drawn", drawn);
-    put(json, "params", batch_params(batch, number));
+    put(json, "command",
+        params ? view_command(batch, number, folder, get(trial, "values")) : view_template(batch));
+    put_bool(json, "drawn", params);
+    put(json, "params", params ? json_incref(params) : json_object());
     put(json, "metrics", last_values(summary));
     put(json, "metric_stats", summary ? json_incref((json_t *)summary) : json_object());
     put_text(json, "lease", lease_kind_name(lease_kind_of(job)));
@@ -190,6 +190,7 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     put_owned_text(json, "folder", folder);
     put_real(json, "submitted", batch->record.submitted);
     put(json, "history", history);
+    json_decref(trial);
     job_close(job);
     return json;
 }
