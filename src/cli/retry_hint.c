@@ -88,18 +88,31 @@ static char *more_memory(const struct shortage *shortage)
                      : xasprintf("--gpu-mem %" PRIu64 "G", largest / GIB);
 }
 
+static void suggest(struct berth *client, const char *id, const char *what, enum job_reason reason,
+                    const char *options)
+{
+    json_t *view = client_show(client, id, NULL);
+    say("to give more %s to what ran out of it: berth retry %s --reason %s %s", what, id,
+        job_reason_name(reason), options);
+    if (counts_in(get(view, "counts"), JOB_STATES_WAITING) > 0)
+        say("the jobs that have not started may need that too: berth edit %s %s", id, options);
+    json_decref(view);
+}
+
 void suggest_retries(struct berth *client, const char *id)
 {
     struct job_filter filter = {.reasons = 1U << REASON_GPU_MEMORY | 1U << REASON_TIMEOUT};
     struct shortage shortage = {client};
     client_each_match(client, id, 0, &filter, note_failure, &shortage, NULL);
     char *memory = shortage.bytes ? more_memory(&shortage) : NULL;
+    char *time = shortage.seconds > 0
+                     ? xasprintf("--timeout %s", format_duration(MAX(2 * shortage.seconds, 1)).text)
+                     : NULL;
     if (memory)
-        say("to give more GPU memory to what ran out of it: berth retry %s --reason gpu-memory %s",
-            id, memory);
-    if (shortage.seconds > 0)
-        say("to give more time to what ran out of it: berth retry %s --reason timeout --timeout %s",
-            id, format_duration(MAX(2 * shortage.seconds, 1)).text);
+        suggest(client, id, "GPU memory", REASON_GPU_MEMORY, memory);
+    if (time)
+        suggest(client, id, "time", REASON_TIMEOUT, time);
+    free(time);
     free(memory);
     json_decref(shortage.gpus);
 }

@@ -44,6 +44,8 @@ static int check_change(const json_t *change, struct error *err)
     const struct request_option *option = option_of(change);
     const char *subject = subject_of(text_of(change));
     bool unsets = subject != text_of(change);
+    if (unsets && streq(subject, max_trials.name))
+        return refuse(err, "a search always has a --max-trials; give it another number");
     if (!option)
         return refuse(err, "%s--%.*s cannot be changed; 'berth edit --help' lists what can",
                       unsets ? "--unset: " : "", (int)strcspn(subject, "="), subject);

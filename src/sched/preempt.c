@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "sched/totals.h"
 
 /* These bound the time of one call. It makes room for the rest when the next job has ended. */
@@ -22,9 +23,18 @@ struct future {
     size_t started_count;
 
     struct candidate *waiting, **order; /* Copies, as sched_place() changes what it is given. */
-    size_t waiting_count;               /* Only so many of the first are considered yet. */
-    int priority;                       /* That of the last of those. */
+    size_t candidate_count;
+    size_t waiting_count; /* Only so many of the first are considered yet. */
+    int priority;         /* That of the last of those. */
 };
+
+/* The jobs of a group may need far less room once one of them has shown its size. */
+static void await_profile(struct future *future, const struct active_lease *active)
+{
+    for (size_t i = 0; active->profiling && i < future->candidate_count; i++)
+        if (future->waiting[i].demand_group == active->demand_group)
+            future->waiting[i].queued = 0;
+}
 
 static void future_open(struct future *future, const struct machine_view *view,
                         struct candidate *const *candidates, size_t count, double now)
@@ -32,6 +42,7 @@ static void future_open(struct future *future, const struct machine_view *view,
     size_t most = view->lease_count + MOST_PLACED;
     *future = (struct future){.view = *view,
                               .now = now,
+                              .candidate_count = count,
                               .leases = xcalloc(most, sizeof *future->leases),
                               .ends = xcalloc(most, sizeof *future->ends),
                               .started = xcalloc(MOST_PLACED, sizeof *future->started),
@@ -48,11 +59,16 @@ static void future_open(struct future *future, const struct machine_view *view,
             gpu->foreign_context = false;
         }
     /* Several candidates of one group all count its waiting jobs, so the first takes them. */
+    struct map groups = {0};
     for (size_t i = 0; i < count; i++) {
-        bool repeats = i > 0 && candidates[i]->demand_group == candidates[i - 1]->demand_group;
         future->waiting[i] = *candidates[i];
-        future->waiting[i].queued = repeats ? 0 : MAX(candidates[i]->queued, 1);
+        future->waiting[i].queued =
+            map_get(&groups, candidates[i]->demand_group) ? 0 : MAX(candidates[i]->queued, 1);
+        map_put(&groups, candidates[i]->demand_group, future);
     }
+    map_free(&groups);
+    for (size_t i = 0; i < future->lease_count; i++)
+        await_profile(future, future->leases[i]);
 }
 
 static void future_close(struct future *future)
@@ -248,6 +264,11 @@ static void start(struct future *future, struct candidate *candidate, const stru
     *active = sched_admit(candidate, lease, future->now);
     future->leases[future->lease_count++] = active;
     candidate->queued--;
+    await_profile(future, active);
+    for (struct candidate *each = future->waiting; each < future->waiting + future->candidate_count;
+         each++)
+        if (candidate->batch && each->batch == candidate->batch && --each->allowance <= 0)
+            each->queued = 0;
 }
 
 size_t sched_preempt(const struct machine_view *view, struct candidate *const *candidates,

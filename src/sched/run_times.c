@@ -6,6 +6,9 @@
 #include "base/alloc.h"
 #include "sched/sharing.h"
 
+/* A job that outlasts SIGTERM by this long is expected to take its whole grace period. */
+#define QUICK_EXIT_SECONDS 2
+
 /* A run is unlike the others once it has lasted this many times as long as the longest. */
 #define UNLIKE_FACTOR 2
 
@@ -82,7 +85,9 @@ static double work_so_far(const struct active_lease *active, double now)
 double expected_end(const struct active_lease *active, const struct run_times *times, double now)
 {
     if (active->ending)
-        return now;
+        return now < active->told_at + QUICK_EXIT_SECONDS
+                   ? now
+                   : MAX(active->told_at + active->grace, now);
     double done = work_so_far(active, now), age = now - active->started;
     double left = (expected_length(times, done) - done) / speed_at(active, level_of(active));
     return MAX(active->started + within_limit(age + left, active->time_limit), now);

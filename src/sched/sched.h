@@ -58,9 +58,10 @@ struct active_lease {
     uint64_t submit_order; /* A job that was submitted earlier has a lower number. */
     uint64_t demand_group;
     double started;
-    bool ending;     /* The job has been told to stop. */
-    bool runs_again; /* It will then queue again. */
-    bool preempted;  /* That was for the sake of a job of higher priority. */
+    bool ending;           /* The job has been told to stop. */
+    double told_at, grace; /* When it was told, and how long it may take from then. */
+    bool runs_again;       /* It will then queue again. */
+    bool preempted;        /* That was for the sake of a job of higher priority. */
     bool preemptible;
     int priority;
     uint64_t used; /* The most memory that it holds now on any one of its GPUs. */
@@ -107,6 +108,9 @@ struct candidate {
     uint64_t place;        /* Unless this is 0, it queues as if that were its submit_order. */
     uint64_t demand_group; /* Jobs that ask for the same resources share a group. */
     int64_t queued;        /* How many jobs of its group wait, itself included, or 0 if unknown. */
+
+    /* Those with the same `batch`, unless that is 0, may start only `allowance` jobs in all. */
+    int64_t batch, allowance;
 
     /* These three start at 0, and sched_place() maintains them. */
     double since;        /* When it first had to wait. */

@@ -1,10 +1,11 @@
 #include "store/sql.h"
 
-void store_add_hook(struct store *store, int64_t batch, const json_t *context)
+void store_add_hook(struct store *store, int64_t batch, const json_t *context, bool armed)
 {
-    struct hook_record hook = {.armed = true};
+    struct hook_record hook = {0};
     if (store_read_hook(store, batch, &hook))
         context_release(store, hook.context);
+    hook.armed = armed;
     hook.context = context_acquire(store, context);
     store_update_hook(store, batch, &hook);
 }

@@ -81,6 +81,15 @@ int64_t store_count_jobs(struct store *store, int64_t batch, int64_t counts[JOB_
     return highest;
 }
 
+void store_find_revisions(struct store *store, int64_t batch, bool *used, int count)
+{
+    sqlite3_stmt *query = sql_query(
+        store, "SELECT DISTINCT revision FROM jobs WHERE batch = ? AND revision BETWEEN 0 AND ?",
+        "ii", batch, (int64_t)count - 1);
+    while (sql_row(store, query))
+        used[sqlite3_column_int(query, 0)] = true;
+}
+
 int64_t store_next_job(struct store *store, struct job_id from, unsigned states)
 {
     int64_t found = -1;

@@ -95,8 +95,8 @@ struct hook_record {
     bool armed; /* The batch has not come to an end since then. */
 };
 
-/* Stores the context in which the command runs. A batch's first hook is armed. */
-void store_add_hook(struct store *store, int64_t batch, const json_t *context);
+/* Stores the context in which the command runs, in place of any earlier one. */
+void store_add_hook(struct store *store, int64_t batch, const json_t *context, bool armed);
 void store_update_hook(struct store *store, int64_t batch, const struct hook_record *hook);
 bool store_read_hook(struct store *store, int64_t batch, struct hook_record *hook);
 json_t *store_read_context(struct store *store, int64_t context);
@@ -112,6 +112,9 @@ bool store_read_job(struct store *store, struct job_id id, struct job_record *jo
 
 /* Counts a batch's rows by state. Returns the highest number that has one, or -1. */
 int64_t store_count_jobs(struct store *store, int64_t batch, int64_t counts[JOB_STATE_COUNT]);
+
+/* Sets the entry of `used`, which has `count`, for each revision that a row of the batch has. */
+void store_find_revisions(struct store *store, int64_t batch, bool *used, int count);
 
 /* Returns the first number, starting at `from`, whose row is in one of the states, or -1. */
 int64_t store_next_job(struct store *store, struct job_id from, unsigned states);

@@ -196,6 +196,10 @@ def test_a_retry_that_matches_no_job_keeps_the_options(berth):
     berth("wait", job, code=1)
     said = berth("retry", job, "--reason", "timeout,lost", "--gpus", "2").stderr
     assert "nothing was queued" in said and berth.show(job)["options"] == []
+    sweep = berth.sweep("n=1,2", "--", "true")
+    berth("wait", sweep)
+    berth("retry", sweep, "--failed", "--name", "other")
+    assert berth.show(sweep)["options"] == []
     assert "gpu-memory" in berth("retry", job, "--reason", "oom", code=2).stderr
 
 
@@ -262,3 +266,32 @@ def test_a_batch_has_a_limit_on_its_sets_of_options(berth):
         berth("edit", *(id for n, id in enumerate(ids) if n >> bit & 1), "--env", f"B{bit}=1")
     said = berth("edit", *ids[512:], "--env", "B9=1", code=2).stderr
     assert "up to 1000 different sets" in said
+    berth("edit", *ids[1:256], *(f"--env=B{bit}=0" for bit in range(8)))
+    berth("edit", *ids[512:700], "--env", "B9=1")
+    berth.kill_daemon()
+    assert berth.show(ids[513])["options"] == ["hold", "env=B0=1", "env=B9=1"]
+    assert berth.show(ids[256])["options"] == ["hold", "env=B8=1"]
+    berth("edit", *ids[700:], "--env", "B9=1")
+
+
+def test_a_halted_sweep_is_told_to_edit_its_held_trials_too(berth):
+    options = ["--gpu-mem", "1G", "--max-parallel", "1", "n=range:1:6"]
+    said = berth("sweep", *options, "--", "puppet", "alloc=2G", "say={n}", code=1).stderr
+    assert "berth edit 1 --gpu-mem 3G\n" in said
+
+
+def test_a_job_that_is_already_being_ended_is_not_promised_more(berth):
+    script = "trap 'echo >told' TERM; until [ -e gate ]; do sleep 0.05; done"
+    job = berth.submit("--timeout", "500ms", "--grace", "1h", "--", "sh", "-c", script)
+    berth.read("told")
+    for command in ("edit", "requeue"):
+        assert "already being ended" in berth(command, job, "--timeout", "1h", code=2).stderr
+
+
+def test_an_auto_job_that_is_confined_to_a_gpu_that_it_has_outgrown_does_not_wait_for_ever(berth):
+    berth.simulate("1x8G,1x24G")
+    berth.start_job("--devices", "1")
+    job = berth.submit("--gpu-mem", "auto", "--", "puppet", "alloc=12G")
+    until(lambda: berth.show(job)["restarts"] == 1)
+    berth("edit", job, "--devices", "0")
+    assert berth.finish(job)["reason"] == "gpu-memory"

@@ -50,6 +50,8 @@ def test_a_halted_sweep_reports_and_its_cancellation_does_not_report_again(berth
     sweep = berth.sweep("--on-end", NOTE, "--max-parallel", "1", "n=range:1:9", "--", "false")
     ((_, state, line),) = notes(berth)
     assert state == "failed" and "halted after" in line and line.endswith("5 held, 4 failed")
+    berth("edit", sweep, "--unset", "on-end")
+    berth("edit", sweep, "--on-end", NOTE)
     berth("cancel", sweep)
     barrier(berth)
     assert len(notes(berth)) == 1

@@ -120,3 +120,15 @@ def test_what_cannot_run_again_is_refused(berth):
     assert "in the queue already" in berth("requeue", held, code=2).stderr
     inside = berth("run", "--", "sh", "-c", "berth requeue $BERTH_JOB_ID", code=2)
     assert "belongs to a 'berth run'" in inside.stderr
+
+
+def test_max_parallel_limits_the_preemptions_for_a_batch_whose_jobs_differ(berth):
+    berth.simulate("2x24G")
+    older, _ = start(berth, "--preemptible"), start(berth, "--preemptible")
+    options = ["--hold", "--priority", "1", "--max-parallel", "1"]
+    urgent = berth.sweep(*options, "n=1,2,3", "--", *berth.gate("urgent"), "say={n}")
+    berth("edit", f"{urgent}.2", "--env", "A=1")
+    berth("release", urgent)
+    berth.reach(f"{urgent}.1", "running")
+    berth.open()
+    assert outcomes(berth.finish(older)) == ["done"]

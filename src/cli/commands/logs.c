@@ -51,8 +51,7 @@ static int print_hook_log(struct log_request *request, struct error *err)
                      ? copy_log_file(get_text(view, "on_end_log"), &request->copy, err)
                  : options_value(get(view, "options"), "on-end")
                      ? refuse(err, "%s has not ended, so its --on-end has not run", batch.text)
-                     : refuse(err, "%s has no --on-end; 'berth edit %s --on-end CMD' adds one",
-                              batch.text, batch.text);
+                     : refuse(err, "%s was given no --on-end, so it has no such log", batch.text);
     json_decref(view);
     return result;
 }

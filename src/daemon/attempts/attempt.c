@@ -111,6 +111,10 @@ void attempt_send_stop(struct attempt *attempt)
     attempt->active.runs_again = why == STOP_RESTART || stop_is_requeue(why);
     attempt->active.preempted = why == STOP_PREEMPT;
     peer_send(&keeper->peer, message);
+    if (!attempt->active.ending) {
+        attempt->active.told_at = clock_steady();
+        attempt->active.grace = attempt->request.grace;
+    }
     attempt->active.ending = true;
     /* A `berth run` that was stopped with Ctrl-Z would never read the message. */
     if (keeper->pid > 0)
@@ -133,6 +137,14 @@ void attempt_stop_for_now(struct attempt *attempt, enum stop why, char *note)
     }
     attempt->stop_note = note;
     attempt_stop(attempt, why);
+}
+
+bool attempt_is_doomed(const struct attempt *attempt)
+{
+    const struct active_lease *active = &attempt->active;
+    return active->ending
+               ? !active->runs_again
+               : active->time_limit > 0 && clock_steady() >= active->started + active->time_limit;
 }
 
 void attempt_set_timeout(struct attempt *attempt, const char *duration)

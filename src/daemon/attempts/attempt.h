@@ -104,6 +104,9 @@ void attempt_stop(struct attempt *attempt, enum stop why);
 /* Does that so that the job runs again later. It takes over the note, which tells the user why. */
 void attempt_stop_for_now(struct attempt *attempt, enum stop why, char *note);
 
+/* Whether it is being ended for good. Only its keeper knows that for certain at a time limit. */
+bool attempt_is_doomed(const struct attempt *attempt);
+
 /* Gives the attempt another --timeout, or none for NULL. Its keeper must be able to take it. */
 void attempt_set_timeout(struct attempt *attempt, const char *duration);
 

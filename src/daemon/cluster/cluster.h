@@ -48,6 +48,7 @@ struct cluster_machine {
 struct fit {
     struct link link;
     int64_t key;
+    int generation; /* That of the revision, when the rest was learned. */
     bool probed;
     char *refusal;         /* Why the machine cannot run the batch's jobs, or NULL. */
     bool room;             /* One of them would start there at once. */

@@ -24,11 +24,19 @@ static bool another_has_answered(const struct cluster_machine *machine, double s
     return false;
 }
 
+/* An edit may have mended whatever made the jobs fail. */
 static void drop_old_fits(struct cluster_machine *machine)
 {
-    list_each (fit, &machine->fits, struct fit, link)
-        if (!revision_of_fit(machine->cluster->owner, fit->key))
+    list_each (fit, &machine->fits, struct fit, link) {
+        const struct revision *revision = revision_of_fit(machine->cluster->owner, fit->key);
+        if (!revision) {
             fit_destroy(machine, fit);
+        } else if (fit->generation != revision->generation) {
+            fit->generation = revision->generation;
+            fit->quick_failures = 0;
+            fit->has_failed_often = false;
+        }
+    }
 }
 
 static void watch_machine(struct cluster_machine *machine)

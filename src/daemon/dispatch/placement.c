@@ -42,6 +42,7 @@ static size_t gather_candidates(struct dispatcher *dispatcher, const struct atte
         }
         struct job *front[AUTO_LOOKAHEAD];
         int64_t queued = group_queued(group);
+        bool shares_limit = head->other_count > 0 && head->base.request.max_parallel;
         for (size_t i = 0, width = group_front(group, front); i < width; i++) {
             if (demand->kind == LEASE_AUTO) {
                 search_draw(front[i]);
@@ -50,6 +51,9 @@ static size_t gather_candidates(struct dispatcher *dispatcher, const struct atte
             front[i]->candidate.place = follower_place(head);
             front[i]->candidate.demand_group = group->key;
             front[i]->candidate.queued = queued;
+            front[i]->candidate.batch = shares_limit ? head->record.id : 0;
+            front[i]->candidate.allowance =
+                head->base.request.max_parallel - head->counts[JOB_RUNNING];
             APPEND(*candidates, count) = &front[i]->candidate;
         }
     }

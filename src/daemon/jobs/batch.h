@@ -38,6 +38,8 @@ struct revision {
     gpuset scope_gpus; /* The submitter's GPUs, before --devices narrowed them. */
     struct batch *batch;
     int number;
+    int generation;                /* How often its options have been replaced. */
+    bool spare;                    /* No job has it, so it may be given other options. */
     struct revision_record record; /* It is zeroed for as long as the submission's options stand. */
     struct list queued;            /* Its resident jobs that are queued, in order of number. */
     struct alarm *alarm;           /* NULL unless it waits for the time of --start-at. */
@@ -57,6 +59,7 @@ struct batch {
     struct revision base;     /* Revision 0. */
     struct revision **others; /* The revisions from 1 on. */
     int other_count;
+    bool revisions_unsaved;
     char *parent;     /* The token of the attempt whose lease it divides, or NULL. */
     pid_t holder;     /* A process outside its tree that uses the lease, or 0. */
     uint64_t cluster; /* With --dask, this identifies the cluster. Otherwise it is 0. */
@@ -98,6 +101,13 @@ static inline int64_t batch_first(const struct batch *batch)
 static inline bool batch_is_finished(const struct batch *batch)
 {
     return job_count_in(batch->counts, JOB_STATES_UNFINISHED) == 0;
+}
+
+/* Whether it has finished, or has halted and has only held jobs left. */
+static inline bool batch_is_at_end(const struct batch *batch)
+{
+    return job_count_in(batch->counts, JOB_STATES_ACTIVE) == 0 &&
+           (batch->halted || batch->counts[JOB_HELD] == 0);
 }
 
 /* Returns NULL past the batch's last revision. */

@@ -161,6 +161,14 @@ void job_raise_min_gpu_mem(struct job *job, uint64_t bytes)
     job->record.min_gpu_mem = MAX(job->record.min_gpu_mem, bytes);
 }
 
+void job_forget_min_gpu_mem(struct job *job)
+{
+    if (job->record.min_gpu_mem == 0)
+        return;
+    job->record.min_gpu_mem = job->candidate.min_gpu_mem = 0;
+    job_store(job);
+}
+
 /* The values are stored, so that the next daemon can rank later trials against them. */
 void job_note_rungs(struct job *job, json_t *rungs, int first)
 {

@@ -56,6 +56,7 @@ void job_add_attempt(struct job *job);
 void job_remove_attempt(struct job *job);
 
 void job_raise_min_gpu_mem(struct job *job, uint64_t bytes);
+void job_forget_min_gpu_mem(struct job *job);
 
 /* Stores the values that are new among `rungs`, and posts EVENT_RUNGS_REACHED for them. */
 void job_note_rungs(struct job *job, json_t *rungs, int first);

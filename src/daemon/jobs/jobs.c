@@ -6,6 +6,7 @@
 #include "daemon/jobs/dependencies.h"
 #include "daemon/jobs/followers.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/jobs/revision.h"
 #include "daemon/jobs/search.h"
 
 /* A finished batch that a client is still reading is checked again after this long. */
@@ -56,7 +57,7 @@ static void review_hook(struct batch *batch)
 {
     struct hook_record hook;
     bool active = job_count_in(batch->counts, JOB_STATES_ACTIVE) > 0;
-    bool over = !active && (batch->halted || batch_is_finished(batch));
+    bool over = batch_is_at_end(batch);
     if ((!active && !over) || !store_read_hook(batch->owner->store, batch->record.id, &hook) ||
         hook.armed == active)
         return;
@@ -70,6 +71,7 @@ static void review_hook(struct batch *batch)
 static void settle(struct jobs *jobs, struct batch *batch)
 {
     struct job_id blocker;
+    revisions_save(batch);
     if (!batch->record.ready && !batch_is_finished(batch)) {
         enum readiness readiness = batch_readiness(batch, &blocker);
         batch->record.ready = readiness == DEPENDENCIES_MET;

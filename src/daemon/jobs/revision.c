@@ -38,15 +38,23 @@ void draft_destroy(struct revision *draft)
     free(draft);
 }
 
-static void store_revisions(struct batch *batch)
+static void note_change(struct batch *batch)
 {
+    batch->record.revised = batch->revisions_unsaved = true;
+    batch_mark_changed(batch);
+}
+
+void revisions_save(struct batch *batch)
+{
+    if (!batch->revisions_unsaved)
+        return;
     json_t *all = json_array();
     revisions_each (revision, batch)
         json_array_append_new(all, revision->record.options
                                        ? record_encode(revision_fields, &revision->record, NULL)
                                        : json_null());
     store_write_revisions(batch->owner->store, batch->record.id, all);
-    batch->record.revised = true;
+    batch->revisions_unsaved = false;
     json_decref(all);
 }
 
@@ -59,22 +67,37 @@ void revision_replace(struct revision *revision, struct revision *draft)
     revision->request = draft->request;
     revision->demand = draft->demand;
     revision->scope_gpus = draft->scope_gpus;
+    revision->generation++;
+    revision->spare = false;
     draft->record = old.record;
     draft->request = old.request;
     list_each (job, &revision->queued, struct job, queued_link)
         job_reset_candidate(job);
-    store_revisions(batch);
+    note_change(batch);
     if (revision == &batch->base)
         store_write_name(batch->owner->store, batch->record.id, revision->request.name);
     changes_note(batch->owner, (struct job_id){batch->record.id});
-    batch_mark_changed(batch);
     loop_set_reschedule(batch->owner->loop, true);
+}
+
+int revisions_mark_spare(struct batch *batch)
+{
+    bool *used = xcalloc(1 + batch->other_count, sizeof *used);
+    int count = 0;
+    store_find_revisions(batch->owner->store, batch->record.id, used, 1 + batch->other_count);
+    revisions_each (revision, batch) {
+        revision->spare = revision->number > 0 && !used[revision->number] &&
+                          revision->number != batch->record.rest_revision;
+        count += !revision->spare;
+    }
+    free(used);
+    return count;
 }
 
 struct revision *revision_find(const struct revision *draft)
 {
     revisions_each (revision, draft->batch)
-        if (json_equal(revision_options(revision), draft->record.options))
+        if (!revision->spare && json_equal(revision_options(revision), draft->record.options))
             return revision;
     return NULL;
 }
@@ -85,9 +108,15 @@ struct revision *revision_intern(const struct revision *draft)
     struct revision *revision = revision_find(draft);
     if (revision)
         return revision;
-    APPEND(batch->others, batch->other_count) = revision =
-        draft_create(batch, revision_copy_record(draft), NULL);
-    revision->number = batch->other_count;
-    store_revisions(batch);
-    return revision;
+    struct revision *copy = draft_create(batch, revision_copy_record(draft), NULL);
+    revisions_each (spare, batch)
+        if (spare->spare) {
+            revision_replace(spare, copy);
+            draft_destroy(copy);
+            return spare;
+        }
+    APPEND(batch->others, batch->other_count) = copy;
+    copy->number = batch->other_count;
+    note_change(batch);
+    return copy;
 }

@@ -24,6 +24,12 @@ void draft_destroy(struct revision *draft);
 /* Gives every job of a revision the draft's options. The draft is left with the old ones. */
 void revision_replace(struct revision *revision, struct revision *draft);
 
+/* Reads every row to mark the revisions that no job has. Returns how many are left. */
+int revisions_mark_spare(struct batch *batch);
+
+/* Stores the batch's revisions if they have changed. */
+void revisions_save(struct batch *batch);
+
 /* Returns the batch's revision with the draft's options, or NULL if it has none. */
 struct revision *revision_find(const struct revision *draft);
 

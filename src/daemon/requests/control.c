@@ -124,6 +124,17 @@ static int64_t retry(struct target *target)
     return jobs_retry(target->batch, &target->selection);
 }
 
+static int check_not_doomed(const struct target *target, struct error *err)
+{
+    const struct attempt *attempt = attempt_of_job(target->server->attempts, target->id);
+    struct label id = job_id_format(target->id);
+    if (!attempt || !attempt_is_doomed(attempt))
+        return 0;
+    return refuse(err,
+                  "%s is already being ended; once it has, 'berth retry %s' takes the same options",
+                  id.text, id.text);
+}
+
 static int check_requeue(struct target *target, struct error *err)
 {
     struct label id = job_id_format(target->id);
@@ -133,7 +144,7 @@ static int check_requeue(struct target *target, struct error *err)
     if (target->batch->kind == BATCH_RUN)
         return refuse(err, "%s belongs to a 'berth run'; end it there, and run it again", id.text);
     if (target->counts[JOB_RUNNING] > 0)
-        return 0;
+        return check_not_doomed(target, err);
     return job_count_in(target->counts, JOB_STATES_WAITING) > 0
                ? refuse(err, "%s is not running, so it is in the queue already", id.text)
                : refuse(err, "%s has finished; 'berth retry %s' queues it again", id.text, id.text);
@@ -166,6 +177,8 @@ static int check_edit(struct target *target, struct error *err)
                       id.text);
     if (job_count_in(target->counts, JOB_STATES_WAITING) > 0 || matters_after_end(changes))
         return 0;
+    if (in_terminal && target->counts[JOB_RUNNING] == 0)
+        return refuse(err, "%s has finished; give the options to a new 'berth run'", id.text);
     if (target->counts[JOB_RUNNING] == 0)
         return refuse(err,
                       "%s has finished; 'berth retry %s' takes the same options, and runs it again",
@@ -178,7 +191,7 @@ static int check_edit(struct target *target, struct error *err)
                       "%s has started, so its --%s is fixed; 'berth requeue %s' takes the same "
                       "options, and starts it again",
                       id.text, for_start, id.text);
-    return 0;
+    return changes_affect(changes, "timeout") ? check_not_doomed(target, err) : 0;
 }
 
 static int64_t count_unfinished(struct target *target)

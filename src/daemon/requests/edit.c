@@ -97,7 +97,8 @@ static int plan_replacements(struct edit *edit, struct error *err)
     revisions_each (revision, edit->batch) {
         if (result < 0 || json_array_size(changes) == 0)
             break;
-        if (!(edit->replacements[revision->number] = make_draft(edit, revision, changes, err)))
+        if (!revision->spare &&
+            !(edit->replacements[revision->number] = make_draft(edit, revision, changes, err)))
             result =
                 revision->number == 0
                     ? -1
@@ -107,69 +108,60 @@ static int plan_replacements(struct edit *edit, struct error *err)
     return result;
 }
 
-static void note_revision(struct job *job, void *in_use)
+static void note_revision(struct job *job, void *selected)
 {
-    ((bool *)in_use)[job_revision(job)->number] = true;
+    ((bool *)selected)[job_revision(job)->number] = true;
 }
 
-/* Returns for each revision whether a selected job has it. The caller frees the array. */
-static bool *find_revisions_in_use(const struct edit *edit)
+/* Notes which revisions the selected jobs have. Returns whether any job is selected. */
+static bool find_selected(const struct edit *edit, bool *selected)
 {
     struct batch *batch = edit->batch;
-    bool *in_use = xcalloc(edit->revision_count, sizeof *in_use);
-    selection_each(batch, edit->selection, note_revision, in_use);
+    selection_each(batch, edit->selection, note_revision, selected);
     if (selection_has_rowless(batch, edit->selection) &&
         batch->record.rest_revision < edit->revision_count)
-        in_use[batch->record.rest_revision] = true;
-    return in_use;
+        selected[batch->record.rest_revision] = true;
+    return memchr(selected, true, edit->revision_count);
 }
 
-/* A single job has no options apart from its batch's. */
-static bool is_for_whole_batch(const struct edit *edit)
+/* Returns what the edits of this request have noted of the batch: {"used", "new": {OPTIONS}}. */
+static json_t *additions_of(const struct edit *edit)
 {
-    if (!edit->batch->record.lone)
-        return !edit->selection.number && edit->selection.states == JOB_STATES_ALL;
-    bool *in_use = find_revisions_in_use(edit), selected = in_use[0];
-    free(in_use);
-    return selected;
+    struct label id = job_id_format((struct job_id){edit->batch->record.id});
+    if (!get(edit->additions, id.text)) {
+        int used = edit->revision_count > MAX_REVISIONS / 2 ? revisions_mark_spare(edit->batch)
+                                                            : edit->revision_count;
+        put(edit->additions, id.text, json_pack("{sis{}}", "used", used, "new"));
+    }
+    return get(edit->additions, id.text);
 }
 
 static int count_if_new(const struct edit *edit, const struct revision *draft, struct error *err)
 {
-    struct label batch = job_id_format((struct job_id){edit->batch->record.id});
     if (revision_find(draft))
         return 0;
-    if (!get(edit->additions, batch.text))
-        put(edit->additions, batch.text, json_object());
+    json_t *additions = additions_of(edit);
     char *options = json_to_text(draft->record.options);
-    put_bool(get(edit->additions, batch.text), options, true);
+    put_bool(get(additions, "new"), options, true);
     free(options);
-    if (edit->revision_count + json_object_size(get(edit->additions, batch.text)) <= MAX_REVISIONS)
+    if (get_int(additions, "used") + json_object_size(get(additions, "new")) <= MAX_REVISIONS)
         return 0;
-    return refuse(err,
-                  "the jobs of one batch can have up to %d different sets of options; "
-                  "change the whole batch, or submit these jobs anew",
-                  MAX_REVISIONS);
+    return refuse(
+        err,
+        "the jobs of one batch can have up to %d different sets of options; submit these jobs anew",
+        MAX_REVISIONS);
 }
 
-static int plan_successors(struct edit *edit, struct error *err)
+static int plan_successors(struct edit *edit, const bool *selected, struct error *err)
 {
-    struct batch *batch = edit->batch;
-    bool *in_use = find_revisions_in_use(edit);
-    int result = -1;
-    revisions_each (revision, batch) {
-        if (!in_use[revision->number])
-            continue;
-        struct revision *draft = make_draft(edit, revision, changes_of(edit), err);
-        if (!(edit->successors[revision->number] = draft))
-            goto out;
-        if (count_if_new(edit, draft, err) < 0)
-            goto out;
+    revisions_each (revision, edit->batch) {
+        struct revision **draft = &edit->successors[revision->number];
+        if (selected[revision->number] &&
+            (!(*draft = make_draft(edit, revision, changes_of(edit), err)) ||
+             count_if_new(edit, *draft, err) < 0))
+            return -1;
     }
-    result = 0;
-out:
-    free(in_use);
-    return result;
+    return 0;
 }
 
 static bool is_selected(const struct edit *edit, struct job_id id)
@@ -201,25 +193,38 @@ static bool changes_running_timeout(const struct edit *edit)
     return changes_affect(changes_of(edit), "timeout") && edit->selection.states == JOB_STATES_ALL;
 }
 
-int edit_plan(struct edit *edit, struct error *err)
+static int plan(struct edit *edit, const bool *selected, struct error *err)
 {
-    struct batch *batch = edit->batch;
-    const char *of_batch = changes_find(changes_of(edit), EDIT_BATCH);
     const char *max_trials = options_value(changes_of(edit), "max-trials");
-    edit->revision_count = 1 + batch->other_count;
-    edit->replacements = xcalloc(edit->revision_count, sizeof *edit->replacements);
-    edit->successors = xcalloc(edit->revision_count, sizeof *edit->successors);
-    edit->whole = is_for_whole_batch(edit);
-    if (of_batch && edit->selection.number)
-        return refuse(
-            err, "--%s is for a whole batch; name %" PRId64 " in place of %" PRId64 ".%" PRId64,
-            of_batch, batch->record.id, batch->record.id, edit->selection.number);
-    if ((max_trials && plan_search_size(batch, max_trials, &edit->size, edit->reply, err) < 0) ||
+    additions_of(edit); /* Spare revisions must be known before any replacement is planned. */
+    if ((max_trials &&
+         plan_search_size(edit->batch, max_trials, &edit->size, edit->reply, err) < 0) ||
         (changes_running_timeout(edit) && check_keepers(edit, err) < 0) ||
         plan_replacements(edit, err) < 0)
         return -1;
     bool for_jobs = changes_find(changes_of(edit), EDIT_ANY & ~EDIT_BATCH);
-    return for_jobs && !edit->whole ? plan_successors(edit, err) : 0;
+    return for_jobs && !edit->whole ? plan_successors(edit, selected, err) : 0;
+}
+
+int edit_plan(struct edit *edit, struct error *err)
+{
+    struct batch *batch = edit->batch;
+    struct selection selection = edit->selection;
+    const char *of_batch = changes_find(changes_of(edit), EDIT_BATCH);
+    if (of_batch && selection.number)
+        return refuse(
+            err, "--%s is for a whole batch; name %" PRId64 " in place of %" PRId64 ".%" PRId64,
+            of_batch, batch->record.id, batch->record.id, selection.number);
+    edit->revision_count = 1 + batch->other_count;
+    edit->replacements = xcalloc(edit->revision_count, sizeof *edit->replacements);
+    edit->successors = xcalloc(edit->revision_count, sizeof *edit->successors);
+    bool *selected = xcalloc(edit->revision_count, sizeof *selected);
+    bool all = !selection.number && selection.states == JOB_STATES_ALL;
+    edit->whole = all || batch->record.lone;
+    edit->applies = all || find_selected(edit, selected);
+    int result = edit->applies ? plan(edit, selected, err) : 0;
+    free(selected);
+    return result;
 }
 
 /* An earlier id of the same request may have added revisions, which have the changes already. */
@@ -242,17 +247,33 @@ static void set_timeout(struct job *job, void *data)
     struct attempt *attempt = attempt_of_job(attempts, job->record.id);
     struct delegation *delegation = delegation_of_job(attempts->clusters, job->record.id);
     const char *duration = options_value(revision_options(job_revision(job)), "timeout");
-    if (attempt && !attempt->active.ending)
+    if (attempt && !attempt->active.ending && !attempt_is_doomed(attempt))
         attempt_set_timeout(attempt, duration);
     if (delegation)
         delegation_set_timeout(delegation, job, duration);
 }
 
+/* An auto job would wait for ever if it had outgrown all of its new GPUs. It should fail there. */
+static void forget_need(struct job *job, void *unused)
+{
+    (void)unused;
+    job_forget_min_gpu_mem(job);
+}
+
 void edit_apply(struct edit *edit)
 {
     struct batch *batch = edit->batch;
+    if (!edit->applies)
+        return;
     if (options_value(changes_of(edit), "on-end"))
-        store_add_hook(batch->owner->store, batch->record.id, hook_context_of(edit->request));
+        store_add_hook(batch->owner->store, batch->record.id, hook_context_of(edit->request),
+                       !batch_is_at_end(batch));
+    if (changes_affect(changes_of(edit), "devices"))
+        selection_each(batch,
+                       (struct selection){edit->selection.number,
+                                          edit->selection.states & ~STATE_BIT(JOB_DONE),
+                                          edit->selection.reasons},
+                       forget_need, NULL);
     for (int number = 0; number < edit->revision_count; number++)
         if (edit->replacements[number])
             revision_replace(batch_revision(batch, number), edit->replacements[number]);

@@ -19,6 +19,7 @@ struct edit {
     struct revision **replacements; /* The drafts that replace revisions. */
     struct revision **successors;   /* The drafts that selected jobs move to. */
     int revision_count;
+    bool applies; /* Some job is selected. */
     bool whole;   /* Every job is selected, so the options of the batch itself change. */
     int64_t size; /* The size that --max-trials gives the batch, or 0. */
 };

@@ -203,7 +203,8 @@ static void store_batch(struct submission *submission, struct batch *batch, int6
     json_decref(spec);
     json_decref(trials);
     if (batch->base.request.on_end)
-        store_add_hook(batch->owner->store, batch->record.id, hook_context_of(submission->message));
+        store_add_hook(batch->owner->store, batch->record.id, hook_context_of(submission->message),
+                       true);
     if (batch->base.demand.gpus > 0 && !batch->base.request.hold && !batch->parent &&
         !batch->cluster)
         batch_await_sample(batch, monitor_want(submission->server->monitor, false));

@@ -165,6 +165,7 @@ static struct candidate next_candidate(const struct revision *revision)
     next.time_limit = revision->request.timeout;
     next.submit_order =
         first ? next.submit_order : job_id_key((struct job_id){revision->batch->record.id});
+    next.batch = 0; /* The forecast applies --max-parallel itself. */
     next.place = follower_place(revision->batch);
     next.demand_group = revision->group ? revision->group->key : group_key(revision);
     return next;

@@ -70,6 +70,13 @@ static void forecast(struct scene *scene)
     sched_forecast(&scene->view, scene->owners, scene->workloads, scene->count, NOW);
 }
 
+static void a_job_that_is_slow_to_end_is_expected_to_take_its_grace_period(void **state)
+{
+    struct active_lease ending = {.ending = true, .told_at = NOW - 1, .grace = 60};
+    assert_after(expected_end(&ending, NULL, NOW), 0, 0);
+    assert_after(expected_end(&ending, NULL, NOW + 5), 59, 0);
+}
+
 static void a_sweep_runs_in_rounds_and_the_next_follows(void **state)
 {
     struct workload *sweep = add(*state, 6, 1, 100), *next = add(*state, 1, 1, 0);
@@ -203,6 +210,7 @@ static void the_table_keeps_the_latest_and_survives_a_restart(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_job_that_is_slow_to_end_is_expected_to_take_its_grace_period),
         scene_test(a_sweep_runs_in_rounds_and_the_next_follows),
         scene_test(a_million_jobs_are_not_played_one_by_one),
         scene_test(a_job_of_unknown_length_keeps_its_room),

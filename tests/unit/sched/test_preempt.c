@@ -104,6 +104,17 @@ static void room_that_is_on_its_way_counts(void **state)
     assert_int_equal(victims(demand_for(2, 0), 1), 0);
 }
 
+static void jobs_of_unknown_size_get_room_for_one_until_it_has_shown_that(void **state)
+{
+    for (int g = 0; g < GPUS; g++)
+        run(gpuset_of(g), 0);
+    struct demand demand = virtual_demand(machine, LEASE_AUTO, 1, 0);
+    assert_int_equal(victims(demand, 3), 0x4);
+    running[2] = sched_admit(&(struct candidate){&demand, .demand_group = 1},
+                             &(struct lease){LEASE_AUTO, 0x4, 23 * GIB}, NOW);
+    assert_int_equal(victims(demand, 2), 0);
+}
+
 static void no_job_goes_for_room_that_an_earlier_job_would_reserve(void **state)
 {
     run(0x1, 0)->preemptible = false;
@@ -188,6 +199,7 @@ int main(void)
         machine_test(the_youngest_go_and_one_for_each_waiting_job),
         machine_test(one_old_job_goes_before_several_young_ones),
         machine_test(room_that_is_on_its_way_counts),
+        machine_test(jobs_of_unknown_size_get_room_for_one_until_it_has_shown_that),
         machine_test(no_job_goes_for_room_that_an_earlier_job_would_reserve),
         machine_test(jobs_go_for_their_cores_and_ram_as_well),
         machine_test(no_smaller_set_would_do_and_no_job_could_be_swapped_for_a_younger),
