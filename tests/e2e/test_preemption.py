@@ -37,6 +37,7 @@ def test_no_job_gives_way_needlessly(berth):
     for options in ([], ["--priority", "1", "--gpus", "2"], ["--priority", "2", "--hold"]):
         berth.why(berth.submit(*options, "--", "true"))
     berth("wait", berth.submit("--priority", "1", "--gpus", "0", "--", "true"))
+    berth("pause")  # Once one of the two has ended, the other would rightly give way.
     berth.open()
     berth("wait", *kept)
     assert [outcomes(berth.show(job)) for job in kept] == [["done"], ["done"]]
