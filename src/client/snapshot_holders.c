@@ -18,6 +18,9 @@
 /* This link, among a submission's logs, leads to its snapshot. */
 #define LINK "/snapshot"
 
+/* A snapshot gets this suffix while it is deleted. A process inside it may see that in its path. */
+#define DOOMED ".berth-removed"
+
 int holders_create(const char *snapshot, struct error *err)
 {
     char *folder = xasprintf("%s" JOBS, snapshot);
@@ -76,7 +79,8 @@ json_t *holders_submit(struct berth *client, const char *cwd, json_t *request, s
         snapshot ? xasprintf("%s" JOBS "/pending-%016" PRIx64, snapshot, unique_bits()) : NULL;
     int fd = pending ? open(pending, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
     json_t *reply = NULL;
-    if (fd < 0 && (pending || access(cwd, F_OK) < 0) && errno == ENOENT) {
+    if (strstr(cwd, DOOMED "/tree") ||
+        (fd < 0 && (pending || access(cwd, F_OK) < 0) && errno == ENOENT)) {
         refuse(err, "the folder %s has been removed; submit the job from another", cwd);
         goto out;
     }
@@ -114,7 +118,7 @@ static void remove_dead_links(const char *snapshot)
 /* It is renamed first, so that nobody takes what is half deleted for an earlier release's. */
 static int delete_unless_held(const char *snapshot, struct error *err)
 {
-    char *jobs = xasprintf("%s" JOBS, snapshot), *doomed = xasprintf("%s.removed", snapshot);
+    char *jobs = xasprintf("%s" JOBS, snapshot), *doomed = xasprintf("%s" DOOMED, snapshot);
     int result = 0;
     if (rmdir(jobs) == 0) {
         result = rename(snapshot, doomed) < 0 ? fail_errno(err, "cannot remove %s", snapshot)

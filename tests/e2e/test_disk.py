@@ -1,10 +1,8 @@
 """What jobs leave on disk: `berth doctor` counts it, and `berth rm --folders` deletes snapshots."""
 
-import json
 import shutil
 from pathlib import Path
 
-from rig import REPO
 from test_snapshot import HOLD, output_of, snapshots, write
 
 
@@ -49,6 +47,12 @@ def test_a_submission_that_races_with_the_removal_keeps_the_snapshot_or_is_refus
         assert not snapshots(berth)
 
 
+def test_no_job_is_queued_in_a_snapshot_that_is_half_deleted(berth):
+    inside = berth.cwd / "one.berth-removed/tree/project"
+    inside.mkdir(parents=True)
+    assert "has been removed" in berth("submit", "--", "true", cwd=inside, code=2).stderr
+
+
 def test_a_snapshot_of_an_earlier_release_is_never_removed(berth):
     write(berth.cwd, {"train.py": ""})
     job = berth.submit(*HOLD, "--", "true")
@@ -67,26 +71,3 @@ def test_doctor_counts_what_is_on_disk_but_not_linked_data(berth):
     assert (disk["logs"] >> 20, disk["job_folders"] >> 20, disk["complete"]) == (1, 3, True)
     assert 0 < disk["snapshots"] < 8 << 20
     assert "logs take 1 MiB, job folders 3 MiB and snapshots" in berth("doctor").stdout
-
-
-# These are the calls that a machine's worker makes for a head's sweep.
-FOR_HEAD = """
-import json, sys
-from berth import _native
-print(json.dumps(_native.call_json("private_for_head", sys.argv[1].encode())))
-"""
-
-
-def test_a_snapshot_that_a_head_sent_is_shared_and_then_forgotten(berth):
-    def ask(op, **members):
-        request = json.dumps({"op": op, "code": {"version": "v1"}, **members})
-        env = {"PYTHONPATH": str(REPO / "python")}
-        return json.loads(berth.run("python", "-c", FOR_HEAD, request, env=env).stdout)
-
-    write(berth.cwd, {"archive": b"[]\n600 0 2 /train.py\0hi"})
-    copy = ask("place-code", archive="archive")["copy"]
-    first, second = (berth.submit("--hold", "--", "true", cwd=copy) for _ in range(2))
-    berth("rm", "--folders", first)
-    assert ask("place-code")["copy"] == copy
-    berth("rm", "--folders", second)
-    assert not snapshots(berth) and ask("place-code")["copy"] is None

@@ -6,7 +6,6 @@ import sqlite3
 import time
 
 import pytest
-from rig import REPO
 from test_top import Screen
 
 HOUR = 3600
@@ -105,17 +104,6 @@ def test_a_deep_queue_is_not_taken_for_its_front(berth):
     berth.run("sh", "-c", 'for i in $(seq 110); do berth submit -- "$@"; done', "-", *berth.gate())
     last = berth.submit("--gpu-mem", "1G", "--priority", "-1", "--", "true")
     assert (start(berth, "52"), start(berth, "111"), start(berth, last)) == (50, None, None)
-
-
-def test_python_has_the_expected_times(berth, sweep):
-    script = f"""
-import berth
-client = berth.Client()
-print(client.expected_start("{sweep}"), client.expected_end("{sweep}"))
-print(client.job("{sweep}.4").expected_end)
-"""
-    output = berth.run("python", "-c", script, env={"PYTHONPATH": str(REPO / "python")}).stdout
-    assert [hours_until(float(word)) for word in output.split()] == [1, 3, 2]
 
 
 def test_top_and_a_followed_sweep_show_what_is_left(berth, sweep):

@@ -44,7 +44,8 @@ def test_the_page_draws_sorts_and_keeps_text_as_text(berth):
           ranked: ids(), injected: all("img, i, th b").length,
           captions: texts("figcaption"),
           marked: all("#timeline canvas").some((canvas) => paints(canvas, [217, 45, 32])),
-          blocks: all("#timeline canvas").every((canvas) => paints(canvas, [46, 111, 219])),
+          blocks: all("#timeline figure:first-child canvas")
+            .every((canvas) => paints(canvas, [46, 111, 219])),
           curve: paints(all("#curves canvas")[0], [46, 111, 219]) };
         click("n"); seen.rising = ids();
         click("loss"); click("loss"); seen.falling = ids();

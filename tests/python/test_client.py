@@ -324,3 +324,12 @@ def test_options_change_through_names(rig, client):
         client.edit(id, after="1")
     with pytest.raises(Refused, match="berth requeue"):
         client.edit(id, gpus=2)
+
+
+def test_a_job_has_expected_times_once_its_command_has_run(client):
+    later = client.submit(["true"], start_at=datetime(2100, 1, 1))
+    start = datetime(2100, 1, 1).timestamp()
+    assert (client.expected_start(later), client.expected_end(later)) == (start, None)
+    assert client.wait(client.submit(["true"]))
+    for end in (client.expected_end(later), client.job(later).expected_end):
+        assert start <= end < start + 600
