@@ -107,11 +107,13 @@ static bool replaces(const char *change, const char *option)
     const char *subject = subject_of(change), *name = request_option_find(option)->name;
     const char *value = option_value(subject, name);
     bool sets = subject == change;
+    if (streq(change, option))
+        return true;
     if (value && streq(name, "env") && *value)
         return strncmp(option_value(option, name), value, strcspn(value, "=")) == 0 &&
                option_value(option, name)[strcspn(value, "=")] == '=';
     if (value)
-        return !sets || !skip_prefix(name, "metric") || streq(change, option);
+        return !sets || !skip_prefix(name, "metric");
     if (option_value(change, "gpus"))
         return streq(name, "gpu-mem") ||
                (streq(change, "gpus=0") && (streq(name, "devices") || streq(name, "peers")));
