@@ -40,11 +40,7 @@ static void add_notices(json_t *answer, const json_t *changes)
     if (!get(answer, "notices"))
         put(answer, "notices", json_array());
     mention_start(changes, get(answer, "notices"));
-    for (size_t i = 0; i < json_array_size(changes); i++) {
-        const char *entry = skip_prefix(text_of(json_array_get(changes, i)), "env=");
-        if (entry)
-            warn_of_variable(entry, get(answer, "notices"));
-    }
+    warn_of_variables(changes, get(answer, "notices"));
 }
 
 json_t *client_edit(struct berth *client, const char *action, char *const *ids,

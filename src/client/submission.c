@@ -248,11 +248,7 @@ static void warn_of_mistakes(const struct draft *draft, const json_t *descriptio
     for (char *const *param = draft->submission->params; param && *param; param++)
         warn_of_param(*param, notices);
     warn_of_commands(description, followed, notices);
-    for (size_t i = 0; i < json_array_size(draft->options); i++) {
-        const char *entry = skip_prefix(text_of(json_array_get(draft->options, i)), "env=");
-        if (entry)
-            warn_of_variable(entry, notices);
-    }
+    warn_of_variables(draft->options, notices);
 }
 
 /* With --dask, only a program in the project must be here. The machines look for any other. */

@@ -267,11 +267,15 @@ void warn_of_commands(const json_t *description, const json_t *inherited, json_t
     json_decref(batch.params);
 }
 
-void warn_of_variable(const char *entry, json_t *notices)
+void warn_of_variables(const json_t *options, json_t *notices)
 {
-    if (strstr(entry, "{berth."))
+    for (size_t i = 0; i < json_array_size(options); i++) {
+        const char *entry = skip_prefix(text_of(json_array_get(options, i)), "env=");
+        if (!entry || !strstr(entry, "{berth."))
+            continue;
         add_warning(notices,
                     xasprintf("berth fills in no placeholder in --env %.80s; put env NAME=VALUE "
                               "before the command, or read $BERTH_JOB_DIR and $BERTH_JOB_ID",
                               entry));
+    }
 }

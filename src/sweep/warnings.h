@@ -15,8 +15,8 @@ void warn_of_param(const char *argument, json_t *notices);
  */
 void warn_of_commands(const json_t *description, const json_t *inherited, json_t *notices);
 
-/* Checks one NAME=VALUE of --env. */
-void warn_of_variable(const char *entry, json_t *notices);
+/* Checks each env=NAME=VALUE among the options of a submission or an edit. */
+void warn_of_variables(const json_t *options, json_t *notices);
 
 /* The rest is for this folder alone. */
 
