@@ -46,6 +46,9 @@ void store_reject(struct store *store, struct job_id id, const struct error *cau
 int column_enum(struct store *store, sqlite3_stmt *query, int column, struct job_id id,
                 const struct enum_names *names, int otherwise);
 
+/* Brings a store of this format up to date, inside the open transaction. */
+void schema_migrate(struct store *store, int64_t version);
+
 /* A context is stored for as long as it has been acquired more often than released. */
 int64_t context_acquire(struct store *store, const json_t *context);
 void context_release(struct store *store, int64_t id);
