@@ -11,7 +11,7 @@ from typing import Any
 
 from ._channel import LARGEST_BATCH
 from ._errors import Error, RemoteTraceback
-from ._functions import FunctionCache
+from ._functions import HEAVY_BYTES, FunctionCache, HeavyFunctionWarning
 from ._future import reset_to_pending
 from ._record_buffer import Pickled, RecordBuffer
 
@@ -81,6 +81,7 @@ class Backlog:
         self._quick: set[int] = set()
         self._size = 1
         self._functions = FunctionCache()
+        self._warning = HeavyFunctionWarning()
 
     def __len__(self) -> int:
         """Cancelled tasks count until they reach the front."""
@@ -95,6 +96,7 @@ class Backlog:
         function: Callable[..., Any] | None = None
         shared: Pickled | None = None
         quick = False
+        moved = buffer.moved
         buffer.rewind()
         for _ in range(min(self._size, most)):
             if records and self.tasks[0][1] is not function:
@@ -119,6 +121,8 @@ class Backlog:
             if not quick or buffer.packed > _BATCH_BYTES:
                 break
         buffer.append(records)
+        if records and buffer.moved - moved >= HEAVY_BYTES:
+            self._warning.note_heavy_batch(batch.tasks[-1][1], buffer)
         if len(records) > 1:
             batch.recall_at = time.monotonic() + RECALL_SECONDS
         return batch

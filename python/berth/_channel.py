@@ -5,10 +5,11 @@ the worker exchange these messages over a socket:
 
     server     hello PID      The server has started, or has been restarted to make room.
     executor   fork PID       Server PID should fork a worker, whose setup is now in `tasks`.
-    worker     ready          The initializer has run.
+    worker     ready          The initializer has run, and `results` names the globals it pinned.
     worker     broken         The initializer failed, and its exception is in `results`.
     worker     done SECONDS   The worker has finished a batch.
     worker     spent SECONDS  The worker has stopped work on a batch, and is about to exit.
+    executor   trim           The worker should give back the memory that large arguments took.
     server     died TEXT      The worker has ended, for any reason.
     server     stopping       berth is ending the server, and may start it again.
 

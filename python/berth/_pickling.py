@@ -29,9 +29,10 @@ class MainGlobals:
     def __reduce__(self) -> tuple[Any, ...]:
         return _enter_main, ()
 
-    def pin(self) -> None:
+    def pin(self) -> list[str]:
         """Protect the names that now exist from being overwritten by the caller's values."""
         self._pinned = list(self.names)
+        return self._pinned
 
     def enter(self) -> dict[str, Any]:
         """Save the pinned values before a pickle overwrites them. Call restore() after the load."""
@@ -57,9 +58,19 @@ def _find_in_main(name: str) -> Any:
 
 
 class ToWorker(cloudpickle.Pickler):  # type: ignore[misc]
+    pinned: frozenset[str] = frozenset()  # The worker keeps its own values of these globals.
+
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.globals_ref[id(vars(sys.modules["__main__"]))] = main_globals
+
+    def _dynamic_function_reduce(self, function: FunctionType) -> Any:
+        reduced = super()._dynamic_function_reduce(function)
+        if self.pinned and function.__globals__ is vars(sys.modules["__main__"]):
+            sent = reduced[2][1]["__globals__"]
+            for name in self.pinned.intersection(sent):
+                del sent[name]
+        return reduced
 
 
 class ToCaller(cloudpickle.Pickler):  # type: ignore[misc]
@@ -79,4 +90,17 @@ def _globals_ref_works() -> bool:
     return id(namespace) in pickler.globals_ref
 
 
-require("cloudpickle", cloudpickle.__version__, {"Pickler.globals_ref": _globals_ref_works})
+def _function_reduce_works() -> bool:
+    """Whether the state of a function's pickle has its globals where ToWorker looks for them."""
+    reduced = cloudpickle.Pickler(io.BytesIO())._dynamic_function_reduce(lambda: sys)
+    return bool(reduced[2][1]["__globals__"] == {"sys": sys})
+
+
+require(
+    "cloudpickle",
+    cloudpickle.__version__,
+    {
+        "Pickler.globals_ref": _globals_ref_works,
+        "Pickler._dynamic_function_reduce": _function_reduce_works,
+    },
+)

@@ -165,19 +165,30 @@ class Pool:
 
     def _stop_growing(self, failure: Exception) -> None:
         """Request no more leases. Another request would fail too, or undo a `berth cancel`."""
-        if not self._handles:
+        if self._handles:
+            self._max_workers = len(self._handles)
+            self._warn_once(f"the executor goes on with the workers that it has: {failure}")
+        elif isinstance(failure, BrokenPool):
+            raise failure
+        else:
             raise BrokenPool(f"cannot start a worker: {failure}") from failure
-        self._max_workers = len(self._handles)
-        log.warning("berth: the executor goes on with the workers that it has: %s", failure)
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._logged:
+            self._logged.add(message)
+            log.warning("berth: %s", message)
 
     def _shrink(self, closed: bool) -> float:
-        """Give back the leases that have been idle for long enough. Return when to check again."""
+        """Give back the leases and buffers that have long been idle. Return when to check again."""
         now = time.monotonic()
         recalls = [handle.batch.recall_at for handle in self._handles if handle.batch.recall_at]
         deadline = min([now + _TICK_SECONDS if self._backlog.tasks else math.inf, *recalls])
         for handle in self._handles:
             if handle.phase is Phase.CLOSING:
                 continue
+            if handle.trim_at and handle.trim_at <= now:
+                handle.trim()
+            deadline = min(deadline, handle.trim_at or deadline)
             if self._aborting or (self._broken and handle.interrupted):
                 handle.kill()
             elif handle.phase is Phase.BUSY or handle.interrupted or self._backlog.tasks or recalls:
@@ -207,11 +218,9 @@ class Pool:
     def _on_lease_readable(self, handle: WorkerHandle) -> None:
         messages = handle.lease.messages()
         # The last lease request usually waits, so report a wait only when no worker is running.
-        stalled = all(other.phase is Phase.QUEUED for other in self._handles)
-        for message in messages:
-            if stalled and message not in self._logged:
-                self._logged.add(message)
-                log.warning("berth: %s", message)
+        if all(other.phase is Phase.QUEUED for other in self._handles):
+            for message in messages:
+                self._warn_once(message)
         if messages:
             return
         while handle.handle_message():
@@ -220,5 +229,7 @@ class Pool:
         self._events.unregister(handle.lease)
         self._handles.remove(handle)
         handle.close()
-        if not handle.was_ready and handle.phase is not Phase.CLOSING:
+        if handle.failure:
+            self._stop_growing(handle.failure)
+        elif not handle.was_ready and handle.phase is not Phase.CLOSING:
             self._stop_growing(handle.lease.failure())

@@ -5,7 +5,7 @@ import mmap
 import os
 import pickle
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -52,6 +52,7 @@ class RecordBuffer:
     """Holds a list of records in one anonymous file, and their out-of-band buffers in another.
 
     Each use overwrites the pages of the last, because a new page costs more than the copy into it.
+    The pages are kept until trim().
     """
 
     def __init__(self, records: int, out_of_band: int, *, to_worker: bool = False) -> None:
@@ -63,6 +64,8 @@ class RecordBuffer:
         self._pickler: Any = None
         self._receive_pages: mmap.mmap | None = None
         self.packed = 0  # This counts the bytes pickled since the last rewind.
+        self.moved = 0  # This counts the bytes written and read, until its user resets it.
+        self.pinned: frozenset[str] = frozenset()  # These globals of __main__ are not pickled.
 
     @classmethod
     def create(cls, *, to_worker: bool = False) -> "RecordBuffer":
@@ -82,6 +85,22 @@ class RecordBuffer:
 
     def clear(self) -> None:
         os.ftruncate(self._records, 0)
+
+    def trim(self) -> None:
+        """Give back all the memory. Neither process may be using the contents."""
+        for fd in self.fds:
+            os.ftruncate(fd, 0)
+        self.drop_pages()
+
+    def drop_pages(self) -> None:
+        """Give back only the memory that is this process's own, which is safe at any time."""
+        self._receive_pages = None
+
+    def measure(self, value: object) -> int:
+        """Return the number of bytes that pack() would take, without storing them."""
+        sizes: list[int] = []
+        self._new_pickler(lambda chunk: sizes.append(memoryview(chunk).nbytes)).dump(value)
+        return sum(sizes)
 
     def pack(self, value: object) -> Pickled:
         """Pickle a value, so that it can be part of the next record."""
@@ -112,6 +131,7 @@ class RecordBuffer:
         data = pickle.dumps(record, 5)
         framed = b"".join((_LENGTH.pack(len(data)), data, _END))
         self._records_end = _write(self._records, framed, self._records_end) - len(_END)
+        self.moved += len(data)
 
     def read(self) -> Iterator[Any]:
         """Yield the records. While the writer is active, take only those known to be complete."""
@@ -119,14 +139,19 @@ class RecordBuffer:
         if len(data) == mmap.PAGESIZE:
             data = memoryview(bytearray(os.fstat(self._records).st_size))
             _read(self._records, data, 0)
+            self.moved += len(data)
         end = 0
         while length := _LENGTH.unpack_from(data, end)[0]:
             end += _LENGTH.size + length
             yield pickle.loads(data[end - length : end])
 
+    def _new_pickler(self, write: Callable[[bytes], None], *out_of_band: object) -> Any:
+        pickler = self._pickler_class(SimpleNamespace(write=write), 5, *out_of_band)
+        pickler.pinned = self.pinned
+        return pickler
+
     def _start_pickler(self) -> Any:
-        file = SimpleNamespace(write=self._chunks.append)
-        self._pickler = self._pickler_class(file, 5, self._write_out_of_band)
+        self._pickler = self._new_pickler(self._chunks.append, self._write_out_of_band)
         return self._pickler
 
     def _write_out_of_band(self, buffer: pickle.PickleBuffer) -> bool:
@@ -137,6 +162,7 @@ class RecordBuffer:
         self._spans.append((self._out_of_band_end, len(data)))
         self._out_of_band_end = _write(self._out_of_band, data, self._out_of_band_end)
         self.packed += len(data)
+        self.moved += len(data)
         return False
 
     def _read_out_of_band(self, offset: int, size: int) -> memoryview:
@@ -147,4 +173,5 @@ class RecordBuffer:
                 self._receive_pages.madvise(mmap.MADV_HUGEPAGE)
         view = memoryview(self._receive_pages)
         _read(self._out_of_band, view, offset)
+        self.moved += size
         return view

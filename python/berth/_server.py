@@ -48,7 +48,7 @@ class ForkServer:
             self._channel.send("hello", os.getpid())
         while message := self._channel.receive():
             if message != ("fork", os.getpid()):
-                continue  # The message was for the server that ran before a restart.
+                continue  # The message was for a worker or a server that has since ended.
             ending = describe_end(self._run_worker())
             cause = self._meter.refusal()
             self._channel.send(

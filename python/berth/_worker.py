@@ -2,6 +2,7 @@
 
 import contextlib
 import select
+import socket
 import sys
 import time
 import traceback
@@ -45,8 +46,12 @@ class Worker:
         events = select.poll()
         events.register(self._channel.permits, select.POLLIN)
         events.register(self._channel.socket, select.POLLIN)
-        while all(event == (self._channel.permits, select.POLLIN) for event in events.poll()):
-            if self._channel.take_permits(1):
+        while True:
+            if events.poll() != [(self._channel.permits, select.POLLIN)]:
+                if self._channel.receive(socket.MSG_DONTWAIT) != ("trim",):
+                    return
+                self._channel.tasks.drop_pages()
+            elif self._channel.take_permits(1):
                 started = time.monotonic()
                 usable = self._run_batch()
                 self._channel.send("done" if usable else "spent", time.monotonic() - started)
@@ -59,7 +64,7 @@ class Worker:
             initializer, arguments = self._channel.tasks.unpack(pickled)
             if initializer:
                 initializer(*arguments)
-                main_globals.pin()
+                self._channel.results.append(main_globals.pin())
         except BaseException as error:
             self._channel.results.append(self._failure(error))
             return False

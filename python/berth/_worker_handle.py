@@ -7,15 +7,22 @@ import json
 import os
 import socket
 import sys
+import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from ._batch import RECALL_SECONDS, Backlog, Batch, Task, read_failure
 from ._channel import LARGEST_BATCH, SETTINGS_VARIABLE, Channel
 from ._errors import BrokenPool, WorkerDied
+from ._functions import label
 from ._lease import Lease, describe_end
 from ._record_buffer import RecordBuffer
+
+# Buffers larger than _KEPT_BYTES are given back when _TRIM_BATCHES batches in a row have used less
+# than half of them, or when the worker has had nothing to do for _TRIM_SECONDS.
+_KEPT_BYTES = 2 << 20
+_TRIM_BATCHES = 8
+_TRIM_SECONDS = 2.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,27 +45,20 @@ class Phase(enum.Enum):
     CLOSING = "is giving the lease back"
 
 
-def _label(function: Callable[..., Any]) -> str:
-    """Name the function in the lease's command, so that `auto` learns a size for each function."""
-    function = getattr(function, "func", function)
-    named = function if hasattr(function, "__qualname__") else type(function)
-    module = named.__module__
-    if module == "__main__" and sys.argv:
-        module = Path(sys.argv[0]).stem
-    return f"{module}:{named.__qualname__}"
-
-
 class WorkerHandle:
     def __init__(self, spec: WorkerSpec, backlog: Backlog) -> None:
         self.phase = Phase.QUEUED
         self.was_ready = False
+        self.failure: BrokenPool | None = None  # This says why a worker could not start.
         self.idle_since: float | None = None
+        self.trim_at: float | None = None
         self.batch = Batch()
         # A task that a restart interrupted runs again here, because this lease has been enlarged.
         self.interrupted: Task | None = None
         self._spec = spec
         self._backlog = backlog
         self._server_pid = 0
+        self._buffer_bytes = self._small_batches = 0
 
         with contextlib.ExitStack() as resources:
             ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -90,11 +90,13 @@ class WorkerHandle:
         }
         # With -P, a file in the current folder cannot shadow a standard module.
         python = [sys.executable, "-P"] if sys.version_info >= (3, 11) else [sys.executable]
-        command = [*python, "-m", "berth._server", _label(self._backlog.tasks[0][1])]
+        # The command names the function, so that `auto` learns a size for each function.
+        command = [*python, "-m", "berth._server", label(self._backlog.tasks[0][1])]
         return Lease(self._spec.options, command, env=env, fds=fds)
 
     def start_worker(self) -> None:
         tasks, spec = self.channel.tasks, self._spec
+        tasks.pinned = frozenset()
         tasks.rewind()
         self.channel.results.clear()
         try:
@@ -137,15 +139,13 @@ class WorkerHandle:
         return tasks[-1] if tasks else None
 
     def handle_message(self) -> bool:
-        """Handle one message, and return whether there was one.
-
-        Raise BrokenPool if a worker cannot start.
-        """
+        """Handle one message, and return whether there was one."""
         message = self.channel.receive(socket.MSG_DONTWAIT)
         match message:
             case "done" | "spent" as word, seconds if self.phase is Phase.BUSY:
                 self._finish_batch(seconds)
                 self.phase = Phase.IDLE if word == "done" else Phase.EXITING
+                self._plan_trim()
             case _ if self.phase is Phase.CLOSING:
                 pass
             case ("stopping",):
@@ -157,18 +157,49 @@ class WorkerHandle:
                 self.phase = Phase.NO_WORKER
             case ("ready",) if self.phase is Phase.STARTING:
                 self.was_ready = True
+                self.channel.tasks.pinned = frozenset(next(self.channel.results.read(), ()))
                 self.phase = Phase.IDLE
+                self._plan_trim()
             case ("broken",) if self.phase is Phase.STARTING:
-                self.phase = Phase.EXITING
                 error = read_failure(self.channel.results, *next(self.channel.results.read()))
-                raise BrokenPool(f"the initializer failed: {error!r}") from error
+                self._give_up(f"the initializer failed: {error!r}", error)
+            case "died", ending if self.phase is Phase.STARTING:
+                self._give_up(f"while it was starting, a worker {ending}")
             case "died", ending:
-                was_starting = self.phase is Phase.STARTING
                 self.phase = Phase.NO_WORKER
-                if was_starting:
-                    raise BrokenPool(f"while it was starting, a worker {ending}")
                 self._fail(self._abandon(), f"the worker that ran this task {ending}")
+                self._plan_trim()
         return bool(message)
+
+    def _give_up(self, reason: str, cause: BaseException | None = None) -> None:
+        """Give back a lease under which a worker could not start."""
+        self.failure = BrokenPool(reason)
+        self.failure.__cause__ = cause
+        if self.interrupted:
+            self._backlog.put_back([self.interrupted])
+            self.interrupted = None
+        self.release()
+
+    def _plan_trim(self) -> None:
+        """Note how much of the buffers the worker has used since the last call."""
+        tasks, results = self.channel.tasks, self.channel.results
+        used = tasks.moved + results.moved
+        tasks.moved = results.moved = 0
+        self._buffer_bytes = max(self._buffer_bytes, used)
+        if self._buffer_bytes > _KEPT_BYTES:
+            self._small_batches = self._small_batches + 1 if used < self._buffer_bytes / 2 else 0
+            self.trim_at = time.monotonic() + _TRIM_SECONDS
+            if self._small_batches >= _TRIM_BATCHES:
+                self.trim()
+
+    def trim(self) -> None:
+        """Give back the buffers' memory. If they are in use, _plan_trim() comes again later."""
+        self.trim_at = None
+        if self.phase in (Phase.IDLE, Phase.EXITING, Phase.NO_WORKER):
+            self._buffer_bytes = self._small_batches = 0
+            self.channel.tasks.trim()
+            self.channel.results.trim()
+            self.channel.send("trim")
 
     def _finish_batch(self, seconds: float) -> None:
         self.batch.deliver(self.channel.results, len(self.batch.tasks))

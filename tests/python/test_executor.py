@@ -167,12 +167,33 @@ def test_tasks_behind_a_long_one_can_be_cancelled(rig):
     ("initializer", "told"),
     [(lambda: 1 / 0, "ZeroDivisionError"), (lambda: os._exit(4), "exited with code 4")],
 )
-def test_a_failed_initializer_breaks_the_pool(rig, initializer, told):
-    with Executor(1, initializer=initializer) as pool:
-        with pytest.raises(futures.BrokenExecutor, match=told):
-            pool.submit(int).result()
+def test_an_initializer_that_always_fails_breaks_the_pool(rig, initializer, told):
+    with Executor(initializer=initializer) as pool:
+        for future in [pool.submit(int) for _ in range(3)]:
+            with pytest.raises(futures.BrokenExecutor, match=told):
+                future.result()
         with pytest.raises(BrokenPool, match=told):
             pool.submit(int)
+
+
+@pytest.mark.parametrize(
+    ("failure", "told"),
+    [(lambda: 1 / 0, "ZeroDivisionError"), (lambda: signal.raise_signal(9), "signal 9")],
+)
+def test_the_pool_goes_on_without_a_worker_whose_initializer_failed(rig, caplog, failure, told):
+    def load():
+        tasks.await_file("second")
+        if os.environ["BERTH_JOB_ID"] == "1":
+            failure()
+
+    with Executor(2, initializer=load) as pool:
+        submitted = [pool.submit(tasks.await_file, "gate") for _ in range(5)]
+        until(lambda: len(rig.jobs()) == 2, "a second request")
+        rig.open("second")
+        until(lambda: "goes on with the workers that it has" in caplog.text, "the warning")
+        rig.open()
+        assert [future.exception() for future in [*submitted, pool.submit(int)]] == [None] * 6
+    assert told in caplog.text and len(rig.jobs()) == 2
 
 
 @pytest.mark.parametrize(
