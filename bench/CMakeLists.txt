@@ -6,6 +6,7 @@ target_compile_definitions(bench_trace PRIVATE
                            TRACE="${BERTH_DATA}/traces/openb_pod_list_default.csv")
 add_executable(bench_stamp stamp.c)
 add_executable(bench_spawn spawn.c)
+add_executable(bench_usage usage.c)
 
 # bench/search.py calls the policy through ctypes, so this copy of it exports its functions.
 get_target_property(search_sources berth_search SOURCES)

@@ -11,12 +11,14 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from rig import BERTH, BUILD, Rig, until
+from rig import BERTH, BUILD, REPO, Rig, until
 
 __all__ = [
     "BERTH",
     "BUILD",
+    "REPO",
     "check_target",
+    "cpu_seconds",
     "isolate_network",
     "medians",
     "private_berth",
@@ -47,6 +49,11 @@ def timed(action):
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def cpu_seconds(*pids):
+    """These are the clocks that clock_getcpuclockid() gives on Linux."""
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
 def medians(cases, rounds):

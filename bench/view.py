@@ -8,7 +8,7 @@ import statistics
 import time
 import urllib.request
 
-from harness import BERTH, check_target, private_berth
+from harness import BERTH, check_target, cpu_seconds, private_berth
 
 from browser import Browser  # isort: skip; harness puts it on the path
 
@@ -40,11 +40,6 @@ def run_sweep(berth, trials):
     berth.sweep("--gpus", "1/4", *params, "--", "sh", "-c", script, PROGRAM)
     while (counts := berth.show(1)["counts"])["queued"] or counts["running"] > RUNNING:
         time.sleep(0.2)
-
-
-def cpu_seconds(*pids):
-    """These are the clocks that clock_getcpuclockid() gives on Linux."""
-    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
 def measure_updates(berth, server, address):
