@@ -181,7 +181,8 @@ char *berth_report(struct berth *client, const char *id, const char *metric, int
 /*
  * These do the same for a list of ids, with options of `berth results`: "min=METRIC", "max=METRIC",
  * "last", and any number of "where=NAME=VALUE" and "mean-over=PARAM". With "mean-over", each
- * element of the array is a group of trials, and not a job.
+ * element of the array is a group of trials, and not a job. berth_results_with() also takes
+ * "top=N", which keeps only the first N elements.
  */
 char *berth_results_with(struct berth *client, const char *const *ids, const char *const *options,
                          struct berth_error *error);

@@ -19,7 +19,7 @@ from ._grid import make_grid, refuse_formulas
 from ._native import Word, call, call_json, encode, encode_json, encode_list, json_text
 from ._option_types import EditOptions, JobOptions, SweepOptions
 from ._options import Devices, Duration, spell_changes, spell_duration, spell_for, spell_value
-from ._results import Flaw, Group, Names, Query, arguments_for, with_nan
+from ._results import Flaw, Group, Names, Query, arguments_for, call_for_rows, with_nan
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -459,7 +459,7 @@ class Client:
         `state`, `reason` and `name` each keep only the jobs with that value, or one of several.
         """
         options = [*_filter("state", state), *_filter("reason", reason), *_filter("name", name)]
-        views = call_json("jobs_with", None if id is None else encode(id), encode_list(options))
+        views = call_for_rows("jobs_with", None if id is None else encode(id), encode_list(options))
         return list(map(_job, views))
 
     def job(self, id: str) -> Job:
@@ -501,12 +501,19 @@ class Client:
 
     @overload
     def results(
-        self, id: Names, *, mean_over: None = None, **query: Unpack[Query]
+        self, id: Names, *, mean_over: None = None, top: int | None = None, **query: Unpack[Query]
     ) -> list[Job]: ...
     @overload
-    def results(self, id: Names, *, mean_over: Names, **query: Unpack[Query]) -> list[Group]: ...
     def results(
-        self, id: Names, *, mean_over: Names | None = None, **query: Unpack[Query]
+        self, id: Names, *, mean_over: Names, top: int | None = None, **query: Unpack[Query]
+    ) -> list[Group]: ...
+    def results(
+        self,
+        id: Names,
+        *,
+        mean_over: Names | None = None,
+        top: int | None = None,
+        **query: Unpack[Query],
     ) -> list[Job] | list[Group]:
         """Return the jobs of one id or of several, as `berth results` ranks them.
 
@@ -515,9 +522,9 @@ class Client:
 
         `where` keeps only the trials with some values, as in `{"lr": 0.1, "depth": [2, 4]}`.
         `mean_over` names a parameter, or several. The result is then a Group for each setting of
-        the other parameters.
+        the other parameters. `top` keeps only the first so many, which saves memory.
         """
-        rows = call_json("results_with", *arguments_for(id, mean_over, query))
+        rows = call_for_rows("results_with", *arguments_for(id, mean_over, query, top))
         return list(map(_job, rows)) if mean_over is None else list(map(_group, rows))
 
     @overload
@@ -543,7 +550,8 @@ class Client:
     ) -> str | None:
         """Write the HTML page of `berth report` to `path`. With no path, return the page.
 
-        The other arguments are those of results(). Only its owner can read a new file.
+        The other arguments are those of results(), except `top`. Only its owner can read a new
+        file.
         """
         page = _native.take_text(call("report_with", *arguments_for(id, mean_over, query)))
         if path is None:

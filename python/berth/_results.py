@@ -1,14 +1,15 @@
 """The questions that Client.results() and Client.report() put to libberth, and their groups."""
 
 import dataclasses
+import json
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypedDict, cast
 
 from ._errors import Refused
 from ._grid import make_grid
-from ._native import encode_list, json_text
+from ._native import call, encode_list, json_text, take_text
 from ._options import unwrap_scalar
 
 Flaw = Literal["unfinished", "missing", "cancelled", "failed", "diverged"]
@@ -40,6 +41,16 @@ class Group:
     flaw: Flaw | None
 
 
+def call_for_rows(name: str, *arguments: object) -> Iterator[dict[str, Any]]:
+    """Make a call that returns a compact array, and parse one element at a time to save memory."""
+    text, decoder = take_text(call(name, *arguments)), json.JSONDecoder()
+    start = 1
+    while start < len(text) - 1:
+        row, end = decoder.raw_decode(text, start)
+        start = end + 1
+        yield row
+
+
 def with_nan(values: Mapping[str, float | None]) -> dict[str, float]:
     """JSON has no NaN or infinity, so they arrive as null."""
     return {name: math.nan if value is None else value for name, value in values.items()}
@@ -60,14 +71,16 @@ def _conditions(name: str, given: object) -> list[str]:
     return [f"where={name}={text or ''}" for text in texts]
 
 
-def arguments_for(ids: Names, mean_over: Names | None, query: Query) -> tuple[object, object]:
+def arguments_for(
+    ids: Names, mean_over: Names | None, query: Query, top: int | None = None
+) -> tuple[object, object]:
     """Return the ids and the options of berth_results_with()."""
     if unknown := query.keys() - Query.__optional_keys__:
         raise TypeError(f"unknown option {min(unknown)!r}; give min, max, last, where or mean_over")
     lowest, highest = query.get("min"), query.get("max")
     if lowest and highest:
         raise Refused("min and max each rank the trials; give only one")
-    options = []
+    options = [] if top is None else [f"top={top}"]
     if metric := lowest or highest:
         options.append(f"{'min' if lowest else 'max'}={os.fsdecode(metric)}")
         options += ["last"] * bool(query.get("last"))

@@ -28,8 +28,8 @@ static void mention_earlier_best(struct berth *client, const char *id,
     for (size_t i = 0; i < request->learn_from_count; i++)
         strings_add(&ids, job_id_format(request->learn_from[i]).text);
     struct results results;
-    if (results_load(&results, client, &(struct results_query){ids.items, .as_submitted = true},
-                     NULL) == 0) {
+    struct results_query query = {ids.items, .top = 1, .as_submitted = true};
+    if (results_load(&results, client, &query, NULL) == 0) {
         const json_t *row = json_array_get(results_rows(&results), 0);
         const json_t *value = ranking_value(&results.ranking, row, request->objective.metric);
         const char *first =

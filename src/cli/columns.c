@@ -38,28 +38,21 @@ static void add(struct columns *columns, enum column_kind kind, const char *sour
     APPEND(columns->items, columns->count) = (struct column){kind, source};
 }
 
-static bool any_row_has(const json_t *rows, const char *param)
-{
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        if (get(get(json_array_get(rows, i), "params"), param))
-            return true;
-    return false;
-}
-
 /* Groups lack the parameters that they average over. */
 static void add_params(struct columns *columns, const struct results *results, bool varying)
 {
     const char *name;
-    json_t *varies;
-    json_object_foreach (results->params, name, varies)
-        if (json_is_true(varies) == varying &&
-            (!results->groups || any_row_has(results->groups, name)))
+    json_t *unused;
+    json_object_foreach (results->params.names, name, unused)
+        if (variety_varies(&results->params, name) == varying &&
+            (!results->groups || get(results->group_params.names, name)))
             add(columns, COLUMN_PARAM, name);
 }
 
 static enum claim claim_of(const struct column *column, const struct results *results)
 {
-    bool constant = column->kind == COLUMN_PARAM && !get_bool(results->params, column->source);
+    bool constant =
+        column->kind == COLUMN_PARAM && !variety_varies(&results->params, column->source);
     return constant ? CONSTANT_PARAM : kinds[column->kind].claim;
 }
 
@@ -163,8 +156,8 @@ static bool is_usual(const struct column *column, const struct results *results)
     const char *ranked = results->ranking.metric;
     switch (column->kind) {
     case COLUMN_PARAM:
-        return get_bool(results->params, column->source) &&
-               param_varies(results_rows(results), column->source);
+        return variety_varies(&results->params, column->source) &&
+               variety_varies(results_row_params(results), column->source);
     case COLUMN_STD:
         return ranked ? streq(column->source, ranked)
                       : !results_is_counter(results, column->source);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -18,6 +19,12 @@ static void fill_standard_descriptors(void)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
+/* jansson would drop what it has no memory for, and the output would be wrong. */
+static void *allocate_json(size_t size)
+{
+    return xrealloc(NULL, size);
 }
 
 static void choose_simulation(const char *spec)
@@ -63,6 +70,7 @@ int main(int argc, char **argv)
     struct invocation invocation;
     struct error err = {0};
     fill_standard_descriptors();
+    json_set_alloc_funcs(allocate_json, free);
     const char *call = argc > 1 ? skip_prefix(argv[1], ANSWER_PREFIX) : NULL;
     argv += (argc > 0) + (call != NULL);
     int code = invocation_parse(&invocation, argv, &err);

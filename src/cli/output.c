@@ -62,12 +62,16 @@ void print_json(const json_t *value)
     free(text);
 }
 
+void print_element_text(char *text, size_t *count)
+{
+    printf("%s%s", (*count)++ ? ",\n" : "[\n", text);
+    free(text);
+}
+
 int print_element(json_t *value, void *count, struct error *err)
 {
     (void)err;
-    char *text = json_to_text(value);
-    printf("%s%s", (*(size_t *)count)++ ? ",\n" : "[\n", text);
-    free(text);
+    print_element_text(json_to_text(value), count);
     return 0;
 }
 

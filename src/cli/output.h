@@ -18,6 +18,7 @@ void print_json(const json_t *value);
 
 /* A job_visitor that prints a JSON array one element at a time. `count` is a size_t, at first 0. */
 int print_element(json_t *value, void *count, struct error *err);
+void print_element_text(char *text, size_t *count); /* This frees the text. */
 void print_array_end(size_t count);
 
 /* Returns the text as one cell of CSV that is inert in a spreadsheet. The caller frees it. */

@@ -9,14 +9,9 @@
 /* The note under a table names at most this many of the columns that did not fit. */
 enum { MOST_NAMED = 6 };
 
-static size_t rows_to_print(const struct results *results, size_t limit)
+static bool has_flawed_row(const struct results *results)
 {
-    return MIN(limit, json_array_size(results_rows(results)));
-}
-
-static bool has_flawed_row(const struct results *results, size_t limit)
-{
-    for (size_t i = 0; i < rows_to_print(results, limit); i++) {
+    for (size_t i = 0; i < results_shown(results); i++) {
         const json_t *row = json_array_get(results_rows(results), i);
         if (results->groups ? get(row, "flaw") != NULL
                             : ranking_flaw(&results->ranking, row) != FLAW_NONE)
@@ -25,8 +20,7 @@ static bool has_flawed_row(const struct results *results, size_t limit)
     return false;
 }
 
-static enum importance importance_of(const struct column *column, const struct results *results,
-                                     size_t limit)
+static enum importance importance_of(const struct column *column, const struct results *results)
 {
     const char *ranked = results->ranking.metric;
     switch (column->kind) {
@@ -34,7 +28,7 @@ static enum importance importance_of(const struct column *column, const struct r
     case COLUMN_COUNT:
         return ALWAYS_SHOWN;
     case COLUMN_STATE:
-        return has_flawed_row(results, limit) ? ALWAYS_SHOWN : USEFUL;
+        return has_flawed_row(results) ? ALWAYS_SHOWN : USEFUL;
     case COLUMN_PARAM:
         return IMPORTANT;
     case COLUMN_METRIC:
@@ -66,14 +60,13 @@ static void say_what_is_left_out(const struct columns *columns, const struct fit
     buffer_free(&names);
 }
 
-static void print_fitted(const struct results *results, const struct columns *columns, size_t limit,
-                         bool chosen)
+static void print_fitted(const struct results *results, const struct columns *columns, bool chosen)
 {
-    size_t rows = rows_to_print(results, limit);
+    size_t rows = results_shown(results);
     struct fitted_column *fitted = xcalloc(columns->count, sizeof *fitted);
     for (size_t c = 0; c < columns->count; c++) {
         const struct column *column = &columns->items[c];
-        fitted[c].importance = chosen ? ALWAYS_SHOWN : importance_of(column, results, limit);
+        fitted[c].importance = chosen ? ALWAYS_SHOWN : importance_of(column, results);
         strings_add_owned(&fitted[c].cells, text_inert(column_title(column)));
         for (size_t i = 0; i < rows; i++) {
             char *cell =
@@ -97,23 +90,23 @@ static void print_fitted(const struct results *results, const struct columns *co
     free(fitted);
 }
 
-void results_print_table(const struct results *results, size_t limit)
+void results_print_table(const struct results *results)
 {
     struct columns columns = columns_usual(results);
-    print_fitted(results, &columns, limit, false);
+    print_fitted(results, &columns, false);
     columns_free(&columns);
 }
 
-void results_print_chosen(const struct results *results, struct columns *columns, size_t limit)
+void results_print_chosen(const struct results *results, struct columns *columns)
 {
-    if (has_flawed_row(results, limit))
+    if (has_flawed_row(results))
         columns_include(columns, results, COLUMN_STATE);
-    print_fitted(results, columns, limit, true);
+    print_fitted(results, columns, true);
 }
 
-void results_print_csv(const struct results *results, const struct columns *columns, size_t limit)
+void results_print_csv(const struct results *results, const struct columns *columns)
 {
-    for (size_t i = 0; i <= rows_to_print(results, limit); i++) {
+    for (size_t i = 0; i <= results_shown(results); i++) {
         const json_t *row = i ? json_array_get(results_rows(results), i - 1) : NULL;
         struct strings cells = {0};
         for (size_t c = 0; c < columns->count; c++)
@@ -124,29 +117,25 @@ void results_print_csv(const struct results *results, const struct columns *colu
     }
 }
 
-void results_print_json(const struct results *results, size_t limit)
+void results_print_json(const struct results *results)
 {
     size_t printed = 0;
-    while (printed < rows_to_print(results, limit))
-        print_element(json_array_get(results_rows(results), printed), &printed, NULL);
+    while (printed < results_shown(results))
+        print_element_text(results_row_json(json_array_get(results_rows(results), printed)),
+                           &printed);
     print_array_end(printed);
 }
 
 void results_print_sharing(const struct results *results)
 {
-    size_t count = json_array_size(results->jobs);
-    for (size_t i = 0; i < count; i++) {
-        const json_t *job = json_array_get(results->jobs, i);
-        if (!streq(get_text(job, "lease"), "auto") || !get(job, "ended"))
-            return;
-    }
-    if (count < 2)
+    const struct sharing *sharing = &results->sharing;
+    if (sharing->jobs < 2 || sharing->ended_auto_jobs < sharing->jobs)
         return;
-    struct sharing_gain gain = results_sharing_gain(results);
-    if (!gain.shared)
+    double gain = sharing_gain(sharing);
+    if (!sharing->shared)
         say("these trials did not share a GPU, so sharing gained nothing");
-    else if (gain.ratio > 0)
-        say("sharing GPUs was %.2f times as fast as a GPU for each trial, as measured", gain.ratio);
+    else if (gain > 0)
+        say("sharing GPUs was %.2f times as fast as a GPU for each trial, as measured", gain);
     else
         say("berth could not measure what sharing GPUs gained for these trials");
 }

@@ -14,15 +14,15 @@
 /* clang-format on */
 
 /*
- * Each of these prints the first `limit` rows. The table fits the terminal, and says on standard
- * error what it left out.
+ * Each of these prints the rows that the query shows. The table fits the terminal, and says on
+ * standard error what it left out.
  */
-void results_print_table(const struct results *results, size_t limit);
-void results_print_json(const struct results *results, size_t limit);
-void results_print_csv(const struct results *results, const struct columns *columns, size_t limit);
+void results_print_table(const struct results *results);
+void results_print_json(const struct results *results);
+void results_print_csv(const struct results *results, const struct columns *columns);
 
 /* Prints a table that has all of these columns, and the state too if a row has a flaw. */
-void results_print_chosen(const struct results *results, struct columns *columns, size_t limit);
+void results_print_chosen(const struct results *results, struct columns *columns);
 
 /* If the results are those of finished auto jobs, says on standard error what sharing gained. */
 void results_print_sharing(const struct results *results);

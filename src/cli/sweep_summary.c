@@ -18,19 +18,12 @@ enum { MOST_ROWS = 100, MOST_TRIALS_LOADED = 20000 };
 #define PACKS_BELOW_MEMORY 0.45
 #define PACKS_BELOW_UTILIZATION 60
 
-static void suggest_packing(struct berth *client, const json_t *jobs)
+static void suggest_packing(struct berth *client, const struct sharing *sharing)
 {
-    uint64_t peaks = 0, smallest = UINT64_MAX;
-    size_t count = json_array_size(jobs), measured = 0, gpu_count = 0;
-    double utilization = 0;
-    for (size_t i = 0; i < count; i++) {
-        const json_t *job = json_array_get(jobs, i);
-        if (!get_int(job, "gpu_mem_peak") || json_array_size(get(job, "gpus")) != 1)
-            return;
-        peaks += get_int(job, "gpu_mem_peak");
-        utilization += get_int(job, "utilization");
-        measured += get(job, "utilization") != NULL;
-    }
+    uint64_t smallest = UINT64_MAX;
+    size_t count = sharing->jobs, gpu_count = 0;
+    if (sharing->on_one_gpu < count)
+        return;
     json_t *machine = client_gpus(client, NULL), *gpu;
     size_t g;
     json_array_foreach (get(machine, "gpus"), g, gpu)
@@ -40,11 +33,11 @@ static void suggest_packing(struct berth *client, const json_t *jobs)
         }
     json_decref(machine);
     if (gpu_count > 0 && count > gpu_count &&
-        (double)peaks / count < PACKS_BELOW_MEMORY * smallest &&
-        utilization <= PACKS_BELOW_UTILIZATION * measured)
+        (double)sharing->peaks / count < PACKS_BELOW_MEMORY * smallest &&
+        sharing->utilizations <= PACKS_BELOW_UTILIZATION * sharing->with_utilization)
         say("these trials used %s each on average, of %s; --gpu-mem auto would run several on a "
             "GPU",
-            format_size(peaks / count).text, format_size(smallest).text);
+            format_size(sharing->peaks / count).text, format_size(smallest).text);
 }
 
 int print_sweep_summary(struct invocation *invocation, const json_t *answer, struct error *err)
@@ -54,17 +47,21 @@ int print_sweep_summary(struct invocation *invocation, const json_t *answer, str
     int64_t size = get_int(answer, "size");
     struct results results = {0};
     int result = 0;
-    struct results_query query = {.ids = (char *[]){(char *)id, NULL}, .as_submitted = !as_json};
+    struct results_query query = {
+        .ids = (char *[]){(char *)id, NULL},
+        .top = as_json ? 0 : MOST_ROWS,
+        .detail = as_json ? DETAIL_JSON : DETAIL_CELLS,
+        .as_submitted = !as_json,
+    };
     if (as_json || size <= MOST_TRIALS_LOADED)
         result = results_load(&results, invocation->client, &query, err);
     if (result == 0 && results.jobs)
-        (as_json ? results_print_json : results_print_table)(&results,
-                                                             as_json ? SIZE_MAX : MOST_ROWS);
+        (as_json ? results_print_json : results_print_table)(&results);
     if (!as_json && size > MOST_ROWS)
         say("'berth results %s' lists and ranks all %" PRId64 " trials", id, size);
     if (result == 0 && results.jobs && streq(get_text(answer, "lease"), "whole") &&
-        !get(json_array_get(results.jobs, 0), "dask"))
-        suggest_packing(invocation->client, results.jobs);
+        !results_use_dask(&results))
+        suggest_packing(invocation->client, &results.sharing);
     if (result == 0)
         results_print_sharing(&results);
     results_free(&results);

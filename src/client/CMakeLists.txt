@@ -4,8 +4,9 @@ berth_part(client autostart.c cluster.c cluster_code.c connection.c context.c co
            live/changes.c live/curves.c live/machine.c live/mirror.c live/sweep.c
            report/data.c report/layout.c report/report.c report/rows.c report/template.c
            report/timeline.c
-           git.c program.c queries.c results.c results_groups.c
-           results_query.c results_rank.c slurm_review.c snapshot.c snapshot_scan.c submission.c
+           git.c program.c queries.c results.c results_groups.c results_load.c
+           results_query.c results_rank.c results_sharing.c results_warnings.c results_where.c
+           slurm_review.c snapshot.c snapshot_scan.c submission.c variety.c
            USES ledger model sweep sweepfile)
 add_subdirectory(report)
 

@@ -287,10 +287,20 @@ static char *rows_as_json(struct berth *client, const struct results_query *quer
                           struct error *err)
 {
     struct results results;
-    bool loaded = results_load(&results, client, query, err) == 0;
-    char *text = loaded ? json_to_text(results_rows(&results)) : NULL;
+    struct results_query whole = *query;
+    struct buffer out = {0};
+    whole.detail = DETAIL_JSON;
+    bool loaded = results_load(&results, client, &whole, err) == 0;
+    for (size_t i = 0; loaded && i < results_shown(&results); i++) {
+        char *row = results_row_json(json_array_get(results_rows(&results), i));
+        buffer_printf(&out, "%s%s", i ? "," : "[", row);
+        free(row);
+    }
     results_free(&results);
-    return text;
+    if (!loaded)
+        return NULL;
+    buffer_add_text(&out, out.length ? "]" : "[]");
+    return buffer_take(&out);
 }
 
 static char *present_one(presenter *present, struct berth *client, const char *id,

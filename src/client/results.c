@@ -5,41 +5,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "client/describe.h"
-#include "client/ids.h"
-#include "model/request.h"
-
-/* An attempt that had its GPU to itself is charged for all of its length, less some rounding. */
-#define UNSHARED_PART 0.9
-
-/* The measured attempts stand for all if they took this part of the GPUs' time. */
-#define LEAST_MEASURED_PART 0.75
-
-bool param_varies(const json_t *rows, const char *name)
-{
-    const json_t *first = get(get(json_array_get(rows, 0), "params"), name);
-    for (size_t i = 1; i < json_array_size(rows); i++) {
-        const json_t *value = get(get(json_array_get(rows, i), "params"), name);
-        if (value != first && !json_equal(value, first))
-            return true;
-    }
-    return first && json_array_size(rows) == 1;
-}
-
-void results_choose_columns(struct results *results)
-{
-    const char *name;
-    json_t *value;
-    size_t i;
-    json_array_foreach (results->jobs, i, value) {
-        json_t *stats;
-        json_object_foreach (get(value, "metric_stats"), name, stats)
-            if (!get_bool(results->metrics, name))
-                put_bool(results->metrics, name, !get(stats, "alias_of"));
-        json_object_update_missing(results->params, get(value, "params"));
-    }
-    json_object_foreach (results->params, name, value)
-        put_bool(results->params, name, param_varies(results->jobs, name));
-}
 
 bool results_is_alias(const struct results *results, const char *metric)
 {
@@ -88,52 +53,161 @@ bool results_is_counter(const struct results *results, const char *metric)
     return false;
 }
 
-static int add_job(json_t *job, void *data, struct error *err)
+/* The first sweep that has such options decides. */
+static void rank_as_submitted(struct results *results)
 {
-    (void)err;
-    struct results *results = data;
-    if (get(results->by_id, get_text(job, "id")))
-        return 0;
-    if (json_is_false(get(job, "drawn"))) {
-        results->undrawn++;
-        return 0;
+    struct request *request = &results->submitted;
+    const char *id;
+    json_t *batch;
+    json_object_foreach (results->batches, id, batch) {
+        if (request_parse(request, get(batch, "options"), NULL) == 0 &&
+            (request->objective.metric || request->mean_over.count > 0))
+            break;
+        request_free(request);
     }
-    json_object_set(results->by_id, get_text(job, "id"), job);
-    return json_array_append(results->jobs, job);
+    results->ranking = (struct ranking){request->objective.metric, request->objective.maximize};
+    if (request->mean_over.count > 0)
+        results->mean_over = json_from_strings(request->mean_over.items);
 }
 
-static int load_id(struct results *results, struct berth *client, const char *text,
-                   struct error *err)
+void results_begin(struct results *results, const struct results_query *query, json_t *batches)
 {
-    struct job_id id;
-    struct label found;
-    if (client_find_id(client, text, &found, err) < 0 ||
-        client_each_job(client, found.text, add_job, results, err) < 0 ||
-        job_id_parse(found.text, &id, err) < 0)
-        return -1;
-    struct label batch = job_id_format((struct job_id){id.batch});
-    if (!get(results->batches, batch.text))
-        put(results->batches, batch.text, client_show(client, batch.text, err));
-    return get(results->batches, batch.text) ? 0 : -1;
+    *results = (struct results){
+        .jobs = json_array(),
+        .batches = batches,
+        .ranking = query->ranking,
+        .mean_over = json_incref((json_t *)query->mean_over),
+        .metrics = json_object(),
+        .query = query,
+    };
+    conditions_init(&results->conditions, query->where);
+    if (query->as_submitted && !query->ranking.metric && !query->mean_over)
+        rank_as_submitted(results);
+}
+
+/* Returns whether a member reads the same if it is missing. */
+static bool is_blank(const json_t *value)
+{
+    return !value || json_is_false(value) || (json_is_array(value) && !json_array_size(value)) ||
+           (json_is_object(value) && !json_object_size(value));
+}
+
+static void copy_member(json_t *row, const json_t *job, const char *name)
+{
+    if (!is_blank(get(job, name)))
+        put(row, name, json_incref(get(job, name)));
+}
+
+/* A view takes 6 kB of memory, and a sixth of that as text. */
+static json_t *make_row(const struct results *results, json_t *job)
+{
+    static const char *const members[] = {
+        "id",   "state", "reason",  "exit_code", "signal", "message",      "escaped",      "idle",
+        "dask", "host",  "started", "ended",     "gpus",   "gpu_mem_peak", "metric_stats",
+    };
+    json_t *row = json_object();
+    put(row, "params", json_incref(get(job, "params")));
+    for (size_t i = 0; i < LENGTH(members); i++)
+        copy_member(row, job, members[i]);
+    if (results->ranking.metric)
+        put_text(row, "flaw", flaw_name(ranking_flaw(&results->ranking, job)));
+    if (results->query->detail == DETAIL_HISTORY)
+        copy_member(row, job, "history");
+    if (results->query->detail == DETAIL_JSON && !results->mean_over) {
+        if (results->ranking.metric)
+            json_object_set(job, "flaw", json_object_get(row, "flaw"));
+        put_owned_text(row, "json", json_to_text(job));
+    }
+    return row;
+}
+
+size_t results_shown(const struct results *results)
+{
+    size_t count = json_array_size(results_rows(results)), top = results->query->top;
+    return top ? MIN(count, top) : count;
+}
+
+char *results_row_json(const json_t *row)
+{
+    return get(row, "json") ? xstrdup(get_text(row, "json")) : json_to_text(row);
+}
+
+/* A trial that is done has a message only if something is amiss, such as an unread metric. */
+static void note_remark(struct results *results, json_t *row)
+{
+    if (!get(row, "message") || !view_is_in(row, STATE_BIT(JOB_DONE)) ||
+        (results->remarked && !ranking_precedes(&results->ranking, row, results->remarked)))
+        return;
+    json_decref(results->remarked);
+    results->remarked = json_incref(row);
+}
+
+/* A group's mean needs every one of its jobs. */
+static size_t jobs_to_keep(const struct results *results)
+{
+    return results->query->top && !results->mean_over ? results->query->top : SIZE_MAX;
+}
+
+static void keep_best_jobs(struct results *results)
+{
+    if (results->ranking.metric)
+        ranking_sort(&results->ranking, results->jobs);
+    for (size_t count = json_array_size(results->jobs); count > jobs_to_keep(results); count--)
+        json_array_remove(results->jobs, count - 1);
+}
+
+void results_add(struct results *results, json_t *job)
+{
+    const char *name;
+    json_t *stats;
+    if (json_is_false(get(job, "drawn"))) {
+        results->undrawn++;
+        return;
+    }
+    variety_add(&results->params, job);
+    results->states |= STATE_BIT(job_state_named(get_text(job, "state")));
+    json_object_foreach (get(job, "metric_stats"), name, stats)
+        if (!get_bool(results->metrics, name))
+            put_bool(results->metrics, name, !get(stats, "alias_of"));
+    if (!conditions_judge(&results->conditions, &results->ranking, job))
+        return;
+    variety_add(&results->job_params, job);
+    sharing_add(&results->sharing, job);
+    json_t *row = make_row(results, job);
+    note_remark(results, row);
+    json_array_append_new(results->jobs, row);
+    if (json_array_size(results->jobs) / 2 >= jobs_to_keep(results))
+        keep_best_jobs(results);
+}
+
+/* A metric that no trial has reported yet ranks nothing, and a single trial has no mean. */
+static void drop_idle_options(struct results *results)
+{
+    const char *metric = results->submitted.objective.metric;
+    json_t *job;
+    size_t i;
+    if (metric && !json_object_get(results->metrics, metric)) {
+        results->ranking = results->query->ranking;
+        json_array_foreach (results->jobs, i, job)
+            json_object_del(job, "flaw");
+    }
+    if (results->submitted.mean_over.count > 0 && results->params.rows < 2) {
+        json_decref(results->mean_over);
+        results->mean_over = NULL;
+    }
 }
 
 /* If no job has any metric, the name may be right, and the jobs too young or broken to show it. */
-static bool may_lack_metrics(const json_t *jobs)
+static bool may_lack_metrics(unsigned states)
 {
-    bool done = false;
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        if (view_is_in(json_array_get(jobs, i), JOB_STATES_UNFINISHED))
-            return true;
-        done |= view_is_in(json_array_get(jobs, i), STATE_BIT(JOB_DONE));
-    }
-    return !done;
+    return states & JOB_STATES_UNFINISHED || !job_state_in(JOB_DONE, states);
 }
 
 static int check_metric(const struct results *results, struct error *err)
 {
     const char *metric = results->ranking.metric;
     if (!metric || json_object_get(results->metrics, metric) ||
-        (json_object_size(results->metrics) == 0 && may_lack_metrics(results->jobs)))
+        (json_object_size(results->metrics) == 0 && may_lack_metrics(results->states)))
         return 0;
     char *names = describe_names(results->metrics), *ids = describe_names(results->batches);
     refuse(err,
@@ -150,9 +224,9 @@ static int check_mean_over(const struct results *results, const json_t *names, s
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = text_of(json_array_get(names, i));
-        if (get(results->params, name))
+        if (get(results->params.names, name))
             continue;
-        char *known = describe_names(results->params);
+        char *known = describe_names(results->params.names);
         refuse(err, "--mean-over: no trial has the parameter '%.80s'; the parameters are: %s", name,
                known);
         free(known);
@@ -161,226 +235,47 @@ static int check_mean_over(const struct results *results, const json_t *names, s
     return 0;
 }
 
-/* The first sweep that has such options decides. A metric that no trial has reported yet ranks
- * nothing. */
-static void rank_as_submitted(struct results *results, struct results_query *query)
+static void form_groups(struct results *results)
 {
-    struct request *request = &results->submitted;
-    const char *id;
-    json_t *batch;
-    json_object_foreach (results->batches, id, batch) {
-        if (request_parse(request, get(batch, "options"), NULL) == 0 &&
-            (request->objective.metric || request->mean_over.count > 0))
-            break;
-        request_free(request);
-    }
-    if (request->objective.metric && json_object_get(results->metrics, request->objective.metric))
-        query->ranking = (struct ranking){request->objective.metric, request->objective.maximize};
-    if (request->mean_over.count > 0 && json_array_size(results->jobs) > 1)
-        query->mean_over = results->mean_over = json_from_strings(request->mean_over.items);
-    results->ranking = query->ranking;
+    struct results_query query = {.ranking = results->ranking, .mean_over = results->mean_over};
+    json_t *row;
+    size_t i;
+    results->groups = results_group(&query, results->jobs, results->params.names);
+    results->by_id = json_object();
+    json_array_foreach (results->jobs, i, row)
+        put(results->by_id, get_text(row, "id"), json_incref(row));
+    json_array_foreach (results->groups, i, row)
+        variety_add(&results->group_params, row);
+    if (results->ranking.metric)
+        ranking_sort(&results->ranking, results->groups);
 }
 
-void results_init(struct results *results)
+int results_finish(struct results *results, struct error *err)
 {
-    *results = (struct results){
-        .jobs = json_array(),
-        .params = json_object(),
-        .metrics = json_object(),
-        .by_id = json_object(),
-        .batches = json_object(),
-    };
-}
-
-int results_arrange(struct results *results, const struct results_query *asked, struct error *err)
-{
-    struct results_query query = *asked;
-    results->ranking = query.ranking;
-    results->mean_over = json_incref((json_t *)query.mean_over);
-    results_choose_columns(results);
-    if (query.as_submitted && !query.ranking.metric && !query.mean_over)
-        rank_as_submitted(results, &query);
-    if (results->undrawn > 0 && json_array_size(results->jobs) == 0)
+    drop_idle_options(results);
+    if (results->undrawn > 0 && results->params.rows == 0)
         return 0;
-    if (check_metric(results, err) < 0 || check_mean_over(results, query.mean_over, err) < 0 ||
-        results_filter(&query, results->jobs, results->params, results->metrics, err) < 0)
+    if (check_metric(results, err) < 0 || check_mean_over(results, results->mean_over, err) < 0 ||
+        conditions_check(results->query->where, results->params.names, results->metrics, err) < 0)
         return -1;
-    if (query.mean_over)
-        results->groups = results_group(&query, results->jobs, results->params);
-    if (!query.ranking.metric)
-        return 0;
-    json_t *job;
-    size_t i;
-    json_array_foreach (results->jobs, i, job)
-        put_text(job, "flaw", flaw_name(ranking_flaw(&query.ranking, job)));
-    ranking_sort(&query.ranking, results->jobs);
-    if (results->groups)
-        ranking_sort(&query.ranking, results->groups);
+    if (results->mean_over)
+        form_groups(results);
+    keep_best_jobs(results);
     return 0;
-}
-
-int results_load(struct results *results, struct berth *client, const struct results_query *query,
-                 struct error *err)
-{
-    results_init(results);
-    for (char *const *id = query->ids; *id; id++)
-        if (load_id(results, client, *id, err) < 0)
-            return -1;
-    return results_arrange(results, query, err);
-}
-
-static const json_t *batch_of(const struct results *results, const json_t *id)
-{
-    struct job_id batch = {view_id(get(results->by_id, text_of(id))).batch};
-    return get(results->batches, job_id_format(batch).text);
-}
-
-static json_t *variables_of(const json_t *batch)
-{
-    json_t *variables = json_object(), *option;
-    size_t i;
-    json_array_foreach (get(batch, "options"), i, option)
-        if (skip_prefix(text_of(option), "env="))
-            put_bool(variables, text_of(option), true);
-    return variables;
-}
-
-static bool same_variables(const json_t *batch, const json_t *other)
-{
-    json_t *a = variables_of(batch), *b = variables_of(other);
-    bool same = json_equal(a, b);
-    json_decref(a);
-    json_decref(b);
-    return same;
-}
-
-/* What a command holds outside its parameters, such as --epochs 10, is a setting too. */
-static void warn_of_mixed_commands(const struct results *results, struct strings *warnings)
-{
-    for (size_t g = 0; g < json_array_size(results->groups); g++) {
-        const json_t *ids = get(json_array_get(results->groups, g), "ids");
-        const json_t *first = batch_of(results, json_array_get(ids, 0));
-        for (size_t i = 1; i < json_array_size(ids); i++) {
-            const json_t *other = batch_of(results, json_array_get(ids, i));
-            if (first == other || (json_equal(get(first, "command"), get(other, "command")) &&
-                                   same_variables(first, other)))
-                continue;
-            strings_add_owned(
-                warnings,
-                xasprintf("%s and %s ran different commands or --env, but their trials are "
-                          "averaged together; rank each alone to keep them apart",
-                          get_text(first, "id"), get_text(other, "id")));
-            return;
-        }
-    }
-}
-
-static void warn_of_replaced_trials(const struct results *results, struct strings *warnings)
-{
-    size_t replaced = results->groups ? json_array_size(results->jobs) : 0;
-    for (size_t g = 0; g < json_array_size(results->groups); g++)
-        replaced -= json_array_size(get(json_array_get(results->groups, g), "ids"));
-    if (replaced)
-        strings_add_owned(warnings, xasprintf("the means leave out %zu failed or cancelled trial%s "
-                                              "that a later sweep ran again",
-                                              replaced, plural(replaced)));
-}
-
-static void warn_of_repeated_trials(const struct results *results, struct strings *warnings)
-{
-    json_t *seen = json_object(), *job;
-    size_t i;
-    json_array_foreach (results->groups ? results->jobs : NULL, i, job) {
-        char *params = json_to_text(get(job, "params"));
-        const json_t *twin = get(seen, params);
-        bool is_done = view_is_in(job, STATE_BIT(JOB_DONE));
-        if (is_done && !twin)
-            put(seen, params, json_incref(get(job, "id")));
-        free(params);
-        if (is_done && twin) {
-            strings_add_owned(
-                warnings,
-                xasprintf("%s and %s have the very same parameters, and the means count both",
-                          text_of(twin), get_text(job, "id")));
-            break;
-        }
-    }
-    json_decref(seen);
-}
-
-/* A trial that is done has a message only if something is amiss, such as an unread metric. */
-static void warn_of_done_trial(const struct results *results, struct strings *warnings)
-{
-    const json_t *job;
-    size_t i;
-    json_array_foreach (results->jobs, i, job)
-        if (get(job, "message") && view_is_in(job, STATE_BIT(JOB_DONE))) {
-            strings_add_owned(warnings,
-                              xasprintf("%s: %s", get_text(job, "id"), get_text(job, "message")));
-            return;
-        }
-}
-
-const char *results_why_empty(const struct results *results)
-{
-    return json_object_size(results->by_id) ? "no trial meets the conditions of --where"
-                                            : "the search has not begun any trial";
-}
-
-void results_warnings(const struct results *results, struct strings *warnings)
-{
-    const json_t *first = json_array_get(results_rows(results), 0);
-    const char *metric = results->ranking.metric;
-    if (!first)
-        strings_add(warnings, results_why_empty(results));
-    else if (metric && !json_is_number(ranking_value(&results->ranking, first, metric)))
-        strings_add_owned(warnings, xasprintf("there is no winner, as no sound trial has a value "
-                                              "of '%s'",
-                                              metric));
-    else if (metric && get(first, "flaw"))
-        strings_add_owned(warnings, xasprintf("there is no sound winner: even the first row is "
-                                              "marked as %s",
-                                              get_text(first, "flaw")));
-    warn_of_done_trial(results, warnings);
-    warn_of_mixed_commands(results, warnings);
-    warn_of_replaced_trials(results, warnings);
-    warn_of_repeated_trials(results, warnings);
-}
-
-struct sharing_gain results_sharing_gain(const struct results *results)
-{
-    double alone = 0, measured = 0, kept = 0, restarted = 0;
-    bool shared = false;
-    for (size_t i = 0; i < json_array_size(results->jobs); i++) {
-        const json_t *history = get(json_array_get(results->jobs, i), "history");
-        for (size_t a = 0; a < json_array_size(history); a++) {
-            const json_t *attempt = json_array_get(history, a);
-            double used = get_real(attempt, "gpu_seconds");
-            double length = get_real(attempt, "ended") - get_real(attempt, "started");
-            shared |= used < UNSHARED_PART * length;
-            if (!get(attempt, "gpu_seconds"))
-                used = length;
-            if (streq(get_text(attempt, "outcome"), "restarted")) {
-                restarted += used;
-                continue;
-            }
-            kept += used;
-            alone += get_real(attempt, "seconds_alone");
-            measured += get(attempt, "seconds_alone") ? used : 0;
-        }
-    }
-    bool known = measured > 0 && measured >= LEAST_MEASURED_PART * kept;
-    return (struct sharing_gain){shared, known ? alone / measured * kept / (kept + restarted) : 0};
 }
 
 void results_free(struct results *results)
 {
     json_decref(results->jobs);
-    json_decref(results->params);
-    json_decref(results->metrics);
     json_decref(results->groups);
     json_decref(results->by_id);
     json_decref(results->batches);
     json_decref(results->mean_over);
+    json_decref(results->metrics);
+    json_decref(results->remarked);
+    variety_free(&results->params);
+    variety_free(&results->job_params);
+    variety_free(&results->group_params);
+    conditions_free(&results->conditions);
     request_free(&results->submitted);
 }

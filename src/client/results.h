@@ -1,37 +1,54 @@
-/* The jobs of some batches as a table of results: its rows in rank order, and its columns. */
+/*
+ * The jobs of some batches as a table of results: its rows in rank order, and its columns.
+ *
+ * A sweep may have millions of trials, so the jobs pass through one at a time. What depends on all
+ * of them is summed up as they pass, and only those that the query shows are kept.
+ */
 #pragma once
 
 #include "client/client.h"
 #include "client/results_groups.h"
+#include "client/results_sharing.h"
+#include "client/results_where.h"
+#include "client/variety.h"
 #include "model/request.h"
 
 struct results {
-    json_t *jobs;    /* When a metric ranks them, each has a "flaw". */
-    json_t *params;  /* This maps each parameter to whether it varies, even in jobs filtered out. */
-    json_t *metrics; /* This maps each metric to whether it is more than an alias. */
+    json_t *jobs;    /* These have the query's detail, and a "flaw" when a metric ranks them. */
     json_t *groups;  /* NULL unless the query has parameters to average over */
-    json_t *by_id;   /* every job that was loaded */
-    json_t *batches; /* the views of those jobs' batches, by id */
+    json_t *by_id;   /* with groups, the jobs */
+    json_t *batches; /* the views of the jobs' batches, by id */
     struct ranking ranking;
-    json_t *mean_over;        /* the parameters that the groups average over, or NULL */
+    json_t *mean_over; /* the parameters that the groups average over, or NULL */
+    size_t undrawn;    /* how many jobs were left out, as a search has not drawn them */
+
+    /* These cover even the jobs that do not meet the query's conditions. */
+    struct variety params;
+    json_t *metrics; /* This maps each metric to whether it is more than an alias. */
+    unsigned states;
+
+    /* These cover even the rows after the query's `top`. */
+    struct variety job_params, group_params;
+    struct sharing sharing;
+    json_t *remarked; /* the first in rank of the jobs that are done and have a message */
+
+    const struct results_query *query;
+    struct conditions conditions;
     struct request submitted; /* with `as_submitted`, the options that gave the ranking */
-    size_t undrawn;           /* how many jobs were left out, as a search has not drawn them */
 };
 
-/* The results borrow the query's metric. Free them even on failure. */
+/* The results borrow the query. Free them even on failure. */
 int results_load(struct results *results, struct berth *client, const struct results_query *query,
                  struct error *err);
 void results_free(struct results *results);
 
 /*
- * These are results_load() for a caller that has the views already. Between them, it fills `jobs`
- * in order of submission, `by_id` and `batches`.
+ * These are results_load() for a caller that has the views already. It hands over `batches`, and
+ * adds each job once, in order of submission.
  */
-void results_init(struct results *results);
-int results_arrange(struct results *results, const struct results_query *asked, struct error *err);
-
-/* Fills `params` and `metrics` from the jobs, for results that were not loaded from a daemon. */
-void results_choose_columns(struct results *results);
+void results_begin(struct results *results, const struct results_query *query, json_t *batches);
+void results_add(struct results *results, json_t *job);
+int results_finish(struct results *results, struct error *err);
 
 /* Returns the groups if there are any, and otherwise the jobs. */
 static inline json_t *results_rows(const struct results *results)
@@ -39,8 +56,16 @@ static inline json_t *results_rows(const struct results *results)
     return results->groups ? results->groups : results->jobs;
 }
 
-/* Returns whether a parameter differs among jobs or groups. All those of a single row do. */
-bool param_varies(const json_t *rows, const char *name);
+/* Returns how many of the rows the query shows. */
+size_t results_shown(const struct results *results);
+
+static inline const struct variety *results_row_params(const struct results *results)
+{
+    return results->groups ? &results->group_params : &results->job_params;
+}
+
+/* Returns a row's public JSON, which the caller frees. The query must have DETAIL_JSON. */
+char *results_row_json(const json_t *row);
 
 /* Returns whether a metric only counts how far a job has come, as "epoch" does. */
 bool results_is_counter(const struct results *results, const char *metric);
@@ -59,11 +84,3 @@ const char *results_why_empty(const struct results *results);
 
 /* Adds a sentence for each thing that a reader of the rows could otherwise miss. */
 void results_warnings(const struct results *results, struct strings *warnings);
-
-/* What sharing GPUs did for a batch of auto jobs. */
-struct sharing_gain {
-    bool shared;  /* Some attempt shared its GPU, or may have. */
-    double ratio; /* The speed over that with a GPU for each job, or 0 if it was not measured. */
-};
-
-struct sharing_gain results_sharing_gain(const struct results *results);

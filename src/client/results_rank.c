@@ -52,6 +52,19 @@ struct standing ranking_standing(const struct ranking *ranking, const json_t *ro
     };
 }
 
+static int compare_standings(struct standing a, struct standing b)
+{
+    if (a.tier != b.tier)
+        return a.tier < b.tier ? -1 : 1;
+    return (a.cost > b.cost) - (a.cost < b.cost);
+}
+
+bool ranking_precedes(const struct ranking *ranking, const json_t *row, const json_t *other)
+{
+    return ranking->metric &&
+           compare_standings(ranking_standing(ranking, row), ranking_standing(ranking, other)) < 0;
+}
+
 struct entry {
     json_t *row;
     struct standing standing;
@@ -61,11 +74,8 @@ struct entry {
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    if (a->standing.tier != b->standing.tier)
-        return a->standing.tier < b->standing.tier ? -1 : 1;
-    if (a->standing.cost != b->standing.cost)
-        return a->standing.cost < b->standing.cost ? -1 : 1;
-    return a->position < b->position ? -1 : 1;
+    int order = compare_standings(a->standing, b->standing);
+    return order ? order : a->position < b->position ? -1 : 1;
 }
 
 void ranking_sort(const struct ranking *ranking, json_t *rows)

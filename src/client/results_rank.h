@@ -43,5 +43,8 @@ struct standing {
 /* The row must have its "flaw", and the ranking a metric. */
 struct standing ranking_standing(const struct ranking *ranking, const json_t *row);
 
+/* Returns whether a row ranks before another, and does not merely tie with it. */
+bool ranking_precedes(const struct ranking *ranking, const json_t *row, const json_t *other);
+
 /* Sorts an array of rows in place by their standing. Rows that tie keep their order. */
 void ranking_sort(const struct ranking *ranking, json_t *rows);

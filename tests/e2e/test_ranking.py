@@ -5,7 +5,7 @@ import io
 import statistics
 
 import pytest
-from rig import until
+from rig import BUILD, until
 
 
 def sweep(berth, script, *words):
@@ -150,3 +150,28 @@ def test_a_metric_that_is_not_there_is_refused_with_the_cure(berth):
         assert "berth metrics --from FILE" in said
     berth.sweep("--hold", "x=1", "--", "true")
     assert "no winner" in berth("results", 3, "--min", "bleu").stderr
+
+
+@pytest.mark.parametrize("options", ["", "--max loss", "--min loss --where s=2", "--mean-over s"])
+def test_the_top_rows_are_the_first_of_all_the_rows(berth, options):
+    """The losses tie, and only the last trials tell that `late` differs and `rare` exists."""
+    script = "echo loss: $(({a} * 5 % 3)) # {s}\ntest {late} = x || echo rare: 1"
+    sweep(berth, script, "late=x,y", "a=range:4", "s=1,2")
+    words = [1, *options.split()]
+    assert berth.json("results", *words, "--top", 2) == berth.json("results", *words)[:2]
+    assert csv_rows(berth, *words, "--top", 2) == csv_rows(berth, *words)[:2]
+    assert {"late", "rare"} <= set(berth("results", *words, "--top", 2).stdout.split())
+
+
+def test_a_parameter_of_a_later_sweep_is_not_taken_for_a_metric(berth):
+    sweep(berth, "echo lr: 1 # {n}", "n=1")
+    sweep(berth, "echo {lr}", "lr=1,2")
+    assert [job["id"] for job in berth.json("results", 1, "--where", "lr=1")] == ["1.1"]
+    assert [job["id"] for job in berth.json("results", 1, 2, "--where", "lr=1")] == ["2.1"]
+
+
+@pytest.mark.skipif("sanitize" in BUILD.name, reason="a sanitizer needs more memory than the limit")
+def test_running_out_of_memory_is_reported_as_that(berth):
+    berth.sweep("--hold", "a=range:1000000", "--", "true")
+    done = berth.run("sh", "-c", "ulimit -c 0; ulimit -d 8000; exec berth results 1", code=None)
+    assert done.returncode != 0 and done.stderr == "berth: out of memory\n"

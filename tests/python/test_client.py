@@ -82,6 +82,8 @@ def test_sweeps_are_averaged_and_filtered(client):
     jobs = client.results(ids, min="loss", where={"lr": 1e-5, "seed": [2, 1], "amp": "off"})
     assert [(job.id, job.flaw) for job in jobs] == [("1.1", None), ("2.1", "failed")]
     assert len(client.results(ids, mean_over=["seed", "amp"])) == 2
+    assert client.results(ids, min="loss", top=3) == client.results(ids, min="loss")[:3]
+    assert len(client.results(ids, mean_over=["seed", "amp"], top=1)) == 1
     assert "2.4" in client.report(ids, max="loss", mean_over="seed", where={"lr": 0.5})
 
 
@@ -217,7 +219,8 @@ def test_ctrl_c_ends_a_wait(rig, script, wait):
         (lambda client: client.results([]), Refused, "at least one"),
         (lambda client: client.results("1", where={"x": []}), Refused, "no value for 'x'"),
         (lambda client: client.results("1", mean_over=[]), Refused, "no parameter"),
-        (lambda client: client.results("1", top=1), TypeError, "unknown option 'top'"),
+        (lambda client: client.results("1", best=1), TypeError, "unknown option 'best'"),
+        (lambda client: client.results("1", top=0), Refused, "--top"),
         (lambda client: client.job("99"), Refused, "99"),
         (lambda _: acquire(gpus=9), Refused, "9"),
         (lambda _: acquire(gpu_mem="auto"), Refused, "give a size"),

@@ -2,20 +2,19 @@
 #include "cli/output.h"
 #include "cli/ranking.h"
 
-static int print_rows(const struct results *results, const json_t *flags, size_t top,
-                      struct error *err)
+static int print_rows(const struct results *results, const json_t *flags, struct error *err)
 {
     const json_t *lists = get(flags, "columns");
     struct columns columns = lists ? (struct columns){0} : columns_all(results);
     int result = lists ? columns_choose(&columns, results, lists, err) : 0;
     if (result == 0 && get(flags, "json"))
-        results_print_json(results, top);
+        results_print_json(results);
     else if (result == 0 && get(flags, "csv"))
-        results_print_csv(results, &columns, top);
+        results_print_csv(results, &columns);
     else if (result == 0 && lists)
-        results_print_chosen(results, &columns, top);
+        results_print_chosen(results, &columns);
     else if (result == 0)
-        results_print_table(results, top);
+        results_print_table(results);
     columns_free(&columns);
     return result;
 }
@@ -32,10 +31,8 @@ static void print_warnings(const struct results *results)
 static int results(struct invocation *invocation, struct error *err)
 {
     struct results_query query;
-    int64_t top = INT32_MAX;
     bool json = has_flag(invocation, "json"), csv = has_flag(invocation, "csv");
-    if (results_query_read(&query, invocation->arguments.items, invocation->flags, err) < 0 ||
-        flag_integer(invocation, "top", 1, &top, err) < 0)
+    if (results_query_read(&query, invocation->arguments.items, invocation->flags, err) < 0)
         return -1;
     if (csv && json)
         return refuse(err, "--csv and --json each choose the format; give only one");
@@ -44,9 +41,10 @@ static int results(struct invocation *invocation, struct error *err)
 
     struct results table;
     query.as_submitted = !json && !csv; /* Programs get the same rows from any kind of sweep. */
+    query.detail = json ? DETAIL_JSON : DETAIL_CELLS;
     int result = results_load(&table, invocation->client, &query, err);
     if (result == 0)
-        result = print_rows(&table, invocation->flags, top, err);
+        result = print_rows(&table, invocation->flags, err);
     if (result == 0)
         print_warnings(&table);
     if (result == 0 && !json && !csv && !query.where && json_object_size(table.batches) == 1)

@@ -65,7 +65,7 @@ static int stream_sweep(const struct exchange *exchange, struct berth *client, s
     struct live_sweep *sweep = NULL;
     if (!flags || results_query_read(&query, ids.items, flags, err) < 0)
         goto out;
-    if (ids.count > 1 || query.where) {
+    if (ids.count > 1 || query.where || query.top) {
         refuse(err, "the page shows all of one sweep; use 'berth report' for anything else");
         goto out;
     }

@@ -18,6 +18,7 @@ struct live_sweep {
     json_t *settings; /* for the key of each setting, an object with the ids of its jobs as keys */
 
     /* These are from the last arrangement, so the results' `jobs` may be out of date. */
+    struct results_query arranged;
     struct results results;
     struct layout layout;
     json_t *described_layout;
@@ -64,21 +65,13 @@ void live_sweep_destroy(struct live_sweep *sweep)
 
 static bool may_change_columns(const struct results *results, const json_t *job)
 {
-    const json_t *params = get(job, "params");
-    const json_t *usual = get(json_array_get(results->jobs, 0), "params");
     const char *name;
     json_t *value;
     json_object_foreach (get(job, "metric_stats"), name, value)
         if (!get(results->metrics, name) ||
             (!get_bool(results->metrics, name) && !get(value, "alias_of")))
             return true;
-    json_object_foreach ((json_t *)params, name, value)
-        if (!get(results->params, name))
-            return true;
-    json_object_foreach (results->params, name, value)
-        if (json_is_false(value) && !json_equal(get(params, name), get(usual, name)))
-            return true;
-    return false;
+    return variety_is_news(&results->params, job);
 }
 
 /* All the parameters of a single trial are shown, and only some once there is another. */
@@ -86,7 +79,7 @@ static bool needs_arranging(const struct live_sweep *sweep)
 {
     const char *id;
     json_t *job;
-    if (json_array_size(sweep->results.jobs) < 2 || sweep->mirror.shrunk ||
+    if (sweep->results.params.rows < 2 || sweep->mirror.shrunk ||
         get_real(sweep->mirror.batch, "ended") != sweep->ended)
         return true;
     json_object_foreach (sweep->mirror.changed, id, job)
@@ -102,16 +95,18 @@ static int try_query(struct live_sweep *sweep, const struct results_query *query
     const char *id;
     json_t *job;
     forget_arrangement(sweep);
-    results_init(results);
-    json_decref(results->by_id);
-    results->by_id = json_incref(mirror->jobs);
-    put(results->batches, mirror->id.text, json_incref(mirror->batch));
+    sweep->arranged = *query;
+    sweep->arranged.top = 1; /* The page's rows come from the mirror, and the page sorts them. */
+    results_begin(results, &sweep->arranged, json_pack("{sO}", mirror->id.text, mirror->batch));
     json_object_foreach (mirror->jobs, id, job) {
         json_object_del(job, "flaw");
-        json_array_append(results->jobs, job);
+        results_add(results, job);
     }
     results->undrawn = get_int(mirror->batch, "size") - json_object_size(mirror->jobs);
-    return results_arrange(results, query, err);
+    int result = results_finish(results, err);
+    json_decref(results->by_id);
+    results->by_id = json_incref(mirror->jobs);
+    return result;
 }
 
 /*
@@ -185,7 +180,7 @@ static json_t *describe_members(const struct live_sweep *sweep, json_t *ids)
     const char *id;
     json_object_foreach (ids, id, unused)
         json_array_append(jobs, get(sweep->mirror.jobs, id));
-    json_t *groups = results_group(&query, jobs, results->params);
+    json_t *groups = results_group(&query, jobs, results->params.names);
     const json_t *group = json_array_get(groups, 0);
     json_t *setting = with_rank(describe_setting(&sweep->layout, group), &query.ranking, group);
     json_decref(groups);

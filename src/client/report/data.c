@@ -41,20 +41,6 @@ static json_t *describe_settings(const struct layout *layout)
     return settings;
 }
 
-/* Returns the best of the first group's trials, or without groups the best of all. */
-static const json_t *best_trial(const struct results *results)
-{
-    json_t *members = json_object(), *entry, *best = NULL;
-    size_t i;
-    json_array_foreach (get(json_array_get(results->groups, 0), "ids"), i, entry)
-        put_bool(members, text_of(entry), true);
-    json_array_foreach (results->jobs, i, entry)
-        if (!best && (!results->groups || get(members, get_text(entry, "id"))))
-            best = entry;
-    json_decref(members);
-    return best;
-}
-
 static json_t *describe_states(const json_t *jobs)
 {
     json_t *counts = json_object(), *job;
@@ -80,17 +66,16 @@ static struct timeline timeline_of(const struct results *results, const json_t *
     return timeline;
 }
 
-json_t *report_data(const struct results *results, const struct results_query *query,
-                    const json_t *machine)
+json_t *report_data(const struct results *results, const json_t *best, const json_t *machine)
 {
     struct layout layout = layout_create(results);
     struct timeline timeline = timeline_of(results, machine);
     struct strings warnings = {0}, where = {0};
     results_warnings(results, &warnings);
-    json_to_strings(query->where, &where);
+    json_to_strings(results->query->where, &where);
     json_t *data = layout_describe(&layout);
     if (get(data, "ranking"))
-        put(get(data, "ranking"), "best", describe_origin(best_trial(results)));
+        put(get(data, "ranking"), "best", describe_origin(best));
     put(data, "batches", describe_batches(results->batches));
     put(data, "counts", describe_states(results->jobs));
     put_real(data, "submitted", timeline.origin);

@@ -5,6 +5,8 @@
 
 #include "client/results.h"
 
-/* `machine` is the answer of client_gpus(). The caller releases the result. */
-json_t *report_data(const struct results *results, const struct results_query *query,
-                    const json_t *machine);
+/*
+ * `best` is the view of the best trial, if a metric ranks them, and `machine` is the answer of
+ * client_gpus(). The results need DETAIL_HISTORY. The caller releases the data.
+ */
+json_t *report_data(const struct results *results, const json_t *best, const json_t *machine);

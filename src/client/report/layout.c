@@ -44,8 +44,8 @@ struct layout layout_create(const struct results *results)
     json_object_foreach (results->metrics, name, value)
         if (!results_is_alias(results, name))
             place_metric(&layout, name);
-    json_object_foreach (results->params, name, value)
-        if (param_varies(results->jobs, name))
+    json_object_foreach (results->params.names, name, value)
+        if (variety_varies(&results->job_params, name))
             strings_add(&layout.params, name);
     return layout;
 }
