@@ -35,6 +35,22 @@ static bool ends_phrase(const struct token *word)
            (word->meaning & WORD_VAGUE || is_object);
 }
 
+/* A launcher's banner numbers its processes, devices and signals. */
+static bool is_about_process(const struct token *name, const struct token *value)
+{
+    if (name->meaning & WORD_PROCESS && name[-1].mark == '[' && value[1].mark == ']')
+        return true;
+    return word_is_among(name->text, name->length,
+                         "local_rank global_rank node_rank world_size member using sigterm sigint "
+                         "sighup sigkill sigusr1 sigusr2 sigxcpu");
+}
+
+/* The number of "by more than tol=0.1" is a threshold. */
+static bool is_threshold(const struct token *name)
+{
+    return !means_metric(name->meaning) && word_is_among(name[-1].text, name[-1].length, "than");
+}
+
 /* Adds a pair whose name is the word before the sign, and finds the metric that it belongs to. */
 static void read_named(struct line *line, const struct token *name, const struct token *value)
 {
@@ -82,6 +98,11 @@ static const struct token *read_signed(struct line *line, const struct token *si
         (!means_metric(name->meaning) || name->meaning & WORD_AMBIGUOUS ||
          memchr(name->text, '.', name->length)))
         return sign;
+    if (!line_is_counter(line, name) &&
+        (is_threshold(name) || (value->whole && is_about_process(name, value)))) {
+        line->phrase = value + 1;
+        return value;
+    }
     if (name->kind == TOKEN_WORD && !(name->meaning & WORD_LEVEL))
         read_named(line, name, value);
     else if (is_closing(name) && (first = find_word_before_bracket(name)))

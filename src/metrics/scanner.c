@@ -9,8 +9,9 @@ static void unwrap(struct scanner *scanner, const char *line)
     if (scanner->wrapped.length == 0 || first->kind != TOKEN_NUMBER || first->total ||
         (first[1].kind != TOKEN_END && first[2].kind != TOKEN_SIGN))
         return;
-    buffer_add_text(&scanner->wrapped, line);
-    tokens_read(&scanner->tokens, scanner->wrapped.data);
+    buffer_clear(&scanner->joined);
+    buffer_printf(&scanner->joined, "%s%s", scanner->wrapped.data, line);
+    tokens_read(&scanner->tokens, scanner->joined.data);
 }
 
 static void note_dangling_name(struct scanner *scanner)
@@ -48,14 +49,15 @@ void scanner_read(struct scanner *scanner, const char *line, bool redraw, struct
     if (recap_read(redraw ? &in_recap : &scanner->in_recap, tokens, readings))
         return;
     bool skipped = is_diagnostic(redraw ? &diagnostics : &scanner->diagnostics, line, tokens);
-    if (!redraw)
-        unwrap(scanner, line);
+    unwrap(scanner, line);
     if (!skipped && !table_read(&scanner->table, tokens, readings) && tokens->numbers > 0)
         read_pairs(scanner, readings);
-    if (redraw)
-        return;
-    section_read(&scanner->section, tokens, readings);
-    note_dangling_name(scanner);
+    if (redraw) {
+        section_preview(&scanner->section, tokens, readings);
+    } else {
+        section_read(&scanner->section, tokens, readings);
+        note_dangling_name(scanner);
+    }
 }
 
 void scanner_free(struct scanner *scanner)
@@ -64,4 +66,5 @@ void scanner_free(struct scanner *scanner)
     shapes_free(&scanner->shapes);
     table_free(&scanner->table);
     buffer_free(&scanner->wrapped);
+    buffer_free(&scanner->joined);
 }

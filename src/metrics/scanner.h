@@ -16,8 +16,8 @@ struct scanner {
     struct table table;
     struct section section;
     bool in_recap;
-    struct buffer
-        wrapped; /* A name that ended the last line, and whose value may begin this one. */
+    struct buffer wrapped; /* A name that ended the last line, whose value may begin this one. */
+    struct buffer joined;  /* That name, and then this line. */
 };
 
 /*

@@ -146,3 +146,12 @@ void section_read(struct section *section, const struct tokens *tokens, struct r
     for (size_t i = 0; (section->split.length || section->topic.length) && i < readings->count; i++)
         qualify(section, &readings->items[i]);
 }
+
+void section_preview(const struct section *section, const struct tokens *tokens,
+                     struct readings *readings)
+{
+    if (section->split.length == 0 && section->topic.length == 0)
+        return;
+    struct section copy = *section;
+    section_read(&copy, tokens, readings);
+}

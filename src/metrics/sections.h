@@ -21,3 +21,7 @@ struct section {
 
 /* Call it for each complete line. It may qualify the readings. */
 void section_read(struct section *section, const struct tokens *tokens, struct readings *readings);
+
+/* Qualifies the readings of a redraw as they would be if its line ended there. */
+void section_preview(const struct section *section, const struct tokens *tokens,
+                     struct readings *readings);

@@ -1,7 +1,5 @@
 #include "metrics/tables.h"
 
-#include <strings.h>
-
 #include "base/alloc.h"
 #include "base/text.h"
 #include "metrics/qualifiers.h"
@@ -97,12 +95,7 @@ static void add_cell(struct phrase *phrase, const struct cell *cell)
 
 static bool is_total(const struct cell *label)
 {
-    static const char *const totals[] = {"all", "total", "overall"};
-    for (size_t i = 0; i < LENGTH(totals); i++)
-        if (label->length == strlen(totals[i]) &&
-            !strncasecmp(label->text, totals[i], label->length))
-            return true;
-    return false;
+    return word_is_among(label->text, label->length, "all total overall");
 }
 
 static void read_columns(struct table *table, const struct row *row,

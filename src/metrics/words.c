@@ -1,5 +1,7 @@
 #include "metrics/words.h"
 
+#include <strings.h>
+
 #include "base/alloc.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -79,6 +81,14 @@ static void index_vocabulary(void)
             map_put(&by_hash, hash_bytes(HASH_SEED, word, length), (void *)meaning);
             word += length;
         }
+}
+
+bool word_is_among(const char *word, size_t length, const char *others)
+{
+    for (size_t size; (size = strcspn(others, " ")) > 0; others += size + (others[size] == ' '))
+        if (size == length && strncasecmp(word, others, length) == 0)
+            return true;
+    return false;
 }
 
 static bool is_upper(char c)

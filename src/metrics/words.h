@@ -71,6 +71,9 @@ static inline unsigned word_meaning_cached(struct word_cache *cache, const char 
     return cache->slots[slot].meaning;
 }
 
+/* Whether a word, in any case, is one of some others that have blanks between them. */
+bool word_is_among(const char *word, size_t length, const char *others);
+
 static inline bool ends_with(const char *word, size_t length, const char *ending)
 {
     size_t size = strlen(ending);

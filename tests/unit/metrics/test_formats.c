@@ -31,6 +31,26 @@ static void prose_has_no_metrics(void **state)
           {"Namespace(lr=0.1, step=30)\nDropout(p=0.5)\nconfig: {'width': 3, 'k': 2}", "{}"});
 }
 
+static void banners_have_no_metrics(void **state)
+{
+    CHECK({"TPU available: False, using: 0 TPU cores\n[rank: 0] Received SIGTERM: 15", "{}"},
+          {"LOCAL_RANK: 0 - CUDA_VISIBLE_DEVICES: [0]\nGLOBAL_RANK: 1, MEMBER: 2/2", "{}"},
+          {"[rank: 0] loss: 0.5\n[rank: 1] loss: 0.25", "{loss:[0.5,0.25]}"},
+          {"rank: 3 SIGMA: 2\n[rank: 1.5]", "{rank:[3.0,1.5],SIGMA:[2.0]}"},
+          {"Loss did not improve more than tol=0.000100 for 10 consecutive epochs.", "{}"},
+          {"this is better than val_loss=0.5", "{val_loss:[0.5]}"});
+}
+
+/* A redraw is read at once, so it must get the name that its line will have. */
+static void a_carriage_return_changes_no_name(void **state)
+{
+    CHECK({"a: 1\r\nValidation\r\na: 2\r\n", "{a:[1.0],Validation a:[2.0]}"},
+          {"a: 1\nValidation\na: 3\ra: 2\r\r\n", "{a:[1.0],Validation a:[2.0]}"},
+          {"Results for bbox:\r\nAP 1.5\r\nResults for segm:\r\nAP 2.5\r\n",
+           "{bbox AP:[1.5],segm AP:[2.5]}"},
+          {"loss:\r\n0.5 acc: 0.25\r\n", "{loss:[0.5],acc:[0.25]}"});
+}
+
 static void values_may_be_wrapped(void **state)
 {
     CHECK({"gain=[17.]", "{gain:[17.0]}"},
@@ -204,6 +224,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_blank_may_tie_a_value_to_its_name),
         cmocka_unit_test(prose_has_no_metrics),
+        cmocka_unit_test(banners_have_no_metrics),
+        cmocka_unit_test(a_carriage_return_changes_no_name),
         cmocka_unit_test(values_may_be_wrapped),
         cmocka_unit_test(tables),
         cmocka_unit_test(splits_are_kept_apart),
