@@ -102,6 +102,15 @@ struct label formula_draw(const struct formula *formula, double fraction)
     return shorten(interpolate(low, high, formula->kind == LOGUNIFORM, fraction), low, high);
 }
 
+/* Spaced values are rounded, so those of a narrow or empty span may lie outside it. */
+static bool is_among_spaced(const struct formula *formula, double x)
+{
+    struct number first = {0}, last = {0};
+    number_scan(spaced_value(formula, 0).text, &first);
+    number_scan(spaced_value(formula, formula->count - 1).text, &last);
+    return x >= fmin(first.value, last.value) && x <= fmax(first.value, last.value);
+}
+
 double formula_fraction(const struct formula *formula, double x)
 {
     double from = formula->span.from, to = formula->span.to;
@@ -112,6 +121,10 @@ double formula_fraction(const struct formula *formula, double x)
                (formula->range.step * (formula->count - 1));
     if (formula->kind == LOGUNIFORM)
         return (log(x) - log(from)) / (log(to) - log(from));
-    return ((formula->kind == LOGSPACE ? log(x) / log(formula->span.base) : x) - from) /
-           (to - from);
+    double place = formula->kind == LOGSPACE ? log(x) / log(formula->span.base) : x;
+    double fraction = (place - from) / (to - from);
+    if (fraction >= 0 && fraction <= 1)
+        return fraction;
+    bool is_spaced = formula->kind == LINSPACE || formula->kind == LOGSPACE;
+    return is_spaced && is_among_spaced(formula, x) ? fraction > 1 : fraction;
 }
