@@ -11,6 +11,7 @@ function(berth_fuzz_target name)
     target_sources(fuzz_${name} PRIVATE replay.c)
     file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
     add_test(NAME seeds_${name} COMMAND fuzz_${name} ${seeds})
+    set_tests_properties(seeds_${name} PROPERTIES TIMEOUT 120)
   endif()
 endfunction()
 
@@ -27,10 +28,32 @@ berth_fuzz_target(sweepfile berth_sweepfile)
 berth_fuzz_target(event berth_logfiles)
 berth_fuzz_target(logfiles berth_logfiles)
 berth_fuzz_target(metrics berth_metrics)
+berth_fuzz_target(search berth_space)
+berth_fuzz_target(records berth_keeper)
+berth_fuzz_target(results berth_client)
+berth_fuzz_target(slurm berth_client)
+berth_fuzz_target(arguments berth_cli)
 
-berth_fuzz_target(requests berth_daemon)
-target_link_options(fuzz_requests PRIVATE
+berth_fuzz_target(project berth_client)
+target_link_options(fuzz_project PRIVATE -Wl,--wrap=run_helper)
+
+berth_fuzz_target(transfer berth_client)
+foreach(call open write commit close)
+  target_link_options(fuzz_transfer PRIVATE -Wl,--wrap=destination_${call})
+endforeach()
+
+add_library(harmless_daemon OBJECT daemon.c)
+target_link_libraries(harmless_daemon PUBLIC berth_daemon)
+target_link_options(harmless_daemon INTERFACE
                     -Wl,--wrap=start_jobs,--wrap=spawn_helper,--wrap=process_signal)
+berth_sanitize(harmless_daemon)
+berth_fuzz_target(requests harmless_daemon)
+berth_fuzz_target(relay harmless_daemon)
+
+berth_fuzz_target(queries harmless_daemon berth_cli)
+set(view ${PROJECT_SOURCE_DIR}/src/cli/view)
+target_sources(fuzz_queries PRIVATE ${view}/job.c ${view}/routes.c)
+target_link_options(fuzz_queries PRIVATE -Wl,--wrap=poll)
 
 # The simulator is built without sanitizers, so its parser is compiled again here.
 berth_fuzz_target(spec)

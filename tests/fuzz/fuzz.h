@@ -34,6 +34,15 @@ static inline struct strings fuzz_lines(const uint8_t *data, size_t size)
     return lines;
 }
 
+/* Puts something that the fuzzer could not guess in place of each `mark`. */
+static inline char *fuzz_replace(const char *line, char mark, const char *text)
+{
+    struct buffer filled = {0};
+    for (; *line; line++)
+        buffer_add(&filled, *line == mark ? text : line, *line == mark ? strlen(text) : 1);
+    return buffer_take(&filled);
+}
+
 /* Bad input is the user's fault, and they are told what it is. Clears `err` for its next use. */
 static inline void require_refusal(struct error *err)
 {
