@@ -36,6 +36,10 @@ const paints = (canvas, color) => {
 """
 
 
+class Refusal(Exception):
+    """Chromium has answered a call with an error."""
+
+
 class Browser:
     """One tab. `problems` collects its errors, and `requests` the addresses that it has loaded."""
 
@@ -89,14 +93,23 @@ class Browser:
         self.process.stdin.flush()
         while (reply := self.receive()).get("id") != self.serial:
             self.note(reply.get("method"), reply.get("params"))
-        assert "error" not in reply, reply
+        if "error" in reply:
+            raise Refusal(reply)
         return reply["result"]
 
     def addressed(self):
         return {"sessionId": self.session} if self.session else {}
 
+    @contextlib.contextmanager
+    def leaving(self):
+        """Wait for the page that the block asks for, since the old one answers until it comes."""
+        self.value("window.left = true")
+        yield
+        self.wait("!window.left")
+
     def open(self, address):
-        self.call("Page.navigate", url=address)
+        with self.leaving():
+            self.call("Page.navigate", url=address)
         return self
 
     def resize(self, width, height):
@@ -118,7 +131,12 @@ class Browser:
     def wait(self, expression):
         """Return the expression's first true value. Until the page has loaded, it may throw."""
         guarded = f"(() => {{ try {{ return {expression}; }} catch {{ return null; }} }})()"
-        return until(lambda: self.value(guarded), expression)
+
+        def attempt():
+            with contextlib.suppress(Refusal):  # The page was replaced during the call.
+                return self.value(guarded)
+
+        return until(attempt, expression)
 
     def point_at(self, x, y):
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)

@@ -8,6 +8,7 @@ import pytest
 from rig import BERTH, PATIENCE, until
 
 SEARCH = ("--optimize", "loss:min", "--sample-seed", 1)
+# A draw depends on which trials have ended, so a test that judges the draws needs this as well.
 ONE_BY_ONE = ("--max-parallel", 1)
 
 
@@ -36,7 +37,7 @@ def test_a_search_closes_in_and_ends_with_the_best_command(berth, goal, sign):
     score = f'print "score:", {sign}(({{x}} - 0.3) ^ 2 + ({{n}} - 7) ^ 2 / 99 + ("{{k}}" != "b"))'
     params = ["x=uniform:0:1", "n=uniform:2:12:1", "k=a,b,c"]
     options = ["--optimize", f"score:{goal}", "--sample-seed", 1, "--max-trials", 40]
-    sweep = berth("sweep", *options, "--env", "A=b c", *params, *awk(score))
+    sweep = berth("sweep", *options, *ONE_BY_ONE, "--env", "A=b c", *params, *awk(score))
     jobs = berth.jobs(1)
     assert len(jobs) == 40
     assert {job["params"]["n"] for job in jobs} <= {str(n) for n in range(2, 13)}
@@ -162,7 +163,7 @@ def test_pruned_trials_guide_a_search(berth):
 def test_a_setting_is_judged_by_its_mean(berth):
     """The first seed alone would lead to 0.1, and the second to 0.9."""
     program = awk('print "loss:", ({x} - ({seed} == 1 ? 0.1 : 0.9)) ^ 2')
-    options = ["--mean-over", "seed", "--max-trials", 20]
+    options = [*ONE_BY_ONE, "--mean-over", "seed", "--max-trials", 20]
     sweep = berth("sweep", *SEARCH, *options, "seed=1,2", "x=uniform:0:1", *program)
     drawn = values_of(berth, 1)
     assert drawn[::2] == drawn[1::2] and len(set(drawn)) == 20
@@ -192,7 +193,8 @@ def test_each_random_draw_runs_with_every_seed_in_one_shard(berth):
 
 def test_a_search_starts_from_earlier_sweeps(berth):
     berth("sweep", "x=linspace:-1:1:21", *BOWL)
-    second = berth("sweep", *SEARCH, "--learn-from", 1, "--max-trials", 8, "x=uniform:0:1", *BOWL)
+    options = [*ONE_BY_ONE, "--learn-from", 1, "--max-trials", 8]
+    second = berth("sweep", *SEARCH, *options, "x=uniform:0:1", *BOWL)
     assert "learns from 11 earlier trials" in second.stderr
     assert "leaves out 10 earlier trials" in second.stderr
     assert "the earlier trial 1.14 is better still, with 0;" in second.stderr
@@ -201,7 +203,7 @@ def test_a_search_starts_from_earlier_sweeps(berth):
 
 def test_a_search_learns_from_a_sweep_that_it_waits_for(berth):
     berth.sweep("--hold", "x=linspace:0:1:11", *BOWL)
-    options = ["--learn-from", 1, "--after-any", 1, "--max-trials", 8]
+    options = [*ONE_BY_ONE, "--learn-from", 1, "--after-any", 1, "--max-trials", 8]
     berth.sweep(*SEARCH, *options, "x=uniform:0:1", *BOWL)
     berth("release", 1)
     berth("wait", 2)

@@ -20,7 +20,7 @@ def browser(berth):
 
 def assert_unharmed(browser, viewer):
     assert browser.value("all('img, i, script').length") == 1  # the page's own script
-    assert browser.value("document.documentElement.scrollWidth <= innerWidth")
+    assert browser.wait("document.documentElement.scrollWidth <= innerWidth")
     assert browser.problems == []
     ours = (f"http://127.0.0.1:{viewer.port}{viewer.root}", "data:", "file:")
     assert [address for address in browser.requests if not address.startswith(ours)] == []
@@ -33,7 +33,10 @@ def test_a_sweep_grows_on_the_page_and_text_stays_text(berth, browser):
     berth.sweep("--name", name, "n=3,1", f"<i>='{ATTACK}'", "--", "sh", "-c", script, "{<i>}")
     viewer = Viewer(berth, "--no-open", 1)
     browser.open(viewer.address).wait("texts('#ranking option').includes('lowest loss')")
-    browser.value("byId('ranking').value = 'lowest loss', byId('ranking').onchange()")
+    with browser.leaving():
+        # Once the call has returned, or it could end with its page.
+        choose = "byId('ranking').value = 'lowest loss', byId('ranking').onchange()"
+        browser.value(f"setTimeout(() => ({choose}))")
     browser.wait("byId('winner').textContent === 'Best trial 1.1 so far: loss 20'")
     assert browser.value("document.title").startswith(f"berth 1: {SHOWN}")
 
@@ -47,7 +50,7 @@ def test_a_sweep_grows_on_the_page_and_text_stays_text(berth, browser):
     browser.wait("texts('#facts code')[0].includes('gate-1')")
     assert browser.value("[ids(), byId('filter').value]") == [["1.2", "1.1"], "1."]
     for chart in ["parameters", "curves", "timeline"]:
-        assert browser.value(f"paints(all('#{chart} canvas')[0], {BLUE})"), chart
+        browser.wait(f"paints(all('#{chart} canvas')[0], {BLUE})")
 
     browser.value("all('#rows a')[0].click()")
     lines = browser.wait("byId('log-lines').textContent").splitlines()
@@ -63,18 +66,21 @@ def test_the_machine_page_follows_the_gpus_the_queue_and_a_log(berth, browser):
     waiting = berth.submit("--name", ATTACK, "--", "echo", ATTACK)
     viewer = Viewer(berth, "--no-open")
     browser.open(viewer.address)
-    reason = browser.wait("texts('#queue td.prose')[0]")
-    assert reason == berth.why(waiting).strip()
-    assert SHOWN in browser.value("texts('#running td')")
+    until(lambda: SHOWN in browser.wait("texts('#running td')"))
+    until(lambda: browser.wait("texts('#queue td.prose')[0]") == berth.why(waiting).strip())
     browser.wait(f"machine.jobs.get('{running}').attempts[0].courses[0].at(-1) >= 50")
     for scheme, paper in PAPER.items():
         browser.theme(scheme)
         browser.wait(f"getComputedStyle(document.body).backgroundColor === '{paper}'")
         browser.wait(f"all('#gpu-charts canvas').every((canvas) => paints(canvas, {BLUE}))")
 
-    box = browser.value("all('#gpu-charts canvas')[0].getBoundingClientRect().toJSON()")
-    browser.point_at(box["right"] - 15, box["bottom"] - 25)
-    assert browser.wait("byId('tip').textContent").startswith(f"{running} {SHOWN}")
+    def tip():
+        """The job's block grows from the chart's right edge, so it may not be there yet."""
+        box = browser.value("all('#gpu-charts canvas')[0].getBoundingClientRect().toJSON()")
+        browser.point_at(box["right"] - 15, box["bottom"] - 25)
+        return browser.value("byId('tip').textContent")
+
+    assert until(tip).startswith(f"{running} {SHOWN}")
 
     browser.value("all('#running a').at(-1).click()")
     browser.wait("byId('log-lines').textContent === '<i>first'")
