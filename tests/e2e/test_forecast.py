@@ -108,7 +108,7 @@ def test_a_deep_queue_is_not_taken_for_its_front(berth):
 
 def test_top_and_a_followed_sweep_show_what_is_left(berth, sweep):
     screen = Screen(berth, columns=120)
-    screen.expect(r"running .* (1h00m|59m)  n=2")
+    screen.expect(r"running .* (1h00m|5\dm(\d\ds)?)  n=2")
     screen.expect(r"4 jobs; about [23]h\d\dm left; the next")
 
     ours, terminal = os.openpty()

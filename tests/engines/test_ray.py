@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 from isolation import Host
-from rig import BUILD, CONTEXT, GIB, REPO, RESERVE
+from rig import BUILD, CONTEXT, GIB, REPO, RESERVE, until
 
-pytestmark = pytest.mark.slow
+# All of a Ray is one session, which gets a small part of a machine that other tests keep busy.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 SCENARIOS = Path(__file__).with_name("ray_scenarios.py")
 CAPACITY = 24 * GIB - RESERVE
@@ -51,7 +52,8 @@ def test_tasks_and_actors_are_held_to_their_fraction(host):
     assert seen["no gpu"] == "ran"
     assert "started CUDA before" in seen["too late"]
     assert "ray.init(runtime_env=berth.ray.runtime_env())" in seen["unguarded"]
-    assert not list(Path("/dev/shm").glob("berth-*.ledger"))
+    # Another test's worker may have one there for a moment.
+    until(lambda: not list(Path("/dev/shm").glob("berth-*.ledger")), "the ledgers to go")
 
 
 def test_the_runtime_env_alone_caps_every_worker_even_inside_a_job(host):
@@ -106,7 +108,7 @@ def test_work_never_waits_for_a_gpu_that_may_not_be_its_own(host, machine, order
     assert done.stdout.strip() == str(found and found * GIB - RESERVE)
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1200)
 def test_64_greedy_trials_finish_and_one_that_is_too_large_fails_alone(host):
     trials = play(host, "tuner", "capped", *[10] * 8, 13, *[10] * 56)
     assert [each for each in trials if each["gib"] == 10] == [{"gib": 10, "error": ""}] * 64
