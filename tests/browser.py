@@ -6,10 +6,9 @@ import json
 import os
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
-from rig import alive, until
+from rig import alive, pids, until
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 needs_browser = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
@@ -63,10 +62,10 @@ class Browser:
         """Chromium overwrites its helpers' environment, so the rig would not find them."""
 
         def helpers():
-            for entry in Path("/proc").glob("[0-9]*"):
+            for pid in pids():
                 with contextlib.suppress(ProcessLookupError):
-                    if os.getpgid(int(entry.name)) == self.process.pid and alive(entry.name):
-                        yield entry
+                    if os.getpgid(pid) == self.process.pid and alive(pid):
+                        yield pid
 
         os.killpg(self.process.pid, signal.SIGKILL)
         until(lambda: not any(helpers()), "the browser's end")

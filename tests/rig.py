@@ -30,10 +30,12 @@ for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
 
 def until(condition, what="the condition"):
     """Wait for an event, and return the condition's first true value."""
-    deadline = time.monotonic() + PATIENCE
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < PATIENCE, f"gave up waiting for {what}"
+        # Most conditions run a program, which a long wait should not do at full speed.
+        time.sleep(min(0.01 + waited / 20, 0.1))
     return value
 
 
@@ -65,6 +67,11 @@ def alive(pid):
         return Process(pid).state != "Z"
     except OSError:
         return False
+
+
+def pids():
+    """Every process but this one."""
+    return sorted({int(name) for name in os.listdir("/proc") if name.isdigit()} - {os.getpid()})
 
 
 def install_copy(prefix):
@@ -225,11 +232,11 @@ class Rig:
         """Every living process that has this NAME=VALUE, or by default this rig's folder."""
         mark = (variable or f"BERTH_RUNTIME_DIR={self.runtime}").encode()
         found = []
-        for entry in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if mark in (entry / "environ").read_bytes().split(b"\0") and alive(entry.name):
-                    found.append(int(entry.name))
-        return [pid for pid in found if pid != os.getpid()]
+        for pid in pids():
+            with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb", 0) as environ:
+                if mark in environ.read().split(b"\0") and alive(pid):
+                    found.append(pid)
+        return found
 
     def kill_everything(self):
         """Kill every process as a power cut would, so that none sees another die."""

@@ -18,6 +18,12 @@ from rig import PATIENCE, REPO, Rig, alive, until
 
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/bin")
 ADMIN = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
+# An idle Dask spends most of its time on watching itself, which slows the tests beside it.
+IDLE_QUIETLY = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
+    "OPENBLAS_NUM_THREADS": "1",
+}
 
 
 def command_of(pid):
@@ -100,9 +106,9 @@ def kill(pid):
 class Lab:
     """The head has no GPU, and the scheduler has a host of its own."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, env=None):
         require_namespaces()
-        self.folder, self.hosts = folder, []
+        self.folder, self.env, self.hosts = folder, env or {}, []
         self.switch = self._new_host("switch", None)
         self.switch.admin(
             f"ip link add bridge0 type bridge; ip address add {self.switch.ip}/24 dev bridge0;"
@@ -113,8 +119,10 @@ class Lab:
         self.scheduler = None
 
     def _new_host(self, name, simulate):
-        self.hosts.append(LabHost(self.folder / name, len(self.hosts) + 1, simulate))
-        return self.hosts[-1]
+        host = LabHost(self.folder / name, len(self.hosts) + 1, simulate)
+        host.env |= self.env
+        self.hosts.append(host)
+        return host
 
     def add_host(self, name, simulate="1x24G"):
         host, port = self._new_host(name, simulate), f"port{len(self.hosts)}"

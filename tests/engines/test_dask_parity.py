@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 from dask_rig import MARKS
+from lab import IDLE_QUIETLY
 from rig import BERTH, REPO, Rig, until
 
 pytestmark = MARKS
@@ -69,7 +70,7 @@ class Cluster(contextlib.ExitStack):
     def _new_rig(self, simulate):
         rig = Rig(self.folders.mktemp("host"), simulate)
         self.callback(rig.close)
-        rig.env |= {"PYTHONPATH": PACKAGE, "TMPDIR": str(rig.folder)}
+        rig.env |= IDLE_QUIETLY | {"PYTHONPATH": PACKAGE, "TMPDIR": str(rig.folder)}
         return rig
 
     def start(self, *simulated):
