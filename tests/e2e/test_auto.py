@@ -144,7 +144,8 @@ def test_nothing_joins_a_gpu_that_unmeasured_work_keeps_busy(berth):
     assert "busy enough" in berth.why("3.1")
 
 
-@pytest.mark.slow  # it needs a core that nothing else keeps busy
+@pytest.mark.slow
+@pytest.mark.alone  # it needs a core that nothing else keeps busy
 def test_a_host_that_was_busy_is_looked_at_again(berth):
     """The last auto job leaves the core looking busy, and no other runs to have it measured."""
     spin = "puppet alloc=1G await=never & yes >/dev/null & sleep 2"
