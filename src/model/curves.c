@@ -13,19 +13,70 @@
 
 #define LARGEST_FILE (16 * MIB)
 
-json_t *curves_read(const char *log)
+/* Returns the closing quote of a JSON string, or NULL. */
+static const char *end_of_string(const char *quote)
+{
+    for (const char *c = quote + 1; *c; c++)
+        if (*c == '"')
+            return c;
+        else if (*c == '\\' && c[1])
+            c++;
+    return NULL;
+}
+
+/* The member's text may go on past its array, up to `end`. Returns whether it is well formed. */
+static bool add_if_wanted(json_t *curves, const char *member, const char *name_end, const char *end,
+                          curve_filter *wanted, const void *data)
+{
+    const char *open = memchr(name_end, '[', end - name_end);
+    const char *close = open ? memrchr(open, ']', end - open) : NULL;
+    char *text = xasprintf("[%.*s]", (int)(name_end + 1 - member), member);
+    json_t *list = json_read(text, strlen(text), NULL);
+    const char *name = json_string_value(json_array_get(list, 0));
+    bool sound = name && close;
+    if (sound && (!wanted || wanted(name, data))) {
+        put(curves, name, json_read(open, close + 1 - open, NULL));
+        sound = get(curves, name);
+    }
+    json_decref(list);
+    free(text);
+    return sound;
+}
+
+/* A curve holds no strings, so the next quote after a name begins the next name. */
+json_t *curves_parse(const char *text, curve_filter *wanted, const void *data)
+{
+    const char *end = strrchr(text, '}'), *member = strchr(text, '"');
+    json_t *curves = json_object();
+    bool sound = *text == '{' && end && !end[1];
+    while (sound && member) {
+        const char *name_end = end_of_string(member);
+        const char *next = name_end ? strchr(name_end + 1, '"') : NULL;
+        sound =
+            name_end && add_if_wanted(curves, member, name_end, next ? next : end, wanted, data);
+        member = next;
+    }
+    if (sound)
+        return curves;
+    json_decref(curves);
+    return NULL;
+}
+
+json_t *curves_read_some(const char *log, curve_filter *wanted, const void *data)
 {
     char *path = xasprintf("%s" CURVES_SUFFIX, log);
     struct buffer text = {0};
     json_t *curves = read_file(path, LARGEST_FILE, &text, NULL) == 0
-                         ? json_read(buffer_text(&text), text.length, NULL)
+                         ? curves_parse(buffer_text(&text), wanted, data)
                          : NULL;
     buffer_free(&text);
     free(path);
-    if (json_is_object(curves))
-        return curves;
-    json_decref(curves);
-    return NULL;
+    return curves;
+}
+
+json_t *curves_read(const char *log)
+{
+    return curves_read_some(log, NULL, NULL);
 }
 
 void curves_write(const char *log, const json_t *curves)

@@ -14,6 +14,14 @@
 json_t *curves_read(const char *log);
 void curves_write(const char *log, const json_t *curves);
 
+/*
+ * These read a file or its text, and spend no time on parsing the curves that are not wanted. A
+ * NULL filter wants them all.
+ */
+typedef bool curve_filter(const char *name, const void *data);
+json_t *curves_read_some(const char *log, curve_filter *wanted, const void *data);
+json_t *curves_parse(const char *text, curve_filter *wanted, const void *data);
+
 /* A course's file is an array of these, in order of time. Each holds until the next begins. */
 struct course_point {
     uint32_t tenths; /* when it begins, in tenths of a second since the attempt's start */

@@ -3,10 +3,25 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "client/curves.h"
 #include "client/describe.h"
 #include "client/report/rows.h"
 #include "client/report/timeline.h"
+
+static bool is_listed(const char *name, const struct strings *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (streq(names->items[i], name))
+            return true;
+    return false;
+}
+
+static bool is_drawn(const char *name, const void *data)
+{
+    const struct layout *layout = data;
+    return is_listed(name, &layout->charted) || is_listed(name, &layout->counters);
+}
 
 static json_t *describe_curves(const json_t *saved, const struct strings *names, size_t points)
 {
@@ -22,7 +37,7 @@ static json_t *describe_trials(const struct layout *layout, const struct timelin
     size_t i, points = points_per_curve(json_array_size(jobs) *
                                         (layout->charted.count + layout->counters.count));
     json_array_foreach (jobs, i, job) {
-        json_t *trial = describe_trial(layout, job), *saved = client_curves(job);
+        json_t *trial = describe_trial(layout, job), *saved = client_curves(job, is_drawn, layout);
         put(trial, "curves", describe_curves(saved, &layout->charted, points));
         put(trial, "counters", describe_curves(saved, &layout->counters, points));
         put(trial, "attempts", timeline_attempts(timeline, job));
