@@ -6,6 +6,11 @@
 #include "base/text.h"
 #include "client/describe.h"
 
+/* A row keeps these members of its job's view, and its "params". */
+static char *const cells[] = {
+    "id",   "state", "reason",  "exit_code", "signal", "message",      "escaped",      "idle",
+    "dask", "host",  "started", "ended",     "gpus",   "gpu_mem_peak", "metric_stats", NULL};
+
 bool results_is_alias(const struct results *results, const char *metric)
 {
     const char *ranked = results->ranking.metric;
@@ -85,6 +90,22 @@ void results_begin(struct results *results, const struct results_query *query, j
         rank_as_submitted(results);
 }
 
+static bool keeps_whole_views(const struct results *results)
+{
+    return results->query->detail == DETAIL_JSON && !results->mean_over;
+}
+
+json_t *results_members(const struct results *results)
+{
+    static char *const others[] = {"params", "drawn", "lease", "utilization", "history", NULL};
+    if (keeps_whole_views(results))
+        return NULL;
+    json_t *members = json_from_strings(cells);
+    for (char *const *name = others; *name; name++)
+        json_array_append_new(members, json_text(*name));
+    return members;
+}
+
 /* Returns whether a member reads the same if it is missing. */
 static bool is_blank(const json_t *value)
 {
@@ -101,19 +122,15 @@ static void copy_member(json_t *row, const json_t *job, const char *name)
 /* A view takes 6 kB of memory, and a sixth of that as text. */
 static json_t *make_row(const struct results *results, json_t *job)
 {
-    static const char *const members[] = {
-        "id",   "state", "reason",  "exit_code", "signal", "message",      "escaped",      "idle",
-        "dask", "host",  "started", "ended",     "gpus",   "gpu_mem_peak", "metric_stats",
-    };
     json_t *row = json_object();
     put(row, "params", json_incref(get(job, "params")));
-    for (size_t i = 0; i < LENGTH(members); i++)
-        copy_member(row, job, members[i]);
+    for (char *const *name = cells; *name; name++)
+        copy_member(row, job, *name);
     if (results->ranking.metric)
         put_text(row, "flaw", flaw_name(ranking_flaw(&results->ranking, job)));
     if (results->query->detail == DETAIL_HISTORY)
         copy_member(row, job, "history");
-    if (results->query->detail == DETAIL_JSON && !results->mean_over) {
+    if (keeps_whole_views(results)) {
         if (results->ranking.metric)
             json_object_set(job, "flaw", json_object_get(row, "flaw"));
         put_owned_text(row, "json", json_to_text(job));

@@ -50,6 +50,9 @@ void results_begin(struct results *results, const struct results_query *query, j
 void results_add(struct results *results, json_t *job);
 int results_finish(struct results *results, struct error *err);
 
+/* Returns a new array of the members of a view that results_add() reads, or NULL for all. */
+json_t *results_members(const struct results *results);
+
 /* Returns the groups if there are any, and otherwise the jobs. */
 static inline json_t *results_rows(const struct results *results)
 {

@@ -28,7 +28,10 @@ static int add_jobs(struct results *results, struct berth *client, const struct 
     struct loader loader = {results, json_object()};
     int result = 0;
     for (size_t i = 0; result == 0 && i < ids->count; i++) {
-        result = client_each_job(client, ids->items[i], add_job, &loader, err);
+        json_t *request = message_create("jobs");
+        put_text(request, "id", ids->items[i]);
+        put(request, "members", results_members(results));
+        result = client_walk_pages(client, request, add_job, &loader, err);
         put_bool(loader.loaded, ids->items[i], true);
     }
     json_decref(loader.loaded);

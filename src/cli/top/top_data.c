@@ -22,18 +22,19 @@ static void collect_if_running(struct collector *collector, json_t *job)
         put(collector->running, get_text(job, "id"), json_incref(job));
 }
 
-/* Takes ownership of the request, and returns where the next page begins, or 0. */
-static int64_t collect_page(struct collector *collector, json_t *request, const json_t *batch,
-                            int64_t after)
+static void collect_running_after(struct collector *collector, const json_t *batch, int64_t after)
 {
-    put_text(request, "id", get_text(batch, "id"));
-    put_int(request, "after", after);
-    json_t *answer = client_call(collector->client, request, NULL);
-    for (size_t i = 0; i < json_array_size(get(answer, "page")); i++)
-        collect_if_running(collector, json_array_get(get(answer, "page"), i));
-    int64_t next = get_int(answer, "next");
-    json_decref(answer);
-    return next;
+    do {
+        json_t *request = message_create("jobs");
+        put_text(request, "id", get_text(batch, "id"));
+        put_int(request, "after", after);
+        put_bool(request, "only_running", true);
+        json_t *answer = client_call(collector->client, request, NULL);
+        for (size_t i = 0; i < json_array_size(get(answer, "page")); i++)
+            collect_if_running(collector, json_array_get(get(answer, "page"), i));
+        after = get_int(answer, "next");
+        json_decref(answer);
+    } while (after);
 }
 
 /*
@@ -44,18 +45,7 @@ static void find_cpu_jobs(struct collector *collector, const json_t *batch)
 {
     const json_t *counts = get(batch, "counts");
     int64_t begun = get_int(batch, "size") - counts_in(counts, JOB_STATES_WAITING);
-    collect_page(collector, message_create("jobs"), batch, MAX(begun - RECENT_JOBS_SEARCHED, 0));
-}
-
-/* Those with --dask may be hundreds, and a slow machine's may be far behind the others. */
-static void find_delegated_jobs(struct collector *collector, const json_t *batch)
-{
-    int64_t next = 0;
-    do {
-        json_t *request = message_create("jobs");
-        put_bool(request, "only_running", true);
-        next = collect_page(collector, request, batch, next);
-    } while (next);
+    collect_running_after(collector, batch, MAX(begun - RECENT_JOBS_SEARCHED, 0));
 }
 
 static int collect_submission(json_t *view, void *data, struct error *err)
@@ -70,7 +60,7 @@ static int collect_submission(json_t *view, void *data, struct error *err)
     if (!view_is_batch(view))
         collect_if_running(collector, view);
     else if (state == JOB_RUNNING && get(view, "dask"))
-        find_delegated_jobs(collector, view);
+        collect_running_after(collector, view, 0); /* A slow machine's may be far behind. */
     else if (state == JOB_RUNNING && streq(get_text(view, "lease"), "cpu"))
         find_cpu_jobs(collector, view);
     return 0;
