@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -163,6 +164,7 @@ json_t *json_read(const char *text, size_t length, struct error *err)
 {
     json_error_t problem;
     json_t *value;
+    errno = 0; /* jansson blames the text for most allocations that fail. */
     if (memmem(text, length, "\\udc", 4)) {
         struct buffer encoded = {0};
         encode_stand_ins(&encoded, text, length);
@@ -173,7 +175,9 @@ json_t *json_read(const char *text, size_t length, struct error *err)
     } else {
         value = json_loadb(text, length, 0, &problem);
     }
-    if (!value)
+    if (!value && errno == ENOMEM)
+        fail(err, "out of memory");
+    else if (!value)
         fail(err, "not valid JSON: %s", problem.text);
     return value;
 }
