@@ -1,5 +1,6 @@
 """berth report, read as a file and run in a real browser."""
 
+import csv
 import html
 import json
 import re
@@ -187,3 +188,28 @@ def test_a_searchs_page_plots_the_best_value_against_trials(berth):
     assert courses[0] == [[i, max(sound[:i]) or None] for i in range(1, 10)]
     assert courses[1] == [[1, 3], [2, 3], [3, 4]]
     assert painted
+
+
+@needs_browser
+def test_the_marks_of_a_parameters_axis_are_round(berth):
+    berth("sweep", "n=1", "--", "echo", "acc: 1")
+    berth("report", 1, "-o", "page.html")
+    drawn, listed, uniform = probe(
+        berth,
+        """const spread = (f) => Array.from({ length: 30 }, (_, i) => `${f((i + 0.37) / 30)}`);
+        return [spread((x) => 10 ** (4 * x - 5)), ["16", "64", "512"], spread((x) => x)]
+          .map(parameterAxis).map((axis) => marksOf(axis, 4, 260).map(axis.label));""",
+    )
+    assert drawn == ["1e-5", "1e-4", "1e-3", "1e-2", "1e-1"]
+    assert listed == ["16", "64", "512"]
+    assert uniform == ["0", "0.5", "1"]
+
+
+def test_the_drawn_curves_are_found_among_many_whatever_their_names(berth):
+    names, odd = [f"m{i}" for i in range(20)], 'a"]:[\\'
+    with open(berth.cwd / "made.csv", "w") as file:
+        csv.writer(file).writerows([[*names, odd], range(21)])
+    berth("submit", "--wait", "--metrics-from", "log.csv", "cp", "made.csv", "log.csv")
+    data = data_of(berth("report", 1, "--min", odd, "-o", "-").stdout)
+    assert data["charted"] == [odd, *names[:11]]
+    assert data["trials"][0]["curves"] == [[1, 20], *([1, i] for i in range(11))]

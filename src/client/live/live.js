@@ -1,13 +1,6 @@
 // The live page's script, which the server puts together from these files.
 "use strict";
-{{common.js}}
-{{charts.js}}
-{{answer.js}}
-{{search.js}}
-{{curves.js}}
-{{timeline.js}}
-{{table.js}}
-{{sweep.js}}
+{{drawing.js}}
 {{stream.js}}
 {{log.js}}
 {{follow.js}}

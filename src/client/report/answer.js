@@ -1,7 +1,9 @@
 // Opens the page with the winner, and with the ranking metric against each parameter.
 const MOST_PARAMETER_CHARTS = 12;
-// Numbers that span this ratio, as learning rates do, get a logarithmic axis.
+// Numbers that span this ratio, as learning rates do, get a logarithmic axis if their median is
+// nearer to the middle of that than of a linear one.
 const LOGARITHMIC_RATIO = 30;
+const MOST_MARKED_VALUES = 12, MOST_MARKED_DIGITS = 4;
 
 const contenders = () => data.settings ?? data.trials;
 const rankedIndex = () => data.metrics.indexOf(data.ranking?.metric);
@@ -59,28 +61,41 @@ function spaced(positions, axis, pixels) {
   });
 }
 
-// Returns an axis for a parameter's values, whose `place` gives the position of a value.
-function parameterAxis(texts) {
-  const distinct = [...new Set(texts)];
-  let place, label;
-  if (distinct.every(isNumeric)) {
-    const { low, high } = axisOver(distinct.map(Number));
-    const logarithmic = low > 0 && high / low >= LOGARITHMIC_RATIO;
-    place = (text) => (logarithmic ? Math.log10(text) : Number(text));
-    label = (position) => brief(Number((logarithmic ? 10 ** position : position).toPrecision(logarithmic ? 3 : 6)));
-  } else {
-    distinct.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
-    const positions = new Map(distinct.map((text, i) => [text, i]));
-    place = (text) => positions.get(text);
-    label = (i) => (distinct[i].length > 14 ? `…${distinct[i].slice(-13)}` : distinct[i] || "unset");
-  }
-  const places = new Map(distinct.map((text) => [text, place(text)]));
-  const positions = [...Float64Array.from(places.values()).sort()];
-  const axis = axisOver(positions, label, Math.max(0.06, 0.4 / positions.length));
-  return { ...axis, place: (text) => places.get(text), marks: (pixels) => spaced(positions, axis, pixels) };
+// Each of these gives the position of a parameter's text, and makes an axis over such positions.
+function numericScale(texts) {
+  const values = Float64Array.from(texts).sort(), low = values[0], high = values.at(-1);
+  const median = values[(values.length - 1) >> 1], between = (Math.sqrt(low * high) + (low + high) / 2) / 2;
+  if (low > 0 && high / low >= LOGARITHMIC_RATIO && median < between) return { place: Math.log10, over: logarithmicAxis };
+  return { place: Number, over: (positions, padding) => axisOver(positions, brief, padding) };
 }
 
-// The sound rows set the scale. A flawed row that lies beyond it, or has no value, is at the edge.
+function nominalScale(texts) {
+  texts.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  const indexes = new Map(texts.map((text, i) => [text, i]));
+  const label = (i) => (texts[i].length > 14 ? `…${texts[i].slice(-13)}` : texts[i] || "unset");
+  return { place: (text) => indexes.get(text), over: (positions, padding) => axisOver(positions, label, padding) };
+}
+
+// Returns an axis for a parameter's values, whose `place` gives the position of a value. The values
+// themselves are its marks, unless they are numbers that are too many or too long, as random ones are.
+function parameterAxis(texts) {
+  const distinct = [...new Set(texts)], numeric = distinct.every(isNumeric);
+  const { place, over } = (numeric ? numericScale : nominalScale)(distinct);
+  const places = new Map(distinct.map((text) => [text, place(text)]));
+  const positions = [...Float64Array.from(places.values()).sort()];
+  const axis = over(positions, Math.max(0.06, 0.4 / positions.length));
+  const isShort = (text) => Number(text) === Number(Number(text).toPrecision(MOST_MARKED_DIGITS));
+  if (!numeric || (distinct.length <= MOST_MARKED_VALUES && distinct.every(isShort)))
+    axis.marks = (count, pixels) => spaced(positions, axis, pixels);
+  return { ...axis, place: (text) => places.get(text) };
+}
+
+// A score that is beyond the axis goes to its edge, and a missing one to the poorest edge.
+function clampScore({ low, high }, score) {
+  return Math.max(low, Math.min(score ?? (data.ranking.maximize ? low : high), high));
+}
+
+// The sound rows set the scale.
 function scaleScores() {
   const rows = contenders().filter((row) => scoreOf(row) !== null || ["failed", "diverged"].includes(row.flaw));
   const scored = rows.filter((row) => scoreOf(row) !== null), sound = scored.filter((row) => !row.flaw);
@@ -91,9 +106,8 @@ function scaleScores() {
 function drawParameter(canvas, index, { rows, scores, up }) {
   const across = parameterAxis(rows.map((row) => row.params[index]));
   const { context, x, y } = frame(canvas, across, up);
-  const height = (value) => y(Math.max(up.low, Math.min(value, up.high)));
-  const worst = data.ranking.maximize ? up.low : up.high;
-  const dots = rows.map((row, i) => ({ row, x: x(across.place(row.params[index])), y: height(scores[i] ?? worst) }));
+  const height = (value) => y(clampScore(up, value));
+  const dots = rows.map((row, i) => ({ row, x: x(across.place(row.params[index])), y: height(scores[i]) }));
   const failed = themed("--failed");
   for (const dot of unhidden(dots, ({ row }) => isMarked(row)).reverse()) {
     const { row } = dot, wins = row === contenders()[0];

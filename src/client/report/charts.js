@@ -25,8 +25,10 @@ function ticks(low, high, count) {
   return Array.from({ length }, (_, i) => (first + i) * step);
 }
 
-// Clears a canvas and draws its axes, each {low, high, label} and perhaps its own `marks`. Returns the
-// context and two scales.
+// An axis is {low, high, label}. It may have its own `marks`, given about how many fit in its pixels.
+const marksOf = (axis, count, pixels) => axis.marks?.(count, pixels) ?? ticks(axis.low, axis.high, count);
+
+// Clears a canvas and draws its axes. Returns the context and two scales.
 function frame(canvas, across, up) {
   const width = canvas.clientWidth, height = canvas.clientHeight;
   canvas.width = width * devicePixelRatio;
@@ -42,7 +44,7 @@ function frame(canvas, across, up) {
   context.textBaseline = "middle";
   context.textAlign = "right";
   const rule = themed("--rule"), soft = themed("--soft");
-  for (const value of up.marks?.(height / 35) ?? ticks(up.low, up.high, height / 35)) {
+  for (const value of marksOf(up, height / 35, height - MARGIN.top - MARGIN.bottom)) {
     context.fillStyle = rule;
     context.fillRect(MARGIN.left, Math.round(y(value)), width - MARGIN.left - MARGIN.right, 1);
     context.fillStyle = soft;
@@ -50,8 +52,7 @@ function frame(canvas, across, up) {
   }
   context.fillStyle = soft;
   context.textAlign = "center";
-  const marks = across.marks?.(width - MARGIN.left - MARGIN.right) ?? ticks(across.low, across.high, width / 80);
-  for (const value of marks)
+  for (const value of marksOf(across, width / 80, width - MARGIN.left - MARGIN.right))
     context.fillText(across.label(value), x(value), height - MARGIN.bottom / 2);
   return { context, x, y };
 }
@@ -96,17 +97,24 @@ function axisOver(values, label, padding = 0) {
   return { low: low - slack, high: high + slack, label };
 }
 
-// Returns a vertical axis for values that are logarithms already, with marks at round numbers.
-function logarithmicAxis(exponents) {
-  const axis = axisOver(exponents, (exponent) => brief(10 ** exponent)), { low, high } = axis;
-  const marks = (count) => {
-    if (high - low < 1) return ticks(10 ** low, 10 ** high, count).map(Math.log10);
-    if (high - low > count / 2) return ticks(low, high, Math.min(count, high - low));
-    const decades = Array.from({ length: Math.ceil(high - low) + 1 }, (_, i) => Math.floor(low) + i);
-    const round = decades.flatMap((decade) => [1, 2, 5].map((factor) => decade + Math.log10(factor)));
-    return round.filter((exponent) => exponent >= low && exponent <= high);
+// Returns the logarithms of round numbers between two logarithms, with no gap under `least`.
+function logarithmicTicks(low, high, least) {
+  if (high - low < 0.5) return ticks(10 ** low, 10 ** high, (high - low) / least / 1.5).map(Math.log10);
+  const [, factors] = [[0.12, [1, 1.5, 2, 3, 5, 7]], [0.3, [1, 2, 5]], [0.47, [1, 3]]].find(([gap]) => gap >= least) ?? [];
+  if (!factors) return ticks(low, high, (high - low) / Math.max(least, 1));
+  const decades = Array.from({ length: Math.ceil(high - low) + 1 }, (_, i) => Math.floor(low) + i);
+  const round = decades.flatMap((decade) => factors.map((factor) => decade + Math.log10(factor)));
+  return round.filter((exponent) => exponent >= low && exponent <= high);
+}
+
+// Returns an axis for values that are logarithms already. Its labels are all in one notation.
+function logarithmicAxis(exponents, padding) {
+  const { low, high } = axisOver(exponents, null, padding), scientific = low < -3.5 || high > 5.5;
+  const label = (exponent) => {
+    const value = Number(brief(10 ** exponent));
+    return scientific ? value.toExponential().replace("+", "") : String(value);
   };
-  return { ...axis, marks };
+  return { low, high, label, marks: (count) => logarithmicTicks(low, high, (0.7 * (high - low)) / count) };
 }
 
 // A canvas keeps its pixels and its colours, so it must be drawn again when either should change.

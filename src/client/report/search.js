@@ -22,7 +22,7 @@ function drawCourses(canvas, courses) {
   const up = axisOver(values.slice(0, Math.ceil(SCALED_PART * values.length)), brief, 0.08);
   const across = axisOver(steps.map((step) => step.count), (count) => (Number.isInteger(count) ? count : ""), 0.02);
   const { context, x, y } = frame(canvas, across, up);
-  const height = (value) => y(Math.max(up.low, Math.min(value ?? (maximize ? up.low : up.high), up.high)));
+  const height = (value) => y(clampScore(up, value));
   const failed = themed("--failed");
   courses.forEach((course, i) => {
     const color = PALETTE[i % PALETTE.length];

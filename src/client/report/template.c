@@ -20,10 +20,10 @@ static void add_data(struct buffer *page, const json_t *data)
     free(text);
 }
 
-static int add_file(struct buffer *page, const char *name, struct error *err)
+static int read_part(struct buffer *text, const char *name, struct error *err)
 {
     char *folder = installed_path("report"), *path = xasprintf("%s/%s", folder, name);
-    int result = read_file(path, LARGEST_FILE, page, err);
+    int result = read_file(path, LARGEST_FILE, text, err);
     free(path);
     free(folder);
     return result < 0 ? fail(err, "%s; reinstall berth", err->text) : 0;
@@ -32,7 +32,7 @@ static int add_file(struct buffer *page, const char *name, struct error *err)
 int template_fill(struct buffer *page, const char *name, const json_t *data, struct error *err)
 {
     struct buffer template = {0};
-    int result = add_file(&template, name, err);
+    int result = read_part(&template, name, err);
     const char *rest = buffer_text(&template), *open, *close;
     while (result == 0 && (open = strstr(rest, "{{")) && (close = strstr(open, "}}"))) {
         char *part = xstrndup(open + 2, close - open - 2);
@@ -40,7 +40,7 @@ int template_fill(struct buffer *page, const char *name, const json_t *data, str
         if (streq(part, "data"))
             add_data(page, data);
         else
-            result = add_file(page, part, err);
+            result = template_fill(page, part, data, err);
         free(part);
         rest = close + 2;
     }
