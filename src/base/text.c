@@ -130,7 +130,7 @@ void guess_offer(struct guess *guess, const char *candidate)
     if (typed_length > LONGEST_GUESS || length > LONGEST_GUESS)
         return;
     size_t distance = edit_distance(guess->typed, typed_length, candidate, length);
-    bool near = distance <= 1 + typed_length / 4 ||
+    bool near = distance <= 1 + typed_length / 6 ||
                 (typed_length >= 3 && strstr(candidate, guess->typed)) ||
                 (length >= 3 && skip_prefix(guess->typed, candidate));
     if (near && (!guess->best || distance < guess->distance)) {

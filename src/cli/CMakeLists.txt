@@ -1,4 +1,4 @@
-berth_part(cli arguments.c best.c command.c commands.c complete.c foreground.c help.c logout.c
+berth_part(cli arguments.c best.c command.c commands.c complete.c foreground.c help.c hints.c logout.c
            output.c progress.c cells.c columns.c fetching.c fit.c ranking.c retry_hint.c slurm_signals.c
            submitting.c sweep_summary.c table.c tail.c
            commands/cap.c commands/control.c commands/daemon.c commands/doctor.c commands/gpus.c

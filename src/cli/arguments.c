@@ -4,7 +4,7 @@
  */
 #include "base/alloc.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/hints.h"
 
 static bool takes(const struct invocation *invocation, enum takes what)
 {
@@ -29,9 +29,13 @@ static void collect(json_t *flags, const char *name, const char *value)
 /* Returns the number of words that it consumed, or -1. */
 static int read_flag(struct invocation *invocation, char **argv, struct error *err)
 {
-    struct flag *flags = command_flags(invocation->command), *flag = flags;
+    const struct command *command = invocation->command;
+    struct flag *flags = command_flags(command);
+    const struct flag *flag = flags;
     while (flag->name && !matches_flag(argv[0], flag))
         flag++;
+    if (command && command->hidden_flag && matches_flag(argv[0], command->hidden_flag))
+        flag = command->hidden_flag;
     const char *joined = strchr(argv[0], '='), *value = joined        ? joined + 1
                                                         : flag->value ? argv[1]
                                                                       : NULL;
@@ -39,7 +43,7 @@ static int read_flag(struct invocation *invocation, char **argv, struct error *e
     if (!flag->name && takes(invocation, TAKES_OTHERS))
         strings_add(&invocation->arguments, argv[0]);
     else if (!flag->name)
-        taken = refuse_unknown_option(invocation->command, argv[0], err);
+        taken = refuse_unknown_option(command, argv[0], err);
     else if (flag->value && (!value || (!joined && streq(value, "--"))))
         taken = refuse(err, "--%s needs a value: --%s %s", flag->name, flag->name, flag->value);
     else if (!flag->value && value)
@@ -62,16 +66,14 @@ static int read_command_name(struct invocation *invocation, const char *word, st
         put_bool(invocation->flags, "help", true);
         return 0;
     }
-    struct guess guess = {word};
-    for (const struct command *const *command = commands; *command; command++) {
+    for (const struct command *const *command = commands; *command; command++)
         if (streq((*command)->name, word)) {
             invocation->command = *command;
             return 0;
         }
-        guess_offer(&guess, (*command)->name);
-    }
-    if (guess.best)
-        return refuse(err, "unknown command '%s'; did you mean '%s'?", word, guess.best);
+    const char *meant = hint_command(word, commands);
+    if (meant)
+        return refuse(err, "unknown command '%s'; did you mean '%s'?", word, meant);
     return refuse(err, "unknown command '%s'; 'berth --help' lists them", word);
 }
 

@@ -13,6 +13,17 @@ static char *number_cell(const json_t *value, bool exact)
     return xstrdup(value ? describe_number(value).text : exact ? "" : "-");
 }
 
+/* A count such as an epoch is written as 2, and any other whole number as 2.0. */
+static char *metric_cell(const struct results *results, const json_t *row, const char *metric,
+                         bool exact)
+{
+    char *cell = number_cell(ranking_value(&results->ranking, row, metric), exact);
+    char *point = strchr(cell, '.');
+    if (point && streq(point, ".0") && results_is_counter(results, metric))
+        *point = '\0';
+    return cell;
+}
+
 static char *time_cell(const json_t *job, bool exact)
 {
     if (!exact)
@@ -39,7 +50,7 @@ char *column_cell(const struct column *column, const struct results *results, co
     case COLUMN_PARAM:
         return xstrdup(get_text(get(row, "params"), column->source));
     case COLUMN_METRIC:
-        return number_cell(ranking_value(&results->ranking, row, column->source), exact);
+        return metric_cell(results, row, column->source, exact);
     case COLUMN_STD:
         return number_cell(get(get(row, "std"), column->source), exact);
     case COLUMN_COUNT:

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "cli/hints.h"
 #include "model/edit.h"
 
 const struct flag global_flags[] = {
@@ -63,14 +64,12 @@ int refuse_unknown_option(const struct command *command, const char *word, struc
 {
     struct flag *flags = command_flags(command);
     char *typed = xstrndup(word, strcspn(word, "="));
-    struct guess guess = {typed + strspn(typed, "-")};
-    for (const struct flag *flag = flags; flag->name; flag++)
-        guess_offer(&guess, flag->name);
-    const struct request_option *fixed = request_option_find(guess.typed);
+    const char *name = typed + strspn(typed, "-"), *meant = hint_option(name, flags);
+    const struct request_option *fixed = request_option_find(name);
     if (fixed && command && command->takes & TAKES_CHANGES)
         refuse_fixed_option(fixed, err);
-    else if (guess.best)
-        refuse(err, "unknown option %s; did you mean --%s?", typed, guess.best);
+    else if (meant)
+        refuse(err, "unknown option %s; did you mean --%s?", typed, meant);
     else if (!command)
         refuse(err, "unknown option %s; a command's options come after its name", typed);
     else

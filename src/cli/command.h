@@ -50,7 +50,8 @@ struct command {
     const char *summary;
     const char *details; /* may be NULL */
     const char *example;
-    const struct flag *flags; /* ends with a NULL name; may be NULL */
+    const struct flag *flags;       /* ends with a NULL name; may be NULL */
+    const struct flag *hidden_flag; /* for berth's own scripts, so no help lists it; may be NULL */
     unsigned takes;
     int least_arguments, most_arguments;
 

@@ -22,6 +22,22 @@ char *describe_command(const json_t *words)
     return buffer_take(&out);
 }
 
+char *describe_listed_command(const json_t *words)
+{
+    size_t count = json_array_size(words);
+    const char *last = text_of(json_array_get(words, count - 1));
+    if (count > 3 && streq(text_of(json_array_get(words, count - 2)), "berth._server")) {
+        char *function = text_inert(last), *text = xasprintf("berth.Executor: %s", function);
+        free(function);
+        return text;
+    }
+    if (count == 3 && streq(last, "berth.dask._nanny"))
+        return xstrdup("a Dask worker");
+    if (count == 3 && skip_prefix(last, "echo \"$BERTH_JOB_ID ") && strstr(last, "; read -r _"))
+        return xstrdup("berth.acquire()");
+    return describe_command(words);
+}
+
 char *describe_counts(const json_t *counts)
 {
     static const enum job_state order[] = {JOB_DONE,    JOB_FAILED, JOB_PRUNED, JOB_CANCELLED,

@@ -11,6 +11,12 @@ char *describe_gpu_indices(const json_t *job); /* "0,1", or "" */
 char *describe_gpus(const json_t *job);        /* "0,1", "gpu1:0,1", "gpu1", or "-" */
 char *describe_pairs(const json_t *object);
 
+/*
+ * Does what describe_command() does, but for a listing: the commands with which the Python package
+ * holds leases are named by what they are for.
+ */
+char *describe_listed_command(const json_t *words);
+
 /* Returns the host of a job with --dask. It is "" for a job that waits, or has no --dask. */
 const char *dask_host_of(const json_t *job);
 

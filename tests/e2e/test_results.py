@@ -92,3 +92,14 @@ def test_a_huge_line_and_binary_output_harm_nothing(berth):
     assert (view["state"], view["metrics"]["loss"]) == ("done", 2)
     assert view["metric_stats"]["loss"]["count"] == 2
     assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 < 64 * MIB
+
+
+def test_csv_has_a_counter_as_an_integer(berth):
+    berth("submit", "--wait", "--", "echo", "epoch: 2 loss: 3")
+    assert berth("results", 1, "--csv").stdout.splitlines()[1].startswith("1,2,3.0,done")
+
+
+def test_a_piped_wait_names_the_best_trial(berth):
+    berth.sweep("--rank-by", "acc:max", "n=1,3,2", "--", "echo", "acc: {n}")
+    waited = berth("wait", 1)
+    assert waited.stdout == "" and "best: acc 3 in 1.2 (n=3)\n" in waited.stderr

@@ -336,3 +336,16 @@ def test_a_job_has_expected_times_once_its_command_has_run(client):
     assert client.wait(client.submit(["true"]))
     for end in (client.expected_end(later), client.job(later).expected_end):
         assert start <= end < start + 600
+
+
+def test_a_listing_names_pythons_leases_by_what_they_are_for(rig):
+    script = """
+import berth
+with berth.acquire():
+    pass
+with berth.Executor(max_workers=1) as pool:
+    pool.submit(abs, 1).result()
+"""
+    rig.run("python", "-c", script)
+    _, held, worker = rig("ls").stdout.splitlines()
+    assert held.endswith("  berth.acquire()") and worker.endswith("  berth.Executor: builtins:abs")

@@ -18,7 +18,7 @@ static int add_row(json_t *view, void *table, struct error *err)
     table_cell(table, describe_time(view).text);
     table_cell(table, describe_wait(get(view, "expected_end")).text);
     table_cell(table, get(view, "name") ? get_text(view, "name") : "-");
-    table_cell_owned(table, describe_command(get(view, "command")));
+    table_cell_owned(table, describe_listed_command(get(view, "command")));
     return 0;
 }
 
@@ -105,10 +105,10 @@ const struct command command_ls = {
             {"state", "STATE,...", "only jobs in these states, such as running", .repeats = true},
             {"reason", "REASON,...", "only jobs that failed for these reasons", .repeats = true},
             {"name", "NAME,...", "only jobs with these names", .repeats = true},
-            {"complete", "WORD", "print only ids and names, for a shell to complete WORD"},
             JSON_FLAG,
             {NULL},
         },
+    .hidden_flag = &(const struct flag){"complete", "WORD"},
     .most_arguments = 1,
     .run = ls,
 };

@@ -107,7 +107,7 @@ static int wait_for(struct invocation *invocation, struct error *err)
     for (size_t i = 0; code >= 0 && i < ids->count; i++) {
         int one = (terminal_columns(STDERR_FILENO) ? follow_progress : wait_quietly)(
             invocation->client, ids->items[i], err);
-        if (one >= 0 && terminal_columns(STDERR_FILENO))
+        if (one >= 0)
             print_best(invocation->client, ids->items[i], stderr);
         code = one ? one : code;
     }

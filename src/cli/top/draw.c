@@ -161,8 +161,8 @@ static int draw_gpus(const struct top *top, int line)
 static char *describe_work(const json_t *job)
 {
     bool is_trial = json_object_size(get(job, "params")) > 0;
-    char *what =
-        is_trial ? describe_pairs(get(job, "params")) : describe_command(get(job, "command"));
+    char *what = is_trial ? describe_pairs(get(job, "params"))
+                          : describe_listed_command(get(job, "command"));
     char *text = xasprintf("%s%s%s", get_text(job, "name"), get(job, "name") ? ": " : "", what);
     free(what);
     return text;
@@ -242,7 +242,7 @@ static void draw_row(struct top *top, int line, int gpu_width, size_t index)
 static void draw_selected(struct top *top, int line)
 {
     json_t *row = json_array_get(top->rows, top->selected);
-    char *command = describe_command(get(row, "command"));
+    char *command = describe_listed_command(get(row, "command"));
     char *metrics = describe_pairs(get(row, "metrics"));
     put_at(line, 0, A_DIM, "%s%s%s", get_text(row, "name"), get(row, "name") ? ": " : "", command);
     put_at(line + 1, 0, A_DIM, "%s",

@@ -66,8 +66,9 @@ static json_t *describe_work(const json_t *view)
     put(row, "name", json_inert(get_text(view, "name")));
     put_text(row, "state", describe_state(view).text);
     put_inert(row, "title",
-              json_object_size(get(view, "params")) ? describe_pairs(get(view, "params"))
-                                                    : describe_command(get(view, "command")));
+              json_object_size(get(view, "params"))
+                  ? describe_pairs(get(view, "params"))
+                  : describe_listed_command(get(view, "command")));
     for (size_t i = 0; i < LENGTH(times); i++)
         put(row, times[i], json_incref(get(view, times[i])));
     return row;
