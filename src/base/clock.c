@@ -21,6 +21,11 @@ double clock_wall(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+double clock_uptime(void)
+{
+    return read_clock(CLOCK_BOOTTIME);
+}
+
 int poll_timeout(double deadline)
 {
     if (isinf(deadline))

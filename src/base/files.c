@@ -64,6 +64,11 @@ int create_file(const char *path, int flags, struct error *err)
     return fd < 0 ? fail_errno(err, "cannot write %s", path) : fd;
 }
 
+bool is_missing(const char *path)
+{
+    return access(path, F_OK) < 0 && errno == ENOENT;
+}
+
 int read_all(int fd, const char *name, size_t limit, struct buffer *out, struct error *err)
 {
     for (size_t total = 0;;) {

@@ -41,3 +41,6 @@ char *find_program(const char *name, const char *search_path, const char *cwd, s
 
 /* Returns the path of one of berth's private files, found relative to the running code. */
 char *installed_path(const char *name);
+
+/* Whether there is surely no such file. A folder that we may not enter could still hold it. */
+bool is_missing(const char *path);

@@ -42,7 +42,7 @@ int process_read(pid_t pid, struct process *process)
     char *name = strchr(line, '('), *next = strrchr(line, ')');
     if (!name || !next || strlen(next) < 4)
         return -1;
-    bool exited = next[2] == 'Z' || next[2] == 'X';
+    char state = next[2];
     *next = '\0';
     next += 3;
     long long fields[STAT_RSS + 1];
@@ -55,7 +55,8 @@ int process_read(pid_t pid, struct process *process)
         .session = fields[STAT_SESSION],
         .birth = fields[STAT_BIRTH],
         /* A process whose main thread has exited shows as a zombie while its other threads run. */
-        .zombie = exited && fields[STAT_THREADS] <= 1,
+        .zombie = (state == 'Z' || state == 'X') && fields[STAT_THREADS] <= 1,
+        .stopped = state == 'T',
         .cpu_seconds = (double)(times[0] + times[1] + times[2] + times[3]) / sysconf(_SC_CLK_TCK),
         .rss = fields[STAT_RSS] * sysconf(_SC_PAGESIZE),
     };

@@ -11,6 +11,7 @@ struct process {
     /* The start time, in clock ticks after boot. It and the pid identify a process in one boot. */
     uint64_t birth;
     bool zombie;        /* It has ended, and holds nothing but its pid. */
+    bool stopped;       /* A signal has stopped it. */
     double cpu_seconds; /* This includes the children that it has reaped. */
     uint64_t rss;
     char name[16];

@@ -20,7 +20,7 @@ static int revive(void *data)
     const struct foreground *foreground = data;
     struct error err;
     json_t *job = client_show(foreground->client, foreground->id, &err);
-    bool waiting = job && view_is_in(job, JOB_STATES_UNFINISHED);
+    bool waiting = job ? view_is_in(job, JOB_STATES_UNFINISHED) : foreground->client->in_outage;
     if (!waiting)
         say("%s", job ? "the job was cancelled" : err.text);
     json_decref(job);

@@ -36,6 +36,12 @@ static void choose_simulation(const char *spec)
 }
 
 /* `call` is NULL unless berth on another machine started this process. */
+static void say_outage(const char *cause)
+{
+    say("%s", cause);
+    say("waiting until that is mended");
+}
+
 static int run(struct invocation *invocation, char **argv, const char *call, struct error *err)
 {
     if (has_flag(invocation, "version")) {
@@ -53,6 +59,8 @@ static int run(struct invocation *invocation, char **argv, const char *call, str
     /* `berth doctor` must run even if the state folder is unusable, so that it can say why. */
     if (!invocation->client && (elsewhere || invocation->command != &command_doctor))
         return -1;
+    if (invocation->client)
+        invocation->client->on_outage = say_outage;
     if (invocation->client && !elsewhere)
         slurm_catch_signals(&invocation->client->home);
     if (invocation->client && !elsewhere &&

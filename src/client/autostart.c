@@ -22,7 +22,16 @@ bool client_try_connect(struct berth *client)
         channel_open(&client->channel, socket_connect(path, 0, NULL));
         free(path);
     }
+    client->has_connected |= client->channel.fd >= 0;
     return client->channel.fd >= 0;
+}
+
+void client_end_standby(struct berth *client)
+{
+    char *path = home_stop_mark(&client->home);
+    int fd = create_file(path, 0, NULL);
+    close_fd(&fd);
+    free(path);
 }
 
 int check_simulation(const struct home *home, struct error *err)
@@ -60,17 +69,19 @@ static void daemon_environment(const struct home *home, struct strings *env)
 }
 
 /* Returns once the new daemon listens, or has found that another daemon holds the lock. */
-static int launch_daemon(const struct home *home, struct error *err)
+static int launch_daemon(struct berth *client, struct error *err)
 {
     struct strings env = {0};
     struct buffer startup_error = {0};
     char *argv[] = {installed_path("berthd"), NULL};
-    daemon_environment(home, &env);
+    daemon_environment(&client->home, &env);
     int result = run_helper(argv, env.items, MIB, &startup_error, err);
     if (startup_error.length)
         result = fail(err, "%s", startup_error.data);
     else if (result > 0)
         result = fail(err, "%s does not start; run it to see why, and reinstall berth", argv[0]);
+    const char *end = memchr(buffer_text(&startup_error), '\0', startup_error.length);
+    client->in_outage = end && streq(end + 1, OUTAGE_MARK);
     buffer_free(&startup_error);
     strings_free(&env);
     free(argv[0]);
@@ -98,7 +109,7 @@ int client_connect(struct berth *client, struct error *err)
         }
         bool may_launch = flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
         if (may_launch && !client_try_connect(client))
-            result = launch_daemon(&client->home, err);
+            result = launch_daemon(client, err);
         if (result == 0 && !client_try_connect(client))
             poll(NULL, 0, RETRY_MILLISECONDS);
     }

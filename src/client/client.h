@@ -14,6 +14,9 @@
 struct berth {
     struct home home;
     struct channel channel;
+    bool has_connected, has_watched;
+    bool in_outage; /* The last call failed for a cause that may pass, such as a full disk. */
+    void (*on_outage)(const char *cause); /* See client_call(). It may be NULL. */
 };
 
 struct berth *client_create(struct error *err);
@@ -25,12 +28,19 @@ bool client_try_connect(struct berth *client);
 /* Connects, and starts the daemon if none is running. Many clients may do this at once. */
 int client_connect(struct berth *client, struct error *err);
 
+/* Keeps a daemon from starting by itself at the end of an outage. */
+void client_end_standby(struct berth *client);
+
 /* Refuses a BERTH_SIMULATE that the simulated driver cannot parse. */
 int check_simulation(const struct home *home, struct error *err);
 
 /*
  * Takes ownership of the request, and returns the answer. If the daemon dies before it answers, the
  * request is sent to a new daemon with "again" set. A request that has "once" set fails instead.
+ *
+ * A "watch" waits out an outage that begins after the client has connected. If its time runs out
+ * first, its answer is empty. A client that has `on_outage` is told of the cause instead, and waits
+ * without a limit, in its first watch and in every call after that.
  */
 json_t *client_call(struct berth *client, json_t *request, struct error *err);
 

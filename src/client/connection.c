@@ -1,11 +1,16 @@
 #include <math.h>
+#include <poll.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "client/client.h"
 
 /* A request that crashes the daemon must not be resent for ever. */
 #define MOST_TRIES 20
+
+/* During an outage, a client that waits tries this often to start a daemon. */
+#define OUTAGE_SECONDS 0.5
 
 struct berth *client_create(struct error *err)
 {
@@ -49,15 +54,20 @@ static int send_request(struct berth *client, json_t *request, struct error *err
     return 0;
 }
 
-json_t *client_call(struct berth *client, json_t *request, struct error *err)
+static json_t *call(struct berth *client, json_t *request, struct error *err)
 {
     json_t *reply = NULL;
-    put_int(request, "protocol", PROTOCOL_VERSION);
+    client->in_outage = false;
     for (int tries = 1; send_request(client, request, err) == 0; tries++) {
         double asked = clock_steady();
-        if ((reply = channel_receive(&client->channel, INFINITY, NULL)))
+        if ((reply = channel_receive(&client->channel, INFINITY, err)))
             break;
+        bool unreadable = errno == EPROTO;
         channel_close(&client->channel);
+        if (unreadable) {
+            fail(err, "cannot read the daemon's answer: %s", err->text);
+            break;
+        }
         if (clock_steady() > asked + 1)
             tries = 0;
         if (get_bool(request, "once") || tries == MOST_TRIES) {
@@ -68,6 +78,33 @@ json_t *client_call(struct berth *client, json_t *request, struct error *err)
         }
         put_bool(request, "again", true);
     }
-    json_decref(request);
+    if (get_bool(reply, "outage")) {
+        client->in_outage = true;
+        channel_close(&client->channel);
+    }
     return unless_error(reply, err);
+}
+
+json_t *client_call(struct berth *client, json_t *request, struct error *err)
+{
+    struct error cause;
+    bool is_watch = streq(get_text(request, "op"), "watch");
+    bool is_timed = json_is_number(get(request, "timeout")) && !client->on_outage;
+    double deadline = is_timed ? clock_steady() + get_real(request, "timeout") : INFINITY;
+    client->has_watched |= is_watch;
+    bool waits = client->on_outage ? client->has_watched && !get_bool(request, "once") : is_watch;
+
+    put_int(request, "protocol", PROTOCOL_VERSION);
+    json_t *reply = call(client, request, &cause);
+    for (bool first = true; !reply && waits && client->in_outage && client->has_connected;
+         first = false) {
+        if (first && client->on_outage)
+            client->on_outage(cause.text);
+        poll(NULL, 0, poll_timeout(MIN(deadline, clock_steady() + OUTAGE_SECONDS)));
+        reply = clock_steady() < deadline ? call(client, request, &cause) : json_object();
+    }
+    if (!reply && err)
+        *err = cause;
+    json_decref(request);
+    return reply;
 }

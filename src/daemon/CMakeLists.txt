@@ -24,4 +24,4 @@ berth_part(daemon
            daemon.c
            USES keeper machine sched space store)
 target_link_libraries(berth_daemon PUBLIC dep::ev_static)
-berth_helper(berthd main.c USES berth_daemon)
+berth_helper(berthd main.c standby.c USES berth_daemon)

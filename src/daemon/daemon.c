@@ -34,8 +34,9 @@ static void end_iteration(struct daemon *daemon)
     dispatcher_handle_events(&daemon->dispatcher);
 
     if (store_commit(daemon->store, &daemon->failure) < 0) {
+        daemon->outage = errno == EAGAIN;
         daemon_log("%s", daemon->failure.text);
-        server_abort(&daemon->server, &daemon->failure);
+        server_abort(&daemon->server, &daemon->failure, daemon->outage);
         ev_break(loop->ev, EVBREAK_ALL);
         return;
     }

@@ -3,7 +3,7 @@
  * memory and in the store's open transaction, and queue their messages. At its end, the daemon
  * schedules, commits once, and only then sends. So nothing is acknowledged or started that a crash
  * could lose. If a commit fails, the daemon exits. The next one needs only the store and the
- * keepers' journals.
+ * keepers' journals, and standby.h sees to it that there is a next one.
  *
  * Each struct below belongs to one folder of src/daemon, and only that folder writes its members.
  * struct job and struct jobs name the three exceptions. Calls go down this list and never up, as
@@ -27,6 +27,7 @@ struct daemon {
     struct home home;
     struct store *store;
     struct error failure; /* Why the daemon must exit, or empty. */
+    bool outage;          /* That cause may pass, as a full disk does. */
     ev_prepare iteration_end;
     ev_timer sync_timer;
 };

@@ -4,9 +4,9 @@
  * --revive and no pipe.
  */
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -17,7 +17,11 @@
 #include "base/text.h"
 #include "daemon/daemon.h"
 #include "daemon/loop/log.h"
+#include "daemon/standby.h"
 #include "model/slurm.h"
+
+/* Long enough for `rm -r` to finish, before anybody learns that there are files to create again. */
+enum { DELETION_MILLISECONDS = 200 };
 
 enum { READY_FD = 3, NOT_NEEDED = 1 };
 
@@ -40,17 +44,6 @@ static void reset_inherited_settings(void)
     signal(SIGCHLD, SIG_IGN); /* Keepers and probes report through sockets. */
 }
 
-/* The daemon holds the lock until it exits. The file is never removed, so all lock the same one. */
-static int take_lock(const struct home *home, struct error *err)
-{
-    char *path = xasprintf("%s/daemon.lock", home->runtime);
-    int fd = create_file(path, 0, err), result = fd < 0 ? -1 : 0;
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0)
-        result = errno == EWOULDBLOCK ? NOT_NEEDED : fail_errno(err, "cannot lock %s", path);
-    free(path);
-    return result;
-}
-
 static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 {
     (void)loop, (void)events;
@@ -68,8 +61,11 @@ static void on_deletion(struct ev_loop *loop, ev_io *watcher, int events)
     if (read(watcher->fd, discarded, sizeof discarded) <= 0)
         return;
     char *socket = home_socket(&daemon->home);
-    if (!store_exists(daemon->store) || access(socket, F_OK) < 0)
-        loop_stop(&daemon->loop, false);
+    bool has_store = store_exists(daemon->store), has_socket = access(socket, F_OK) == 0;
+    if (!has_store || !has_socket) {
+        daemon->outage = has_store && batch_next_unfinished(&daemon->jobs, NULL);
+        loop_stop(&daemon->loop, daemon->outage);
+    }
     free(socket);
 }
 
@@ -95,40 +91,94 @@ static void watch_signals_and_files(struct daemon *daemon)
     ev_io_start(daemon->loop.ev, &deletions);
 }
 
-static int start(struct daemon *daemon, bool reviving, struct error *err)
+/* Clears `outage` if it fails for a cause that waiting cannot mend. */
+static int open_store(struct daemon *daemon, bool quietly, struct error *err)
 {
-    /* A keeper must not bring back a state folder that the user has deleted. */
-    const char *root = getenv("BERTH_HOME");
-    if (reviving && (!root || access(root, F_OK) < 0))
-        return NOT_NEEDED;
-    if (chdir("/") < 0 || home_locate(&daemon->home, err) < 0)
+    if (home_check(&daemon->home, err) < 0)
         return -1;
-    setenv(HELPER_VARIABLE, daemon->home.runtime, 1);
-    int locked = take_lock(&daemon->home, err);
-    if (locked != 0)
-        return locked;
-    if (home_check(&daemon->home, err) < 0 || slurm_check(&daemon->home, err) < 0)
-        return -1;
-    daemon_log_open(&daemon->home);
-    if (!(daemon->store = store_open(daemon->home.store, err))) {
-        daemon_log("%s", err->text);
+    if (slurm_check(&daemon->home, err) < 0) {
+        daemon->outage = false;
         return -1;
     }
+    daemon_log_open(&daemon->home);
+    if ((daemon->store = store_open(daemon->home.store, err)))
+        return 0;
+    daemon->outage = errno == EAGAIN;
+    if (!quietly || !daemon->outage)
+        daemon_log("%s", err->text);
+    return -1;
+}
 
-    char *socket = home_socket(&daemon->home);
+static int listen_for_clients(const struct home *home, struct error *err)
+{
+    char *socket = home_socket(home), *stop_mark = home_stop_mark(home);
+    unlink(stop_mark);
     unlink(socket);
     int listener = socket_listen(socket, err);
+    free(stop_mark);
     free(socket);
+    return listener;
+}
+
+/* `tries` counts those of a standby, and is 0 for any other daemon. */
+static int start(struct daemon *daemon, bool reviving, int tries, struct error *err)
+{
+    /* We must not bring back a state folder that the user has deleted. */
+    const char *root = getenv("BERTH_HOME");
+    if (reviving && (!root || is_missing(root)))
+        return NOT_NEEDED;
+    int located = chdir("/") < 0 ? -1 : home_locate(&daemon->home, err);
+    if (tries && !standby_sleep(located == 0 ? &daemon->home : NULL, tries))
+        return NOT_NEEDED;
+    daemon->outage = true;
+    if (located < 0)
+        return -1;
+    setenv(HELPER_VARIABLE, daemon->home.runtime, 1);
+    if (home_lock(&daemon->home, "daemon", err) < 0) {
+        if (errno != EWOULDBLOCK)
+            return -1;
+        daemon->outage = tries > 0; /* The other daemon does not listen yet, so it may fail. */
+        return NOT_NEEDED;
+    }
+    if (open_store(daemon, tries > 0, err) < 0)
+        return -1;
+    int listener = listen_for_clients(&daemon->home, err);
     if (listener < 0 || daemon_init(daemon, listener, err) < 0)
         return -1;
+    daemon->outage = false;
     watch_signals_and_files(daemon);
     return daemon_start(daemon, err);
+}
+
+static void report_start(const struct daemon *daemon, int started, const struct error *err)
+{
+    if (started < 0)
+        dprintf(READY_FD, "%s", err->text);
+    if (started < 0 && daemon->outage)
+        dprintf(READY_FD, "%c" OUTAGE_MARK, '\0');
+    close(READY_FD);
+}
+
+static void finish(struct daemon *daemon)
+{
+    if (daemon->loop.ev) {
+        close(daemon->server.listener.fd);
+        monitor_stop(&daemon->monitor);
+    }
+    /* Each Slurm allocation has a store of its own, and their reserves would add up. */
+    bool is_kept = daemon->store && store_exists(daemon->store) && !daemon->home.allocation;
+    store_close(daemon->store);
+    if (is_kept)
+        store_leave_reserve(daemon->home.store);
+    if (daemon->outage && daemon->loop.stopping)
+        poll(NULL, 0, DELETION_MILLISECONDS);
 }
 
 int main(int argc, char **argv)
 {
     static struct daemon daemon;
-    bool reviving = argc > 1 && streq(argv[1], "--revive");
+    int tries = standby_tries(argv);
+    bool reviving = tries || (argc > 1 && streq(argv[1], "--revive"));
     slurm_ignore_warnings();
     close_from(READY_FD + !reviving);
     if (!reviving && fcntl(READY_FD, F_SETFD, FD_CLOEXEC) < 0) {
@@ -141,18 +191,15 @@ int main(int argc, char **argv)
     reset_inherited_settings();
 
     struct error err = {0};
-    int started = start(&daemon, reviving, &err);
-    if (!reviving) {
-        if (started < 0)
-            write_all(READY_FD, err.text, strlen(err.text));
-        close(READY_FD);
-    }
+    int started = start(&daemon, reviving, tries, &err);
+    if (!reviving)
+        report_start(&daemon, started, &err);
     if (started == 0)
         ev_run(daemon.loop.ev, 0);
-    if (daemon.loop.ev) {
-        close(daemon.server.listener.fd);
-        monitor_stop(&daemon.monitor);
-    }
-    store_close(daemon.store);
+    finish(&daemon);
+    /* If we never listened, the client that started us has been told, and nobody else relies on us.
+     */
+    if (daemon.outage && (reviving || daemon.loop.ev))
+        standby_exec(daemon.loop.stopping ? STANDBY_LONG_SLEEP : started == 0 ? 1 : tries + 1);
     return started < 0 || *daemon.failure.text;
 }

@@ -72,6 +72,22 @@ static int write_files(const json_t *files, struct error *err)
     return 0;
 }
 
+/* Writes what must be in the state folder before the job starts. */
+static int prepare_files(const struct execution *execution, int journal, struct error *err)
+{
+    /* With no record of the start, a daemon could run the job a second time. */
+    if (record_start(execution, journal) < 0)
+        return fail_errno(err, "cannot record the job's start in the state folder");
+    if (execution->spec.folder && make_folders(execution->spec.folder, err) < 0)
+        return -1;
+    return write_files(execution->spec.files, err);
+}
+
+static bool is_outage(int cause)
+{
+    return cause == ENOSPC || cause == EDQUOT || cause == EROFS || cause == EIO || cause == ESTALE;
+}
+
 static int launch(struct execution *execution, const struct launch_context *context, int journal,
                   const sigset_t *mask, struct error *err)
 {
@@ -80,13 +96,11 @@ static int launch(struct execution *execution, const struct launch_context *cont
     execution->outcome.launch_error = 125;
     if (spec->log && (output = output_open(&execution->output, spec, err)) < 0)
         goto out;
-    /* With no record of the start, a daemon could run the job a second time. */
-    if (record_start(execution, journal) < 0) {
-        fail_errno(err, "cannot record the job's start in the state folder");
+    if (prepare_files(execution, journal, err) < 0) {
+        execution->outcome.outage = spec->log && is_outage(errno);
         goto out;
     }
-    if ((spec->folder && make_folders(spec->folder, err) < 0) ||
-        write_files(spec->files, err) < 0 || (spec->ledger && check_guard(err) < 0))
+    if (spec->ledger && check_guard(err) < 0)
         goto out;
     pid_t leader = spawn_leader(spec, context, output, mask, err);
     execution->outcome.launch_error = leader > 0 ? 0 : errno == ENOENT ? 127 : 126;
@@ -110,6 +124,7 @@ void execution_init(struct execution *execution, struct launch_spec spec, const 
     *execution = (struct execution){
         .spec = spec,
         .started = clock_steady(),
+        .boot_time = clock_wall() - clock_uptime(),
         .terminate_at = INFINITY,
         .kill_at = INFINITY,
         .tree = {.keeper = getpid(), .helper = helper ? xstrdup(helper) : NULL},
@@ -291,7 +306,7 @@ struct outcome execution_finish(struct execution *execution, struct ledger *ledg
     struct outcome outcome = execution->outcome;
     struct output *output = &execution->output;
     outcome.token = xstrdup(execution->spec.token ? execution->spec.token : "");
-    outcome.ended = clock_wall();
+    outcome.ended = execution->boot_time + clock_uptime();
     if (WIFSIGNALED(execution->status))
         outcome.signal = present_int(WTERMSIG(execution->status));
     else if (!outcome.launch_error)
@@ -304,9 +319,9 @@ struct outcome execution_finish(struct execution *execution, struct ledger *ledg
         memory_add_outcome(&outcome, ledger, &execution->spec, execution->status);
     if (execution->leftover)
         report_leftover(execution, &outcome);
-    if (outcome.message)
+    if (outcome.message && !outcome.outage)
         output_note(output, outcome.message);
-    else if (output->problem)
+    else if (!outcome.message && output->problem)
         outcome.message = xstrdup(output->problem);
 
     output_close(output);

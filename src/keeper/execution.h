@@ -15,6 +15,8 @@ struct execution {
     int status;             /* The leader's wait status. */
     bool suspended;         /* The leader was stopped from the terminal. The keeper clears this. */
 
+    double boot_time; /* When the machine booted, by the clock as it was set at the start. */
+
     /* These are steady times, or INFINITY. */
     double started;
     double timeout_at;   /* The job is stopped. */

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -48,6 +51,28 @@ void keeper_files_close(struct keeper_files *files)
     close_fd(&files->journal);
 }
 
+bool keeper_files_are_wanted(const struct keeper_files *files)
+{
+    struct stat info;
+    return fstat(files->journal, &info) < 0 || info.st_nlink > 0;
+}
+
+bool keeper_files_restore_socket(const struct keeper_files *files)
+{
+    struct sockaddr_un address = {0};
+    socklen_t size = sizeof address;
+    if (getsockname(files->listener, (struct sockaddr *)&address, &size) < 0 ||
+        access(address.sun_path, F_OK) == 0 || !keeper_files_are_wanted(files))
+        return false;
+    char *folder = xstrdup(address.sun_path);
+    int fd =
+        make_private_folder(dirname(folder), NULL) < 0 ? -1 : socket_listen(address.sun_path, NULL);
+    bool restored = fd >= 0 && dup3(fd, files->listener, O_CLOEXEC) >= 0;
+    close_fd(&fd);
+    free(folder);
+    return restored;
+}
+
 void keeper_files_remove(const struct home *home, const char *name)
 {
     for (int file = KEEPER_GROW_FIFO; file >= KEEPER_SOCKET; file--) {
@@ -88,10 +113,13 @@ int journal_write(int journal, const struct field *fields, const void *record)
     json_write(&line, json);
     json_decref(json);
     buffer_add_char(&line, '\n');
-    errno = ENOSPC;
-    int result = pwrite(journal, line.data, line.length, 0) == (ssize_t)line.length ? 0 : -1;
+    /* A longer one gets its blocks first, so that a failure leaves the old one whole. */
+    int problem = line.length > 4 * KIB ? posix_fallocate(journal, 0, line.length) : 0;
+    errno = problem == EDQUOT ? EDQUOT : ENOSPC;
+    bool written =
+        problem != errno && pwrite(journal, line.data, line.length, 0) == (ssize_t)line.length;
     buffer_free(&line);
-    return result;
+    return written ? 0 : -1;
 }
 
 json_t *journal_read(const struct home *home, const char *name)

@@ -26,6 +26,12 @@ int keeper_files_create(struct keeper_files *files, const struct home *home, str
 void keeper_files_close(struct keeper_files *files);
 void keeper_files_remove(const struct home *home, const char *name);
 
+/* False once the journal has been removed, as a daemon does when it has stored the outcome. */
+bool keeper_files_are_wanted(const struct keeper_files *files);
+
+/* Listens anew, on the same descriptor, if the socket has been deleted. Returns whether it did. */
+bool keeper_files_restore_socket(const struct keeper_files *files);
+
 /* Whether no keeper uses the files of this name, or ever will. */
 bool keeper_files_are_stale(const struct home *home, const char *name);
 

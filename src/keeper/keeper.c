@@ -21,6 +21,7 @@
 /* These are the least intervals at which a keeper repeats each kind of work. */
 #define METRICS_SECONDS 0.5
 #define REVIVE_SECONDS 2.0
+#define JOURNAL_SECONDS 0.5
 #define QUIET_SECONDS 0.05
 #define PROGRESS_SECONDS 0.04
 
@@ -44,6 +45,7 @@ struct keeper {
     struct ledger *ledger; /* One ledger serves every attempt. */
     bool running;
     struct execution execution;
+    struct outcome unsaved; /* It has a token while the journal has not taken the last outcome. */
     double metrics_at, revive_at, quiet_at; /* Each is next due at this steady time. */
     size_t rungs_sent;
     double started, progress_at;
@@ -65,6 +67,11 @@ static void finish(struct keeper *keeper, int status)
 {
     keeper->finished = true;
     keeper->status = status;
+}
+
+static bool has_work(const struct keeper *keeper)
+{
+    return !keeper->finished || keeper->unsaved.token;
 }
 
 static void revive_daemon(struct keeper *keeper)
@@ -124,6 +131,7 @@ static void obey_start(struct keeper *keeper, const json_t *message)
 {
     struct launch_spec spec = {0};
     struct error err;
+    record_free(outcome_fields, &keeper->unsaved); /* The daemon commits before it sends. */
     if (record_decode(launch_spec_fields, message, &spec, &err) == 0 &&
         set_context(keeper, spec.context, &err) == 0) {
         start_attempt(keeper, spec);
@@ -147,6 +155,23 @@ static int status_of(const struct execution *execution)
                                                                           : execution->status;
 }
 
+static json_t *report_of(const struct outcome *outcome)
+{
+    json_t *message = message_create("ended");
+    put(message, "outcome", record_encode(outcome_fields, outcome, NULL));
+    return message;
+}
+
+/* Until the outcome is on disk, in the journal or in the store, only this process has it. */
+static void save_outcome(struct keeper *keeper)
+{
+    const struct keeper_files *files = &keeper->setup->files;
+    /* The user's shell must not be kept waiting, and it gets the status anyway. */
+    if (journal_write(files->journal, outcome_fields, &keeper->unsaved) == 0 ||
+        keeper->setup->foreground || !keeper_files_are_wanted(files))
+        record_free(outcome_fields, &keeper->unsaved);
+}
+
 static void end_attempt(struct keeper *keeper)
 {
     const struct keeper_setup *setup = keeper->setup;
@@ -160,12 +185,11 @@ static void end_attempt(struct keeper *keeper)
     struct outcome outcome = execution_finish(&keeper->execution, keeper->ledger);
     keeper->running = false;
     outcome.leaving = leaving;
-    journal_write(setup->files.journal, outcome_fields, &outcome);
+    json_t *report = report_of(&outcome);
+    keeper->unsaved = outcome;
+    save_outcome(keeper);
     claims_hold(&keeper->claims, NULL);
-    json_t *message = message_create("ended");
-    put(message, "outcome", record_encode(outcome_fields, &outcome, NULL));
-    record_free(outcome_fields, &outcome);
-    send_to_daemon(keeper, message);
+    send_to_daemon(keeper, report);
     close_fd(&keeper->grow_fifo);
     keeper->finished = leaving || (!setup->foreground && keeper->daemon.fd < 0);
     /* If the daemon has crashed, the queue should not wait for the user's next command. */
@@ -209,6 +233,9 @@ static void read_daemon(struct keeper *keeper)
     channel_close(&keeper->daemon);
     if (!keeper->setup->foreground && !keeper->running)
         finish(keeper, 0);
+    /* The other keepers need a moment to do the same, before a new daemon looks for them. */
+    if (has_work(keeper) && keeper_files_restore_socket(&keeper->setup->files))
+        keeper->revive_at = clock_steady() + REVIVE_SECONDS / 10;
 }
 
 static void greet_daemon(struct keeper *keeper)
@@ -221,9 +248,12 @@ static void greet_daemon(struct keeper *keeper)
     keeper->dismissed = false;
     keeper->execution.output.metrics_changed = keeper->execution.output.metrics != NULL;
     json_t *hello = message_create("hello");
-    put_text(hello, "running", keeper->execution.spec.token);
+    put_text(hello, "running",
+             keeper->running ? keeper->execution.spec.token : keeper->unsaved.token);
     put(hello, "features", json_from_strings((char *[]){"any-stop-reason", "timeout", NULL}));
     send_to_daemon(keeper, hello);
+    if (keeper->unsaved.token)
+        send_to_daemon(keeper, report_of(&keeper->unsaved));
 }
 
 /* Stops this process as Ctrl-Z would, so that the shell notices. Returns once it is continued. */
@@ -274,6 +304,12 @@ static void take_warning(struct keeper *keeper, const struct signalfd_siginfo *i
         execution->outcome.stopped = STOP_INTERRUPT;
 }
 
+static void give_up(struct keeper *keeper, int signal)
+{
+    record_free(outcome_fields, &keeper->unsaved);
+    finish(keeper, W_EXITCODE(0, signal));
+}
+
 static void read_signals(struct keeper *keeper)
 {
     struct signalfd_siginfo infos[16];
@@ -294,7 +330,7 @@ static void read_signals(struct keeper *keeper)
         else if (signal == SIGTSTP)
             suspend_waiting(keeper);
         else
-            finish(keeper, W_EXITCODE(0, signal));
+            give_up(keeper, signal);
     }
 }
 
@@ -387,6 +423,8 @@ static double next_deadline(const struct keeper *keeper, double first_contact)
         return MIN(
             MIN(execution_deadline(&keeper->execution), keeper->quiet_at),
             MIN(output_deadline(output), output->metrics_changed ? keeper->metrics_at : INFINITY));
+    if (keeper->unsaved.token)
+        return clock_steady() + JOURNAL_SECONDS;
     if (keeper->daemon.fd >= 0)
         return INFINITY;
     return keeper->setup->foreground ? keeper->revive_at : first_contact;
@@ -470,14 +508,16 @@ int keeper_run(const struct keeper_setup *setup)
     if (setup->foreground)
         keeper.revive_at = clock_steady() + REVIVE_SECONDS / 10;
 
-    while (!keeper.finished) {
+    while (has_work(&keeper)) {
         if (keeper.running)
             supervise_attempt(&keeper);
+        else if (keeper.unsaved.token)
+            save_outcome(&keeper);
         else if (setup->foreground)
             revive_daemon(&keeper);
         else if (!keeper.contacted && clock_steady() >= first_contact)
             break;
-        if (!keeper.finished)
+        if (has_work(&keeper))
             wait_for_events(&keeper, next_deadline(&keeper, first_contact));
     }
     channel_close(&keeper.daemon);

@@ -19,7 +19,8 @@
  *   quiet {seconds}             The job has shown no output and no CPU use for this long.
  *   grow                        An allocation waits for the lease to grow.
  *   suspended {now}             The user has stopped or continued a waiting `berth run`.
- *   ended {outcome}             The attempt's last process has gone.
+ *   ended {outcome}             The attempt's last process has gone. If the journal has not taken
+ *                               the outcome, this follows each hello again.
  */
 #pragma once
 

@@ -12,6 +12,7 @@ const struct field outcome_fields[] = {
     FIELD(outcome, exit_code, OPTIONAL_INT, OPTIONAL),
     FIELD(outcome, signal, OPTIONAL_INT, OPTIONAL),
     FIELD(outcome, launch_error, INT, OPTIONAL),
+    FIELD(outcome, outage, BOOL, OPTIONAL),
     FIELD(outcome, stopped, ENUM, OPTIONAL, &stop_names),
     FIELD(outcome, message, TEXT, OPTIONAL),
     FIELD(outcome, metrics, OBJECT, OPTIONAL),

@@ -35,11 +35,13 @@ static inline bool stop_is_requeue(enum stop why)
 /* How an attempt ended. Its keeper writes this to the journal, and then sends it to the daemon. */
 struct outcome {
     char *token;
-    double ended;
+    double ended; /* By the clock as it was set at the start, so that it gives a true duration. */
 
     /* Exactly one of these three says how the command ended. */
     struct optional_int exit_code, signal;
     int launch_error; /* 125, 126 or 127 if the command could not start. */
+
+    bool outage; /* It could not start because the state folder could not be written. */
 
     enum stop stopped;
     char *message;

@@ -1,9 +1,12 @@
 #include "model/home.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pwd.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -11,6 +14,10 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+
+/* A disk that reports less than this is tried with a real write. */
+#define AMPLE_BYTES (16 * MIB)
+enum { AMPLE_FILES = 100 };
 
 static const char *variable(const char *name)
 {
@@ -154,6 +161,49 @@ int home_check(const struct home *home, struct error *err)
     return result;
 }
 
+static bool has_ample_room(const char *folder)
+{
+    struct statvfs disk;
+    return statvfs(folder, &disk) == 0 && (uint64_t)disk.f_bavail * disk.f_frsize >= AMPLE_BYTES &&
+           (disk.f_files == 0 || disk.f_favail >= AMPLE_FILES);
+}
+
+static int try_writing(const char *folder)
+{
+    static char bytes[64 * KIB];
+    char *path = xasprintf("%s/.probe", folder);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int problem = fd < 0 || write_all(fd, bytes, sizeof bytes) < 0 ? errno : 0;
+    if (fd >= 0 && close(fd) < 0) /* NFS reports a full disk only now. */
+        problem = errno;
+    unlink(path);
+    free(path);
+    errno = problem;
+    return problem ? -1 : 0;
+}
+
+static int check_room(const char *folder, bool thorough, struct error *err)
+{
+    if (access(folder, W_OK) == 0 &&
+        ((!thorough && has_ample_room(folder)) || try_writing(folder) == 0))
+        return 0;
+    return fail(err, "cannot write in %s (%s); %s", folder, strerror(errno),
+                errno == ENOSPC || errno == EDQUOT
+                    ? "check that its disk has room, which 'berth cancel' and 'berth rm' can make"
+                    : "mend that, or set BERTH_HOME to another folder");
+}
+
+int home_check_room(const struct home *home, bool thorough, struct error *err)
+{
+    char *jobs = xasprintf("%s/jobs", home->user);
+    int result = check_room(home->store, thorough, err);
+    /* People delete the jobs' folders to make room, and a keeper creates them again. */
+    if (result == 0 && check_room(jobs, thorough, err) < 0 && errno != ENOENT)
+        result = -1;
+    free(jobs);
+    return result;
+}
+
 void home_free(struct home *home)
 {
     free(home->root);
@@ -179,7 +229,26 @@ void home_export(const struct home *home, struct strings *env)
     free(libraries);
 }
 
+int home_lock(const struct home *home, const char *name, struct error *err)
+{
+    char *path = xasprintf("%s/%s.lock", home->runtime, name);
+    int fd = create_file(path, 0, err);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0) {
+        fail_errno(err, "cannot lock %s", path);
+        close_fd(&fd);
+    }
+    int cause = errno;
+    free(path);
+    errno = cause;
+    return fd;
+}
+
 char *home_socket(const struct home *home)
 {
     return xasprintf("%s/socket", home->runtime);
+}
+
+char *home_stop_mark(const struct home *home)
+{
+    return xasprintf("%s/stopped", home->runtime);
 }

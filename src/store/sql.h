@@ -16,7 +16,8 @@ struct store {
     sqlite3_stmt **prepared;
     size_t prepared_count;
     bool writing, unsynced;
-    int failure; /* SQLite's code for the first failure, or 0. */
+    uint64_t log_size, reserve; /* What the log is known to have on disk, and should have spare. */
+    int failure;                /* SQLite's code for the first failure, or 0. */
     struct error problem;
 };
 

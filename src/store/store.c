@@ -1,4 +1,4 @@
-/* Opens the store, brings its schema up to date, and commits its transactions. */
+/* Opens the store, commits its transactions, and keeps room on the disk for the next ones. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -11,6 +11,76 @@
 #include "model/home.h"
 #include "store/sql.h"
 
+/* A daemon whose runtime folder was deleted holds the store a little longer than its lock. */
+enum { BUSY_MILLISECONDS = 1000 };
+
+/* SQLite's own default. */
+enum { CHECKPOINT_FRAMES = 1000 };
+
+/* A frame of the log is a page and a header. */
+#define FRAME_SIZE (4 * KIB + 24)
+
+/* The reserve is this much more than the store's size, as `rm` may rewrite every page. */
+#define LEAST_RESERVE (512 * KIB)
+#define MOST_RESERVE (16 * MIB)
+
+/* SQLite cuts the log back to this size. It must match journal_size_limit. */
+#define MOST_LOG_KEPT (24 * MIB)
+
+char *store_path(const char *folder)
+{
+    return xasprintf("%s/store.db", folder);
+}
+
+/*
+ * The reserve is the unused end of the write-ahead log. A commit can use those blocks when the disk
+ * has no other, and no job can take them first. SQLite ignores zeros in a log.
+ */
+static uint64_t reserve_size(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) < 0 ? 0 : MIN(LEAST_RESERVE + info.st_size, MOST_RESERVE);
+}
+
+static bool extend_log(const char *path, int flags, uint64_t size)
+{
+    char *log = xasprintf("%s-wal", path);
+    int fd = open(log, O_RDWR | O_CLOEXEC | flags, 0600);
+    bool extended = fd >= 0 && posix_fallocate(fd, 0, size) == 0;
+    close_fd(&fd);
+    free(log);
+    return extended;
+}
+
+/* A checkpoint that fails loses nothing, because the log keeps the pages. */
+static void checkpoint(struct store *store)
+{
+    sqlite3_wal_checkpoint(store->db, NULL);
+    store->reserve = reserve_size(store->path);
+}
+
+static int on_commit(void *data, sqlite3 *db, const char *name, int frames)
+{
+    (void)db, (void)name;
+    struct store *store = data;
+    uint64_t needed = frames * FRAME_SIZE + store->reserve;
+    if (needed > store->log_size && extend_log(store->path, 0, needed + LEAST_RESERVE / 2))
+        store->log_size = MIN(needed + LEAST_RESERVE / 2, MOST_LOG_KEPT);
+    /* After a checkpoint the log begins again, which spares a reserve that cannot be renewed. */
+    if (frames >= CHECKPOINT_FRAMES || needed > store->log_size)
+        checkpoint(store);
+    return SQLITE_OK;
+}
+
+void store_leave_reserve(const char *folder)
+{
+    char *path = store_path(folder);
+    uint64_t size = reserve_size(path);
+    if (size)
+        extend_log(path, O_CREAT, size);
+    free(path);
+}
+
 static void run(struct store *store, const char *sql)
 {
     sql_integer(store, sql_query(store, sql, ""), 0);
@@ -18,6 +88,7 @@ static void run(struct store *store, const char *sql)
 
 static int prepare_schema(struct store *store, struct error *err)
 {
+    sqlite3_busy_timeout(store->db, BUSY_MILLISECONDS);
     /* With the lock held throughout, WAL needs no shared memory, and so works on NFS. */
     run(store, "PRAGMA locking_mode = EXCLUSIVE");
     int64_t version = sql_integer(store, sql_query(store, "PRAGMA user_version", ""), 0);
@@ -30,7 +101,9 @@ static int prepare_schema(struct store *store, struct error *err)
         run(store, "PRAGMA auto_vacuum = INCREMENTAL");
     run(store, "PRAGMA journal_mode = WAL");
     run(store, "PRAGMA synchronous = NORMAL");
-    run(store, "PRAGMA journal_size_limit = 8388608");
+    run(store, "PRAGMA journal_size_limit = 25165824");
+    store->reserve = reserve_size(store->path);
+    sqlite3_wal_hook(store->db, on_commit, store);
     schema_migrate(store, version);
     json_t *identity = store_setting(store, "identity");
     copy_text(store->tag, sizeof store->tag, get_text(identity, "tag"));
@@ -38,10 +111,18 @@ static int prepare_schema(struct store *store, struct error *err)
     return store_commit(store, err);
 }
 
+/* Whether the failure lies with the disk or the folder, and not with what the store holds. */
+static bool is_outage(int failure)
+{
+    return failure == SQLITE_FULL || failure == SQLITE_IOERR || failure == SQLITE_CANTOPEN ||
+           failure == SQLITE_READONLY || failure == SQLITE_PERM || failure == SQLITE_NOMEM;
+}
+
 struct store *store_open(const char *folder, struct error *err)
 {
     struct store *store = xcalloc(1, sizeof *store);
-    store->path = xasprintf("%s/store.db", folder);
+    store->path = store_path(folder);
+    bool outage = true;
 
     /* SQLite would create the file readable by everyone. */
     struct stat info;
@@ -56,8 +137,11 @@ struct store *store_open(const char *folder, struct error *err)
         fail(err, "cannot open the store %s: %s", store->path, sqlite3_errmsg(store->db));
     else if (prepare_schema(store, err) == 0)
         return store;
+    else
+        outage = is_outage(store->failure);
 out:
     store_close(store);
+    errno = outage ? EAGAIN : EINVAL;
     return NULL;
 }
 
@@ -105,14 +189,17 @@ int store_commit(struct store *store, struct error *err)
     }
     if (store->failure == SQLITE_CORRUPT || store->failure == SQLITE_NOTADB)
         set_aside(store);
-    return store->failure ? fail(err, "%s", store->problem.text) : 0;
+    if (!store->failure)
+        return 0;
+    errno = is_outage(store->failure) ? EAGAIN : EINVAL;
+    return fail(err, "%s", store->problem.text);
 }
 
 void store_sync(struct store *store)
 {
     if (store->writing)
         return;
-    run(store, "PRAGMA wal_checkpoint(PASSIVE)");
+    checkpoint(store);
     store->unsynced = false;
 }
 

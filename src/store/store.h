@@ -17,9 +17,18 @@ struct store;
 /*
  * A store of a newer format is refused and left untouched. If a store is found damaged, now or at a
  * later commit, it is renamed and that call fails.
+ *
+ * When opening or a commit fails, errno is EAGAIN if the fault is an outage. That is a fault of the
+ * disk or the folder, which may pass. The store must be opened anew even then.
  */
 struct store *store_open(const char *folder, struct error *err);
 void store_close(struct store *store);
+
+/* Returns the store's file in this folder. The caller frees it. */
+char *store_path(const char *folder);
+
+/* An open store keeps a reserve for commits on a full disk. This keeps it for a closed one. */
+void store_leave_reserve(const char *folder);
 
 /* After a commit, the data survives any kill. After a sync, it survives a power cut too. */
 int store_commit(struct store *store, struct error *err);

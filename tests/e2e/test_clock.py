@@ -1,9 +1,12 @@
 """What needs days to pass, or the date to jump. Only the daemon's clock is moved."""
 
+import os
+import signal
+import time
 from pathlib import Path
 
 import pytest
-from rig import BUILD, alive, until
+from rig import BUILD, alive, outcomes, until
 
 
 def start_daemon(berth, steady_too):
@@ -42,6 +45,22 @@ def test_a_date_that_jumps_ends_no_job_and_stalls_none(berth):
     assert alive(pid)
     berth.open()
     berth("wait", job)
+
+
+@pytest.mark.parametrize("jump", ["-1d", "+1d"])
+@pytest.mark.parametrize("ending", ["done", "lost"])
+def test_a_date_that_jumps_changes_no_duration(berth, jump, ending):
+    set_clock = start_daemon(berth, steady_too=False)
+    before = time.monotonic()
+    job, pid = berth.start_job()
+    set_clock(jump)
+    if ending == "lost":
+        os.kill(os.getsid(pid), signal.SIGKILL)
+    else:
+        berth.open()
+    view = berth.finish(job)
+    assert outcomes(view) == [ending]
+    assert 0 < view["ended"] - view["started"] < time.monotonic() - before + 0.002
 
 
 @pytest.mark.parametrize(("wait", "order"), [("+0", ["long", "short"]), ("+2d", ["short", "long"])])

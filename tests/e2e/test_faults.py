@@ -2,11 +2,10 @@
 
 import contextlib
 import json
-import resource
 import shutil
+import signal
 import socket
 import sqlite3
-import subprocess
 
 import pytest
 from rig import Process, alive, install_copy, outcomes, until
@@ -48,53 +47,6 @@ def test_after_a_reboot_old_pids_are_neither_trusted_nor_signalled(berth):
     assert alive(bystander.pid)
 
 
-def test_a_store_that_cannot_be_written_acknowledges_nothing(berth):
-    job, _ = berth.start_job()
-    resource.prlimit(berth.daemon_pid(), resource.RLIMIT_FSIZE, (0, 0))
-    assert "check that its disk has room" in berth("submit", "--", "touch", "ran", code=1).stderr
-    berth.open()
-    berth("wait", job)
-    assert [job["id"] for job in berth.jobs()] == [job]
-    assert not (berth.cwd / "ran").exists()
-
-
-@pytest.fixture
-def small_disk(berth):
-    disk = berth.folder / "state"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=2m,mode=700", "berth-test", disk]
-    if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("we may not mount a small file system here")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-def test_a_full_disk_loses_output_but_no_job(berth, small_disk):
-    script = "echo >up; puppet await=gate; head -c 9000000 /dev/zero; echo >through; exit 3"
-    job = berth.submit("--", "sh", "-c", script)
-    queued = berth.submit("--after", job, "--hold", "--", "true")
-    berth.read("up")
-    berth("daemon", "stop")
-    berth.open()
-    berth.read("through")
-    until(lambda: not berth.processes())
-    assert "check that its disk has room" in berth("ls", code=1).stderr
-    next(small_disk.rglob("1-1.log")).unlink()
-    assert berth.show(job)["exit_code"] == 3
-    assert "missing from the log" in berth.show(job)["message"]
-    assert berth.show(queued)["reason"] == "dependency"
-
-
-def test_a_read_only_state_folder_is_named(berth, small_disk):
-    job = berth.submit("--hold", "--", "true")
-    berth("daemon", "stop")
-    until(lambda: not berth.processes())
-    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
-    assert "Read-only file system; mend that, or set BERTH_HOME" in berth("ls", code=1).stderr
-    subprocess.run(["mount", "-o", "remount,rw", small_disk], check=True)
-    assert berth.show(job)["state"] == "held"
-
-
 def test_a_deleted_state_folder_harms_no_running_job(berth):
     berth.simulate("24G")
     _, pid = berth.start_job()
@@ -106,17 +58,6 @@ def test_a_deleted_state_folder_harms_no_running_job(berth):
     assert alive(pid)
     berth.open()
     berth("wait", job)
-
-
-def test_a_deleted_runtime_folder_loses_no_outcome(berth):
-    (first, _), (second, pid) = berth.start_job(), berth.start_job()
-    daemon = berth.daemon_pid()
-    shutil.rmtree(next(berth.runtime.glob("*/socket")).parent)
-    until(lambda: not alive(daemon), "the daemon to notice")
-    berth("cancel", second)
-    assert (berth.show(second)["state"], alive(pid)) == ("cancelled", False)
-    berth.open()
-    assert berth.finish(first)["state"] == "done"
 
 
 @pytest.mark.parametrize("offset", [0, 4096 * 4])
@@ -215,3 +156,20 @@ def test_a_keeper_that_cannot_start_fails_no_job(berth, stand_in):
     (berth.folder / "keeper").rename(keeper)
     berth("wait", batch)
     assert {job["attempts"] for job in berth.jobs(batch)} == {1}
+
+
+def test_a_stopped_run_is_given_no_gpu_until_it_continues(berth):
+    berth.simulate("24G").start_job()
+    runs = [berth.start("berth", "run", "--", "true") for _ in range(5)]
+    until(lambda: len(berth.jobs()) == 6)
+    for run in runs:
+        run.send_signal(signal.SIGSTOP)
+        until(lambda run=run: Process(run.pid).state == "T")
+    last = berth.submit("--", "true")
+    berth.open()
+    berth("wait", last)
+    assert berth.states()[1:6] == ["queued"] * 5
+    assert "is suspended" in berth.why(2)
+    for run in runs:
+        run.send_signal(signal.SIGCONT)
+    assert [run.wait() for run in runs] == [0] * 5

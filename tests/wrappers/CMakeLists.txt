@@ -20,3 +20,6 @@ target_link_options(old_cuda PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE
 
 add_library(bypass MODULE bypass.c fault.c)
 target_link_libraries(bypass PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(failing_writes MODULE failing_writes.c)
+target_compile_options(failing_writes PRIVATE -U_FORTIFY_SOURCE)

@@ -36,6 +36,8 @@ static int daemon_command(struct invocation *invocation, struct error *err)
         return refuse(err, "'%s' is not one of start, stop and status", action);
 
     bool running = start || client_try_connect(client);
+    if (stop)
+        client_end_standby(client);
     json_t *status = running ? client_call(client, message_create(stop ? "stop" : "status"), err)
                              : json_object();
     if (!status)

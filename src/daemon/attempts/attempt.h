@@ -24,6 +24,7 @@ struct attempts {
     struct list running;           /* In the order in which they started. */
     struct map by_job;             /* The same attempts, by job_id_key(). */
     struct map foreground_keepers; /* Each `berth run` that may yet run its job, by job_id_key(). */
+    ev_timer stopped_timer;        /* It runs while one of those is stopped. */
     struct accounts accounts;
     struct durations durations;
     double durations_saved_at;

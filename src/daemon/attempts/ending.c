@@ -49,7 +49,7 @@ static struct verdict judge(const struct attempt *attempt, const struct outcome 
 
 static void record_outcome(struct attempt_record *record, const struct outcome *outcome)
 {
-    record->ended = outcome->ended;
+    record->ended = MAX(outcome->ended, record->started);
     record->exit_code = outcome->exit_code;
     record->signal = outcome->signal;
     record->message = outcome->message ? xstrdup(outcome->message) : NULL;
@@ -166,9 +166,20 @@ void attempt_end(struct attempt *attempt, const struct outcome *outcome)
 
 void attempt_end_lost(struct attempt *attempt, const char *cause)
 {
-    attempt_record(attempt)->ended = clock_wall();
-    attempt_record(attempt)->message = xstrdup(cause);
+    struct attempt_record *record = attempt_record(attempt);
+    record->ended = attempt->keeper->this_boot
+                        ? record->started + (clock_steady() - record->live.since)
+                        : MAX(clock_wall(), record->started);
+    record->message = xstrdup(cause);
     attempt_end(attempt, NULL);
+}
+
+static void take_back(struct attempt *attempt)
+{
+    bool cancelled = attempt_record(attempt)->live.stop == STOP_CANCEL;
+    job_remove_attempt(attempt->job);
+    job_apply(attempt->job, cancelled ? ON_STOPPED_TO_CANCEL : ON_NEVER_STARTED, REASON_NONE);
+    release(attempt, false);
 }
 
 void attempt_end_encoded(struct attempt *attempt, const json_t *encoded)
@@ -182,17 +193,19 @@ void attempt_end_encoded(struct attempt *attempt, const json_t *encoded)
         attempt_end_lost(attempt, err.text);
         return;
     }
-    attempt_end(attempt, &outcome);
+    if (outcome.outage && outcome.message) {
+        keepers_note_storage_problem(attempt->owner->keepers, outcome.message);
+        take_back(attempt);
+    } else {
+        attempt_end(attempt, &outcome);
+    }
     record_free(outcome_fields, &outcome);
 }
 
 void attempt_undo(struct attempt *attempt)
 {
-    bool cancelled = attempt_record(attempt)->live.stop == STOP_CANCEL;
     if (!attempt->keeper->inherited && !attempt->keeper->foreground)
         keepers_note_problem(attempt->owner->keepers,
                              "a keeper ended before it could start its job");
-    job_remove_attempt(attempt->job);
-    job_apply(attempt->job, cancelled ? ON_STOPPED_TO_CANCEL : ON_NEVER_STARTED, REASON_NONE);
-    release(attempt, false);
+    take_back(attempt);
 }

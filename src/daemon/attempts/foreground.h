@@ -19,3 +19,10 @@ void foreground_release(struct attempts *attempts, struct job_id id, const char 
 
 /* Destroys any keeper that has gone and runs no attempt. A job that waited for it is cancelled. */
 void attempts_drop_keeper(struct attempts *attempts, struct keeper_link *keeper);
+
+/*
+ * Returns the `berth run` of a batch whose turn has come, or NULL if it cannot start the job now.
+ * One that a signal has stopped would leave its lease unused, so it is suspended until it
+ * continues.
+ */
+struct keeper_link *foreground_acquire(struct attempts *attempts, struct batch *batch);

@@ -270,7 +270,7 @@ bool attempt_start(struct attempts *attempts, struct job *job, const struct mach
 {
     struct held_claims claims = {0};
     struct keeper_link *keeper = job->batch->kind == BATCH_RUN
-                                     ? foreground_keeper(attempts, job->record.id)
+                                     ? foreground_acquire(attempts, job->batch)
                                      : keeper_acquire(attempts->keepers, lease);
     if (!keeper || (lease->gpus && !job->batch->parent &&
                     !claim(&attempts->monitor->others, job, lease, &claims)))

@@ -227,7 +227,7 @@ void delegation_abandon(struct delegation *delegation, const char *cause)
     struct job *job = delegation->running ? delegation_open_job(delegation) : NULL;
     if (job) {
         struct attempt_record *attempt = job_last_attempt(&job->record);
-        attempt->ended = clock_wall();
+        attempt->ended = MAX(clock_wall(), attempt->started);
         free(attempt->message);
         attempt->message = xstrdup(cause);
         end_attempt(delegation, job, job_reason_name(REASON_LOST));

@@ -105,6 +105,8 @@ static void make_idle(struct keeper_link *keeper)
 struct keeper_link *keeper_acquire(struct keepers *keepers, const struct lease *lease)
 {
     struct error err;
+    if (keepers_check_storage(keepers, NULL) < 0)
+        return NULL;
     struct keeper_link *keeper = list_item(keepers->idle.last, struct keeper_link, link);
     if (!keeper && (keeper = spawn(keepers, &err)))
         make_idle(keeper);
@@ -119,6 +121,28 @@ void keepers_note_problem(struct keepers *keepers, const char *cause)
     daemon_log("%s", cause);
     fail(&keepers->problem, "%s", cause);
     ev_timer_again(keepers->loop->ev, &keepers->problem_timer);
+}
+
+void keepers_note_storage_problem(struct keepers *keepers, const char *cause)
+{
+    keepers_note_problem(keepers, cause);
+    keepers->storage_failed = true;
+}
+
+int keepers_check_storage(struct keepers *keepers, struct error *err)
+{
+    struct error cause;
+    if (home_check_room(keepers->home, keepers->storage_failed, &cause) == 0) {
+        keepers->storage_failed = false;
+        return 0;
+    }
+    keepers_note_storage_problem(keepers, cause.text);
+    return fail(err, "%s", cause.text);
+}
+
+const char *keepers_storage_problem(const struct keepers *keepers)
+{
+    return keepers->storage_failed ? keepers_problem(keepers) : NULL;
 }
 
 void keepers_hold(struct keepers *keepers, const char *cause)

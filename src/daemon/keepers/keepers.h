@@ -30,6 +30,7 @@ struct keeper_link {
     int64_t context; /* The id of the launch_context that it has been sent. */
     struct ledger *ledger;
     bool has_grow_fifo;
+    bool stopped;        /* It was found stopped by a signal when its turn came. */
     uint64_t wait_cause; /* It was last told that it waits for this cause. */
 };
 
@@ -46,6 +47,7 @@ struct keepers {
     struct list waiting;        /* Each is a `berth run` whose job is not running. */
     struct strings stale_files; /* The names of the keepers that have gone. */
     struct error problem;
+    bool storage_failed; /* The state folder could not be written when it was last tried. */
     const char *hold;
     ev_timer idle_timer, problem_timer;
 };
@@ -58,6 +60,14 @@ struct keeper_link *keeper_acquire(struct keepers *keepers, const struct lease *
 
 /* No job is to blame if keepers cannot start. The queue waits a moment, and then tries again. */
 void keepers_note_problem(struct keepers *keepers, const char *cause);
+
+/*
+ * A job that started on a full or read-only disk would lose its output, so that is such a problem
+ * too, and one that also keeps a `berth run` waiting. keepers_check_storage() looks for it.
+ */
+void keepers_note_storage_problem(struct keepers *keepers, const char *cause);
+int keepers_check_storage(struct keepers *keepers, struct error *err);
+const char *keepers_storage_problem(const struct keepers *keepers);
 
 /* Makes the queue wait in the same way, until this is called again with NULL. */
 void keepers_hold(struct keepers *keepers, const char *cause);

@@ -46,12 +46,22 @@ static int handle_slurm_signal(struct client *client, const json_t *request, jso
                              get_int(request, "signal"), err);
 }
 
+/* On a full disk, the store's reserve is kept for outcomes and for the commands that make room. */
+static int handle_submit_if_room(struct client *client, const json_t *request, json_t *reply,
+                                 struct error *err)
+{
+    bool is_new = !get_bool(request, "again") && !get_bool(request, "dry_run");
+    if (is_new && keepers_check_storage(client->server->attempts->keepers, err) < 0)
+        return -1;
+    return handle_submit(client, request, reply, err);
+}
+
 static const struct {
     const char *op;
     request_handler *handle;
     bool any_protocol;
 } handlers[] = {
-    {"submit", handle_submit},
+    {"submit", handle_submit_if_room},
     {"watch", handle_watch},
     {"batches", handle_batches},
     {"jobs", handle_jobs},
@@ -68,8 +78,8 @@ static const struct {
     {"orders", handle_orders},
     /* An older daemon would ignore what is new in these requests, so it must not know them. */
     {"control-with-options", handle_control},
-    {"submit-to-cluster", handle_submit},
-    {"submit-for-head", handle_submit},
+    {"submit-to-cluster", handle_submit_if_room},
+    {"submit-for-head", handle_submit_if_room},
 };
 
 static int route(struct client *client, const json_t *request, json_t *reply, struct error *err)
@@ -119,10 +129,16 @@ void server_retry_deferred(struct server *server)
     }
 }
 
-void server_abort(struct server *server, const struct error *err)
+void server_abort(struct server *server, const struct error *err, bool outage)
 {
-    list_each (client, &server->clients, struct client, link)
-        peer_retract(&client->peer, error_reply(err));
+    list_each (client, &server->clients, struct client, link) {
+        /* An idle client would read this as the answer to its next request, maybe days later. */
+        if (outage && !client->peer.has_unsent)
+            continue;
+        json_t *reply = error_reply(err);
+        put_bool(reply, "outage", outage);
+        peer_retract(&client->peer, reply);
+    }
 }
 
 static void on_client_gone(void *owner)

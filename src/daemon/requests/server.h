@@ -13,5 +13,5 @@ void server_init(struct server *server, int listener);
 /* Tries again the requests that wait for a sample. */
 void server_retry_deferred(struct server *server);
 
-/* Tells every client that this iteration's work was not stored. */
-void server_abort(struct server *server, const struct error *err);
+/* Tells the clients that this iteration's work was not stored, and whether the cause may pass. */
+void server_abort(struct server *server, const struct error *err, bool outage);
