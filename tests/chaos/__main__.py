@@ -32,4 +32,5 @@ for name in [arguments.only] if arguments.only else PLACES:
     for what, count in sorted(seen.items()):
         print(f"  {count:5} {what}")
     for (role, how), count in sorted(storm.blows.items()):
-        print(f"  {count:5} {how} to {role}")
+        places = [f"{n} on {host}" for host, n in storm.places[role, how].items() if host]
+        print(f"  {count:5} {how} to {role}", *sorted(places), sep=", ")

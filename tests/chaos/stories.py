@@ -8,6 +8,7 @@ A story's audit() runs after the storm, and yields the name of each thing that i
 import collections
 import itertools
 import json
+from pathlib import Path
 from typing import NamedTuple
 
 from rig import outcomes
@@ -124,7 +125,7 @@ class Edits(Story):
 
     def play(self):
         self.changes = []
-        # The first trial runs until the first change has been made.
+        # The first trial runs until two changes have been made.
         for value in 2, 3, 5:
             self.berth.open(f"{self.name}.{value}.gate")
         shape = ["--gpus", 1], ["alloc=20G", f"await={self.name}.{{x}}.gate"]
@@ -132,10 +133,10 @@ class Edits(Story):
         if id := (yield from self.sweep("work", *options, size=4, values="1,2,3,5", shape=shape)):
             yield from self.await_start(f"{id}.1")
             yield from self.change(self.random.choice(["requeue", "requeue", "edit"]), f"{id}.1")
-        self.berth.open(f"{self.name}.1.gate")
-        if id:
             trial = f"{id}.{self.random.randint(1, 4)}"
             yield from self.change("edit", self.random.choice([id, trial]))
+        self.berth.open(f"{self.name}.1.gate")
+        if id:
             yield "wait", trial
             yield from self.change("retry", trial)
             yield "wait", id
@@ -216,7 +217,8 @@ class Hook(Story):
         if not self.surely_has_hook:
             return
         if not diary.hooks[id]:
-            assert self.berth.show(id)["on_end_log"], f"the hook of {id} was lost"
+            log = self.berth.show(id)["on_end_log"]
+            assert log and Path(log).exists(), f"the hook of {id} was lost"
             yield "hooks that were killed"
             return
         ((line, told),) = diary.hooks[id]

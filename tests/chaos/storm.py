@@ -49,6 +49,7 @@ class Storm:
         self.berth, self.dask = berth, dask
         self.random = random.Random(seed)
         self.blows = collections.Counter()
+        self.places = collections.defaultdict(collections.Counter)  # where those fell
         self.stories = []
         self.clients = {}  # for each running command, its story's generator and when it began
         self.stopped = []
@@ -93,6 +94,7 @@ class Storm:
             if role_of(pid) == role:
                 signal.pidfd_send_signal(handle, how)
                 self.blows[role, how.name] += 1
+                self.places[role, how.name][host.env.get("HOST")] += 1
 
     def strike_somewhere(self):
         self.strike(self.berth, self.random.choice(self.TARGETS))
