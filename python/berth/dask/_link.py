@@ -6,7 +6,7 @@ import dataclasses
 import logging
 import pickle
 import warnings
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any
 
 from distributed import Client
@@ -33,6 +33,22 @@ class Machine:
     @property
     def store(self) -> str:
         return store_of(self.id)
+
+
+class Unreadable(Error):
+    """A machine has answered, but not as this version of berth would."""
+
+
+@contextlib.contextmanager
+def reading_answer() -> Iterator[None]:
+    """Turn any failure into an Error, so that one machine's answer cannot stop the others."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        cure = "install the same berth everywhere"
+        raise Unreadable(f"its answer cannot be read ({error!r}); {cure}") from None
 
 
 def store_of(machine_id: str) -> str:
@@ -83,7 +99,9 @@ class Link:
             if f"No module named {_machine.__name__!r}" in str(error):
                 raise Error("it has an older berth; install the same one everywhere") from None
             raise Error(f"it does not answer ({error})") from None
-        if isinstance(result := pickle.loads(answer), Error):
+        with reading_answer():
+            result = pickle.loads(answer)
+        if isinstance(result, Error):
             raise result
         return result
 
@@ -94,7 +112,8 @@ class Link:
     async def _greet(self, worker: str) -> None:
         try:
             hello = await self.call(worker, "hello")
-            self._workers[worker] = Machine(hello["id"], hello["host"], worker)
+            with reading_answer():
+                self._workers[worker] = Machine(str(hello["id"]), str(hello["host"]), worker)
             self.problems.pop(worker, None)
         except Error as error:
             self.problems[worker] = f"the worker at {worker} cannot be used, as {error}"

@@ -11,6 +11,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import time
 from typing import Any
 
@@ -30,15 +31,20 @@ _EXIT_SECONDS = 10
 Json = dict[str, Any]
 
 
+def _message(op: str, **members: object) -> bytes:
+    return _native.encode_json({"op": op, **members}) + b"\n"
+
+
 class Relay:
     def __init__(self, settings: Json, daemon: asyncio.StreamWriter) -> None:
         self._settings = settings
         self._daemon = daemon
         self._couriers = collections.defaultdict[str, Courier](Courier)
         self._reported: set[str] = set()  # The machines that the daemon knows to be there.
+        self._unreadable: set[str] = set()
 
-    async def _send(self, op: str, **members: object) -> None:
-        self._daemon.write(_native.encode_json({"op": op, **members}) + b"\n")
+    async def _send(self, message: bytes) -> None:
+        self._daemon.write(message)
         await self._daemon.drain()
 
     def take_plan(self, plan: Json) -> None:
@@ -53,18 +59,25 @@ class Relay:
 
     async def _send_gone(self, id: str, why: str) -> None:
         self._reported.discard(id)
-        await self._send("gone", machine=id, why=why, unsent=self._couriers[id].return_unsent())
+        unsent = self._couriers[id].return_unsent()
+        await self._send(_message("gone", machine=id, why=why, unsent=unsent))
 
     async def _serve_machine(self, link: Link, id: str) -> None:
         courier, why = self._couriers[id], "it has left"
         while (machine := link.find(id)) and (machine.id == id or courier.plan["orders"]):
             try:
-                report = await courier.sync(link, machine, own=machine.id == id)
+                with _link.reading_answer():
+                    report = await courier.sync(link, machine, own=machine.id == id)
+                    message = _message("report", **report, machine=id, host=machine.host)
             except Error as error:
                 why = str(error)
+                # The daemon logs the loss only of a machine that it has heard from.
+                if isinstance(error, _link.Unreadable) and id not in self._unreadable:
+                    self._unreadable.add(id)
+                    print(f"berth: cannot use {machine.host}, as {why}", file=sys.stderr)
                 link.forget(machine.address)
                 break
-            await self._send("report", **report, machine=id, host=machine.host)
+            await self._send(message)
             self._reported.add(id)
             with contextlib.suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(
@@ -86,7 +99,7 @@ class Relay:
             if link.machines or link.problems or not greetings:
                 problem = None if link.machines else link.why_no_machine()
                 all_known = link.has_greeted_all() and link.machines.keys() <= self._reported
-                await self._send("status", problem=problem, all_known=all_known)
+                await self._send(_message("status", problem=problem, all_known=all_known))
             if greetings and not link.problems:
                 await asyncio.wait(
                     greetings, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED
@@ -102,7 +115,7 @@ class Relay:
                 async with _link.connect(address, tls, _CONNECT_SECONDS) as link:
                     await self._serve(link, serving)
             except Error as error:
-                await self._send("status", problem=_command_line.describe(error))
+                await self._send(_message("status", problem=_command_line.describe(error)))
             for id, task in serving.items():
                 task.cancel()
                 await self._send_gone(id, "the scheduler does not answer")
