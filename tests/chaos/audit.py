@@ -74,6 +74,8 @@ def audit_reports(job, diary):
     for _, attempt, trace in diary.attempts([job]):
         assert trace.first > previous, f"two attempts of a job ran at once: {job}"
         previous = trace.last
+        if "stopped" in trace.events:
+            assert attempt["outcome"] != "signal", f"berth's stop counts as a failure: {job}"
         reported = {
             "value": value,
             "host": attempt["host"] if job["dask"] else "",

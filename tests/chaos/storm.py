@@ -8,7 +8,7 @@ import signal
 import time
 from pathlib import Path
 
-from rig import BERTH, FINAL, PATIENCE, Process
+from rig import BERTH, FINAL, PATIENCE, Process, outcomes
 
 from chaos.audit import audit_jobs, audit_machine
 from chaos.diary import JOB, Diary
@@ -158,4 +158,8 @@ class Storm:
             story.audit_parts(parts[story.name])
             seen.update(story.audit(parts[story.name], diary))
         assert seen["hooks that were killed"] <= self.blows["hook", "SIGKILL"], "a hook was lost"
+        # A `berth run` is its job's keeper.
+        keepers = self.blows["keeper", "SIGKILL"] + self.blows["client", "SIGKILL"]
+        lost = [job for job in jobs for outcome in outcomes(job) if outcome == "lost"]
+        assert len(lost) <= keepers, f"only {keepers} keepers were killed, but berth lost {lost}"
         return seen
