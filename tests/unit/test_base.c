@@ -91,6 +91,21 @@ static void assert_shown(void (*show)(struct buffer *, const char *), const char
     buffer_free(&out);
 }
 
+static void a_long_message_keeps_its_end(void **state)
+{
+    struct buffer input = {0};
+    struct error err;
+    while (input.length < 2 * sizeof err.text) {
+        buffer_add_text(&input, "\xe6\x97\xa5");
+        error_set(&err, true, ENOENT, "bad '%s'; try less", input.data);
+        assert_non_null(skip_prefix(err.text, "bad '\xe6"));
+        assert_string_equal(strrchr(err.text, '\''), "'; try less: No such file or directory");
+        for (const char *rest = err.text; *rest; rest += utf8_decode(rest, &(uint32_t){0}))
+            assert_true(utf8_decode(rest, &(uint32_t){0}) > 0);
+    }
+    buffer_free(&input);
+}
+
 static void text_is_inert(void **state)
 {
     assert_shown(text_add_inert, "caf\xc3\xa9\x1b[2J\n\xff\xc2\x9b",
@@ -165,6 +180,7 @@ int main(void)
         cmocka_unit_test(bad_sizes_are_refused_by_name),
         cmocka_unit_test(durations_read_as_typed),
         cmocka_unit_test(any_bytes_survive_json),
+        cmocka_unit_test(a_long_message_keeps_its_end),
         cmocka_unit_test(text_is_inert),
         cmocka_unit_test(guesses_are_near_or_absent),
         cmocka_unit_test(cpu_lists_round_trip),
