@@ -1,2 +1,2 @@
 berth_part(model attempt.c batch.c claim.c cluster.c curves.c devices.c edit.c gpu.c home.c job.c
-           launch.c lease.c request.c scope.c slurm.c state.c USES base)
+           launch.c lease.c limits.c request.c scope.c slurm.c state.c USES base)

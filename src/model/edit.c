@@ -2,6 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "model/limits.h"
+
+/* Each of these is compared with every option. The changes of single variables do not count. */
+enum { MOST_CHANGES = 200 };
 
 static const struct request_option max_trials = {
     "max-trials", "N", "let a search run this many trials in all", .scope = EDIT_BATCH};
@@ -30,6 +34,29 @@ static const struct request_option *option_of(const json_t *change)
     return option_value(text_of(change), max_trials.name)
                ? &max_trials
                : request_option_find(subject_of(text_of(change)));
+}
+
+/* Returns the name of the variable that an option or a change is about, or NULL. */
+static char *variable_of(const json_t *change)
+{
+    const char *value = option_value(subject_of(text_of(change)), "env");
+    return value && *value ? xstrndup(value, strcspn(value, "=")) : NULL;
+}
+
+/* Returns the changes that are not of one variable. The others' names become keys of `names`. */
+static json_t *set_variables_apart(const json_t *changes, json_t *names)
+{
+    json_t *others = json_array(), *change;
+    size_t i;
+    json_array_foreach (changes, i, change) {
+        char *name = variable_of(change);
+        if (name)
+            put_bool(names, name, true);
+        else
+            json_array_append(others, change);
+        free(name);
+    }
+    return others;
 }
 
 int refuse_fixed_option(const struct request_option *option, struct error *err)
@@ -61,7 +88,14 @@ int changes_check(const json_t *changes, struct error *err)
     for (size_t i = 0; i < json_array_size(changes); i++)
         if (check_change(json_array_get(changes, i), err) < 0)
             return -1;
-    return 0;
+    json_t *variables = json_object(), *others = set_variables_apart(changes, variables);
+    size_t count = json_array_size(others);
+    json_decref(others);
+    json_decref(variables);
+    if (count > MOST_CHANGES)
+        return refuse(err, "an edit takes up to %d changes besides variables; give each only once",
+                      MOST_CHANGES);
+    return options_check_limits(changes, err);
 }
 
 const char *changes_find(const json_t *changes, unsigned scopes)
@@ -102,16 +136,13 @@ static bool is_below_one_gpu(const char *option)
     return below;
 }
 
-static bool replaces(const char *change, const char *option)
+/* `name` is that of the option. The change is not of one variable. */
+static bool replaces(const char *change, const char *option, const char *name)
 {
-    const char *subject = subject_of(change), *name = request_option_find(option)->name;
-    const char *value = option_value(subject, name);
+    const char *subject = subject_of(change), *value = option_value(subject, name);
     bool sets = subject == change;
     if (streq(change, option))
         return true;
-    if (value && streq(name, "env") && *value)
-        return strncmp(option_value(option, name), value, strcspn(value, "=")) == 0 &&
-               option_value(option, name)[strcspn(value, "=")] == '=';
     if (value)
         return !sets || !skip_prefix(name, "metric");
     if (option_value(change, "gpus"))
@@ -122,21 +153,30 @@ static bool replaces(const char *change, const char *option)
     return option_value(change, "devices") && streq(option, "gpus=0");
 }
 
+static bool is_replaced(const json_t *option, const json_t *variables, const json_t *others)
+{
+    const struct request_option *known = request_option_find(text_of(option));
+    char *variable = variable_of(option);
+    bool replaced = variable && get(variables, variable);
+    for (size_t i = 0; known && !replaced && i < json_array_size(others); i++)
+        replaced = replaces(text_of(json_array_get(others, i)), text_of(option), known->name);
+    free(variable);
+    return replaced;
+}
+
 json_t *options_change(const json_t *options, const json_t *changes)
 {
+    json_t *variables = json_object(), *others = set_variables_apart(changes, variables);
     json_t *changed = json_array(), *option, *change;
-    size_t i, c;
-    json_array_foreach (options, i, option) {
-        bool replaced = false;
-        json_array_foreach (changes, c, change)
-            replaced |=
-                request_option_find(text_of(option)) && replaces(text_of(change), text_of(option));
-        if (!replaced)
+    size_t i;
+    json_array_foreach (options, i, option)
+        if (!is_replaced(option, variables, others))
             json_array_append(changed, option);
-    }
-    json_array_foreach (changes, c, change)
+    json_array_foreach (changes, i, change)
         if (request_option_find(text_of(change)))
             json_array_append(changed, change);
+    json_decref(others);
+    json_decref(variables);
     return changed;
 }
 

@@ -12,7 +12,7 @@ const struct request_option *edit_option_after(const struct request_option *opti
 /* Says that an option cannot be changed, and what to do instead. Returns -1. */
 int refuse_fixed_option(const struct request_option *option, struct error *err);
 
-/* Refuses a change of an option that does not exist, or that cannot be changed. */
+/* Refuses a change of an option that does not exist, or cannot be changed, or is too large. */
 int changes_check(const json_t *changes, struct error *err);
 
 /* Returns the name of the first option that is changed and has one of `scopes`, or NULL. */

@@ -199,7 +199,7 @@ static int set_env(struct request *request, const char *value, struct error *err
         return refuse(err, "--env needs NAME=VALUE, not '%s'", value);
     if (skip_prefix(value, "CUDA_VISIBLE_DEVICES="))
         return refuse(err, "berth sets CUDA_VISIBLE_DEVICES itself; to choose GPUs, use --devices");
-    env_put(&request->env, value);
+    strings_add(&request->env, value);
     return 0;
 }
 
@@ -396,6 +396,22 @@ static int check_together(const struct request *request, struct error *err)
     return 0;
 }
 
+/* The last value of a variable stands. env_put() would go through all the others for each. */
+static void drop_earlier_values(struct strings *env)
+{
+    json_t *latest = json_object(), *entry;
+    for (size_t i = 0; i < env->count; i++) {
+        char *name = xstrndup(env->items[i], strcspn(env->items[i], "="));
+        put_text(latest, name, env->items[i]);
+        free(name);
+    }
+    strings_free(env);
+    const char *name;
+    json_object_foreach (latest, name, entry)
+        strings_add(env, text_of(entry));
+    json_decref(latest);
+}
+
 int request_parse(struct request *request, const json_t *options, struct error *err)
 {
     *request = (struct request){.gpus = REQUEST_UNSET,
@@ -405,6 +421,8 @@ int request_parse(struct request *request, const json_t *options, struct error *
     for (size_t i = 0; i < json_array_size(options); i++)
         if (apply(request, text_of(json_array_get(options, i)), err) < 0)
             return -1;
+    if (request->env.count > 1)
+        drop_earlier_values(&request->env);
     return check_together(request, err);
 }
 
