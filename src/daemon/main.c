@@ -165,13 +165,13 @@ static void finish(struct daemon *daemon)
         close(daemon->server.listener.fd);
         monitor_stop(&daemon->monitor);
     }
+    if (daemon->outage && daemon->loop.stopping)
+        poll(NULL, 0, DELETION_MILLISECONDS);
     /* Each Slurm allocation has a store of its own, and their reserves would add up. */
     bool is_kept = daemon->store && store_exists(daemon->store) && !daemon->home.allocation;
     store_close(daemon->store);
     if (is_kept)
         store_leave_reserve(daemon->home.store);
-    if (daemon->outage && daemon->loop.stopping)
-        poll(NULL, 0, DELETION_MILLISECONDS);
 }
 
 int main(int argc, char **argv)

@@ -153,6 +153,9 @@ int home_check(const struct home *home, struct error *err)
     char *simulations = xasprintf("%s/simulated", home->root);
     int result = home->simulation ? make_private_folder(simulations, err) : 0;
     free(simulations);
+    /* A daemon inherits this path, and the folder may have gone with the runtime folder since. */
+    if (result == 0 && home->simulator)
+        result = make_folders(home->simulator, err);
     for (size_t i = 0; result == 0 && i < LENGTH(names); i++) {
         char *path = xasprintf("%s/%s", home->user, names[i]);
         result = make_private_folder(path, err);

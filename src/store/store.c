@@ -12,7 +12,7 @@
 #include "store/sql.h"
 
 /* A daemon whose runtime folder was deleted holds the store a little longer than its lock. */
-enum { BUSY_MILLISECONDS = 1000 };
+enum { BUSY_MILLISECONDS = 2000 };
 
 /* SQLite's own default. */
 enum { CHECKPOINT_FRAMES = 1000 };

@@ -194,7 +194,8 @@ def test_the_queue_goes_on_after_its_runtime_folder_is_deleted(berth):
     until(lambda: berth("show", 2, code=None).returncode == 0)
     daemon = berth.daemon_pid()
     folder = next(berth.runtime.glob("*/socket")).parent
-    shutil.rmtree(folder)
+    for each in (berth.sim, folder):
+        shutil.rmtree(each)
     until(lambda: not alive(daemon), "the daemon to notice")
     until(lambda: len(list(folder.glob("*.socket"))) == 2, "both keepers to listen again")
     berth.open()
