@@ -61,9 +61,12 @@ json_t *options_for_machine(const json_t *options)
 /*
  * This removes the working folder from sys.path, so that a file there cannot shadow a module.
  * Importing Dask makes many objects and little garbage, so collecting it would only be a delay.
+ * Until a module handles Ctrl-C itself, that ends the process with no traceback.
  */
 static const char bootstrap[] =
-    "import gc, importlib, sys\n"
+    "import gc, importlib, signal, sys\n"
+    "if signal.getsignal(signal.SIGINT) is signal.default_int_handler:\n"
+    "    signal.signal(signal.SIGINT, signal.SIG_DFL)\n"
     "gc.disable()\n"
     "sys.path = [folder for folder in sys.path if folder]\n"
     "try:\n"
