@@ -380,6 +380,8 @@ void delegation_apply_report(struct delegation *delegation, const json_t *report
         json_decref(delegation->status);
         delegation->status = json_incref(get(report, "status"));
     } else {
+        if (delegation->running)
+            delegation_abandon(delegation, "its machine did not say how the job ended");
         delegation_destroy(delegation);
     }
 }
