@@ -1,4 +1,7 @@
-/* The file of an attempt's course on a GPU, which a full disk or a power cut may have damaged. */
+/*
+ * The input is read as an attempt's course on a GPU, and as the curves of its metrics. A full disk
+ * or a power cut may have damaged either file.
+ */
 #include "fuzz.h"
 
 #include <sys/mman.h>
@@ -17,8 +20,37 @@ static uint32_t most_memory(const struct course *course)
     return most;
 }
 
+static bool has_even_length(const char *name, const void *data)
+{
+    (void)data;
+    return strlen(name) % 2 == 0;
+}
+
+/* Whatever can be read must be read the same once it is written, whole or in part. */
+static void check_curves(const char *input)
+{
+    json_t *curves = curves_parse(input, NULL, NULL), *points;
+    if (!curves)
+        return;
+    char *text = json_to_text(curves);
+    json_t *all = curves_parse(text, NULL, NULL), *some = curves_parse(text, has_even_length, NULL);
+    require(json_equal(curves, all) && some);
+    const char *name;
+    json_object_foreach (all, name, points)
+        require(has_even_length(name, NULL) ? json_equal(get(some, name), points)
+                                            : !get(some, name));
+    json_decref(some);
+    json_decref(all);
+    json_decref(curves);
+    free(text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    char *text = fuzz_text(data, size);
+    check_curves(text);
+    free(text);
+
     int fd = memfd_create("course", 0);
     char *path = xasprintf("/proc/self/fd/%d", fd);
     struct course course, thinned;
