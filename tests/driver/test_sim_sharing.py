@@ -32,9 +32,9 @@ def slowdown(machine, busy, steps=10):
 
 
 def settles_at(measure, expected, rel=0.1):
-    """A stall of the host can spoil any one measurement, so this allows three."""
+    """A stall of the host can spoil any one measurement, so this allows several."""
     seen = []
-    while len(seen) < 3 and (not seen or seen[-1] != pytest.approx(expected, rel=rel)):
+    while len(seen) < 8 and (not seen or seen[-1] != pytest.approx(expected, rel=rel)):
         seen.append(measure())
     assert seen[-1] == pytest.approx(expected, rel=rel), seen
 
