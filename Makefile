@@ -12,7 +12,7 @@ BASE_PYTHON ?= $(shell /usr/bin/python3 -c 'import sys; sys.exit(sys.version_inf
 BUILD_PACKAGES = gcc libc6-dev cmake ninja-build libcivetweb-dev libcsv-dev libev-dev \
                  libhwloc-dev libjansson-dev libnanopb-dev libncurses-dev libpcre2-dev \
                  libsqlite3-dev libutf8proc-dev libyaml-dev python3
-TEST_PACKAGES = faketime g++ git groff-base libcmocka-dev pkg-config tmux zsh
+TEST_PACKAGES = e2fsprogs faketime g++ git groff-base libcmocka-dev pkg-config tmux zsh
 CLANG_PACKAGES = clang clang-format clang-tidy libclang-rt-dev
 PEER_PACKAGES = iproute2 parallel task-spooler
 # Large, or servers: `make test` skips what needs one of these, and `make test-all` installs them.
