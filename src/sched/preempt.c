@@ -7,8 +7,11 @@
 #include "base/map.h"
 #include "sched/totals.h"
 
-/* These bound the time of one call. It makes room for the rest when the next job has ended. */
-enum { MOST_HELPED = 16, MOST_PLACED = 256 };
+/*
+ * These bound the time of one call. It makes room for the rest when the next job has ended. Each
+ * future that it tries takes one unit of effort for each lease.
+ */
+enum { MOST_HELPED = 16, MOST_PLACED = 256, MOST_EFFORT = 500000 };
 
 /* As an argument for a GPU, this stands for all that a job needs. */
 enum { WHOLE_MACHINE = -1 };
@@ -21,6 +24,7 @@ struct future {
     size_t lease_count;
     struct active_lease *started; /* The leases of the jobs that start in this future. */
     size_t started_count;
+    size_t effort;
 
     struct candidate *waiting, **order; /* Copies, as sched_place() changes what it is given. */
     size_t candidate_count;
@@ -83,6 +87,7 @@ static void future_close(struct future *future)
 
 static void update_view(struct future *future)
 {
+    future->effort += future->lease_count;
     future->view.lease_count = 0;
     for (size_t i = 0; i < future->lease_count; i++)
         if (!future->ends[i])
@@ -145,18 +150,34 @@ static size_t list_options(const struct future *future, const struct demand *dem
     return count;
 }
 
-static void spare_if_possible(struct future *future, const struct candidate *candidate, int g,
-                              size_t index)
+static void choose(struct future *future, const struct option *options, size_t count, bool ends)
 {
-    future->ends[index] = false;
-    future->ends[index] = !has_room(future, candidate, g);
+    for (size_t i = 0; i < count; i++)
+        future->ends[options[i].index] = ends;
+}
+
+/* Spares each job in turn if there is room without its end. A run of such jobs takes few tries. */
+static void spare_all_possible(struct future *future, const struct candidate *candidate, int g,
+                               const struct option *options, size_t count)
+{
+    for (size_t next = 0, run = 1; next < count; run = MIN(run, count - next)) {
+        choose(future, options + next, run, false);
+        if (has_room(future, candidate, g)) {
+            next += run;
+            run *= 2;
+        } else {
+            choose(future, options + next, run, true);
+            next += run == 1;
+            run = MAX(run / 2, 1);
+        }
+    }
 }
 
 /* Ends a younger job in place of each chosen one, wherever that makes room as well. */
 static void prefer_younger(struct future *future, const struct candidate *candidate, int g,
                            const struct option *options, size_t count)
 {
-    for (size_t a = count; a-- > 0;)
+    for (size_t a = count; a-- > 0 && future->effort < MOST_EFFORT;)
         for (size_t chosen = options[a].index, b = 0; future->ends[chosen] && b < count; b++) {
             size_t younger = options[b].index;
             if (younger <= chosen || future->ends[younger])
@@ -177,14 +198,12 @@ static bool choose_victims(struct future *future, const struct candidate *candid
 {
     struct option *options = NULL;
     size_t count = list_options(future, candidate->demand, g, &options);
-    for (size_t i = 0; i < count; i++)
-        future->ends[options[i].index] = true;
+    choose(future, options, count, true);
     bool possible = has_room(future, candidate, g);
-    for (size_t i = 0; i < count; i++)
-        if (possible)
-            spare_if_possible(future, candidate, g, options[i].index);
-        else
-            future->ends[options[i].index] = false;
+    if (possible)
+        spare_all_possible(future, candidate, g, options, count);
+    else
+        choose(future, options, count, false);
     prefer_younger(future, candidate, g, options, count);
     free(options);
     return possible;
@@ -241,7 +260,7 @@ static void make_room(struct future *future, const struct candidate *candidate)
     choose_victims(future, candidate, WHOLE_MACHINE);
     for (size_t i = 0; i < future->lease_count; i++)
         if (future->ends[i])
-            spare_if_possible(future, candidate, WHOLE_MACHINE, i);
+            spare_all_possible(future, candidate, WHOLE_MACHINE, &(struct option){i}, 1);
 }
 
 static void take_victims(struct future *future, uint64_t for_job, struct preemption **preemptions,
@@ -287,7 +306,8 @@ size_t sched_preempt(const struct machine_view *view, struct candidate *const *c
     struct lease lease;
     size_t victims = 0;
     future_open(&future, view, candidates, count, now);
-    for (int helped = 0; helped < MOST_HELPED && future.started_count < MOST_PLACED;) {
+    for (int helped = 0; helped < MOST_HELPED && future.started_count < MOST_PLACED &&
+                         (!helped || future.effort < MOST_EFFORT);) {
         struct candidate *next = next_to_start(&future, &lease);
         const struct candidate *beneficiary = next ? NULL : find_beneficiary(&future);
         if (beneficiary) {
