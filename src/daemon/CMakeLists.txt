@@ -1,7 +1,8 @@
 # src/layers.txt says which of these folders may use which.
 berth_part(daemon
-           loop/log.c loop/loop.c loop/peer.c
-           jobs/batch.c jobs/best.c jobs/bulk.c jobs/changes.c jobs/dependencies.c jobs/earlier.c
+           loop/log.c loop/loop.c loop/peer.c loop/task.c
+           jobs/batch.c jobs/best.c jobs/bulk.c jobs/changes.c jobs/dependencies.c
+           jobs/dependents.c jobs/earlier.c
            jobs/followers.c jobs/job.c jobs/jobs.c jobs/paths.c jobs/queue.c jobs/revision.c
            jobs/score.c jobs/search.c jobs/trial_hash.c jobs/values.c
            monitor/monitor.c monitor/other_daemons.c
@@ -20,7 +21,7 @@ berth_part(daemon
            requests/after_each.c requests/changes.c requests/client.c requests/control.c requests/queries.c
            requests/for_head.c requests/metric_options.c requests/search_options.c
            requests/edit.c requests/gpu_options.c requests/names.c requests/pause.c
-           requests/server.c requests/submit.c requests/watch.c
+           requests/continuation.c requests/server.c requests/submit.c requests/watch.c
            daemon.c
            USES keeper machine sched space store)
 target_link_libraries(berth_daemon PUBLIC dep::ev_static)

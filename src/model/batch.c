@@ -8,6 +8,7 @@ const struct enum_names batch_kind_names = {kinds, LENGTH(kinds)};
 const struct field batch_spec_fields[] = {
     FIELD(batch_spec, kind, ENUM, REQUIRED, &batch_kind_names),
     FIELD(batch_spec, options, ARRAY, OPTIONAL),
+    FIELD(batch_spec, command, ARRAY, OPTIONAL),
     FIELD(batch_spec, origin, TEXT, REQUIRED),
     FIELD(batch_spec, git, OBJECT, OPTIONAL),
     FIELD(batch_spec, scope, RECORD, REQUIRED, scope_fields),

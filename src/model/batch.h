@@ -20,6 +20,7 @@ static inline bool batch_kind_is_lone(enum batch_kind kind)
 struct batch_spec {
     enum batch_kind kind;
     json_t *options; /* As they were typed. See model/request.h. */
+    json_t *command; /* See trials_template(). Single jobs and older batches have NULL. */
     char *origin;    /* The folder that the batch was submitted from. */
     json_t *git;     /* The "commit" and "dirty" of that folder at the time, or NULL. */
     struct scope scope;

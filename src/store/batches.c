@@ -1,8 +1,14 @@
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "store/sql.h"
 
 /* A client repeats a submission within moments, so only this many recent batches are searched. */
 #define NONCE_WINDOW INT64_C(10000)
+
+/* A removed batch that may still have rows has a setting: {"id"}, named by this and the id. */
+#define PURGE_PREFIX "purge/"
+#define PURGED_AT_ONCE INT64_C(100)
 
 void store_add_batch(struct store *store, struct batch_record *batch, int64_t nonce,
                      json_t *const parts[PART_COUNT])
@@ -37,12 +43,43 @@ void store_resize_batch(struct store *store, const struct batch_record *batch)
                                batch->id, batch->size));
 }
 
+/* Returns whether the batch may have more rows. */
+static bool purge_some(struct store *store, int64_t batch)
+{
+    static const char *const deletions[] = {
+        "DELETE FROM trial_values WHERE batch = ?1 AND key IN"
+        " (SELECT key FROM trial_values WHERE batch = ?1 LIMIT ?2)",
+        "DELETE FROM jobs WHERE batch = ?1 AND number IN"
+        " (SELECT number FROM jobs WHERE batch = ?1 LIMIT ?2)",
+    };
+    bool more = false;
+    for (size_t i = 0; i < LENGTH(deletions); i++) {
+        sql_write(store, sql_query(store, deletions[i], "ii", batch, PURGED_AT_ONCE));
+        more |= sqlite3_changes(store->db) == PURGED_AT_ONCE;
+    }
+    sql_write(store, sql_query(store, "PRAGMA incremental_vacuum", ""));
+    return more;
+}
+
+static void set_purge_due(struct store *store, int64_t batch, bool due)
+{
+    char *name = xasprintf(PURGE_PREFIX "%" PRId64, batch);
+    json_t *setting = json_pack("{sI}", "id", (json_int_t)batch);
+    if (due)
+        store_set(store, name, setting);
+    else
+        store_unset(store, name);
+    json_decref(setting);
+    free(name);
+}
+
 void store_remove_batch(struct store *store, const struct batch_record *batch)
 {
     static const char *const deletions[] = {
-        "DELETE FROM trial_values WHERE batch = ?", "DELETE FROM jobs WHERE batch = ?",
-        "DELETE FROM revisions WHERE batch = ?",    "DELETE FROM names WHERE batch = ?",
-        "DELETE FROM hooks WHERE batch = ?",        "DELETE FROM batches WHERE id = ?",
+        "DELETE FROM revisions WHERE batch = ?",
+        "DELETE FROM names WHERE batch = ?",
+        "DELETE FROM hooks WHERE batch = ?",
+        "DELETE FROM batches WHERE id = ?",
     };
     struct hook_record hook;
     if (store_read_hook(store, batch->id, &hook))
@@ -50,7 +87,22 @@ void store_remove_batch(struct store *store, const struct batch_record *batch)
     for (size_t i = 0; i < LENGTH(deletions); i++)
         sql_write(store, sql_query(store, deletions[i], "i", batch->id));
     context_release(store, batch->context);
-    sql_write(store, sql_query(store, "PRAGMA incremental_vacuum", ""));
+    if (purge_some(store, batch->id))
+        set_purge_due(store, batch->id, true);
+}
+
+bool store_purge(struct store *store)
+{
+    json_t *setting = sql_json(
+        store,
+        sql_query(store, "SELECT value FROM settings WHERE name GLOB '" PURGE_PREFIX "*'", ""));
+    int64_t batch = get_int(setting, "id");
+    json_decref(setting);
+    if (!batch || store->failure)
+        return false;
+    if (!purge_some(store, batch))
+        set_purge_due(store, batch, false);
+    return true;
 }
 
 bool store_read_batch(struct store *store, int64_t id, struct batch_record *batch)
@@ -165,5 +217,18 @@ int64_t store_next_batch(struct store *store, int64_t after, double since)
                                  "SELECT id FROM batches WHERE id > ?"
                                  " AND (finished = 0 OR finished > ?) ORDER BY id",
                                  "id", after, since),
+                       0);
+}
+
+/* A few batches too many do no harm, so the spec is searched as text, which is far quicker. */
+int64_t store_next_live_batch(struct store *store, int64_t after)
+{
+    return sql_integer(store,
+                       sql_query(store,
+                                 "SELECT id FROM batches WHERE id > ? AND finished = 0 AND"
+                                 " (instr(spec, '\"run\"') OR instr(spec, '\"cluster\"') OR EXISTS"
+                                 " (SELECT 1 FROM jobs WHERE batch = id AND state = 'running'))"
+                                 " ORDER BY id",
+                                 "i", after),
                        0);
 }

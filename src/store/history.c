@@ -16,6 +16,15 @@ struct history_file {
     struct stat info;
 };
 
+struct history_reader {
+    struct history_file *files;
+    size_t count, opened, tail;
+    FILE *stream;
+    char *tag, *line;
+    size_t capacity;
+    json_t *entry;
+};
+
 uint64_t history_key(const json_t *command, const char *cwd)
 {
     uint64_t key = hash_text(HASH_SEED, cwd);
@@ -51,50 +60,75 @@ static int older_first(const void *left, const void *right)
     return (a->info.st_mtime > b->info.st_mtime) - (a->info.st_mtime < b->info.st_mtime);
 }
 
-static void read_tail(const struct history_file *file, size_t tail, history_visitor *visit,
-                      void *data)
+struct history_reader *history_open(const char *user_folder, uint64_t key, size_t tail)
 {
-    FILE *stream = fopen(file->path, "re");
-    if (!stream)
-        return;
-    if ((size_t)file->info.st_size > tail)
-        fseek(stream, file->info.st_size - tail, SEEK_SET);
-    const char *name = basename(file->path);
-    char *line = NULL, *tag = xstrndup(name, strcspn(name, "."));
-    size_t capacity = 0;
-    for (ssize_t length; (length = getline(&line, &capacity, stream)) > 0;) {
-        json_t *entry = json_read(line, length, NULL);
-        if (entry)
-            visit(entry, tag, data);
-        json_decref(entry);
-    }
-    free(line);
-    free(tag);
-    fclose(stream);
-}
-
-void history_read(const char *user_folder, uint64_t key, size_t tail, history_visitor *visit,
-                  void *data)
-{
+    struct history_reader *reader = xcalloc(1, sizeof *reader);
     char *folder = folder_of(user_folder, key);
-    struct history_file *files = NULL;
-    size_t count = 0;
     DIR *listing = opendir(folder);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         struct history_file file = {xasprintf("%s/%s", folder, entry->d_name)};
         if (stat(file.path, &file.info) == 0 && S_ISREG(file.info.st_mode))
-            APPEND(files, count) = file;
+            APPEND(reader->files, reader->count) = file;
         else
             free(file.path);
     }
-    if (count)
-        qsort(files, count, sizeof *files, older_first);
-    for (size_t i = 0; i < count; i++) {
-        read_tail(&files[i], tail, visit, data);
-        free(files[i].path);
-    }
+    if (reader->count)
+        qsort(reader->files, reader->count, sizeof *reader->files, older_first);
     if (listing)
         closedir(listing);
-    free(files);
     free(folder);
+    reader->tail = tail;
+    return reader;
+}
+
+static void close_file(struct history_reader *reader)
+{
+    if (reader->stream)
+        fclose(reader->stream);
+    free(reader->tag);
+}
+
+void history_close(struct history_reader *reader)
+{
+    if (!reader)
+        return;
+    close_file(reader);
+    for (size_t i = 0; i < reader->count; i++)
+        free(reader->files[i].path);
+    free(reader->files);
+    free(reader->line);
+    json_decref(reader->entry);
+    free(reader);
+}
+
+static void open_next_file(struct history_reader *reader)
+{
+    const struct history_file *file = &reader->files[reader->opened++];
+    const char *name = basename(file->path);
+    close_file(reader);
+    reader->tag = xstrndup(name, strcspn(name, "."));
+    reader->stream = fopen(file->path, "re");
+    if (reader->stream && (size_t)file->info.st_size > reader->tail)
+        fseek(reader->stream, file->info.st_size - reader->tail, SEEK_SET);
+}
+
+const json_t *history_next(struct history_reader *reader)
+{
+    json_decref(reader->entry);
+    for (reader->entry = NULL; !reader->entry;) {
+        ssize_t length =
+            reader->stream ? getline(&reader->line, &reader->capacity, reader->stream) : 0;
+        if (length > 0)
+            reader->entry = json_read(reader->line, length, NULL);
+        else if (reader->opened < reader->count)
+            open_next_file(reader);
+        else
+            break;
+    }
+    return reader->entry;
+}
+
+const char *history_tag(const struct history_reader *reader)
+{
+    return reader->tag;
 }

@@ -13,9 +13,12 @@ uint64_t history_key(const json_t *command, const char *cwd);
 
 void history_append(const char *user_folder, uint64_t key, const char *tag, const json_t *entry);
 
-/* `tag` is that of the store whose daemon wrote the entry. */
-typedef void history_visitor(const json_t *entry, const char *tag, void *data);
+/* Reads the entries in the last `tail` bytes of each file, the oldest file first. */
+struct history_reader *history_open(const char *user_folder, uint64_t key, size_t tail);
+void history_close(struct history_reader *reader);
 
-/* Visits the entries in the last `tail` bytes of each file, the oldest file first. */
-void history_read(const char *user_folder, uint64_t key, size_t tail, history_visitor *visit,
-                  void *data);
+/* Returns NULL at the end. The entry is valid until the next call. */
+const json_t *history_next(struct history_reader *reader);
+
+/* Returns the tag of the store whose daemon wrote that entry. */
+const char *history_tag(const struct history_reader *reader);

@@ -72,7 +72,13 @@ void store_update_batch(struct store *store, const struct batch_record *batch);
 
 /* Stores a new size, and deletes the rows of any jobs beyond it. */
 void store_resize_batch(struct store *store, const struct batch_record *batch);
+
+/* The batch is gone at once, but its jobs' rows and values stay until they have been purged. */
 void store_remove_batch(struct store *store, const struct batch_record *batch);
+
+/* Deletes some rows of removed batches. Returns false if there were none. */
+bool store_purge(struct store *store);
+
 bool store_read_batch(struct store *store, int64_t id, struct batch_record *batch);
 json_t *store_read_part(struct store *store, const struct batch_record *batch,
                         enum batch_part part);
@@ -116,6 +122,9 @@ int64_t store_find_nonce(struct store *store, int64_t nonce);
 /* Returns the next batch after `after` that is unfinished or finished later than `since`, or 0. */
 int64_t store_next_batch(struct store *store, int64_t after, double since);
 
+/* Returns the next unfinished batch that may have a running job, a terminal or a cluster, or 0. */
+int64_t store_next_live_batch(struct store *store, int64_t after);
+
 void store_write_job(struct store *store, const struct job_record *job);
 bool store_read_job(struct store *store, struct job_id id, struct job_record *job);
 
@@ -141,5 +150,5 @@ int64_t store_last_started(struct store *store, int64_t batch);
 void store_write_values(struct store *store, int64_t batch, int64_t key, const json_t *values);
 json_t *store_read_values(struct store *store, int64_t batch, int64_t key);
 
-/* Returns the highest key that the batch has, or -1. */
+/* Returns the highest key that the batch has, or -1 if none is higher. */
 int64_t store_last_values(struct store *store, int64_t batch);

@@ -21,7 +21,8 @@ int64_t store_last_values(struct store *store, int64_t batch)
 {
     return sql_integer(store,
                        sql_query(store,
-                                 "SELECT key FROM trial_values WHERE batch = ? ORDER BY key DESC",
+                                 "SELECT key FROM trial_values WHERE batch = ? AND key >= 0"
+                                 " ORDER BY key DESC",
                                  "i", batch),
                        -1);
 }

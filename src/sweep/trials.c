@@ -295,6 +295,18 @@ json_t *trials_params(const struct trials *trials, int64_t index)
     return params;
 }
 
+int64_t trials_next_change(const struct trials *trials, int64_t index, const struct axis *axis)
+{
+    if (trials->is_search || trials->settings % trials->grid_size || axis->repeated ||
+        axis_is_random(axis))
+        return index + 1;
+    int64_t span = 1, round = index / trials->repeats;
+    for (const struct axis *later = axis + 1; later < trials->axes + trials->axis_count; later++)
+        span *= grid_factor(later);
+    int64_t change = (shard_trial(trials->shard, round) / span + 1) * span;
+    return shard_size(trials->shard, change) * trials->repeats;
+}
+
 static json_t *line_of(const struct trials *trials, int64_t index)
 {
     return json_array_get(trials->lines, shard_trial(trials->shard, index));

@@ -74,6 +74,9 @@ json_t *trials_values(const struct trials *trials, int64_t index);
 /* Returns what values_to_params() makes of them. */
 json_t *trials_params(const struct trials *trials, int64_t index);
 
+/* Returns a later index, such that the trials before it share this one's values of an axis. */
+int64_t trials_next_change(const struct trials *trials, int64_t index, const struct axis *axis);
+
 /* Adds the trial's arguments. If `trial` has no values, it gets those of the index. */
 void trials_command(const struct trials *trials, int64_t index, struct trial trial,
                     struct strings *command);

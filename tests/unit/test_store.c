@@ -103,11 +103,6 @@ static void a_damaged_store_is_set_aside(void **state)
     store_close(store);
 }
 
-static void sum_entry(const json_t *entry, const char *tag, void *sum)
-{
-    *(int64_t *)sum += get_int(entry, "n");
-}
-
 static void history_joins_every_hosts_file_and_skips_a_torn_line(void **state)
 {
     json_t *entry = json_object();
@@ -117,7 +112,10 @@ static void history_joins_every_hosts_file_and_skips_a_torn_line(void **state)
     history_append(*state, 7, "one", entry);
     history_append(*state, 7, "two", entry);
     history_append(*state, 8, "two", entry);
-    history_read(*state, 7, SIZE_MAX, sum_entry, &sum);
+    struct history_reader *history = history_open(*state, 7, SIZE_MAX);
+    for (const json_t *next; (next = history_next(history));)
+        sum += get_int(next, "n");
+    history_close(history);
     assert_int_equal(sum, 21);
     json_decref(entry);
 }

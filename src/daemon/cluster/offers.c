@@ -154,7 +154,8 @@ static void serve(struct cluster_machine *machine, const struct demand_group *gr
         struct fit *fit = fit_open(machine, revision_key(revision));
         bool usable = fit->probed && accepts(machine, revision);
         if (usable && choice.unsent && (fit->room || !needs_room)) {
-            search_draw(choice.unsent);
+            if (!search_draw(choice.unsent))
+                return;
             delegation_create(machine, choice.unsent);
             fit->room = false;
             return;

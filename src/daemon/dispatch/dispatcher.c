@@ -9,9 +9,17 @@
 #include "daemon/dispatch/placement.h"
 #include "daemon/dispatch/sampling.h"
 
+static bool reschedule(void *loop, const struct slice *slice)
+{
+    (void)slice;
+    loop_set_reschedule(loop, true);
+    return true;
+}
+
 void dispatcher_init(struct dispatcher *dispatcher, struct attempts *attempts)
 {
     dispatcher->attempts = attempts;
+    dispatcher->next_round = (struct task){attempts->loop, attempts->loop, reschedule};
     sampling_init(dispatcher);
 }
 
@@ -21,8 +29,9 @@ void dispatcher_start(struct dispatcher *dispatcher)
     attempts_load_durations(attempts);
     hooks_init(&dispatcher->hooks, attempts->jobs);
     slurm_init(&dispatcher->slurm, attempts);
-    for (struct batch *batch = NULL; (batch = batch_next_unfinished(attempts->jobs, batch));)
-        attempts_recover(attempts, batch);
+    for (int64_t id = 0; (id = store_next_live_batch(attempts->jobs->store, id));)
+        attempts_recover(attempts, batch_open(attempts->jobs, id));
+    jobs_load(attempts->jobs);
     delegations_recover(attempts->clusters);
     /* The size of an auto lease is kept in its ledger, so that growth needs no commit. */
     attempts_each (attempt, attempts)

@@ -15,6 +15,7 @@ struct dispatcher {
     struct learning learning;
     struct pruning pruning;
     struct slurm slurm;
+    struct task next_round; /* It has the next iteration start more jobs. */
     ev_timer sample_timer;
     double host_asked_at, ledgers_read_at;
 };

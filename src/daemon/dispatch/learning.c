@@ -46,9 +46,8 @@ static const struct field entry_fields[] = {
 };
 
 /* The history is only advice, so an entry that cannot be read is skipped. */
-static void load_entry(const json_t *json, const char *tag, void *model)
+static void load_entry(const json_t *json, struct size_model *model)
 {
-    (void)tag;
     struct history_entry entry = {0};
     if (!get(json, "needs") || record_decode(entry_fields, json, &entry, NULL) < 0)
         return;
@@ -70,7 +69,10 @@ static struct command_models *models_of(struct learning *learning, struct batch 
     if (!(shared = map_get(&learning->by_command, key))) {
         shared = xcalloc(1, sizeof *shared);
         *shared = (struct command_models){key, 0, size_model_create()};
-        history_read(batch->owner->home->user, key, HISTORY_TAIL, load_entry, shared->sizes);
+        struct history_reader *history = history_open(batch->owner->home->user, key, HISTORY_TAIL);
+        for (const json_t *entry; (entry = history_next(history));)
+            load_entry(entry, shared->sizes);
+        history_close(history);
         map_put(&learning->by_command, key, shared);
     }
     if (shared->speeds.model && !batch->record.lone)

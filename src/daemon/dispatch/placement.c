@@ -14,6 +14,9 @@
 /* Claims that keep changing may delay a start, but must not keep the daemon in one iteration. */
 enum { MAX_RACES = 4 };
 
+/* Further jobs start in the next iteration, as each start may have to fork a keeper. */
+enum { MOST_STARTED_AT_ONCE = 64 };
+
 enum step { NOTHING_FITS, STARTED, DECIDE_AGAIN };
 
 static struct job *job_of(struct candidate *candidate)
@@ -45,7 +48,8 @@ static size_t gather_candidates(struct dispatcher *dispatcher, const struct atte
         bool shares_limit = head->other_count > 0 && head->base.request.max_parallel;
         for (size_t i = 0, width = group_front(group, front); i < width; i++) {
             if (demand->kind == LEASE_AUTO) {
-                search_draw(front[i]);
+                if (!search_draw(front[i]))
+                    continue;
                 front[i]->candidate.forecast = learning_forecast(&dispatcher->learning, front[i]);
             }
             front[i]->candidate.place = follower_place(head);
@@ -112,11 +116,10 @@ static enum step start_next(struct dispatcher *dispatcher, const struct attempt 
     size_t count = gather_candidates(dispatcher, parent, &candidates, &incomplete);
     machine_view_build(&view, attempts, parent);
     struct candidate *chosen = sched_place(&view, candidates, count, clock_steady(), &lease);
-    if (chosen)
-        search_draw(job_of(chosen));
-    enum step step = !chosen                                                  ? NOTHING_FITS
-                     : attempt_start(attempts, job_of(chosen), &view, &lease) ? STARTED
-                                                                              : DECIDE_AGAIN;
+    enum step step = chosen ? DECIDE_AGAIN : NOTHING_FITS;
+    if (chosen && search_draw(job_of(chosen)) &&
+        attempt_start(attempts, job_of(chosen), &view, &lease))
+        step = STARTED;
     if (step == STARTED && lease.gpus && lease.kind != LEASE_WHOLE)
         advise_again(attempts, parent);
     if (!chosen && !parent && !incomplete) {
@@ -151,6 +154,8 @@ static bool start_next_inside(struct dispatcher *dispatcher)
 
 void start_jobs(struct dispatcher *dispatcher)
 {
+    if (dispatcher->attempts->jobs->loading)
+        return;
     /* A pause lets running jobs finish, so it does not stop the jobs inside them. */
     while (start_next_inside(dispatcher))
         continue;
@@ -158,7 +163,14 @@ void start_jobs(struct dispatcher *dispatcher)
         other_daemons_announce_wait(&dispatcher->attempts->monitor->others, false, 0);
         return;
     }
-    enum step step;
-    for (int races = 0; races < MAX_RACES && (step = start_next(dispatcher, NULL)) != NOTHING_FITS;)
+    for (int races = 0, started = 0; races < MAX_RACES;) {
+        enum step step = start_next(dispatcher, NULL);
+        if (step == NOTHING_FITS)
+            return;
         races += step == DECIDE_AGAIN;
+        if (step == STARTED && ++started == MOST_STARTED_AT_ONCE) {
+            task_start(&dispatcher->next_round);
+            return;
+        }
+    }
 }

@@ -27,6 +27,7 @@ static bool report(struct halving *halving, int64_t number, const json_t *rungs,
 struct contests {
     struct halving **by_repeat; /* It grows as far as trials have come. */
     size_t count;
+    int64_t loaded, stored; /* It has read so many of the jobs that the store had at first. */
 };
 
 static struct halving *halving_of(struct contests *contests, struct batch *batch, int64_t number)
@@ -44,26 +45,32 @@ static struct halving *halving_of(struct contests *contests, struct batch *batch
 }
 
 /* The store has the values from before a restart, or before a finished sweep was retried. */
-static struct contests *load_rungs(struct batch *batch)
+static void load_rungs(struct contests *contests, struct batch *batch)
 {
-    struct contests *contests = xcalloc(1, sizeof *contests);
-    for (int64_t number = 1; number <= batch->last_row; number++) {
+    struct slice slice = slice_begin_long();
+    while (contests->loaded < contests->stored && slice_has_time(&slice)) {
+        int64_t number = ++contests->loaded;
         struct job *job = job_open(batch, number);
         for (size_t i = 0; i < job->record.attempt_count; i++)
             report(halving_of(contests, batch, number), number, job->record.attempts[i].rungs,
                    job->record.attempts[i].first_rung);
         job_close(job);
     }
-    return contests;
 }
 
+/* Thousands of earlier trials are read over several reports. No trial is stopped until then. */
 bool pruning_report(struct pruning *pruning, struct batch *batch, int64_t number,
                     const json_t *rungs, size_t first)
 {
     struct contests *contests = map_get(&pruning->by_batch, batch->record.id);
-    if (!contests)
-        map_put(&pruning->by_batch, batch->record.id, contests = load_rungs(batch));
-    return report(halving_of(contests, batch, number), number, rungs, first);
+    if (!contests) {
+        map_put(&pruning->by_batch, batch->record.id, contests = xcalloc(1, sizeof *contests));
+        contests->stored = batch->last_row;
+    }
+    if (contests->loaded < contests->stored)
+        load_rungs(contests, batch);
+    return report(halving_of(contests, batch, number), number, rungs, first) &&
+           contests->loaded == contests->stored;
 }
 
 void pruning_close(struct pruning *pruning, int64_t batch)

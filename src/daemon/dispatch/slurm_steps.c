@@ -15,7 +15,7 @@
 
 static bool is_work_of(struct batch *batch, const char *step)
 {
-    const char *own = batch_detail(batch)->spec.scope.slurm_step;
+    const char *own = batch_spec(batch)->scope.slurm_step;
     return batch->kind != BATCH_RUN && streq(own ? own : "", step);
 }
 

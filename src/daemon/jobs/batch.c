@@ -124,7 +124,8 @@ void batch_destroy(struct batch *batch)
     }
     free(batch->others);
     map_free(&batch->resident);
-    free(batch->dependents);
+    free(batch->dependents.all);
+    map_free(&batch->dependents.latest);
     free(batch->ended);
     free(batch->parent);
     free(batch->warning);
@@ -146,16 +147,32 @@ void batch_warn(struct batch *batch, char *text)
         batch->warning = text;
 }
 
-void batch_mark_dependents(struct batch *batch, int64_t number)
+void batch_lock(struct batch *batch, const void *request)
 {
-    for (size_t i = 0; i < batch->dependent_count; i++) {
-        struct job_id waiter = batch->dependents[i];
-        struct batch *dependent = !number || waiter.number == number
-                                      ? map_get(&batch->owner->batches, waiter.batch)
-                                      : NULL;
-        if (dependent)
-            batch_mark_changed(dependent);
-    }
+    batch->locked_by = request;
+    batch->halting = 0; /* The user knows better. */
+    batch_mark_changed(batch);
+}
+
+void batch_unlock(struct batch *batch)
+{
+    batch->locked_by = NULL;
+    batch_mark_changed(batch);
+}
+
+void batch_defer(struct batch *batch)
+{
+    if (!batch->in_backlog)
+        list_append(&batch->owner->backlog, &batch->backlog_link);
+    batch->in_backlog = true;
+    batch_list_if_finished(batch);
+}
+
+void batch_undefer(struct batch *batch)
+{
+    list_remove(&batch->owner->backlog, &batch->backlog_link);
+    batch->in_backlog = false;
+    batch_mark_changed(batch);
 }
 
 static struct label id_of(const struct batch *batch)
@@ -192,7 +209,7 @@ static void read_halted(struct batch *batch)
 
 void batch_list_if_finished(struct batch *batch)
 {
-    bool finished = batch_is_finished(batch);
+    bool finished = batch_is_finished(batch) && !batch->locked_by && !batch->in_backlog;
     if (finished != batch->in_finished)
         (finished ? list_append : list_remove)(&batch->owner->finished, &batch->finished_link);
     batch->in_finished = finished;
@@ -214,6 +231,36 @@ static void register_batch(struct batch *batch)
         batch_mark_changed(batch);
 }
 
+const struct batch_spec *batch_spec(struct batch *batch)
+{
+    if (!batch->detail) {
+        batch->detail = xcalloc(1, sizeof *batch->detail);
+        store_read_spec(batch->owner->store, &batch->record, &batch->detail->spec);
+        batch_mark_changed(batch); /* jobs_settle() frees the detail once it is not needed. */
+    }
+    return &batch->detail->spec;
+}
+
+static uint64_t history_key_of(struct batch *batch)
+{
+    const struct batch_spec *spec = batch_spec(batch);
+    return batch->for_head ? spec->head.history_key
+                           : history_key(spec->command, spec->origin ? spec->origin : "");
+}
+
+/* `stored` is the batch's PART_TRIALS. */
+static void complete_detail(struct batch *batch, const json_t *stored)
+{
+    bool has_command = batch_spec(batch)->command != NULL;
+    struct batch_detail *detail = batch->detail;
+    detail->skipped = json_incref(get(stored, "skipped"));
+    detail->trials = trials_create(get(stored, "description"), NULL);
+    if (!has_command)
+        detail->spec.command = detail->trials ? trials_template(detail->trials) : json_array();
+    detail->history_key = history_key_of(batch);
+    detail->complete = true;
+}
+
 void batch_add(struct batch *batch, int64_t size, int64_t nonce, json_t *const parts[PART_COUNT])
 {
     batch->record = (struct batch_record){
@@ -229,6 +276,8 @@ void batch_add(struct batch *batch, int64_t size, int64_t nonce, json_t *const p
     changes_note(batch->owner, (struct job_id){batch->record.id});
     batch->last_row = -1;
     register_batch(batch);
+    if (!batch->record.lone)
+        complete_detail(batch, parts[PART_TRIALS]); /* It would be slow to parse again. */
 }
 
 struct batch *batch_open(struct jobs *jobs, int64_t id)
@@ -276,21 +325,23 @@ struct batch *batch_find(struct jobs *jobs, const char *text, struct job_id *id,
 
 const struct batch_detail *batch_detail(struct batch *batch)
 {
-    if (batch->detail)
+    if (batch->detail && batch->detail->complete)
         return batch->detail;
-    struct batch_detail *detail = batch->detail = xcalloc(1, sizeof *detail);
     json_t *stored = store_read_part(batch->owner->store, &batch->record, PART_TRIALS);
-    store_read_spec(batch->owner->store, &batch->record, &detail->spec);
-    detail->skipped = json_incref(get(stored, "skipped"));
-    detail->trials = trials_create(get(stored, "description"), NULL);
-    json_t *command = detail->trials ? trials_template(detail->trials) : NULL;
-    detail->history_key =
-        batch->for_head ? detail->spec.head.history_key
-                        : history_key(command, detail->spec.origin ? detail->spec.origin : "");
-    json_decref(command);
+    complete_detail(batch, stored);
     json_decref(stored);
-    batch_mark_changed(batch); /* jobs_settle() frees the detail once it is not needed. */
-    return detail;
+    return batch->detail;
+}
+
+json_t *batch_template(struct batch *batch)
+{
+    return batch_spec(batch)->command ? batch_spec(batch)->command
+                                      : batch_detail(batch)->spec.command;
+}
+
+uint64_t batch_history_key(struct batch *batch)
+{
+    return batch_spec(batch)->command ? history_key_of(batch) : batch_detail(batch)->history_key;
 }
 
 int64_t batch_trial(struct batch *batch, int64_t number)
@@ -301,14 +352,14 @@ int64_t batch_trial(struct batch *batch, int64_t number)
 struct job_id batch_own_id(struct batch *batch, int64_t number)
 {
     struct job_id id = {batch->record.id, number};
-    if (batch->for_head && batch_detail(batch)->spec.head.job)
-        job_id_parse(batch_detail(batch)->spec.head.job, &id, NULL);
+    if (batch->for_head && batch_spec(batch)->head.job)
+        job_id_parse(batch_spec(batch)->head.job, &id, NULL);
     return id;
 }
 
 char *batch_folder(struct batch *batch, int64_t number)
 {
-    const char *head = batch->for_head ? batch_detail(batch)->spec.head.store : NULL;
+    const char *head = batch->for_head ? batch_spec(batch)->head.store : NULL;
     return job_folder(batch->owner->home, head ? head : store_tag(batch->owner->store),
                       batch_own_id(batch, number));
 }

@@ -15,6 +15,7 @@ struct batch_detail {
     json_t *skipped; /* The indices of the trials that --skip-done left out, in rising order. */
     struct trials *trials;
     uint64_t history_key;
+    bool complete; /* Otherwise it has only the spec. */
 };
 
 /* How far a batch with --after-each has come through its trials. See followers.h. */
@@ -23,7 +24,18 @@ struct following {
     int64_t examined; /* It has looked at the trials up to this number. */
     bool caught_up;   /* It has looked at all that have ended, and is told of the others. */
     bool concluded;   /* It has dealt with the trials that ended without a row. */
-    ev_timer timer;   /* It brings another iteration while there is more to look at. */
+    int64_t swept;    /* To that end, it has looked at its own jobs below this number. */
+};
+
+/* The batches that wait for jobs of one batch. See dependents.h. */
+struct dependents {
+    struct dependent {
+        int64_t batch;   /* It is 0 once that batch has been told. */
+        size_t index;    /* Which of its --after options this is. */
+        size_t previous; /* One more than the position of the last entry for the same job, or 0. */
+    } * all;
+    size_t count;
+    struct map latest; /* For a job's number, one more than the position of its last entry. */
 };
 
 /*
@@ -42,6 +54,7 @@ struct revision {
     bool spare;                    /* No job has it, so it may be given other options. */
     struct revision_record record; /* It is zeroed for as long as the submission's options stand. */
     struct list queued;            /* Its resident jobs that are queued, in order of number. */
+    struct link *queued_finger;    /* See base/sorted.h. */
     struct alarm *alarm;           /* NULL unless it waits for the time of --start-at. */
 };
 
@@ -74,22 +87,23 @@ struct batch {
     int64_t cursor;       /* Every job with a lower number has a row or is in `resident`. */
     struct map resident;  /* The queued and running jobs that are in memory, by number. */
 
-    /* The batches that run after this one, each with the number of the job that it waits for. */
-    struct job_id *dependents;
-    size_t dependent_count;
+    struct dependents dependents;
+    struct prerequisites *prerequisites; /* NULL unless jobs of it wait for --after. */
 
     int64_t *ended; /* The numbers of the jobs that have ended since the batch was settled. */
     size_t ended_count;
     struct search *search; /* See search.h. It is NULL until a setting has to be drawn. */
     struct following following;
 
-    struct link changed_link, finished_link, follower_link;
-    bool in_changed, in_finished;
+    struct link changed_link, finished_link, backlog_link, follower_link;
+    bool in_changed, in_finished, in_backlog;
+    const void *locked_by; /* See batch_lock(). */
 
     uint64_t sample_needed; /* Its jobs are not placed by an older sample of the GPUs than this. */
     double keep_until;      /* It stays in memory until then, while a client pages through it. */
     bool removed;           /* It was deleted from the store in this iteration. */
     bool halted;            /* Its first trials all failed, and some others are still held. */
+    int64_t halting;        /* Unless this is 0, its queued jobs from here on are yet to be held. */
     bool suspended;         /* Its `berth run` was stopped with Ctrl-Z while it waited. */
 };
 
@@ -147,6 +161,12 @@ struct batch *batch_find(struct jobs *jobs, const char *text, struct job_id *id,
 /* The result stays valid until jobs_settle(). */
 const struct batch_detail *batch_detail(struct batch *batch);
 
+/* These are valid as long, and spare a sweep the reading of its trials, which may be a long table.
+ */
+const struct batch_spec *batch_spec(struct batch *batch);
+json_t *batch_template(struct batch *batch);
+uint64_t batch_history_key(struct batch *batch);
+
 /* Returns the index among the batch's trials of the job with this number. */
 int64_t batch_trial(struct batch *batch, int64_t number);
 
@@ -166,6 +186,13 @@ char *batch_hook_log(const struct batch *batch);
 
 /* Has the next jobs_settle() look at the batch. */
 void batch_mark_changed(struct batch *batch);
+
+/*
+ * A request locks the batches that it changes, as it may take several iterations. A locked batch
+ * stays in memory, starts no job, and draws no conclusion from the batches that it runs after.
+ */
+void batch_lock(struct batch *batch, const void *request);
+void batch_unlock(struct batch *batch);
 
 static inline void batch_await_sample(struct batch *batch, uint64_t sample)
 {
@@ -195,8 +222,13 @@ int revision_read(struct revision *revision, const struct batch_spec *spec, stru
 void revision_clear(struct revision *revision);
 void revision_drop_alarm(struct revision *revision);
 
-/* Marks as changed the batches that wait for this job. For 0, it marks all that wait for any. */
-void batch_mark_dependents(struct batch *batch, int64_t number);
+/*
+ * Adds the batch to the backlog, where it stays in memory until jobs.c has caught up with it. The
+ * store must have enough for the next daemon to find the same work.
+ */
+void batch_defer(struct batch *batch);
+void batch_undefer(struct batch *batch);
+
 void batch_set_halted(struct batch *batch, bool halted);
 void batch_list_if_finished(struct batch *batch);
 

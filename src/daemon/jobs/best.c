@@ -6,8 +6,11 @@
 #include "daemon/jobs/bulk.h"
 #include "sweep/number.h"
 
-/* The best is stored among the batch's values, under a key that no job or setting has. */
-enum { BEST_KEY = -1 };
+/*
+ * The best is stored among the batch's values, under a key that no job or setting has. While it is
+ * sought again, another key has the number of the "next" job to look at.
+ */
+enum { BEST_KEY = -1, RECOUNT_KEY = -2 };
 
 int target_parse(const char *text, double *target, struct error *err)
 {
@@ -47,8 +50,9 @@ static void keep_if_best(struct batch *batch, int64_t first, const struct score 
     double old = get_real(best, "value");
     if (!best || is_better(batch, value, old) ||
         (value == old && first < get_int(best, "number"))) {
-        json_t *better = json_pack("{sIsIsf}", "number", (json_int_t)first, "trials",
-                                   (json_int_t)score->valued, "value", value);
+        json_t *better = json_pack("{sIsIsfso}", "number", (json_int_t)first, "trials",
+                                   (json_int_t)score->valued, "value", value, "params",
+                                   batch_params(batch, first));
         store_write_values(batch->owner->store, batch->record.id, BEST_KEY, better);
         json_decref(better);
     }
@@ -79,21 +83,45 @@ void best_offer(struct batch *batch, int64_t first, const struct score *score)
         drop_unstarted(batch, first);
 }
 
-void best_recount(struct batch *batch)
+/* A negative number ends the recount. */
+static void store_recount(const struct batch *batch, int64_t next)
 {
+    json_t *recount = next < 0 ? NULL : json_pack("{sI}", "next", (json_int_t)next);
+    store_write_values(batch->owner->store, batch->record.id, RECOUNT_KEY, recount);
+    json_decref(recount);
+}
+
+void best_withdraw(const struct job *job)
+{
+    struct batch *batch = job->batch;
     json_t *best = best_read(batch);
-    int64_t first = get_int(best, "number");
-    json_decref(best);
-    struct score score = first ? score_setting(batch, first) : (struct score){0};
-    if (!first || !isnan(score_value(&score)))
-        return;
-    store_write_values(batch->owner->store, batch->record.id, BEST_KEY, NULL);
-    struct job_id next = {batch->record.id, 0};
-    unsigned valued = STATE_BIT(JOB_DONE) | STATE_BIT(JOB_PRUNED);
-    while ((next.number = store_next_job(batch->owner->store, next, valued)) >= 0) {
-        first = batch_first_of_setting(batch, next.number);
-        score = score_setting(batch, first);
-        keep_if_best(batch, first, &score);
-        next.number = first + batch_repeats(batch);
+    if (best && get_int(best, "number") == batch_first_of_setting(batch, job->record.id.number)) {
+        store_write_values(batch->owner->store, batch->record.id, BEST_KEY, NULL);
+        store_recount(batch, 0);
     }
+    json_decref(best);
+}
+
+bool best_is_due(const struct batch *batch)
+{
+    json_t *recount =
+        batch->base.request.objective.metric ? batch_stored(batch, RECOUNT_KEY) : NULL;
+    bool due = recount != NULL;
+    json_decref(recount);
+    return due;
+}
+
+void best_recount(struct batch *batch, const struct slice *slice)
+{
+    json_t *recount = batch_stored(batch, RECOUNT_KEY);
+    int64_t next = get_int(recount, "next");
+    unsigned valued = STATE_BIT(JOB_DONE) | STATE_BIT(JOB_PRUNED);
+    while ((next = batch_next_row(batch, next, valued)) >= 0 && slice_has_time(slice)) {
+        int64_t first = batch_first_of_setting(batch, next);
+        struct score score = score_setting(batch, first);
+        keep_if_best(batch, first, &score);
+        next = first + batch_repeats(batch);
+    }
+    store_recount(batch, next);
+    json_decref(recount);
 }

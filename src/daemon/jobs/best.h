@@ -6,10 +6,17 @@
 /* Takes note of a setting whose first job is `first`. This may truncate the batch. */
 void best_offer(struct batch *batch, int64_t first, const struct score *score);
 
-/* Finds the best again, after trials that had a value were retried. */
-void best_recount(struct batch *batch);
+/* Call it for a job that is retried. If it was of the best setting, the best is sought again. */
+void best_withdraw(const struct job *job);
 
-/* Returns the best setting's "value", "trials" and first job's "number", or else NULL. */
+/* Returns whether best_recount() has work to do. */
+bool best_is_due(const struct batch *batch);
+void best_recount(struct batch *batch, const struct slice *slice);
+
+/*
+ * Returns the best setting's "value" and "trials", and its first job's "number" and "params", or
+ * else NULL. Earlier releases did not store the last.
+ */
 json_t *best_read(const struct batch *batch);
 bool best_exists(const struct batch *batch);
 

@@ -3,7 +3,12 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "daemon/jobs/changes.h"
+#include "daemon/jobs/dependents.h"
+
+/* Opening a large batch is slow, so a finished one stays in memory this long after a slice. */
+#define BETWEEN_SLICES_SECONDS 1.0
 
 static bool matches(struct selection selection, enum job_state state, enum job_reason reason)
 {
@@ -17,19 +22,39 @@ bool selection_has_rowless(const struct batch *batch, struct selection selection
            matches(selection, batch->record.rest, batch->record.rest_reason);
 }
 
-void selection_each(struct batch *batch, struct selection selection,
+bool selection_has(const struct batch *batch, struct selection selection, const struct job *job)
+{
+    return job->batch == batch &&
+           (!selection.number || job->record.id.number == selection.number) &&
+           matches(selection, job->record.state, job->record.reason);
+}
+
+/* A single job need not have a row, but it may have been dropped since it was selected. */
+static int64_t next_to_visit(const struct batch *batch, const struct selection *selection)
+{
+    int64_t number = selection->number;
+    if (!number)
+        return batch_next_row(batch, selection->next, selection->states);
+    return selection->next <= number && number <= batch->record.size ? number : -1;
+}
+
+bool selection_each(struct batch *batch, struct selection *selection, const struct slice *slice,
                     void (*visit)(struct job *job, void *data), void *data)
 {
-    struct job_id next = {batch->record.id, selection.number};
-    for (; selection.number
-               ? next.number == selection.number
-               : (next.number = store_next_job(batch->owner->store, next, selection.states)) >= 0;
-         next.number++) {
-        struct job *job = job_open(batch, next.number);
-        if (matches(selection, job->record.state, job->record.reason))
+    for (int64_t number; (number = next_to_visit(batch, selection)) >= 0;) {
+        selection->next = number;
+        if (!slice_has_time(slice)) {
+            batch_keep_until(batch, clock_steady() + BETWEEN_SLICES_SECONDS);
+            return false;
+        }
+        selection->next++;
+        struct job *job = job_open(batch, number);
+        if (selection_has(batch, *selection, job))
             visit(job, data);
         job_close(job);
     }
+    selection->next = INT64_MAX;
+    return true;
 }
 
 static void note_change(struct batch *batch)
@@ -70,38 +95,37 @@ int64_t batch_apply_to_rowless(struct batch *batch, enum job_event event)
     store_update_batch(batch->owner->store, &batch->record);
     note_change(batch);
     if (job_state_is_final(state))
-        batch_mark_dependents(batch, 0);
+        dependents_wake(batch, 0);
     return batch->rowless;
 }
 
 struct application {
     enum job_event event;
-    int64_t count;
+    struct selection *selection;
 };
 
 static void apply_to_one(struct job *job, void *data)
 {
-    struct application *application = data;
-    application->count += job_apply(job, application->event, reason_of(application->event));
+    const struct application *application = data;
+    application->selection->changed +=
+        job_apply(job, application->event, reason_of(application->event));
 }
 
-int64_t batch_apply_to(struct batch *batch, enum job_event event, struct selection selection)
+bool batch_apply_to(struct batch *batch, enum job_event event, struct selection *selection,
+                    const struct slice *slice)
 {
-    struct application application = {event};
-    selection.states &= job_transitions[event].from;
-    if (event == ON_RETRY) {
-        batch->record.ready = false; /* Its dependencies may have been retried too. */
-        batch_mark_changed(batch);
-    }
-    if (selection_has_rowless(batch, selection))
-        application.count = batch_apply_to_rowless(batch, event);
-    selection_each(batch, selection, apply_to_one, &application);
-    return application.count;
+    selection->states &= job_transitions[event].from;
+    if (selection_has_rowless(batch, *selection))
+        selection->changed += batch_apply_to_rowless(batch, event);
+    return selection_each(batch, selection, slice, apply_to_one,
+                          &(struct application){event, selection});
 }
 
 int64_t batch_apply(struct batch *batch, enum job_event event)
 {
-    return batch_apply_to(batch, event, (struct selection){.states = JOB_STATES_ALL});
+    struct selection all = {.states = JOB_STATES_ALL};
+    batch_apply_to(batch, event, &all, NULL);
+    return all.changed;
 }
 
 void batch_set_rest_revision(struct batch *batch, const struct revision *revision)
@@ -121,7 +145,7 @@ static void resize(struct batch *batch, int64_t size)
     batch->last_row = store_count_jobs(batch->owner->store, batch->record.id, batch->counts);
     batch_count_rowless(batch);
     note_change(batch);
-    batch_mark_dependents(batch, 0);
+    dependents_wake(batch, 0);
 }
 
 void batch_truncate(struct batch *batch, int64_t size)
@@ -141,6 +165,7 @@ void batch_extend(struct batch *batch, int64_t size)
 {
     if (size <= batch->record.size)
         return;
+    batch->owner->revivals++;
     if (batch->rowless == 0) {
         batch->record.rest = JOB_QUEUED;
         batch->record.rest_reason = REASON_NONE;
@@ -149,8 +174,18 @@ void batch_extend(struct batch *batch, int64_t size)
     resize(batch, size);
 }
 
+void batch_go_on_halting(struct batch *batch, const struct slice *slice)
+{
+    struct selection rest = {.states = JOB_STATES_ALL, .next = batch->halting};
+    batch->halting = batch_apply_to(batch, ON_HOLD, &rest, slice) ? 0 : rest.next;
+    if (rest.changed > 0)
+        batch_set_halted(batch, true);
+}
+
 void batch_halt(struct batch *batch)
 {
-    if (batch_apply(batch, ON_HOLD) > 0)
-        batch_set_halted(batch, true);
+    struct slice slice = slice_begin();
+    batch->halting = 1;
+    batch_go_on_halting(batch, &slice);
+    batch_mark_changed(batch);
 }

@@ -5,13 +5,19 @@
 
 enum readiness { DEPENDENCIES_UNMET, DEPENDENCIES_MET, DEPENDENCIES_FAILED };
 
-/*
- * Unless all are met, `blocker` is set to the dependency that decides the result. The batch is
- * marked as changed when a dependency that is unmet now finishes.
- */
-enum readiness batch_readiness(struct batch *batch, struct job_id *blocker);
+/* Call it when the batch has changed. Returns whether dependencies_advance() has work to do. */
+bool dependencies_review(struct batch *batch);
 
-/* Does the same for the trial that a job of --after-each follows. Any other job's is met. */
+/* Reads dependencies, and makes the batch ready or fails its waiting jobs if they decide that. */
+void dependencies_advance(struct batch *batch, const struct slice *slice);
+
+/* Returns the first dependency of a batch that is not known to be met. It must not be ready. */
+const struct dependency *dependency_awaited(const struct batch *batch);
+
+/* Reads every dependency, and returns whether one has failed. If so, it sets `failed`. */
+bool dependency_has_failed(struct batch *batch, struct job_id *failed);
+
+/* Judges the trial that a job of --after-each follows, and sets `trial`. Any other job's is met. */
 enum readiness trial_readiness(struct batch *batch, int64_t number, struct job_id *trial);
 
 /* Whether a sweep was halted because its trials did not report the metric of --optimize. */

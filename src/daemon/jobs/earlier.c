@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "daemon/jobs/bulk.h"
 #include "daemon/jobs/score.h"
 #include "daemon/jobs/trial_hash.h"
 
@@ -14,8 +15,9 @@ struct setting {
 
 struct lesson {
     const struct batch *batch;
-    struct space *space;
+    const struct space *space;
     size_t dimensions;
+    int64_t repeats;
     uint64_t history_key;
     int64_t own_hash; /* See hash_settings(). */
     struct setting **settings;
@@ -23,6 +25,10 @@ struct lesson {
     struct map by_point;
     struct map seen; /* The jobs so far, as two ids may name one. */
     struct earlier_counts counts;
+
+    size_t source; /* It has read so many of the ids of --learn-from, */
+    int64_t next;  /* and of the next one the jobs below this number. */
+    size_t taught; /* How many settings it has passed on. */
 };
 
 static struct setting *setting_at(struct lesson *lesson, const double *point)
@@ -39,8 +45,9 @@ static struct setting *setting_at(struct lesson *lesson, const double *point)
 }
 
 /* A trial that lacks the metric may have been written to report another, so it is not bad. */
-static void add_trial(struct lesson *lesson, const struct job *job)
+static void add_trial(struct job *job, void *data)
 {
+    struct lesson *lesson = data;
     const struct objective *objective = &lesson->batch->base.request.objective;
     struct score alone = {0};
     score_add(&alone, job, objective);
@@ -66,44 +73,66 @@ static void add_trial(struct lesson *lesson, const struct job *job)
 }
 
 /* If no trial of a sweep is done, its script was broken, and its failures teach nothing. */
-static void add_sweep(struct lesson *lesson, struct job_id id)
+static bool add_sweep(struct lesson *lesson, struct job_id id, const struct slice *slice)
 {
     struct batch *other = batch_open(lesson->batch->owner, id.batch);
     if (!other || other->removed)
-        return;
+        return true;
+    struct selection ended = {id.number, JOB_STATES_FINAL, .next = lesson->next};
+    if (other->counts[JOB_DONE] > 0 && !selection_each(other, &ended, slice, add_trial, lesson)) {
+        lesson->next = ended.next;
+        return false;
+    }
     int64_t counts[JOB_STATE_COUNT];
     batch_count(other, id.number, counts);
     lesson->counts.unfinished += job_count_in(counts, JOB_STATES_UNFINISHED);
-    struct job_id next = id;
-    for (; other->counts[JOB_DONE] > 0 &&
-           (next.number = store_next_job(other->owner->store, next, JOB_STATES_FINAL)) >= 0 &&
-           (!id.number || next.number == id.number);
-         next.number++) {
-        struct job *job = job_open(other, next.number);
-        add_trial(lesson, job);
-        job_close(job);
-    }
+    lesson->next = 0;
+    return true;
 }
 
-struct earlier_counts earlier_teach(const struct batch *batch, const struct trials *trials,
-                                    uint64_t history_key, struct tpe *tpe)
+struct lesson *lesson_create(const struct batch *batch, const struct trials *trials,
+                             const struct space *space, uint64_t history_key)
 {
-    struct lesson lesson = {batch, space_create(trials), .history_key = history_key,
-                            .own_hash = hash_settings(&batch->base.request, trials)};
-    space_dimensions(lesson.space, &lesson.dimensions);
-    for (size_t i = 0; i < batch->base.request.learn_from_count; i++)
-        add_sweep(&lesson, batch->base.request.learn_from[i]);
-    for (size_t i = 0; i < lesson.count; i++) {
-        struct tpe_result result = score_result(&lesson.settings[i]->score);
-        result.foreign = lesson.settings[i]->same < trials_repeats(trials);
-        lesson.counts.taken += !result.foreign;
+    struct lesson *lesson = xcalloc(1, sizeof *lesson);
+    *lesson =
+        (struct lesson){batch, space, .repeats = trials_repeats(trials), .history_key = history_key,
+                        .own_hash = hash_settings(&batch->base.request, trials)};
+    space_dimensions(space, &lesson->dimensions);
+    return lesson;
+}
+
+void lesson_destroy(struct lesson *lesson)
+{
+    if (!lesson)
+        return;
+    for (size_t i = lesson->taught; i < lesson->count; i++)
+        free(lesson->settings[i]);
+    free(lesson->settings);
+    map_free(&lesson->by_point);
+    map_free(&lesson->seen);
+    free(lesson);
+}
+
+bool lesson_teach(struct lesson *lesson, struct tpe *tpe, const struct slice *slice)
+{
+    const struct request *request = &lesson->batch->base.request;
+    for (; lesson->source < request->learn_from_count; lesson->source++)
+        if (!slice_has_time(slice) ||
+            !add_sweep(lesson, request->learn_from[lesson->source], slice))
+            return false;
+    for (; lesson->taught < lesson->count && slice_has_time(slice); lesson->taught++) {
+        struct setting *setting = lesson->settings[lesson->taught];
+        struct tpe_result result = score_result(&setting->score);
+        result.foreign = setting->same < lesson->repeats;
+        lesson->counts.taken += !result.foreign;
         if (tpe)
-            tpe_tell(tpe, i, lesson.settings[i]->point, result);
-        free(lesson.settings[i]);
+            tpe_tell(tpe, lesson->taught, setting->point, result);
+        free(setting);
     }
-    free(lesson.settings);
-    map_free(&lesson.by_point);
-    map_free(&lesson.seen);
-    space_destroy(lesson.space);
-    return lesson.counts;
+    return lesson->taught == lesson->count;
+}
+
+struct earlier_counts lesson_counts(const struct lesson *lesson)
+{
+    return lesson->counts;
 }

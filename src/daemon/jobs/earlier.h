@@ -14,9 +14,17 @@ struct earlier_counts {
 /* The keys of earlier settings are below this. */
 #define FIRST_OWN_KEY (UINT64_C(1) << 48)
 
+struct lesson;
+
 /*
- * Tells `tpe` of the earlier trials, unless it is NULL. The batch need not have been added yet.
- * `history_key` identifies its command.
+ * Begins to gather for a batch, which need not have been added yet. `history_key` identifies its
+ * command. The batch and its trials and space must outlast the lesson.
  */
-struct earlier_counts earlier_teach(const struct batch *batch, const struct trials *trials,
-                                    uint64_t history_key, struct tpe *tpe);
+struct lesson *lesson_create(const struct batch *batch, const struct trials *trials,
+                             const struct space *space, uint64_t history_key);
+void lesson_destroy(struct lesson *lesson);
+
+/* Tells `tpe` of the earlier trials, unless it is NULL. Returns false if the slice ended first. */
+bool lesson_teach(struct lesson *lesson, struct tpe *tpe, const struct slice *slice);
+
+struct earlier_counts lesson_counts(const struct lesson *lesson);

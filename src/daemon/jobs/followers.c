@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 
-/* A follower looks at so many trials in an iteration, and only if fewer of its jobs are ready. */
-enum { SLICE = 250 };
+/* A follower looks at more trials only if fewer than this many of its jobs are ready. */
+enum { ENOUGH_READY = 250 };
 
 #define followers_each(each, leader)                                                               \
     list_each (each, followers_of(leader), struct batch, follower_link)
@@ -15,12 +15,6 @@ static const struct list *followers_of(const struct batch *leader)
     return followers ? followers : &none;
 }
 
-static void on_timer(struct ev_loop *ev, ev_timer *timer, int events)
-{
-    (void)ev, (void)events;
-    batch_mark_changed(timer->data);
-}
-
 static void follower_open(struct batch *batch)
 {
     struct map *by_leader = &batch->owner->followers;
@@ -30,8 +24,6 @@ static void follower_open(struct batch *batch)
                 followers = xcalloc(1, sizeof *followers));
     list_append(followers, &batch->follower_link);
     batch->following.open = true;
-    ev_timer_init(&batch->following.timer, on_timer, 0, 0);
-    batch->following.timer.data = batch;
 }
 
 void follower_close(struct batch *batch)
@@ -45,7 +37,6 @@ void follower_close(struct batch *batch)
         map_remove(by_leader, batch->base.request.after_each.batch);
         free(followers);
     }
-    ev_timer_stop(batch->owner->loop->ev, &batch->following.timer);
     batch->following = (struct following){0};
 }
 
@@ -96,7 +87,14 @@ static bool may_have_ended(const struct batch *leader, int64_t number)
     for (size_t i = 0; i < leader->ended_count; i++)
         if (leader->ended[i] == number)
             return true;
-    return leader->record.lone || number > leader->record.size || has_ended_in_bulk(leader);
+    return (leader->record.lone && batch_is_finished(leader)) || number > leader->record.size ||
+           has_ended_in_bulk(leader);
+}
+
+static void conclude_again(struct batch *batch)
+{
+    batch->following.concluded = false;
+    batch->following.swept = 0;
 }
 
 /* A search may have reached its target, or have been given another --max-trials. */
@@ -104,7 +102,7 @@ static void match_size(struct batch *batch, const struct batch *leader)
 {
     if (leader->record.size > batch->record.size && !batch_is_finished(batch)) {
         batch_extend(batch, leader->record.size);
-        batch->following.concluded = false;
+        conclude_again(batch);
     }
     batch_truncate(batch, leader->record.size);
 }
@@ -113,8 +111,10 @@ void followers_notify(struct batch *leader)
 {
     followers_each (batch, leader) {
         if (follows_one_trial(batch, leader)) {
-            if (may_have_ended(leader, batch->base.request.after_each.number))
-                examine(batch, leader, 1);
+            if (may_have_ended(leader, batch->base.request.after_each.number)) {
+                batch->following.caught_up = false;
+                batch_defer(batch);
+            }
             continue;
         }
         batch_mark_changed(batch);
@@ -125,45 +125,42 @@ void followers_notify(struct batch *leader)
     }
 }
 
-/* Looks at up to `limit` more of the leader's trials that have ended. */
-static void scan(struct batch *batch, struct batch *leader, int64_t limit)
+/* Looks at the next of the leader's trials that has ended. */
+static void scan(struct batch *batch, struct batch *leader)
 {
     struct following *following = &batch->following;
     following->caught_up = !leader || follows_one_trial(batch, leader);
     if (!following->caught_up) {
         batch_truncate(batch, leader->record.size);
+        int64_t next = batch_next_row(leader, following->examined + 1, JOB_STATES_FINAL);
+        following->caught_up = next < 0 || next > batch->record.size;
+        if (!following->caught_up)
+            examine(batch, leader, following->examined = next);
     } else if (leader) {
         examine(batch, leader, 1);
         following->concluded = true;
     }
-    while (!following->caught_up && limit-- > 0) {
-        struct job_id from = {leader->record.id, following->examined + 1};
-        int64_t next = store_next_job(batch->owner->store, from, JOB_STATES_FINAL);
-        following->caught_up = next < 0 || next > batch->record.size;
-        if (!following->caught_up)
-            examine(batch, leader, following->examined = next);
-    }
 }
 
-/* Fails the jobs of trials that ended in bulk. Those of unfinished trials first get rows. */
-static void conclude(struct batch *batch)
+/* Takes one step in failing the jobs of trials that ended in bulk. */
+static void conclude(struct batch *batch, struct batch *leader)
 {
-    struct store *store = batch->owner->store;
-    struct batch *leader = batch_leader(batch);
-    struct job_id next = {batch->base.request.after_each.batch, 0};
-    batch->following.concluded = true;
-    for (; leader && (next.number = store_next_job(store, next, JOB_STATES_UNFINISHED)) >= 0 &&
-           next.number <= batch->record.size;
-         next.number++) {
-        struct job *job = job_open(batch, next.number);
+    int64_t number = batch_next_row(batch, batch->following.swept, JOB_STATES_WAITING);
+    if (number >= 0) {
+        batch->following.swept = number + 1;
+        examine(batch, leader, number);
+        return;
+    }
+    /* The jobs of unfinished trials get rows, which sets them apart from the rest. */
+    while (leader && (number = batch_next_row(leader, number + 1, JOB_STATES_UNFINISHED)) >= 0 &&
+           number <= batch->record.size) {
+        struct job *job = job_open(batch, number);
         if (!job->has_row)
             job_admit(job);
         job_close(job);
     }
-    next = (struct job_id){batch->record.id, 0};
-    for (; (next.number = store_next_job(store, next, JOB_STATES_WAITING)) >= 0; next.number++)
-        examine(batch, leader, next.number);
     batch_apply_to_rowless(batch, ON_DEPENDENCY_FAILED);
+    batch->following.concluded = true;
 }
 
 /* A leader that is not in memory has finished. One that is may have ends still to tell. */
@@ -171,70 +168,70 @@ static bool may_conclude(const struct batch *batch)
 {
     const struct batch *leader =
         map_get(&batch->owner->batches, batch->base.request.after_each.batch);
-    return !leader ||
-           (leader->ended_count == 0 && (batch_is_finished(leader) || has_ended_in_bulk(leader)));
+    return !leader || leader->removed ||
+           (leader->ended_count == 0 && !leader->locked_by &&
+            (batch_is_finished(leader) || has_ended_in_bulk(leader)));
 }
 
-void follower_advance(struct batch *batch)
+bool follower_review(struct batch *batch)
 {
-    struct following *following = &batch->following;
+    const struct following *following = &batch->following;
     if (batch->kind != BATCH_EACH || batch_is_finished(batch))
-        return;
+        return false;
     if (!following->open)
         follower_open(batch);
-    if (!following->caught_up && batch_count_resident_queued(batch) < SLICE)
-        scan(batch, batch_leader(batch), SLICE);
-    if (!following->caught_up && batch_count_resident_queued(batch) < SLICE)
-        ev_timer_start(batch->owner->loop->ev, &following->timer);
-    if (following->caught_up && !following->concluded && may_conclude(batch))
-        conclude(batch);
+    return following->caught_up ? !following->concluded && may_conclude(batch)
+                                : batch_count_resident_queued(batch) < ENOUGH_READY;
 }
 
-void followers_detach(struct batch *leader)
+void follower_advance(struct batch *batch, const struct slice *slice)
+{
+    while (follower_review(batch) && slice_has_time(slice))
+        (batch->following.caught_up ? conclude : scan)(batch, batch_leader(batch));
+}
+
+bool followers_detach(struct batch *leader, const struct slice *slice)
 {
     followers_each (batch, leader) {
-        if (!batch->following.caught_up)
-            scan(batch, leader, INT64_MAX);
+        while (!batch->following.caught_up && !batch_is_finished(batch)) {
+            if (!slice_has_time(slice))
+                return false;
+            scan(batch, leader);
+        }
         batch_mark_changed(batch);
     }
+    return true;
 }
 
-static void withdraw_if_unfinished(struct batch *batch, struct batch *leader, int64_t number)
+void followers_rewind(struct batch *batch)
 {
-    int64_t trial = followed_number(batch, leader, number), counts[JOB_STATE_COUNT];
-    batch_count(leader, trial, counts);
-    if (job_count_in(counts, JOB_STATES_UNFINISHED) == 0)
-        return;
-    store_write_values(batch->owner->store, batch->record.id, number, NULL);
-    job_withdraw(batch, number);
+    batch->following = (struct following){batch->following.open};
+    followers_each (follower, batch)
+        if (!follows_one_trial(follower, batch))
+            conclude_again(follower);
 }
 
-void followers_withdraw(struct batch *leader, int64_t number)
+static void withdraw_if_waiting(struct batch *batch, int64_t number)
 {
-    followers_each (batch, leader) {
-        bool all = !number || follows_one_trial(batch, leader);
-        struct job_id next = {batch->record.id, all ? 0 : number};
-        for (; (next.number = store_next_job(batch->owner->store, next, JOB_STATES_WAITING)) >= 0 &&
-               (all || next.number == number);
-             next.number++)
-            withdraw_if_unfinished(batch, leader, next.number);
-        batch->following.concluded = follows_one_trial(batch, leader);
+    struct job *job = job_open(batch, number);
+    if (job->has_row && job_state_in(job->record.state, JOB_STATES_WAITING)) {
+        store_write_values(batch->owner->store, batch->record.id, number, NULL);
+        job_evict(job);
+        batch_mark_changed(batch);
     }
+    job_close(job);
 }
 
-static void forget_trial(struct job *job, void *unused)
+void followers_withdraw(const struct job *retried)
 {
-    (void)unused;
-    store_write_values(job->batch->owner->store, job->record.id.batch, job->record.id.number, NULL);
-}
-
-void follower_prepare_retry(struct batch *batch, struct selection selection)
-{
-    follower_close(batch);
-    selection.states &= JOB_STATES_FINAL;
-    /* Without the leader, what its jobs have stored is all that is left of their trials. */
-    if (batch_leader(batch))
-        selection_each(batch, selection, forget_trial, NULL);
+    struct batch *own = retried->batch;
+    int64_t number = retried->record.id.number;
+    /* Without the leader, what a job has stored is all that is left of its trial. */
+    if (batch_leader(own))
+        store_write_values(own->owner->store, own->record.id, number, NULL);
+    followers_each (batch, own)
+        if (followed_number(batch, own, number) == number)
+            withdraw_if_waiting(batch, follows_one_trial(batch, own) ? 1 : number);
 }
 
 uint64_t follower_place(const struct batch *batch)

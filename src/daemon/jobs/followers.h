@@ -10,20 +10,26 @@
 /* Tells a batch's followers of its jobs that have just ended, and of any change in its size. */
 void followers_notify(struct batch *leader);
 
-/* Takes a follower some way through the trials that ended before it was opened. */
-void follower_advance(struct batch *batch);
+/* Call it when the batch has changed. Returns whether follower_advance() has work to do. */
+bool follower_review(struct batch *batch);
 
-/* Has a finished batch's followers take all that they need from it, as it is to be removed. */
-void followers_detach(struct batch *leader);
+/* Takes a follower some way through the trials that it has not been told of. */
+void follower_advance(struct batch *batch, const struct slice *slice);
 
-/* Call it when a follower is removed or freed. follower_advance() opens it again if need be. */
+/*
+ * Has a finished batch's followers take all that they need from it, as it is to be removed. Returns
+ * false if the slice ended first.
+ */
+bool followers_detach(struct batch *leader, const struct slice *slice);
+
+/* Call it when a follower is removed or freed. follower_review() opens it again if need be. */
 void follower_close(struct batch *batch);
 
-/* Call it after trials were retried, so that jobs that have not started wait for them again. */
-void followers_withdraw(struct batch *leader, int64_t number);
+/* Call it when jobs of a batch are retried. It and its followers then look at their trials anew. */
+void followers_rewind(struct batch *batch);
 
-/* Call it before jobs of a follower are retried, so that they wait for their trials anew. */
-void follower_prepare_retry(struct batch *batch, struct selection selection);
+/* Call it for each of those jobs. It waits for its trial again, and its followers wait for it. */
+void followers_withdraw(const struct job *retried);
 
 /*
  * Returns the submit_order at which a follower's jobs stand in the queue, or 0 for their own. They

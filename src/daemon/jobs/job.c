@@ -1,8 +1,10 @@
 #include "daemon/jobs/job.h"
 
 #include "base/alloc.h"
+#include "base/sorted.h"
 #include "base/text.h"
 #include "daemon/jobs/changes.h"
+#include "daemon/jobs/dependents.h"
 
 struct job *job_open(struct batch *batch, int64_t number)
 {
@@ -33,6 +35,11 @@ void job_close(struct job *job)
 static int64_t number_at(struct link *link)
 {
     return list_item(link, struct job, queued_link)->record.id.number;
+}
+
+static bool has_lower_number(struct link *a, struct link *b)
+{
+    return number_at(a) < number_at(b);
 }
 
 bool job_must_run_alone(const struct job *job)
@@ -69,14 +76,8 @@ void job_make_resident(struct job *job)
     if (job->record.state != JOB_QUEUED)
         return;
 
-    /* A job that is queued again usually belongs at the front, and a new one at the back. */
-    struct list *queued = &job_revision(job)->queued;
-    struct link *after = queued->last;
-    if (after && number < number_at(queued->first))
-        after = NULL;
-    while (after && number_at(after) > number)
-        after = after->previous;
-    list_insert(queued, after, &job->queued_link);
+    struct revision *revision = job_revision(job);
+    sorted_insert(&revision->queued, &revision->queued_finger, &job->queued_link, has_lower_number);
     job_reset_candidate(job);
 }
 
@@ -88,8 +89,9 @@ static void evict(struct job *job, enum job_state state)
     job->resident = false;
     job->batch->rowless_resident -= !job->has_row;
     map_remove(&job->batch->resident, job->record.id.number);
+    struct revision *revision = job_revision(job);
     if (state == JOB_QUEUED)
-        list_remove(&job_revision(job)->queued, &job->queued_link);
+        sorted_remove(&revision->queued, &revision->queued_finger, &job->queued_link);
 }
 
 void job_evict(struct job *job)
@@ -99,7 +101,7 @@ void job_evict(struct job *job)
 
 json_t *job_attempt_options(const struct job *job, const struct attempt_record *attempt)
 {
-    return attempt && attempt->options ? attempt->options : batch_detail(job->batch)->spec.options;
+    return attempt && attempt->options ? attempt->options : batch_spec(job->batch)->options;
 }
 
 const struct param_vector *job_params(struct job *job)
@@ -136,14 +138,6 @@ void job_set_revision(struct job *job, const struct revision *revision)
     evict(job, job->record.state);
     job->record.revision = revision->number;
     job_admit(job);
-}
-
-void job_withdraw(struct batch *batch, int64_t number)
-{
-    struct job *job = job_open(batch, number);
-    job_evict(job);
-    job_close(job);
-    batch_mark_changed(batch);
 }
 
 void job_add_attempt(struct job *job)
@@ -242,7 +236,7 @@ bool job_apply(struct job *job, enum job_event event, enum job_reason reason)
     job_admit(job);
     if (job_state_is_final(job->record.state) && !batch->record.lone) {
         APPEND(batch->ended, batch->ended_count) = job->record.id.number;
-        batch_mark_dependents(batch, job->record.id.number);
+        dependents_wake(batch, job->record.id.number);
     }
     return true;
 }
@@ -269,9 +263,18 @@ static int64_t next_rowless(const struct batch *batch)
                               (struct job_id){batch->record.id, batch->cursor});
 }
 
+int64_t batch_next_row(const struct batch *batch, int64_t from, unsigned states)
+{
+    /* The counts often show that there is none, which would take a scan of all the rows to see. */
+    int64_t rowless = job_state_in(batch->record.rest, states) ? batch->rowless : 0;
+    return from <= batch->last_row && job_count_in(batch->counts, states) > rowless
+               ? store_next_job(batch->owner->store, (struct job_id){batch->record.id, from},
+                                states)
+               : -1;
+}
+
 int64_t batch_first_in(struct batch *batch, enum job_state state)
 {
-    struct job_id from = {batch->record.id, batch_first(batch)};
     int64_t first = INT64_MAX;
     revisions_each (revision, batch)
         if (state == JOB_QUEUED && revision->queued.first)
@@ -280,7 +283,7 @@ int64_t batch_first_in(struct batch *batch, enum job_state state)
         return first;
     if (batch->record.rest == state && batch->rowless > 0)
         return batch->cursor = next_rowless(batch);
-    return MAX(store_next_job(batch->owner->store, from, STATE_BIT(state)), from.number);
+    return MAX(batch_next_row(batch, 0, STATE_BIT(state)), batch_first(batch));
 }
 
 void batch_load_queued(struct batch *batch, int count)

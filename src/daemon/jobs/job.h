@@ -40,9 +40,6 @@ void job_admit(struct job *job);
 /* Gives the job another revision, and stores it. */
 void job_set_revision(struct job *job, const struct revision *revision);
 
-/* Takes a waiting job out of the queue, as the trial that it follows is no longer done. */
-void job_withdraw(struct batch *batch, int64_t number);
-
 /* Returns the options that one of the job's attempts ran with, until jobs_settle(). */
 json_t *job_attempt_options(const struct job *job, const struct attempt_record *attempt);
 
@@ -72,6 +69,9 @@ int64_t batch_first_trials(struct batch *batch);
 
 /* Counts the batch's jobs by state. Unless `number` is 0, it counts only that job. */
 void batch_count(struct batch *batch, int64_t number, int64_t counts[JOB_STATE_COUNT]);
+
+/* Returns the first number, starting at `from`, whose row is in one of the states, or -1. */
+int64_t batch_next_row(const struct batch *batch, int64_t from, unsigned states);
 
 /* Returns the number of the batch's first job in a state that some job of it has. */
 int64_t batch_first_in(struct batch *batch, enum job_state state);

@@ -2,11 +2,19 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/sorted.h"
 #include "base/text.h"
+#include "daemon/jobs/search.h"
 
 enum { MOST_BATCHES_COUNTED = 64 };
 
 #define HASH_FIELD(key, field) hash_bytes(key, &(field), sizeof(field))
+
+struct lane {
+    uint64_t key;
+    struct list groups; /* In the order of their first jobs in the queue. */
+    struct link *finger;
+};
 
 uint64_t group_key(const struct revision *revision)
 {
@@ -37,34 +45,124 @@ uint64_t group_key(const struct revision *revision)
     return HASH_FIELD(key, demand->allowed_cpus);
 }
 
-static int64_t id_at(struct link *link)
+static uint64_t lane_key(const struct revision *revision)
 {
-    return list_item(link, struct revision, group_link)->batch->record.id;
+    const struct demand *demand = &revision->demand;
+    const char *parent = revision->batch->parent;
+    uint64_t numbers[] = {
+        demand->kind,
+        demand->gpus,
+        demand->cores,
+        demand->host_mem > 0,
+        demand->gpus ? demand->allowed_gpus : 0,
+    };
+    uint64_t key = HASH_FIELD(hash_text(HASH_SEED, parent ? parent : ""), numbers);
+    return HASH_FIELD(key, demand->allowed_cpus);
 }
 
-static struct list *groups_of(const struct batch *batch)
+struct revision *group_head(const struct demand_group *group)
 {
-    return batch->cluster ? &batch->owner->cluster_groups : &batch->owner->groups;
+    return list_item(group->revisions.first, struct revision, group_link);
+}
+
+static struct demand_group *group_at(struct link *lane_link)
+{
+    return list_item(lane_link, struct demand_group, lane_link);
+}
+
+const struct demand_group *lane_head(const struct demand_group *group)
+{
+    return group_at(group->lane->groups.first);
+}
+
+static bool revision_precedes(struct link *a, struct link *b)
+{
+    return list_item(a, struct revision, group_link)->batch->record.id <
+           list_item(b, struct revision, group_link)->batch->record.id;
+}
+
+static bool group_precedes(struct link *a, struct link *b)
+{
+    const struct revision *x = group_head(group_at(a)), *y = group_head(group_at(b));
+    return x->request.priority != y->request.priority ? x->request.priority > y->request.priority
+                                                      : revision_key(x) < revision_key(y);
+}
+
+static struct list *list_of(struct jobs *jobs, const struct demand_group *group)
+{
+    return !group->lane     ? &jobs->cluster_groups
+           : group->distant ? &jobs->distant_groups
+                            : &jobs->groups;
+}
+
+static void set_distant(struct jobs *jobs, struct demand_group *group, bool distant)
+{
+    if (distant == group->distant)
+        return;
+    list_remove(list_of(jobs, group), &group->link);
+    group->distant = distant;
+    list_append(list_of(jobs, group), &group->link);
+}
+
+/* Call it when the group's first revision has changed. A group with none leaves its lane. */
+static void move_in_lane(struct jobs *jobs, struct demand_group *group, bool is_new)
+{
+    struct lane *lane = group->lane;
+    if (!lane)
+        return;
+    if (!is_new)
+        sorted_remove(&lane->groups, &lane->finger, &group->lane_link);
+    if (group->revisions.first)
+        sorted_insert(&lane->groups, &lane->finger, &group->lane_link, group_precedes);
+
+    /* Apart from this group, only the one on either side of the boundary can have crossed it. */
+    bool near = false;
+    struct link *link = lane->groups.first;
+    for (int position = 0; link && position <= LANE_LOOKAHEAD; position++, link = link->next) {
+        near |= group_at(link) == group && position < LANE_LOOKAHEAD;
+        set_distant(jobs, group_at(link), position == LANE_LOOKAHEAD);
+    }
+    set_distant(jobs, group, !near);
+}
+
+static struct lane *lane_open(const struct revision *revision)
+{
+    struct map *lanes = &revision->batch->owner->lanes_by_key;
+    uint64_t key = lane_key(revision);
+    struct lane *lane = map_get(lanes, key);
+    if (!lane) {
+        map_put(lanes, key, lane = xcalloc(1, sizeof *lane));
+        lane->key = key;
+    }
+    return lane;
 }
 
 static void join_group(struct revision *revision)
 {
-    struct batch *batch = revision->batch;
+    struct jobs *jobs = revision->batch->owner;
     uint64_t key = group_key(revision);
-    struct demand_group *group = map_get(&batch->owner->groups_by_key, key);
+    struct demand_group *group = map_get(&jobs->groups_by_key, key);
     if (!group) {
-        group = xcalloc(1, sizeof *group);
+        map_put(&jobs->groups_by_key, key, group = xcalloc(1, sizeof *group));
         group->key = key;
-        map_put(&batch->owner->groups_by_key, key, group);
-        list_append(groups_of(batch), &group->link);
+        group->lane = revision->batch->cluster ? NULL : lane_open(revision);
+        list_append(list_of(jobs, group), &group->link);
     }
-    struct link *after = group->revisions.last;
-    if (after && batch->record.id < id_at(group->revisions.first))
-        after = NULL;
-    while (after && id_at(after) > batch->record.id)
-        after = after->previous;
-    list_insert(&group->revisions, after, &revision->group_link);
+    sorted_insert(&group->revisions, &group->finger, &revision->group_link, revision_precedes);
     revision->group = group;
+    if (group_head(group) == revision)
+        move_in_lane(jobs, group, group->revisions.count == 1);
+}
+
+static void group_destroy(struct jobs *jobs, struct demand_group *group)
+{
+    map_remove(&jobs->groups_by_key, group->key);
+    list_remove(list_of(jobs, group), &group->link);
+    if (group->lane && !group->lane->groups.first) {
+        map_remove(&jobs->lanes_by_key, group->lane->key);
+        free(group->lane);
+    }
+    free(group);
 }
 
 void queue_leave(struct revision *revision)
@@ -72,13 +170,13 @@ void queue_leave(struct revision *revision)
     struct demand_group *group = revision->group;
     if (!group)
         return;
-    list_remove(&group->revisions, &revision->group_link);
+    bool was_head = group_head(group) == revision;
+    sorted_remove(&group->revisions, &group->finger, &revision->group_link);
     revision->group = NULL;
-    if (group->revisions.count > 0)
-        return;
-    map_remove(&revision->batch->owner->groups_by_key, group->key);
-    list_remove(groups_of(revision->batch), &group->link);
-    free(group);
+    if (was_head)
+        move_in_lane(revision->batch->owner, group, false);
+    if (!group->revisions.first)
+        group_destroy(revision->batch->owner, group);
 }
 
 static int width_of(const struct revision *revision)
@@ -116,13 +214,18 @@ static void set_alarm(struct revision *revision)
     ev_periodic_start(jobs->loop->ev, &alarm->watcher);
 }
 
+bool batch_is_busy(const struct batch *batch)
+{
+    return batch->locked_by || batch->halting || search_is_opening(batch);
+}
+
 static void update_revision(struct revision *revision)
 {
     struct batch *batch = revision->batch;
     int limit = batch->base.request.max_parallel;
     bool early = revision_is_early(revision);
     bool ready = revision_queued(revision) > 0 && batch->record.ready && !batch->suspended &&
-                 !early && (!limit || batch->counts[JOB_RUNNING] < limit);
+                 !batch_is_busy(batch) && !early && (!limit || batch->counts[JOB_RUNNING] < limit);
     revision_drop_alarm(revision);
     if (early && revision_queued(revision) > 0)
         set_alarm(revision);
@@ -141,11 +244,6 @@ void queue_update(struct batch *batch)
         update_revision(revision);
 }
 
-struct revision *group_head(const struct demand_group *group)
-{
-    return list_item(group->revisions.first, struct revision, group_link);
-}
-
 int64_t group_queued(const struct demand_group *group)
 {
     int64_t count = 0;
@@ -155,7 +253,7 @@ int64_t group_queued(const struct demand_group *group)
             int limit = batch->base.request.max_parallel;
             int64_t queued = revision_queued(revision);
             count += limit ? MIN(queued, limit - batch->counts[JOB_RUNNING]) : queued;
-            count += batch->for_head ? batch_detail(batch)->spec.head.backlog : 0;
+            count += batch->for_head ? batch_spec(batch)->head.backlog : 0;
         }
     return count;
 }

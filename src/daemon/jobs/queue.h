@@ -3,6 +3,9 @@
  * which the oldest batch comes first. If the first job of a group does not fit, no later one does,
  * so the scheduler sees only the first. A decision is therefore as quick with a million jobs as
  * with one.
+ *
+ * Groups that differ only in priority, sizes of memory or command form a lane. The scheduler sees
+ * only the first groups of each lane, so a decision is no slower if every job is a group by itself.
  */
 #pragma once
 
@@ -11,10 +14,16 @@
 /* Auto jobs of one group differ in size, so the scheduler sees this many of them. */
 enum { AUTO_LOOKAHEAD = 12 };
 
+enum { LANE_LOOKAHEAD = 64 };
+
 struct demand_group {
     uint64_t key;
     struct list revisions;
+    struct link *finger; /* See base/sorted.h. */
     struct link link;
+    struct lane *lane; /* It is NULL with --dask. */
+    struct link lane_link;
+    bool distant; /* It is not among the first of its lane. */
 };
 
 /* Adds each revision to its group if one of its jobs could start now, and removes it otherwise. */
@@ -26,6 +35,9 @@ void queue_leave(struct revision *revision);
 /* Counts its queued jobs, less those that still wait for the trials that they follow. */
 int64_t revision_queued(const struct revision *revision);
 
+/* Whether the batch is out of the queue for a moment, while long work is done on it. */
+bool batch_is_busy(const struct batch *batch);
+
 /* Whether the time of --start-at has yet to come. */
 bool revision_is_early(const struct revision *revision);
 
@@ -33,6 +45,9 @@ bool revision_is_early(const struct revision *revision);
 uint64_t group_key(const struct revision *revision);
 
 struct revision *group_head(const struct demand_group *group);
+
+/* Returns the first group of a distant group's lane. */
+const struct demand_group *lane_head(const struct demand_group *group);
 
 #define group_each(each, group) list_each (each, &(group)->revisions, struct revision, group_link)
 

@@ -4,11 +4,15 @@
 #include "daemon/jobs/changes.h"
 #include "daemon/jobs/queue.h"
 
+static struct revision_record record_of(const struct revision *revision)
+{
+    return revision->record.options ? revision->record
+                                    : revision_of_spec(batch_spec(revision->batch));
+}
+
 struct revision_record revision_copy_record(const struct revision *revision)
 {
-    struct revision_record record = revision->record.options
-                                        ? revision->record
-                                        : revision_of_spec(&batch_detail(revision->batch)->spec);
+    struct revision_record record = record_of(revision);
     json_incref(record.options);
     json_incref(record.scope_gpus);
     json_incref(record.devices);
@@ -17,15 +21,14 @@ struct revision_record revision_copy_record(const struct revision *revision)
 
 json_t *revision_options(const struct revision *revision)
 {
-    return revision->record.options ? revision->record.options
-                                    : batch_detail(revision->batch)->spec.options;
+    return record_of(revision).options;
 }
 
 struct revision *draft_create(struct batch *batch, struct revision_record record, struct error *err)
 {
     struct revision *draft = xcalloc(1, sizeof *draft);
     *draft = (struct revision){.batch = batch, .record = record};
-    if (revision_read(draft, &batch_detail(batch)->spec, err) == 0)
+    if (revision_read(draft, batch_spec(batch), err) == 0)
         return draft;
     draft_destroy(draft);
     return NULL;

@@ -6,8 +6,15 @@
 
 #include "daemon/jobs/score.h"
 
-/* Chooses and stores the values of a job that is about to start, unless it has them. */
-void search_draw(struct job *job);
+/*
+ * Chooses and stores the values of a job that is about to start, unless it has them. Returns false
+ * if the search has many results to read first. Its batch leaves the queue until it has.
+ */
+bool search_draw(struct job *job);
+
+/* Whether it is still reading them. search_advance() goes on with that. */
+bool search_is_opening(const struct batch *batch);
+void search_advance(struct batch *batch, const struct slice *slice);
 
 /* Takes note of the score of the setting that a job belongs to. */
 void search_tell(struct batch *batch, int64_t number, const struct score *score);

@@ -4,7 +4,7 @@
 #include "daemon/jobs/job.h"
 
 /* Sums of these do not depend on the order of their terms. */
-static uint64_t hash_pair(const char *name, const char *value)
+uint64_t hash_pair(const char *name, const char *value)
 {
     uint64_t hash = hash_text(hash_text(HASH_SEED, name), value);
     return hash_bytes(HASH_SEED, &hash, sizeof hash);

@@ -3,6 +3,7 @@
 
 #include "daemon/jobs/batch.h"
 
+uint64_t hash_pair(const char *name, const char *value);
 uint64_t hash_params(const json_t *params);
 
 /* Besides the command, these decide what a trial runs. A hash keeps secrets out of the history. */

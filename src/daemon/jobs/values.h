@@ -5,7 +5,7 @@
  *   - A search stores {"values", "point"} under the index of each setting that it has drawn.
  *   - A batch with --after-each stores {"values", "params", "ready"?, "machine"?} under a job's
  *     number, when that job's trial has ended.
- *   - The key -1 has the best setting: see best.h.
+ *   - Negative keys are for the best setting: see best.h.
  */
 #pragma once
 

@@ -39,24 +39,14 @@ struct answer {
     struct map sent; /* the jobs in the page, by job_id_key() */
 };
 
-static json_t *select_members(const json_t *object, const json_t *names)
-{
-    json_t *selected = json_object(), *name;
-    size_t i;
-    json_array_foreach (names, i, name)
-        if (get(object, text_of(name)))
-            json_object_set_nocheck(selected, text_of(name), get(object, text_of(name)));
-    return selected;
-}
-
 static void add_view(struct answer *answer, struct batch *batch, int64_t number)
 {
     json_t *view = view_with_end(&answer->outlook, batch, number), *history = json_array();
-    json_t *brief = select_members(view, get(answer->request, "members")), *attempt;
+    json_t *brief = view_select(view, get(answer->request, "members")), *attempt;
     size_t i;
     json_array_foreach (get(view, "history"), i, attempt)
         json_array_append_new(history,
-                              select_members(attempt, get(answer->request, "attempt_members")));
+                              view_select(attempt, get(answer->request, "attempt_members")));
     put(brief, "history", history);
     if (batch->parent)
         put_bool(brief, "nested", true);
@@ -128,8 +118,10 @@ static void add_changes(struct answer *answer)
     put(answer->reply, "batches", json_object());
     if (answer->only)
         add_batch(answer, answer->only->record.id);
-    for (number = missed ? next : number;
-         answer->sent.count < PAGE && changes_get(server->jobs, number, &id); number++)
+    struct slice slice = slice_begin_long();
+    for (number = missed ? next : number; answer->sent.count < PAGE && slice_has_time(&slice) &&
+                                          changes_get(server->jobs, number, &id);
+         number++)
         add_change(answer, id);
     if (number == next)
         add_running(answer);

@@ -23,6 +23,7 @@ struct client {
     struct link link;
     json_t *deferred; /* A request that is tried again after each sample of the GPUs. */
     uint64_t sample_needed;
+    struct continuation *continuation; /* Its request that takes several iterations, or NULL. */
 
     json_t *watch; /* A "watch" request, which is answered when its job or batch changes. */
     double watch_since;

@@ -1,26 +1,49 @@
-/* The requests by which users change work that they have submitted. */
+/*
+ * The requests by which users change work that they have submitted. Each goes through the stages at
+ * the end of this file, and takes every id through one stage before it begins the next.
+ */
 #include <inttypes.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "daemon/cluster/supervision.h"
+#include "daemon/dispatch/events.h"
 #include "daemon/dispatch/finished.h"
 #include "daemon/jobs/dependencies.h"
 #include "daemon/jobs/paths.h"
+#include "daemon/requests/continuation.h"
 #include "daemon/requests/edit.h"
 #include "daemon/requests/gpu_options.h"
 #include "model/edit.h"
 
-struct target {
+struct control {
     struct server *server;
-    struct batch *batch;
-    struct job_id id;
+    const struct action *action;
     const json_t *request;
     json_t *reply, *additions;
+    struct target *targets; /* One for each id, as they were given. */
+    struct target **by_id;
+    size_t count;
+
+    size_t stage, next; /* The stage that it is in, and how many targets are through that. */
+    int result;
+    struct error failure;
+};
+
+struct target {
+    struct control *control;
+    const char *text;
+    struct job_id id;
+    struct batch *batch;
+    bool has_lock;
+    bool begun; /* The action has had a slice. */
     int64_t counts[JOB_STATE_COUNT];
     struct selection selection; /* The jobs that the action is for. */
-    struct edit edit;           /* It is zeroed unless the request has options. */
+    struct edit *edit;          /* It is NULL unless the request has options. */
 };
+
+/* Returns what a handler does. After ANSWER_LATER, it is called again with the next slice. */
+typedef int target_step(struct target *target, const struct slice *slice, struct error *err);
 
 /* Jobs that may now start must not be placed by an old sample of the GPUs. */
 static void await_sample(const struct target *target)
@@ -28,31 +51,43 @@ static void await_sample(const struct target *target)
     struct batch *batch = target->batch;
     revisions_each (revision, batch)
         if (revision->demand.gpus > 0 && !batch->cluster) {
-            batch_await_sample(batch, monitor_want(target->server->monitor, false));
+            batch_await_sample(batch, monitor_want(target->control->server->monitor, false));
             return;
         }
 }
 
-static int64_t apply(struct target *target, enum job_event event)
+static bool apply(struct target *target, enum job_event event, const struct slice *slice)
 {
-    return batch_apply_to(target->batch, event, target->selection);
+    return batch_apply_to(target->batch, event, &target->selection, slice);
 }
 
 static int64_t stop(struct target *target, enum stop why)
 {
+    struct attempts *attempts = target->control->server->attempts;
+    struct selection running = {target->id.number, STATE_BIT(JOB_RUNNING)};
     int64_t count = 0;
-    attempts_each (attempt, target->server->attempts)
-        if (attempt->job->batch == target->batch &&
-            (!target->id.number || attempt->job->record.id.number == target->id.number)) {
+    attempts_each (attempt, attempts)
+        if (selection_has(target->batch, running, attempt->job)) {
             attempt_stop(attempt, why);
             count++;
         }
-    return count + clusters_stop(target->server->attempts->clusters, target->id, why);
+    return count + clusters_stop(attempts->clusters, target->id, why);
 }
 
-static int64_t cancel(struct target *target)
+static bool cancel_waiting(struct target *target, const struct slice *slice)
 {
-    return apply(target, ON_CANCEL) + stop(target, STOP_CANCEL);
+    return apply(target, ON_CANCEL, slice);
+}
+
+/* Between slices, a running job could queue again, and another machine could start one. */
+static bool cancel(struct target *target, const struct slice *slice)
+{
+    bool done = cancel_waiting(target, slice);
+    if (!target->begun)
+        target->selection.changed += stop(target, STOP_CANCEL);
+    else if (done)
+        stop(target, STOP_CANCEL);
+    return done;
 }
 
 static int check_hold(struct target *target, struct error *err)
@@ -64,25 +99,20 @@ static int check_hold(struct target *target, struct error *err)
                   target->counts[JOB_RUNNING] ? "; 'berth cancel' ends it" : "");
 }
 
-static int64_t hold(struct target *target)
+static bool hold(struct target *target, const struct slice *slice)
 {
-    return apply(target, ON_HOLD);
+    return apply(target, ON_HOLD, slice);
 }
 
-static int64_t release(struct target *target)
+static bool release(struct target *target, const struct slice *slice)
 {
-    return apply(target, ON_RELEASE);
+    return apply(target, ON_RELEASE, slice);
 }
 
-static bool is_named(const json_t *request, struct job_id id)
+static bool is_named(const struct control *control, struct job_id id)
 {
-    for (size_t i = 0; i < json_array_size(get(request, "ids")); i++) {
-        struct job_id named;
-        if (job_id_parse(text_of(json_array_get(get(request, "ids"), i)), &named, NULL) == 0 &&
-            named.batch == id.batch)
-            return true;
-    }
-    return false;
+    const struct batch *batch = map_get(&control->server->jobs->batches, id.batch);
+    return batch && batch->locked_by == control;
 }
 
 /* `verb` is what the user would do to the head's job instead. */
@@ -101,32 +131,32 @@ static int check_retry(struct target *target, struct error *err)
     struct label id = job_id_format(target->id);
     if (check_own(target, "retry", err) < 0)
         return -1;
-    target->selection.reasons = get_int(target->request, "reasons");
-    bool only_failed = get_bool(target->request, "failed") || target->selection.reasons;
+    target->selection.reasons = get_int(target->control->request, "reasons");
+    bool only_failed = get_bool(target->control->request, "failed") || target->selection.reasons;
     target->selection.states = only_failed ? STATE_BIT(JOB_FAILED) : JOB_STATES_FINAL;
     if (target->batch->kind == BATCH_RUN)
         return refuse(err, "%s ran in a terminal, with 'berth run'; run it there again", id.text);
     if (job_count_in(target->counts, JOB_STATES_FINAL) == 0)
         return refuse(err, "%s has not finished; wait for it or cancel it first", id.text);
-    if ((batch_readiness(target->batch, &blocker) == DEPENDENCIES_FAILED ||
+    if ((dependency_has_failed(target->batch, &blocker) ||
          (target->id.number &&
           trial_readiness(target->batch, target->id.number, &blocker) == DEPENDENCIES_FAILED)) &&
-        !is_named(target->request, blocker))
+        !is_named(target->control, blocker))
         return refuse(err, "%s runs after %s, which did not finish well; retry that too", id.text,
                       job_id_format(blocker).text);
     return 0;
 }
 
-static int64_t retry(struct target *target)
+static bool retry(struct target *target, const struct slice *slice)
 {
-    if (job_state_in(JOB_DONE, target->selection.states))
+    if (!target->begun && job_state_in(JOB_DONE, target->selection.states))
         finished_retract(target->batch, target->id.number);
-    return jobs_retry(target->batch, &target->selection);
+    return jobs_retry(target->batch, &target->selection, slice);
 }
 
 static int check_not_doomed(const struct target *target, struct error *err)
 {
-    const struct attempt *attempt = attempt_of_job(target->server->attempts, target->id);
+    const struct attempt *attempt = attempt_of_job(target->control->server->attempts, target->id);
     struct label id = job_id_format(target->id);
     if (!attempt || !attempt_is_doomed(attempt))
         return 0;
@@ -150,9 +180,11 @@ static int check_requeue(struct target *target, struct error *err)
                : refuse(err, "%s has finished; 'berth retry %s' queues it again", id.text, id.text);
 }
 
-static int64_t requeue(struct target *target)
+static bool requeue(struct target *target, const struct slice *slice)
 {
-    return stop(target, STOP_REQUEUE);
+    (void)slice;
+    target->selection.changed = stop(target, STOP_REQUEUE);
+    return true;
 }
 
 /* A search can be given more trials once it has finished, and any batch another name. */
@@ -164,7 +196,7 @@ static bool matters_after_end(const json_t *changes)
 
 static int check_edit(struct target *target, struct error *err)
 {
-    const json_t *changes = get(target->request, "options");
+    const json_t *changes = get(target->control->request, "options");
     const char *for_start = changes_find(changes, EDIT_RESOURCES | EDIT_LAUNCH);
     struct label id = job_id_format(target->id);
     bool in_terminal = target->batch->kind == BATCH_RUN;
@@ -194,9 +226,11 @@ static int check_edit(struct target *target, struct error *err)
     return changes_affect(changes, "timeout") ? check_not_doomed(target, err) : 0;
 }
 
-static int64_t count_unfinished(struct target *target)
+static bool count_unfinished(struct target *target, const struct slice *slice)
 {
-    return job_count_in(target->counts, JOB_STATES_UNFINISHED);
+    (void)slice;
+    target->selection.changed = job_count_in(target->counts, JOB_STATES_UNFINISHED);
+    return true;
 }
 
 static int check_rm(struct target *target, struct error *err)
@@ -205,7 +239,7 @@ static int check_rm(struct target *target, struct error *err)
     if (target->id.number)
         return refuse(err, "%s is part of a batch, which is removed whole: berth rm %" PRId64,
                       id.text, target->id.batch);
-    if (target->counts[JOB_RUNNING] > 0)
+    if (target->batch->counts[JOB_RUNNING] > 0)
         return refuse(err, "%s is running; end it first with 'berth cancel %s'", id.text, id.text);
     return 0;
 }
@@ -230,27 +264,34 @@ static bool owns_folder(struct batch *batch)
 }
 
 /* The client deletes the files, because deleting those of a large batch would stall the loop. */
-static int64_t rm(struct target *target)
+static int rm(struct target *target, const struct slice *slice, struct error *err)
 {
     struct batch *batch = target->batch;
+    target->selection.changed = 0;
     if (batch->removed)
         return 0;
+    if (check_rm(target, err) < 0) /* Another machine may have started a job since the check. */
+        return -1;
+    if (!jobs_prepare_removal(batch, slice))
+        return ANSWER_LATER;
     finished_retract(batch, 0);
     json_t *files = json_object();
     put_owned_text(files, "logs", batch_log_folder(batch->owner, batch->record.id));
     put_owned_text(files, "folder", owns_folder(batch) ? batch_folder(batch, 0) : NULL);
     if (batch->cluster)
-        put(files, "archive", json_incref(get(batch_detail(batch)->spec.code, "archive")));
-    jobs_remove(batch->owner, batch);
-    json_array_append_new(get(target->reply, "files"), files);
-    return batch->record.size;
+        put(files, "archive", json_incref(get(batch_spec(batch)->code, "archive")));
+    json_array_append_new(get(target->control->reply, "files"), files);
+    jobs_remove(batch);
+    target->selection.changed = batch->record.size;
+    return 0;
 }
 
 static const struct action {
     const char *name;
     int (*check)(struct target *target, struct error *err);
-    int64_t (*act)(struct target *target);
+    bool (*act)(struct target *target, const struct slice *slice); /* It returns true when done. */
     bool queues, takes_options;
+    target_step *finish;
 } actions[] = {
     {"cancel", NULL, cancel},
     {"hold", check_hold, hold},
@@ -258,47 +299,175 @@ static const struct action {
     {"retry", check_retry, retry, true, true},
     {"requeue", check_requeue, requeue, true, true},
     {"edit", check_edit, count_unfinished, false, true},
-    {"rm", check_rm, rm},
+    {"rm", check_rm, cancel_waiting, .finish = rm},
 };
 
-/* A user who has mended a script and then retries expects the machines to run the new one. */
-static bool ask_to_repack(const struct target *targets, size_t count, json_t *reply)
+/* Every request locks its batches in order of id, so two cannot wait for each other. */
+static int lock(struct target *target, const struct slice *slice, struct error *err)
 {
-    for (size_t i = 0; i < count; i++) {
-        struct batch *batch = targets[i].batch;
-        json_t *code = batch->cluster ? batch_detail(batch)->spec.code : NULL;
-        if (!get_bool(code, "live") || (i > 0 && batch == targets[i - 1].batch))
-            continue;
-        if (!get(reply, "repack"))
-            put(reply, "repack", json_array());
-        json_array_append(get(reply, "repack"), code);
-    }
-    return get(reply, "repack") != NULL;
+    (void)slice;
+    struct control *control = target->control;
+    struct batch *batch = batch_find(control->server->jobs, target->text, &target->id, err);
+    if (!batch)
+        return -1;
+    if (batch->locked_by && batch->locked_by != control)
+        return ANSWER_LATER;
+    target->batch = batch;
+    target->has_lock = !batch->locked_by;
+    if (target->has_lock)
+        batch_lock(batch, control);
+    return 0;
 }
 
-static int prepare(const struct action *action, struct target *target, const char *id,
-                   struct error *err)
+/* A user who has mended a script and then retries expects the machines to run the new one. */
+static void ask_to_repack(const struct target *target)
 {
-    if (!(target->batch = batch_find(target->server->jobs, id, &target->id, err)))
-        return -1;
+    const struct control *control = target->control;
+    json_t *code = target->batch->cluster ? batch_spec(target->batch)->code : NULL;
+    if (!control->action->queues || !get_bool(control->request, "can_repack") ||
+        !get_bool(code, "live") || !target->has_lock)
+        return;
+    if (!get(control->reply, "repack"))
+        put(control->reply, "repack", json_array());
+    json_array_append(get(control->reply, "repack"), code);
+}
+
+static int check(struct target *target, const struct slice *slice, struct error *err)
+{
+    (void)slice;
+    const struct action *action = target->control->action;
     batch_count(target->batch, target->id.number, target->counts);
     target->selection = (struct selection){target->id.number, JOB_STATES_ALL};
-    if (action->check && action->check(target, err) < 0)
-        return -1;
-    if (!action->takes_options || json_array_size(get(target->request, "options")) == 0)
-        return 0;
-    target->edit = (struct edit){target->server, target->batch,     target->request,
-                                 target->reply,  target->additions, target->selection};
-    return edit_plan(&target->edit, err);
+    ask_to_repack(target);
+    return action->check ? action->check(target, err) : 0;
 }
 
-static int64_t carry_out(const struct action *action, struct target *target)
+static int plan(struct target *target, const struct slice *slice, struct error *err)
 {
-    if (target->edit.batch)
-        edit_apply(&target->edit);
-    if (action->queues || target->edit.batch)
+    struct control *control = target->control;
+    if (!control->action->takes_options || json_array_size(get(control->request, "options")) == 0)
+        return 0;
+    if (!target->edit) {
+        target->edit = xcalloc(1, sizeof *target->edit);
+        *target->edit = (struct edit){control->server, target->batch,      control->request,
+                                      control->reply,  control->additions, target->selection};
+    }
+    return edit_plan(target->edit, slice, err);
+}
+
+static int change_options(struct target *target, const struct slice *slice, struct error *err)
+{
+    (void)err;
+    return target->edit ? edit_apply(target->edit, slice) : 0;
+}
+
+static int act(struct target *target, const struct slice *slice, struct error *err)
+{
+    (void)err;
+    bool done = target->control->action->act(target, slice);
+    target->begun = true;
+    return done ? 0 : ANSWER_LATER;
+}
+
+static int finish(struct target *target, const struct slice *slice, struct error *err)
+{
+    const struct control *control = target->control;
+    int result = control->action->finish ? control->action->finish(target, slice, err) : 0;
+    if (result != 0)
+        return result;
+    if (control->action->queues || target->edit)
         await_sample(target);
-    return action->act(target);
+    json_array_append_new(get(control->reply, "changed"), json_integer(target->selection.changed));
+    return 0;
+}
+
+static int unlock(struct target *target, const struct slice *slice, struct error *err)
+{
+    (void)slice, (void)err;
+    if (target->edit)
+        edit_free(target->edit);
+    free(target->edit);
+    if (!target->has_lock)
+        return 0;
+    batch_unlock(target->batch);
+    dispatcher_settle(target->control->server->dispatcher); /* This counts against the slice. */
+    return 0;
+}
+
+/* Every id is checked before any is acted on, so a mistake changes nothing. */
+static const struct stage {
+    target_step *step;
+    bool by_id;   /* It takes the targets in order of id, and not as they were given. */
+    bool changes; /* It is left out if the client must repack its code first. */
+    bool always;  /* It is not left out after a failure. */
+} stages[] = {
+    {lock, .by_id = true},
+    {check},
+    {plan},
+    {change_options, .changes = true},
+    {act, .changes = true},
+    {finish, .changes = true},
+    {unlock, .by_id = true, .always = true},
+};
+
+static bool is_left_out(const struct control *control, const struct stage *stage)
+{
+    return (control->result < 0 && !stage->always) ||
+           (stage->changes && get(control->reply, "repack"));
+}
+
+static int conclude(struct control *control, struct error *err)
+{
+    const char *gpu_mem = options_value(get(control->request, "options"), "gpu-mem");
+    int result = control->result;
+    if (result < 0)
+        *err = control->failure;
+    else if (gpu_mem && streq(gpu_mem, "auto"))
+        reply_notice(control->reply, xstrdup(AUTO_NOTICE));
+    json_decref(control->additions);
+    free(control->targets);
+    free(control->by_id);
+    free(control);
+    return result;
+}
+
+static int proceed(void *state, const struct slice *slice, struct error *err)
+{
+    struct control *control = state;
+    for (; control->stage < LENGTH(stages); control->stage++, control->next = 0) {
+        const struct stage *stage = &stages[control->stage];
+        for (; control->next < control->count && !is_left_out(control, stage); control->next++) {
+            struct target *target =
+                stage->by_id ? control->by_id[control->next] : &control->targets[control->next];
+            int result = slice_has_time(slice) ? stage->step(target, slice, &control->failure)
+                                               : ANSWER_LATER;
+            if (result == ANSWER_LATER)
+                return ANSWER_LATER;
+            control->result = MIN(control->result, result);
+        }
+    }
+    return conclude(control, err);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    int64_t a = (*(struct target *const *)left)->id.batch,
+            b = (*(struct target *const *)right)->id.batch;
+    return (a > b) - (a < b);
+}
+
+static void list_targets(struct control *control)
+{
+    const json_t *ids = get(control->request, "ids");
+    control->count = json_array_size(ids);
+    control->targets = xcalloc(control->count, sizeof *control->targets);
+    control->by_id = xcalloc(control->count, sizeof *control->by_id);
+    for (size_t i = 0; i < control->count; i++) {
+        struct target *target = control->by_id[i] = &control->targets[i];
+        *target = (struct target){control, text_of(json_array_get(ids, i))};
+        job_id_parse(target->text, &target->id, NULL); /* lock() reports a bad one. */
+    }
+    qsort(control->by_id, control->count, sizeof *control->by_id, compare_ids);
 }
 
 /*
@@ -320,31 +489,11 @@ int handle_control(struct client *client, const json_t *request, json_t *reply, 
         !client_has_sample(client))
         return ANSWER_LATER;
 
-    /* Every id is checked before any is acted on, so a mistake changes nothing. */
-    size_t count = json_array_size(get(request, "ids"));
-    struct target *targets = xcalloc(count, sizeof *targets);
-    json_t *additions = json_object();
-    int result = -1;
+    struct control *control = xcalloc(1, sizeof *control);
+    *control = (struct control){client->server, action, request, reply, json_object()};
+    list_targets(control);
     put(reply, "notices", json_array());
-    for (size_t i = 0; i < count; i++) {
-        targets[i] = (struct target){
-            .server = client->server, .request = request, .reply = reply, .additions = additions};
-        if (prepare(action, &targets[i], text_of(json_array_get(get(request, "ids"), i)), err) < 0)
-            goto out;
-    }
-    result = 0;
-    if (action->queues && get_bool(request, "can_repack") && ask_to_repack(targets, count, reply))
-        goto out;
     put(reply, "files", json_array());
     put(reply, "changed", json_array());
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(get(reply, "changed"), json_integer(carry_out(action, &targets[i])));
-    if (options_value(changes, "gpu-mem") && streq(options_value(changes, "gpu-mem"), "auto"))
-        reply_notice(reply, xstrdup(AUTO_NOTICE));
-out:
-    for (size_t i = 0; i < count; i++)
-        edit_free(&targets[i].edit);
-    json_decref(additions);
-    free(targets);
-    return result;
+    return answer_in_slices(client, request, reply, proceed, control, err);
 }

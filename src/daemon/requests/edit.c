@@ -20,7 +20,7 @@ static json_t *changes_of(const struct edit *edit)
 static int resolve_gpus(const struct edit *edit, struct revision_record *record, struct error *err)
 {
     struct batch *batch = edit->batch;
-    const struct batch_spec *spec = &batch_detail(batch)->spec;
+    const struct batch_spec *spec = batch_spec(batch);
     struct gpu_scope scope = {
         batch->owner->machine, spec, attempt_of_token(edit->server->attempts, batch->parent),
         batch->base.scope_gpus, spec->gpus == 0 && !options_value(spec->options, "gpus")};
@@ -113,15 +113,14 @@ static void note_revision(struct job *job, void *selected)
     ((bool *)selected)[job_revision(job)->number] = true;
 }
 
-/* Notes which revisions the selected jobs have. Returns whether any job is selected. */
-static bool find_selected(const struct edit *edit, bool *selected)
+/* Notes which revisions the selected jobs have. Returns false if the slice ended first. */
+static bool find_selected(struct edit *edit, const struct slice *slice)
 {
     struct batch *batch = edit->batch;
-    selection_each(batch, edit->selection, note_revision, selected);
     if (selection_has_rowless(batch, edit->selection) &&
         batch->record.rest_revision < edit->revision_count)
-        selected[batch->record.rest_revision] = true;
-    return memchr(selected, true, edit->revision_count);
+        edit->selected[batch->record.rest_revision] = true;
+    return selection_each(batch, &edit->planned, slice, note_revision, edit->selected);
 }
 
 /* Returns what the edits of this request have noted of the batch: {"used", "new": {OPTIONS}}. */
@@ -152,11 +151,11 @@ static int count_if_new(const struct edit *edit, const struct revision *draft, s
         MAX_REVISIONS);
 }
 
-static int plan_successors(struct edit *edit, const bool *selected, struct error *err)
+static int plan_successors(struct edit *edit, struct error *err)
 {
     revisions_each (revision, edit->batch) {
         struct revision **draft = &edit->successors[revision->number];
-        if (selected[revision->number] &&
+        if (edit->selected[revision->number] &&
             (!(*draft = make_draft(edit, revision, changes_of(edit), err)) ||
              count_if_new(edit, *draft, err) < 0))
             return -1;
@@ -164,17 +163,10 @@ static int plan_successors(struct edit *edit, const bool *selected, struct error
     return 0;
 }
 
-static bool is_selected(const struct edit *edit, struct job_id id)
-{
-    return id.batch == edit->batch->record.id &&
-           job_state_in(JOB_RUNNING, edit->selection.states) &&
-           (!edit->selection.number || id.number == edit->selection.number);
-}
-
 static int check_keepers(const struct edit *edit, struct error *err)
 {
     attempts_each (attempt, edit->server->attempts)
-        if (is_selected(edit, attempt->job->record.id) && !attempt->active.ending &&
+        if (selection_has(edit->batch, edit->selection, attempt->job) && !attempt->active.ending &&
             !attempt->keeper->takes_timeout) {
             struct label id = job_id_format(attempt->job->record.id);
             return refuse(
@@ -193,7 +185,7 @@ static bool changes_running_timeout(const struct edit *edit)
     return changes_affect(changes_of(edit), "timeout") && edit->selection.states == JOB_STATES_ALL;
 }
 
-static int plan(struct edit *edit, const bool *selected, struct error *err)
+static int plan(struct edit *edit, struct error *err)
 {
     const char *max_trials = options_value(changes_of(edit), "max-trials");
     additions_of(edit); /* Spare revisions must be known before any replacement is planned. */
@@ -203,10 +195,10 @@ static int plan(struct edit *edit, const bool *selected, struct error *err)
         plan_replacements(edit, err) < 0)
         return -1;
     bool for_jobs = changes_find(changes_of(edit), EDIT_ANY & ~EDIT_BATCH);
-    return for_jobs && !edit->whole ? plan_successors(edit, selected, err) : 0;
+    return for_jobs && !edit->whole ? plan_successors(edit, err) : 0;
 }
 
-int edit_plan(struct edit *edit, struct error *err)
+int edit_plan(struct edit *edit, const struct slice *slice, struct error *err)
 {
     struct batch *batch = edit->batch;
     struct selection selection = edit->selection;
@@ -215,16 +207,19 @@ int edit_plan(struct edit *edit, struct error *err)
         return refuse(
             err, "--%s is for a whole batch; name %" PRId64 " in place of %" PRId64 ".%" PRId64,
             of_batch, batch->record.id, batch->record.id, selection.number);
-    edit->revision_count = 1 + batch->other_count;
-    edit->replacements = xcalloc(edit->revision_count, sizeof *edit->replacements);
-    edit->successors = xcalloc(edit->revision_count, sizeof *edit->successors);
-    bool *selected = xcalloc(edit->revision_count, sizeof *selected);
+    if (!edit->selected) {
+        edit->revision_count = 1 + batch->other_count;
+        edit->replacements = xcalloc(edit->revision_count, sizeof *edit->replacements);
+        edit->successors = xcalloc(edit->revision_count, sizeof *edit->successors);
+        edit->selected = xcalloc(edit->revision_count, sizeof *edit->selected);
+        edit->planned = edit->applied = selection;
+    }
     bool all = !selection.number && selection.states == JOB_STATES_ALL;
+    if (!all && !find_selected(edit, slice))
+        return ANSWER_LATER;
     edit->whole = all || batch->record.lone;
-    edit->applies = all || find_selected(edit, selected);
-    int result = edit->applies ? plan(edit, selected, err) : 0;
-    free(selected);
-    return result;
+    edit->applies = all || memchr(edit->selected, true, edit->revision_count);
+    return edit->applies ? plan(edit, err) : 0;
 }
 
 /* An earlier id of the same request may have added revisions, which have the changes already. */
@@ -234,8 +229,12 @@ static const struct revision *successor_of(const struct edit *edit, int number)
     return draft ? revision_intern(draft) : NULL;
 }
 
-static void move_job(struct job *job, void *edit)
+static void edit_job(struct job *job, void *data)
 {
+    const struct edit *edit = data;
+    /* An auto job would wait for ever if it had outgrown all its new GPUs. It should fail there. */
+    if (changes_affect(changes_of(edit), "devices") && job->record.state != JOB_DONE)
+        job_forget_min_gpu_mem(job);
     const struct revision *successor = successor_of(edit, job_revision(job)->number);
     if (successor)
         job_set_revision(job, successor);
@@ -253,43 +252,39 @@ static void set_timeout(struct job *job, void *data)
         delegation_set_timeout(delegation, job, duration);
 }
 
-/* An auto job would wait for ever if it had outgrown all of its new GPUs. It should fail there. */
-static void forget_need(struct job *job, void *unused)
-{
-    (void)unused;
-    job_forget_min_gpu_mem(job);
-}
-
-void edit_apply(struct edit *edit)
+static void edit_batch(const struct edit *edit)
 {
     struct batch *batch = edit->batch;
-    if (!edit->applies)
-        return;
     if (options_value(changes_of(edit), "on-end"))
         store_add_hook(batch->owner->store, batch->record.id, hook_context_of(edit->request),
                        !batch_is_at_end(batch));
-    if (changes_affect(changes_of(edit), "devices"))
-        selection_each(batch,
-                       (struct selection){edit->selection.number,
-                                          edit->selection.states & ~STATE_BIT(JOB_DONE),
-                                          edit->selection.reasons},
-                       forget_need, NULL);
     for (int number = 0; number < edit->revision_count; number++)
         if (edit->replacements[number])
             revision_replace(batch_revision(batch, number), edit->replacements[number]);
-    if (!edit->whole) {
-        const struct revision *successor = selection_has_rowless(batch, edit->selection)
-                                               ? successor_of(edit, batch->record.rest_revision)
-                                               : NULL;
-        if (successor)
-            batch_set_rest_revision(batch, successor);
-        selection_each(batch, edit->selection, move_job, edit);
-    }
+    const struct revision *successor = selection_has_rowless(batch, edit->selection)
+                                           ? successor_of(edit, batch->record.rest_revision)
+                                           : NULL;
+    if (successor)
+        batch_set_rest_revision(batch, successor);
+}
+
+int edit_apply(struct edit *edit, const struct slice *slice)
+{
+    struct batch *batch = edit->batch;
+    if (!edit->applies)
+        return 0;
+    if (!edit->begun)
+        edit_batch(edit);
+    edit->begun = true;
+    if ((!edit->whole || changes_affect(changes_of(edit), "devices")) &&
+        !selection_each(batch, &edit->applied, slice, edit_job, edit))
+        return ANSWER_LATER;
     if (changes_running_timeout(edit))
-        selection_each(batch, (struct selection){edit->selection.number, STATE_BIT(JOB_RUNNING)},
-                       set_timeout, edit);
+        selection_each(batch, &(struct selection){edit->selection.number, STATE_BIT(JOB_RUNNING)},
+                       NULL, set_timeout, edit);
     if (edit->size)
         (edit->size > batch->record.size ? batch_extend : batch_truncate)(batch, edit->size);
+    return 0;
 }
 
 void edit_free(struct edit *edit)
@@ -300,4 +295,5 @@ void edit_free(struct edit *edit)
     }
     free(edit->replacements);
     free(edit->successors);
+    free(edit->selected);
 }

@@ -18,13 +18,20 @@ struct edit {
     /* edit_plan() sets these. Each array has an entry, which may be NULL, for each revision. */
     struct revision **replacements; /* The drafts that replace revisions. */
     struct revision **successors;   /* The drafts that selected jobs move to. */
+    bool *selected;                 /* Whether a selected job has the revision. */
     int revision_count;
     bool applies; /* Some job is selected. */
     bool whole;   /* Every job is selected, so the options of the batch itself change. */
     int64_t size; /* The size that --max-trials gives the batch, or 0. */
+
+    struct selection planned, applied; /* The passes over the selected jobs. */
+    bool begun;                        /* What concerns the batch as a whole has been applied. */
 };
 
-/* Set the first six members. Free the edit afterwards, even on failure. */
-int edit_plan(struct edit *edit, struct error *err);
-void edit_apply(struct edit *edit);
+/*
+ * Set the first six members, and keep the batch locked. These return ANSWER_LATER if the slice ends
+ * first, and must then be called again. Free the edit afterwards, even on failure.
+ */
+int edit_plan(struct edit *edit, const struct slice *slice, struct error *err);
+int edit_apply(struct edit *edit, const struct slice *slice);
 void edit_free(struct edit *edit);

@@ -16,7 +16,7 @@ static struct batch *find(struct jobs *jobs, const json_t *order)
     if (job_id_parse(get_text(order, "id"), &id, NULL) < 0)
         id.batch = store_find_nonce(jobs->store, token_nonce(token));
     struct batch *batch = batch_open(jobs, id.batch);
-    const char *own = batch && !batch->removed ? batch_detail(batch)->spec.head.token : NULL;
+    const char *own = batch && !batch->removed ? batch_spec(batch)->head.token : NULL;
     return own && streq(own, token) ? batch : NULL;
 }
 
@@ -53,7 +53,7 @@ static json_t *describe(const struct attempts *attempts, struct batch *batch)
     for (size_t i = 0; i < job->record.attempt_count; i++) {
         json_t *record = record_encode(attempt_fields, &job->record.attempts[i], NULL);
         put_owned_text(record, "folder", batch_folder(batch, 0));
-        put_text(record, "cwd", batch_detail(batch)->spec.head.cwd);
+        put_text(record, "cwd", batch_spec(batch)->head.cwd);
         json_array_append_new(records, record);
         json_array_append_new(logs, json_owned_text(job_log(batch->owner, job->record.id, i + 1)));
     }

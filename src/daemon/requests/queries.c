@@ -10,8 +10,9 @@
 #include "daemon/views/views.h"
 #include "daemon/views/why.h"
 
-/* Long lists are sent in pages, so that no client holds up the loop or takes much memory. */
-enum { PAGE = 250, MOST_EXAMINED = 4 * PAGE };
+/* Long lists are sent in pages, so that they take little memory. A page also ends with its slice.
+ */
+enum { PAGE = 250 };
 
 /* A finished batch stays in memory for this long, in case the client asks for its next page. */
 #define PAGING_SECONDS 2.0
@@ -19,7 +20,7 @@ enum { PAGE = 250, MOST_EXAMINED = 4 * PAGE };
 /* A head that offers its own machine would otherwise list the trials that run there twice. */
 static bool is_own_copy(struct batch *batch)
 {
-    const char *head = batch->for_head ? batch_detail(batch)->spec.head.store : NULL;
+    const char *head = batch->for_head ? batch_spec(batch)->head.store : NULL;
     return head && streq(head, store_tag(batch->owner->store));
 }
 
@@ -71,8 +72,7 @@ static int64_t next_to_examine(const struct filter *filter, const struct batch *
     if (filter->states == JOB_STATES_ALL ||
         (batch->rowless > 0 && admits(filter, record->rest, record->rest_reason)))
         return after + 1;
-    struct job_id from = {record->id, after + 1};
-    int64_t number = store_next_job(batch->owner->store, from, filter->states);
+    int64_t number = batch_next_row(batch, after + 1, filter->states);
     return MAX(number, 0);
 }
 
@@ -118,18 +118,25 @@ int handle_batches(struct client *client, const json_t *request, json_t *reply, 
     struct outlook outlook = {server->attempts};
     json_t *page = json_array();
     int64_t id = get_int(request, "after");
-    for (int examined = 0;
-         examined < MOST_EXAMINED && json_array_size(page) < PAGE &&
-         (id = store_next_batch(server->jobs->store, id, get_real(request, "since")));
-         examined++) {
+    struct slice slice = slice_begin_long();
+    while ((id = store_next_batch(server->jobs->store, id, get_real(request, "since")))) {
         struct batch *batch = batch_open(server->jobs, id);
         if (batch && may_admit_any(&filter, batch) && !is_own_copy(batch))
             json_array_append_new(page, view_with_end(&outlook, batch, 0));
+        if (json_array_size(page) == PAGE || !slice_has_time(&slice))
+            break;
     }
     outlook_free(&outlook);
     put(reply, "page", page);
     put_int(reply, "next", id);
     return 0;
+}
+
+/* Takes over the view. */
+static void add_job(json_t *page, json_t *view, const json_t *members)
+{
+    json_array_append_new(page, members ? view_select(view, members) : json_incref(view));
+    json_decref(view);
 }
 
 /* Returns the number after which the next page begins, or 0 if there is none. */
@@ -139,17 +146,20 @@ static int64_t fill_page(json_t *page, struct outlook *outlook, struct batch *ba
     struct filter filter = filter_of(request);
     int64_t limit = get(request, "limit") ? MIN(MAX(get_int(request, "limit"), 0), PAGE) : PAGE;
     int64_t number = MIN(MAX(get_int(request, "after"), 0), batch->record.size);
-    for (int examined = 0; examined < MOST_EXAMINED && (int64_t)json_array_size(page) < limit &&
-                           (number = next_to_examine(&filter, batch, number));
-         examined++)
+    struct slice slice = slice_begin_long();
+    while ((int64_t)json_array_size(page) < limit &&
+           (number = next_to_examine(&filter, batch, number))) {
         if (admits_job(&filter, batch, number))
-            json_array_append_new(page, view_with_end(outlook, batch, number));
+            add_job(page, view_with_end(outlook, batch, number), get(request, "members"));
+        if (!slice_has_time(&slice))
+            break;
+    }
     return number < batch->record.size ? number : 0;
 }
 
 /*
  * {id, after, limit} gets a page of the jobs that the id names, their batch if it is whole, and
- * the folder of their "logs". The filter applies only to a whole batch.
+ * the folder of their "logs". The filter, and any list of "members", apply only to a whole batch.
  */
 int handle_jobs(struct client *client, const json_t *request, json_t *reply, struct error *err)
 {
@@ -181,11 +191,10 @@ int handle_whereabouts(struct client *client, const json_t *request, json_t *rep
     struct batch *batch = batch_find(client->server->jobs, get_text(request, "id"), &id, err);
     if (!batch)
         return -1;
-    if (!batch_detail(batch)->spec.cluster.address || (!id.number && !batch->record.lone))
+    if (!batch_spec(batch)->cluster.address || (!id.number && !batch->record.lone))
         return refuse(err, "%s is not a job with --dask", get_text(request, "id"));
     struct job *job = job_open(batch, id.number);
-    put(reply, "cluster",
-        record_encode(cluster_spec_fields, &batch_detail(batch)->spec.cluster, NULL));
+    put(reply, "cluster", record_encode(cluster_spec_fields, &batch_spec(batch)->cluster, NULL));
     put(reply, "places", json_array());
     for (size_t i = 0; i < job->record.attempt_count; i++) {
         const struct attempt_record *attempt = &job->record.attempts[i];

@@ -5,9 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "daemon/jobs/best.h"
-#include "daemon/jobs/earlier.h"
 #include "daemon/requests/client.h"
-#include "store/history.h"
 
 /* A search learns well in so many rounds of trials. Counting each trial takes a decision. */
 enum { USEFUL_ROUNDS = 6, MOST_COUNTED = 256 };
@@ -30,18 +28,16 @@ static void mention_earlier(const struct request *request, struct earlier_counts
                                earlier.unfinished, plural(earlier.unfinished)));
 }
 
-static int check_earlier(const struct batch *batch, const struct trials *trials, const char *origin,
-                         int64_t *size, json_t *reply, struct error *err)
+static int check_earlier(const struct batch *batch, const struct trials *trials,
+                         const struct lesson *lesson, int64_t *size, json_t *reply,
+                         struct error *err)
 {
     const struct request *request = &batch->base.request;
     struct job_id id;
     for (size_t i = 0; i < request->learn_from_count; i++)
         if (!batch_find(batch->owner, job_id_format(request->learn_from[i]).text, &id, err))
             return refuse(err, "--learn-from: %s", err->text);
-    json_t *command = trials_template(trials);
-    struct earlier_counts earlier =
-        earlier_teach(batch, trials, history_key(command, origin), NULL);
-    json_decref(command);
+    struct earlier_counts earlier = lesson_counts(lesson);
     if (!earlier.used && !earlier.unfinished)
         return earlier.outside
                    ? refuse(err, "--learn-from: no trial there has all the parameters that this "
@@ -61,8 +57,9 @@ static int check_earlier(const struct batch *batch, const struct trials *trials,
     return 0;
 }
 
-int check_search(const struct batch *batch, const struct trials *trials, const char *origin,
-                 bool dry_run, int64_t *size, json_t *reply, struct error *err)
+int check_search(const struct batch *batch, const struct trials *trials,
+                 const struct lesson *lesson, bool dry_run, int64_t *size, json_t *reply,
+                 struct error *err)
 {
     const struct request *request = &batch->base.request;
     if (batch->kind != BATCH_SWEEP && (request->objective.metric || request->mean_over.count))
@@ -85,7 +82,7 @@ int check_search(const struct batch *batch, const struct trials *trials, const c
                      xstrdup("these values are only examples, as the search chooses each trial's"));
     if (request->target && target_parse(request->target, &(double){0}, err) < 0)
         return -1;
-    return request->learn_from_count ? check_earlier(batch, trials, origin, size, reply, err) : 0;
+    return lesson ? check_earlier(batch, trials, lesson, size, reply, err) : 0;
 }
 
 void warn_if_too_parallel(const struct batch *batch, int64_t size, int64_t repeats,

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "daemon/dispatch/events.h"
 #include "daemon/loop/log.h"
+#include "daemon/requests/continuation.h"
 
 /* With no descriptor left, the listener stays readable. A pause keeps the loop from spinning. */
 #define ACCEPT_AGAIN_SECONDS 0.1
@@ -145,6 +146,7 @@ static void on_client_gone(void *owner)
 {
     struct client *client = owner;
     list_remove(&client->server->clients, &client->link);
+    continuation_detach(client);
     json_decref(client->deferred);
     json_decref(client->watch);
     free(client);

@@ -9,11 +9,12 @@
 #include "daemon/dispatch/finished.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/requests/after_each.h"
-#include "daemon/requests/client.h"
+#include "daemon/requests/continuation.h"
 #include "daemon/requests/gpu_options.h"
 #include "daemon/requests/metric_options.h"
 #include "daemon/requests/search_options.h"
 #include "model/launch.h"
+#include "store/history.h"
 
 /* A dry run counts no more jobs than this, because each one takes a decision of the scheduler. */
 enum { MAX_COUNTED = 4096 };
@@ -27,10 +28,23 @@ struct submission {
     const json_t *message;
     struct request request;
     struct batch_spec spec;
-    struct attempt *parent; /* The attempt whose lease it divides, or NULL. */
-    gpuset gpus;            /* The GPUs in its scope. */
+    gpuset gpus; /* The GPUs in its scope. */
     json_t *reply;
+    struct batch *batch; /* NULL again once it has been added. */
+    struct trials *trials;
+
+    /* These may take several slices. */
+    size_t dependencies_checked;
+    struct finished_search *finished; /* For --skip-done. */
+    struct space *space;              /* This and the next are for --learn-from. */
+    struct lesson *lesson;
 };
+
+/* Returns the attempt whose lease it divides, or NULL. */
+static struct attempt *parent_of(const struct submission *submission)
+{
+    return attempt_of_token(submission->server->attempts, submission->spec.parent);
+}
 
 static void notice(struct submission *submission, const char *text)
 {
@@ -49,7 +63,7 @@ static void resolve_scope(struct submission *submission)
     if (outer && !divides) {
         while (attempt_parent(outer))
             outer = attempt_parent(outer);
-        json_t *scope = scope_to_json(&batch_detail(outer->job->batch)->spec.scope);
+        json_t *scope = scope_to_json(&batch_spec(outer->job->batch)->scope);
         scope_free(&spec->scope);
         scope_from_json(&spec->scope, scope, NULL);
         json_decref(scope);
@@ -58,7 +72,6 @@ static void resolve_scope(struct submission *submission)
     if (outer && divides) {
         /* A list of GPUs that are all outside the lease stands for the lease, as in the guard. */
         gpuset leased = outer->active.lease.gpus;
-        submission->parent = outer;
         if (submission->gpus & leased || !submission->gpus)
             submission->gpus &= leased;
         else
@@ -73,7 +86,7 @@ static void resolve_scope(struct submission *submission)
 static int resolve_gpus(struct submission *submission, struct error *err)
 {
     struct batch_spec *spec = &submission->spec;
-    struct gpu_scope scope = {submission->machine, spec, submission->parent, submission->gpus,
+    struct gpu_scope scope = {submission->machine, spec, parent_of(submission), submission->gpus,
                               get_bool(submission->message, "cpu_only")};
     spec->gpus = resolve_gpu_count(&scope, &submission->request, submission->reply, err);
     return spec->gpus < 0 ? -1 : resolve_devices(&scope, &submission->request, &spec->devices, err);
@@ -114,12 +127,6 @@ static int check_options(struct submission *submission, struct error *err)
     if (queued && submission->spec.scope.namespaces != own_namespaces())
         return refuse(err, "the daemon runs outside this container or namespace, so a queued job "
                            "would too; use 'berth run', or set BERTH_HOME for a daemon in here");
-    for (size_t i = 0; i < request->after_count; i++) {
-        struct job_id id;
-        if (!batch_find(submission->server->jobs, job_id_format(request->after[i].id).text, &id,
-                        err))
-            return refuse(err, "--after%s: %s", request->after[i].any_end ? "-any" : "", err->text);
-    }
     if (queued && !submission->spec.cluster.address && check_context(submission, err) < 0)
         return -1;
     if (request->gpu_mem_auto)
@@ -169,11 +176,11 @@ static bool has_room(const struct submission *submission, const struct batch *ba
 {
     const struct jobs *jobs = batch->owner;
     list_each (group, &jobs->groups, struct demand_group, link)
-        if (batch_is_inside(group_head(group)->batch, submission->parent) &&
+        if (batch_is_inside(group_head(group)->batch, parent_of(submission)) &&
             compete(&group_head(group)->demand, &batch->base.demand))
             return false;
     struct candidate candidate = {.demand = &batch->base.demand}, *candidates[] = {&candidate};
-    return (!jobs->paused || submission->parent) &&
+    return (!jobs->paused || parent_of(submission)) &&
            sched_place(view, candidates, 1, clock_steady(), &(struct lease){0});
 }
 
@@ -212,33 +219,75 @@ static void store_batch(struct submission *submission, struct batch *batch, int6
         foreground_connect(submission->server->attempts, batch, &submission->spec.keeper);
 }
 
-static int admit(struct submission *submission, json_t *reply, struct error *err)
+/* Makes the batch and its trials, and begins to look up what earlier sweeps mean for them. */
+static int prepare(struct submission *submission, struct error *err)
+{
+    struct batch *batch = submission->batch =
+        batch_create(submission->server->jobs, &submission->spec, err);
+    struct machine_view view;
+    machine_view_build(&view, submission->server->attempts, parent_of(submission));
+    /* The machines check what a job asks of them, and the head checks the batch as a whole. */
+    bool fits = batch && (batch->cluster || sched_check(&view, &batch->base.demand, err) == 0);
+    machine_view_free(&view);
+    struct trials *trials = submission->trials =
+        fits ? trials_create(get(submission->message, "trials"), err) : NULL;
+    if (!trials || (!batch->for_head &&
+                    check_metric_options(&submission->request, batch->kind, trials, err) < 0))
+        return -1;
+
+    json_t *command = trials_template(trials);
+    uint64_t key = history_key(command, submission->spec.origin);
+    if (batch_kind_is_lone(batch->kind))
+        json_decref(command);
+    else
+        submission->spec.command = command;
+    if (get_bool(submission->message, "skip_done"))
+        submission->finished = finished_search_create(batch, trials, key);
+    if (submission->request.learn_from_count && trials_are_searched(trials)) {
+        submission->space = space_create(trials);
+        submission->lesson = lesson_create(batch, trials, submission->space, key);
+    }
+    return 0;
+}
+
+static int consult_store(struct submission *submission, const struct slice *slice,
+                         struct error *err)
+{
+    const struct request *request = &submission->request;
+    while (submission->dependencies_checked < request->after_count) {
+        if (!slice_has_time(slice))
+            return ANSWER_LATER;
+        struct dependency after = request->after[submission->dependencies_checked++];
+        if (!batch_find(submission->server->jobs, job_id_format(after.id).text, &after.id, err))
+            return refuse(err, "--after%s: %s", after.any_end ? "-any" : "", err->text);
+    }
+    if (submission->lesson && !lesson_teach(submission->lesson, NULL, slice))
+        return ANSWER_LATER;
+    if (submission->finished) {
+        json_t *skipped = finished_search_run(submission->finished, slice);
+        if (!skipped)
+            return ANSWER_LATER;
+        put(submission->reply, "skipped", json_incref(skipped));
+    }
+    return 0;
+}
+
+static int admit(struct submission *submission, struct error *err)
 {
     const json_t *message = submission->message;
-    struct jobs *jobs = submission->server->jobs;
-    struct batch *batch = batch_create(jobs, &submission->spec, err);
-    struct trials *trials = NULL;
-    struct machine_view view;
+    json_t *reply = submission->reply;
+    struct batch *batch = submission->batch;
+    const struct trials *trials = submission->trials;
     bool dry_run = get_bool(message, "dry_run");
-    int result = -1;
-    machine_view_build(&view, submission->server->attempts, submission->parent);
-    /* The machines check what a job asks of them, and the head checks the batch as a whole. */
-    if (!batch || (!batch->cluster && sched_check(&view, &batch->base.demand, err) < 0) ||
-        !(trials = trials_create(get(message, "trials"), err)) ||
-        (!batch->for_head &&
-         check_metric_options(&submission->request, batch->kind, trials, err) < 0))
-        goto out;
-
-    if (get_bool(message, "skip_done"))
-        put(reply, "skipped", finished_trials(batch, trials, submission->spec.origin));
     int64_t size = trials_count(trials) - json_array_size(get(reply, "skipped"));
-    if (batch_kind_is_lone(batch->kind) && size != 1) {
-        refuse(err, "a single job takes a single command");
-        goto out;
-    }
-    if (check_search(batch, trials, submission->spec.origin, dry_run, &size, reply, err) < 0 ||
+    if (batch_kind_is_lone(batch->kind) && size != 1)
+        return refuse(err, "a single job takes a single command");
+    if (check_search(batch, trials, submission->lesson, dry_run, &size, reply, err) < 0 ||
         check_after_each(batch, trials, dry_run, &size, reply, err) < 0)
-        goto out;
+        return -1;
+
+    struct machine_view view;
+    machine_view_build(&view, submission->server->attempts, parent_of(submission));
     warn_if_too_parallel(batch, size, trials_repeats(trials), &view, reply);
     put_int(reply, "size", size);
     put_text(reply, "lease", lease_kind_name(batch->base.demand.kind));
@@ -253,13 +302,31 @@ static int admit(struct submission *submission, json_t *reply, struct error *err
     } else if (size > 0) {
         store_batch(submission, batch, size, get(reply, "skipped"));
         put_text(reply, "id", job_id_format((struct job_id){batch->record.id}).text);
-        batch = NULL;
+        submission->batch = NULL;
     }
-    result = 0;
-out:
     machine_view_free(&view);
-    trials_destroy(trials);
-    batch_destroy(batch);
+    return 0;
+}
+
+static void submission_destroy(struct submission *submission)
+{
+    lesson_destroy(submission->lesson);
+    space_destroy(submission->space);
+    finished_search_destroy(submission->finished);
+    trials_destroy(submission->trials);
+    batch_destroy(submission->batch);
+    request_free(&submission->request);
+    record_free(batch_spec_fields, &submission->spec);
+    free(submission);
+}
+
+static int proceed(void *state, const struct slice *slice, struct error *err)
+{
+    int result = consult_store(state, slice, err);
+    if (result == 0)
+        result = admit(state, err);
+    if (result != ANSWER_LATER)
+        submission_destroy(state);
     return result;
 }
 
@@ -330,24 +397,25 @@ int handle_submit(struct client *client, const json_t *request, json_t *reply, s
         return 0;
     if (slurm_admit(&server->dispatcher->slurm, err) < 0)
         return -1;
-    struct submission submission = {server, &server->monitor->machine, request, .reply = reply};
+    struct submission *submission = xcalloc(1, sizeof *submission);
+    *submission = (struct submission){server, &server->monitor->machine, request, .reply = reply};
     int result = -1;
     put(reply, "notices", json_array());
-    if (read_message(&submission, err) < 0 || check_options(&submission, err) < 0)
+    if (read_message(submission, err) < 0 || check_options(submission, err) < 0)
         goto out;
-    if (needs_sample(&submission, false) && !client_has_sample(client)) {
+    if (needs_sample(submission, false) && !client_has_sample(client)) {
         result = ANSWER_LATER;
         goto out;
     }
-    resolve_scope(&submission);
-    if (resolve_gpus(&submission, err) == 0 &&
-        (submission.spec.kind != BATCH_RUN || get_bool(request, "dry_run") ||
-         identify_keeper(&submission, client, err) == 0))
-        result = admit(&submission, reply, err);
-    if (result < 0 && needs_sample(&submission, true) && !client_has_sample(client))
+    resolve_scope(submission);
+    if (resolve_gpus(submission, err) == 0 &&
+        (submission->spec.kind != BATCH_RUN || get_bool(request, "dry_run") ||
+         identify_keeper(submission, client, err) == 0) &&
+        prepare(submission, err) == 0)
+        return answer_in_slices(client, request, reply, proceed, submission, err);
+    if (needs_sample(submission, true) && !client_has_sample(client))
         result = ANSWER_LATER;
 out:
-    request_free(&submission.request);
-    record_free(batch_spec_fields, &submission.spec);
+    submission_destroy(submission);
     return result;
 }

@@ -89,8 +89,8 @@ static void cover_related(struct outlook *outlook, struct batch *batch)
     if (followers)
         list_each (follower, followers, struct batch, follower_link)
             cover_queued(outlook, follower);
-    for (size_t i = 0; i < batch->dependent_count && outlook->count < MOST_BATCHES; i++) {
-        struct batch *dependent = find_unfinished(batch->owner, batch->dependents[i].batch);
+    for (size_t i = 0; i < batch->dependents.count && outlook->count < MOST_BATCHES; i++) {
+        struct batch *dependent = find_unfinished(batch->owner, batch->dependents.all[i].batch);
         if (dependent)
             cover_queued(outlook, dependent);
     }
@@ -100,11 +100,14 @@ static void gather(struct outlook *outlook)
 {
     const struct jobs *jobs = outlook->attempts->jobs;
     outlook->gathered = true;
-    if (jobs->groups.count + jobs->alarms.count > MOST_BATCHES)
+    if (jobs->loading ||
+        jobs->groups.count + jobs->distant_groups.count + jobs->alarms.count > MOST_BATCHES)
         return;
     attempts_each (attempt, outlook->attempts)
         cover(outlook, job_revision(attempt->job));
     list_each (group, &jobs->groups, struct demand_group, link)
+        cover_group(outlook, group);
+    list_each (group, &jobs->distant_groups, struct demand_group, link)
         cover_group(outlook, group);
     list_each (alarm, &jobs->alarms, struct alarm, link)
         cover(outlook, alarm->revision);

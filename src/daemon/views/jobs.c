@@ -21,6 +21,16 @@ static void copy_members(json_t *to, const json_t *from, const char *const *keys
         put(to, *keys, json_incref(get(from, *keys)));
 }
 
+json_t *view_select(const json_t *view, const json_t *names)
+{
+    json_t *selected = json_object(), *name;
+    size_t i;
+    json_array_foreach (names, i, name)
+        if (get(view, text_of(name)))
+            json_object_set_nocheck(selected, text_of(name), get(view, text_of(name)));
+    return selected;
+}
+
 json_t *view_figures(const struct attempt *attempt)
 {
     json_t *json = json_object();
@@ -104,12 +114,6 @@ static void add_source(json_t *json, const struct batch_spec *spec)
     put_text(json, "dask", spec->cluster.address);
 }
 
-static json_t *view_template(struct batch *batch)
-{
-    const struct trials *trials = batch_detail(batch)->trials;
-    return trials ? trials_template(trials) : json_array();
-}
-
 static json_t *view_command(struct batch *batch, int64_t number, const char *folder,
                             const json_t *values)
 {
@@ -170,7 +174,8 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     put_int(json, "restarts", record->restarts);
     put_int(json, "preemptions", count_preemptions(record));
     put(json, "command",
-        params ? view_command(batch, number, folder, get(trial, "values")) : view_template(batch));
+        params ? view_command(batch, number, folder, get(trial, "values"))
+               : json_incref(batch_template(batch)));
     put_bool(json, "drawn", params);
     put(json, "params", params ? json_incref(params) : json_object());
     put(json, "metrics", last_values(summary));
@@ -186,7 +191,7 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
     put_int(json, "priority", job_revision(job)->request.priority);
     put(json, "options", json_incref(revision_options(job_revision(job))));
     put_owned_text(json, "on_end_log", batch->record.lone ? batch_hook_log(batch) : NULL);
-    add_source(json, &batch_detail(batch)->spec);
+    add_source(json, batch_spec(batch));
     put_owned_text(json, "folder", folder);
     put_real(json, "submitted", batch->record.submitted);
     put(json, "history", history);
@@ -211,7 +216,9 @@ json_t *view_best(struct batch *batch)
     if (!best)
         return NULL;
     int64_t number = get_int(best, "number");
-    json_t *json = json_object(), *params = batch_params(batch, number);
+    json_t *json = json_object();
+    json_t *params =
+        get(best, "params") ? json_incref(get(best, "params")) : batch_params(batch, number);
     for (size_t i = 0; i < batch->base.request.mean_over.count; i++)
         json_object_del(params, batch->base.request.mean_over.items[i]);
     put_text(json, "id", job_id_format((struct job_id){batch->record.id, number}).text);
@@ -225,7 +232,6 @@ json_t *view_best(struct batch *batch)
 
 json_t *view_batch(struct batch *batch)
 {
-    const struct batch_detail *detail = batch_detail(batch);
     json_t *json = json_object();
     put_text(json, "id", job_id_format((struct job_id){batch->record.id}).text);
     put_text(json, "name", batch->base.request.name);
@@ -233,12 +239,12 @@ json_t *view_batch(struct batch *batch)
     put_text(json, "state", job_state_name(overall_state(batch->counts)));
     put_int(json, "size", batch->record.size);
     put(json, "counts", view_counts(batch->counts));
-    put(json, "command", view_template(batch));
+    put(json, "command", json_incref(batch_template(batch)));
     put(json, "best", view_best(batch));
     put_text(json, "lease", lease_kind_name(batch->base.demand.kind));
     put(json, "options", json_incref(revision_options(&batch->base)));
     put_owned_text(json, "on_end_log", batch_hook_log(batch));
-    add_source(json, &detail->spec);
+    add_source(json, batch_spec(batch));
     put_owned_text(json, "folder", batch_folder(batch, 0));
     put_real(json, "submitted", batch->record.submitted);
     put(json, "ended", batch->record.finished ? json_number(batch->record.finished) : NULL);

@@ -13,6 +13,9 @@ json_t *view_job(const struct attempts *attempts, struct batch *batch, int64_t n
 json_t *view_best(struct batch *batch);
 json_t *view_batch(struct batch *batch);
 
+/* Returns an object with those of a view's members that are named and not null. */
+json_t *view_select(const json_t *view, const json_t *names);
+
 /* Returns the members of a job's view that only its running attempt knows. */
 json_t *view_figures(const struct attempt *attempt);
 

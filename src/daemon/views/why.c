@@ -9,6 +9,7 @@
 #include "daemon/attempts/progress.h"
 #include "daemon/jobs/dependencies.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/jobs/search.h"
 #include "daemon/views/why_cluster.h"
 #include "model/devices.h"
 #include "sched/sharing.h"
@@ -181,14 +182,6 @@ static uint64_t explain_place(struct buffer *out, const struct attempts *attempt
     return candidate->wait;
 }
 
-static bool must_succeed(const struct request *request, struct job_id id)
-{
-    for (size_t i = 0; i < request->after_count; i++)
-        if (job_id_key(request->after[i].id) == job_id_key(id) && !request->after[i].any_end)
-            return true;
-    return false;
-}
-
 static uint64_t explain_queued(struct buffer *out, const struct attempts *attempts,
                                const struct job *job)
 {
@@ -196,9 +189,17 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
     const struct revision *revision = job_revision(job);
     struct job_id blocker;
     size_t start = out->length;
-    if (!batch->record.ready && batch_readiness(batch, &blocker) != DEPENDENCIES_MET) {
-        buffer_printf(out, "waits for job %s to finish (%s)", job_id_format(blocker).text,
-                      must_succeed(&batch->base.request, blocker) ? "--after" : "--after-any");
+    if (batch_is_busy(batch) || attempts->jobs->loading) {
+        buffer_printf(out, "waits for a moment, while the daemon %s",
+                      attempts->jobs->loading    ? "reads the queue"
+                      : search_is_opening(batch) ? "reads the results so far for its search"
+                                                 : "changes many jobs");
+        return 0;
+    }
+    if (!batch->record.ready) {
+        const struct dependency *awaited = dependency_awaited(batch);
+        buffer_printf(out, "waits for job %s to finish (%s)", job_id_format(awaited->id).text,
+                      awaited->any_end ? "--after-any" : "--after");
     } else if (!job->resident &&
                trial_readiness(batch, job->record.id.number, &blocker) != DEPENDENCIES_MET) {
         buffer_printf(out, "waits for job %s to finish (--after-each)",
@@ -227,8 +228,9 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
         buffer_printf(out, "waits because %d of its batch are running, which is its --max-parallel",
                       batch->base.request.max_parallel);
     } else {
+        const struct demand_group *group = revision->group;
         struct job *front[AUTO_LOOKAHEAD];
-        size_t count = group_front(revision->group, front);
+        size_t count = group_front(group->distant ? lane_head(group) : group, front);
         const struct job *seen = front[0];
         for (size_t i = 0; i < count; i++)
             seen = front[i] == job ? job : seen;
@@ -283,7 +285,7 @@ static void explain_failure(struct buffer *out, const struct job *job)
                       strsignal(record->signal.value));
     else if (job->record.reason != REASON_DEPENDENCY)
         buffer_add_text(out, "was interrupted by a signal from outside berth");
-    else if (batch_readiness(job->batch, &blocker) == DEPENDENCIES_FAILED ||
+    else if (dependency_has_failed(job->batch, &blocker) ||
              trial_readiness(job->batch, job->record.id.number, &blocker) == DEPENDENCIES_FAILED)
         buffer_printf(
             out, "failed because job %s, which it runs after, %s", job_id_format(blocker).text,
