@@ -154,12 +154,11 @@ static void adopt(struct attempts *attempts, struct job *job)
 
 void attempts_recover(struct attempts *attempts, struct batch *batch)
 {
-    struct store *store = attempts->jobs->store;
     if (batch->kind == BATCH_RUN && batch->counts[JOB_RUNNING] == 0)
-        foreground_connect(attempts, batch, &batch_detail(batch)->spec.keeper);
-    struct job_id next = {batch->record.id, 0};
-    for (; (next.number = store_next_job(store, next, JOB_STATES_ACTIVE)) >= 0; next.number++) {
-        struct job *job = job_open(batch, next.number);
+        foreground_connect(attempts, batch, &batch_spec(batch)->keeper);
+    for (int64_t number = 0; (number = batch_next_row(batch, number, STATE_BIT(JOB_RUNNING))) >= 0;
+         number++) {
+        struct job *job = job_open(batch, number);
         job_make_resident(job);
         if (job->record.state == JOB_RUNNING && !batch->cluster)
             adopt(attempts, job);

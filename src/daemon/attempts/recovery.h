@@ -3,7 +3,7 @@
 
 #include "daemon/attempts/attempt.h"
 
-/* Takes up the queued and running jobs of an unfinished batch that an earlier daemon stored. */
+/* Takes up the running jobs, or the waiting `berth run`, of a batch of an earlier daemon. */
 void attempts_recover(struct attempts *attempts, struct batch *batch);
 
 /* Call it when the connection to the attempt's keeper is lost. It may free the attempt. */

@@ -10,6 +10,7 @@
 #include "daemon/requests/metric_options.h"
 #include "daemon/requests/search_options.h"
 #include "model/edit.h"
+#include "model/limits.h"
 
 static json_t *changes_of(const struct edit *edit)
 {
@@ -79,7 +80,8 @@ static struct revision *make_draft(const struct edit *edit, const struct revisio
     struct revision_record record = revision_copy_record(revision);
     json_decref(record.options);
     record.options = options_change(revision_options(revision), changes);
-    if (changes_find(changes, EDIT_RESOURCES) && resolve_gpus(edit, &record, err) < 0) {
+    if (options_check_limits(record.options, err) < 0 ||
+        (changes_find(changes, EDIT_RESOURCES) && resolve_gpus(edit, &record, err) < 0)) {
         record_free(revision_fields, &record);
         return NULL;
     }

@@ -14,6 +14,7 @@
 #include "daemon/requests/metric_options.h"
 #include "daemon/requests/search_options.h"
 #include "model/launch.h"
+#include "model/limits.h"
 #include "store/history.h"
 
 /* A dry run counts no more jobs than this, because each one takes a decision of the scheduler. */
@@ -387,6 +388,8 @@ static int read_message(struct submission *submission, struct error *err)
     if (get(message, "options") && !json_is_array(get(message, "options")))
         return fail(err, "'options' is not an array");
     spec->options = json_incref(get(message, "options"));
+    if (options_check_limits(spec->options, err) < 0)
+        return -1;
     return request_parse(&submission->request, spec->options, err);
 }
 

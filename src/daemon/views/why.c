@@ -182,6 +182,12 @@ static uint64_t explain_place(struct buffer *out, const struct attempts *attempt
     return candidate->wait;
 }
 
+static void add_problem(struct buffer *out, const char *problem)
+{
+    buffer_printf(out, "waits because berth cannot start jobs: %s; 'berth doctor' may say more",
+                  problem);
+}
+
 static uint64_t explain_queued(struct buffer *out, const struct attempts *attempts,
                                const struct job *job)
 {
@@ -215,6 +221,8 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
         return 0;
     } else if (attempts->jobs->paused && !batch->parent) {
         buffer_add_text(out, "waits because the queue is paused; 'berth resume' starts it again");
+    } else if (batch->kind == BATCH_RUN && keepers_storage_problem(attempts->keepers)) {
+        add_problem(out, keepers_storage_problem(attempts->keepers));
     } else if (batch->suspended) {
         buffer_add_text(out, "waits because its 'berth run' is suspended; 'fg' continues it");
     } else if (delegation_of_job(attempts->clusters, job->record.id)) {
@@ -222,8 +230,7 @@ static uint64_t explain_queued(struct buffer *out, const struct attempts *attemp
     } else if (batch->cluster && revision->group) {
         return explain_undelegated(out, attempts->clusters, job);
     } else if (batch->kind != BATCH_RUN && keepers_problem(attempts->keepers)) {
-        buffer_printf(out, "waits because berth cannot start jobs: %s; 'berth doctor' may say more",
-                      keepers_problem(attempts->keepers));
+        add_problem(out, keepers_problem(attempts->keepers));
     } else if (!revision->group) {
         buffer_printf(out, "waits because %d of its batch are running, which is its --max-parallel",
                       batch->base.request.max_parallel);
