@@ -77,7 +77,7 @@ void store_leave_reserve(const char *folder)
     char *path = store_path(folder);
     uint64_t size = reserve_size(path);
     if (size)
-        extend_log(path, O_CREAT, size);
+        extend_log(path, O_CREAT | O_EXCL, size);
     free(path);
 }
 

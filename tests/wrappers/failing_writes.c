@@ -57,6 +57,7 @@ static bool fails_to_create(const char *path)
     return access(path, F_OK) < 0 && fails_at(path);
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 int open(const char *path, int flags, ...)
 {
     va_list args;
@@ -87,6 +88,7 @@ int fdatasync(int fd)
 {
     return fails_on(fd) ? -1 : syscall(SYS_fdatasync, fd);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 /* SQLite calls these by their other names. */
 __typeof__(open64) open64 __attribute__((alias("open")));
