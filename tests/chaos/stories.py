@@ -101,16 +101,18 @@ class Plain(Story):
     def play(self):
         self.code = None
         kind = "sweep" if self.dask else self.random.choice(["submit", "submit", "sweep", "run"])
+        # An urgent job tempts berth to end one that is not preemptible.
+        options = *self.retries(), "--priority", self.random.choice([0, 0, 0, 1])
         if kind == "run":
             self.may_be_cancelled = True
-            words = self.words("work", *self.retries(), shape=self.random.choice(SHAPES[:-1]))
+            words = self.words("work", *options, shape=self.random.choice(SHAPES[:-1]))
             self.code = (yield "run", *words).code
             return
         if kind == "sweep":
             # A submission to a cluster is slow, so it had better bring much work.
-            id = yield from self.sweep("work", *self.retries(), size=24 if self.dask else 3)
+            id = yield from self.sweep("work", *options, size=24 if self.dask else 3)
         else:
-            id = yield from self.submit("work", *self.retries())
+            id = yield from self.submit("work", *options)
         if id:
             self.code = (yield "wait", id).code
 
