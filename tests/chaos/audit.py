@@ -103,6 +103,9 @@ def audit_bookings(jobs, diary):
 
 def audit_jobs(jobs, diary):
     known = {(job["id"], number + 1) for job in jobs for number in range(job["attempts"])}
+    # A head does not record a start that it hears of only after the job was cancelled.
+    cancelled = [job for job in jobs if job["dask"] and job["state"] == "cancelled"]
+    known |= {(job["id"], job["attempts"] + 1) for job in cancelled}
     assert not (unknown := diary.traces.keys() - known), f"attempts are not on record: {unknown}"
     for job in jobs:
         audit_reports(job, diary)

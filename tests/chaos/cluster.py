@@ -16,7 +16,7 @@ class ClusterStorm(Storm):
     TARGETS = ("daemon",) * 12 + ("keeper", "probe", "job")
     HEAD_TARGETS = ("daemon",) * 8 + ("relay",) * 2 + ("client", "hook")
     STORIES_AT_ONCE = 5
-    LONGEST_PAUSE = 0.25
+    LONGEST_PAUSE = 0.2
 
     def __init__(self, lab, seed):
         self.lab, self.machines = lab, lab.add("gpu1", "gpu2", simulate="4x24G")

@@ -206,7 +206,8 @@ class Hook(Story):
             return
         if late:
             self.surely_has_hook = (yield "edit", id, "--on-end", HOOK).code == 0
-            yield "release", id
+            while (yield "release", id).code not in (0, 2):
+                pass
         if self.may_be_cancelled:
             yield "cancel", id
         yield "wait", id

@@ -5,6 +5,7 @@ import contextlib
 import os
 import random
 import signal
+import tempfile
 import time
 from pathlib import Path
 
@@ -51,7 +52,7 @@ class Storm:
         self.blows = collections.Counter()
         self.places = collections.defaultdict(collections.Counter)  # where those fell
         self.stories = []
-        self.clients = {}  # for each running command, its story's generator and when it began
+        self.clients = {}  # for each running command, its story's play, its start and its output
         self.stopped = []
         (berth.cwd / "job.sh").write_text(JOB)
         (berth.cwd / "diary").touch()
@@ -65,21 +66,20 @@ class Storm:
     def resume(self, play, answer):
         with contextlib.suppress(StopIteration):
             words, asked = play.send(answer), time.time()
+            # A pipe would not do, as a stopped child of the command could keep it open.
+            output = tempfile.TemporaryFile("w+")  # noqa: SIM115
             with open(self.berth.folder / "errors", "a") as errors:
-                client = self.berth.start(BERTH, *words, stderr=errors)
-            self.clients[client] = play, asked
+                client = self.berth.start(BERTH, *words, stdout=output, stderr=errors)
+            self.clients[client] = play, asked, output
 
     def collect(self):
-        """Go on with each story whose command has ended. Return whether there was one."""
-        ended = [client for client in self.clients if client.poll() is not None]
-        for client in ended:
-            play, asked = self.clients.pop(client)
+        """Go on with each story whose command has ended."""
+        for client in [client for client in self.clients if client.poll() is not None]:
+            play, asked, output = self.clients.pop(client)
             self.berth.children.remove(client)
-            with client.stdout:
-                # The job of a `berth run` that was killed may still have the pipe.
-                output = "" if client.args[1] == "run" else client.stdout.read()
-            self.resume(play, Answer(client.returncode, output, asked, time.time()))
-        return bool(ended)
+            with output:
+                output.seek(0)
+                self.resume(play, Answer(client.returncode, output.read(), asked, time.time()))
 
     def strike(self, host, role):
         victims = [pid for pid in host.processes() if role_of(pid) == role]
