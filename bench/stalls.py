@@ -221,9 +221,12 @@ def singles(berth, run, n):
     run.view("machine?window=600")
     for command in ("hold", "release", "edit --priority 1"):
         run(command, *ids, name=f"{command} ID...")
+    run("results --csv", *ids, name="results --csv ID...")
+    run("report -o report.html", *ids, name="report ID...")
     run.restart()
     run("cancel --all")
     run("wait --all", codes=(1,))
+    run("wait", *ids, name="wait ID...", codes=(1,))
     run("retry", *ids, name="retry ID...")
     run("cancel", *ids, name="cancel ID...")
     run("rm --older-than 0.001s")

@@ -114,7 +114,7 @@ struct columns columns_all(const struct results *results)
     }
     for (size_t i = 0; i < (results->groups ? LENGTH(of_groups) : LENGTH(of_jobs)); i++)
         add(&all, (results->groups ? of_groups : of_jobs)[i], NULL);
-    if (!results->groups && results_use_dask(results))
+    if (!results->groups && results->uses_dask)
         add(&all, COLUMN_HOST, NULL);
     if (results->groups || results->ranking.metric)
         add(&all, COLUMN_FLAW, NULL);

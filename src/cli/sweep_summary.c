@@ -60,7 +60,7 @@ int print_sweep_summary(struct invocation *invocation, const json_t *answer, str
     if (!as_json && size > MOST_ROWS)
         say("'berth results %s' lists and ranks all %" PRId64 " trials", id, size);
     if (result == 0 && results.jobs && streq(get_text(answer, "lease"), "whole") &&
-        !results_use_dask(&results))
+        !results.uses_dask)
         suggest_packing(invocation->client, &results.sharing);
     if (result == 0)
         results_print_sharing(&results);

@@ -17,16 +17,6 @@ bool results_is_alias(const struct results *results, const char *metric)
     return !get_bool(results->metrics, metric) && !(ranked && streq(ranked, metric));
 }
 
-bool results_use_dask(const struct results *results)
-{
-    const char *id;
-    json_t *batch;
-    json_object_foreach (results->batches, id, batch)
-        if (get(batch, "dask"))
-            return true;
-    return false;
-}
-
 const char *step_name_of(const json_t *view)
 {
     const char *named = options_value(get(view, "options"), "step");
@@ -41,10 +31,10 @@ bool results_is_counter(const struct results *results, const char *metric)
     static const char *const counters[] = {"step",   "epoch",    "iter",      "iteration",
                                            "it",     "batch",    "batch_idx", "episode",
                                            "update", "timestep", "round"};
-    const char *id;
-    json_t *batch;
-    json_object_foreach (results->batches, id, batch)
-        if (strcasecmp(metric, step_name_of(batch)) == 0)
+    const char *name;
+    json_t *unused;
+    json_object_foreach (results->step_names, name, unused)
+        if (strcasecmp(metric, name) == 0)
             return true;
     for (size_t i = 0; i < LENGTH(prefixes); i++)
         if (strncasecmp(metric, prefixes[i], strlen(prefixes[i])) == 0)
@@ -83,8 +73,15 @@ void results_begin(struct results *results, const struct results_query *query, j
         .ranking = query->ranking,
         .mean_over = json_incref((json_t *)query->mean_over),
         .metrics = json_object(),
+        .step_names = json_object(),
         .query = query,
     };
+    const char *id;
+    json_t *batch;
+    json_object_foreach (batches, id, batch) {
+        put_bool(results->step_names, step_name_of(batch), true);
+        results->uses_dask |= get(batch, "dask") != NULL;
+    }
     conditions_init(&results->conditions, query->where);
     if (query->as_submitted && !query->ranking.metric && !query->mean_over)
         rank_as_submitted(results);
@@ -287,6 +284,7 @@ void results_free(struct results *results)
     json_decref(results->groups);
     json_decref(results->by_id);
     json_decref(results->batches);
+    json_decref(results->step_names);
     json_decref(results->mean_over);
     json_decref(results->metrics);
     json_decref(results->remarked);

@@ -14,10 +14,12 @@
 #include "model/request.h"
 
 struct results {
-    json_t *jobs;    /* These have the query's detail, and a "flaw" when a metric ranks them. */
-    json_t *groups;  /* NULL unless the query has parameters to average over */
-    json_t *by_id;   /* with groups, the jobs */
-    json_t *batches; /* the views of the jobs' batches, by id */
+    json_t *jobs;       /* These have the query's detail, and a "flaw" when a metric ranks them. */
+    json_t *groups;     /* NULL unless the query has parameters to average over */
+    json_t *by_id;      /* with groups, the jobs */
+    json_t *batches;    /* the views of the jobs' batches, by id */
+    json_t *step_names; /* Its keys are the metrics that count those batches' steps. */
+    bool uses_dask;     /* Some batch has --dask, so a job's host tells something. */
     struct ranking ranking;
     json_t *mean_over; /* the parameters that the groups average over, or NULL */
     size_t undrawn;    /* how many jobs were left out, as a search has not drawn them */
@@ -75,9 +77,6 @@ bool results_is_counter(const struct results *results, const char *metric);
 
 /* Returns whether a metric only repeats one that has a fuller name, and does not rank the rows. */
 bool results_is_alias(const struct results *results, const char *metric);
-
-/* Returns whether any of the batches has --dask, so that a job's host tells something. */
-bool results_use_dask(const struct results *results);
 
 /* Returns the name of the metric that counts the steps of a job or batch. */
 const char *step_name_of(const json_t *view);

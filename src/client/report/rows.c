@@ -56,7 +56,7 @@ json_t *describe_trial(const struct layout *layout, const json_t *job)
     put_text(trial, "state", describe_state(job).text);
     if (get(job, "message"))
         put(trial, "message", json_inert(get_text(job, "message")));
-    if (results_use_dask(layout->results))
+    if (layout->results->uses_dask)
         put(trial, "host",
             json_inert(view_is_in(job, JOB_STATES_WAITING) ? "" : get_text(job, "host")));
     return trial;
