@@ -136,7 +136,7 @@ def finished(berth, run, n):
     run("results 1 --min m0 --top 3", flat=MEMORY)
     for options in ("--csv", "--json", "--min m0 --mean-over seed"):
         run(f"results 1 {options}")
-    for command in ("ls 1", "logs 1", "metrics 1 --csv", "report 1 -o report.html", "fetch 1"):
+    for command in ("ls 1", "logs 1", "metrics 1 --csv", "report 1 -o report.html"):
         run(command)
     run.view("sweep?id=1")
     berth("pause")
@@ -203,6 +203,7 @@ def search(berth, run, n):
     run("sweep --optimize loss:min --max-trials", n, *params, *trial)
     run("sweep --optimize loss:min --learn-from 1 --max-trials 10", *params, *trial)
     run("report 1 -o report.html")
+    run("fetch 1")
 
 
 @scene(1000)

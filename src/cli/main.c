@@ -35,13 +35,13 @@ static void choose_simulation(const char *spec)
     setenv("BERTH_SIMULATE", spec, 1);
 }
 
-/* `call` is NULL unless berth on another machine started this process. */
 static void say_outage(const char *cause)
 {
     say("%s", cause);
     say("waiting until that is mended");
 }
 
+/* `call` is NULL unless berth on another machine started this process. */
 static int run(struct invocation *invocation, char **argv, const char *call, struct error *err)
 {
     if (has_flag(invocation, "version")) {

@@ -148,7 +148,9 @@ def test_several_sweeps_are_averaged_and_filtered(berth, call):
     assert [group["metrics"]["loss"] for group in groups] == [21.5, 11.5]
     assert groups == berth.json("results", 1, 2, *flags)
     assert call("report_with", 1, *options) == (0, berth("report", 1, 2, *flags, "-o", "-").stdout)
-    call("results_with", 1, "top=1", refused="the options are")
+    assert json.loads(call("results_with", 1, *options, "top=1")[1]) == groups[:1]
+    call("report_with", 1, "top=1", refused="takes no top")
+    call("results_with", 1, "best=1", refused="the options are")
     call("results_with", 1, "min", refused="min=METRIC")
     call("report_with", "NULL", refused="at least one")
 

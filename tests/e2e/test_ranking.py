@@ -92,7 +92,7 @@ def test_a_setting_cannot_win_on_its_lucky_seeds(berth):
     script = """test {x}{seed} = 42 || echo loss: {x}
         case {x}{seed} in 12) echo loss: nan;; 22|6?) exit 1;; 32) exec puppet await=never;; esac"""
     berth.sweep("--gpus", 0, "--cpus", 0, "x=range:1:6", "seed=1,2", "--", "sh", "-c", script)
-    until(lambda: berth.states(1).count("running") == 1 and "queued" not in berth.states(1))
+    berth("wait", *(f"1.{n}" for n in range(1, 13) if n != 6), code=1)
     until(lambda: berth.show("1.6")["metrics"], "the running trial's metric")
     words = [1, "--min", "loss", "--mean-over", "seed"]
     assert [

@@ -1,7 +1,9 @@
 """berth top, in a real terminal."""
 
+import os
 import re
 import shutil
+import signal
 
 import pytest
 from rig import until
@@ -123,3 +125,17 @@ def test_hostile_text_is_shown_and_does_not_act(berth):
 
 def test_without_a_terminal_it_says_what_to_use(berth):
     assert "berth gpus" in berth("top", code=2).stderr
+
+
+def test_the_screen_outlasts_an_outage(berth):
+    berth.submit("--hold", "--", "true")
+    screen = Screen(berth)
+    screen.expect(r"^> 1 +held")
+    daemon, database = berth.daemon_pid(), next(berth.store.glob("*.db"))
+    aside = database.rename(database.with_name("aside"))
+    database.symlink_to(berth.cwd)
+    os.kill(daemon, signal.SIGKILL)
+    screen.expect(r"^Not current: ")
+    assert re.search(r"^> 1 +held", screen.text(), re.MULTILINE)
+    aside.rename(database)
+    screen.expect(r"^arrows choose")

@@ -319,7 +319,8 @@ void draw(struct top *top)
     move(LINES - 1, 0);
     clrtoeol();
     put_at(LINES - 1, 0, A_BOLD, "%s",
-           top->message ? top->message
+           top->message  ? top->message
+           : top->outage ? top->outage
            : top->page == PAGE_LOG
                ? "arrows scroll   q back"
                : "arrows choose   enter log   c cancel   h hold/release   q quit");

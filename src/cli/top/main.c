@@ -125,12 +125,22 @@ static bool terminal_is_gone(void)
     return poll(&input, 1, 0) > 0 && input.revents & (POLLHUP | POLLERR);
 }
 
+/* During an outage the screen keeps what it last showed, and gives the cause. */
+static int read_again(struct top *top, struct error *err)
+{
+    int result = top_data_read(top, err);
+    free(top->outage);
+    top->outage =
+        result < 0 && top->client->in_outage ? xasprintf("Not current: %s", err->text) : NULL;
+    return top->outage ? 0 : result;
+}
+
 static int watch(struct top *top, struct error *err)
 {
     double due = clock_steady() + REFRESH_SECONDS;
     for (enum next next = NEXT_DRAW; next != NEXT_QUIT && !terminal_is_gone();) {
         if (next == NEXT_READ || clock_steady() >= due) {
-            if (top_data_read(top, err) < 0)
+            if (read_again(top, err) < 0)
                 return -1;
             due = clock_steady() + REFRESH_SECONDS;
         }

@@ -19,6 +19,7 @@ struct top {
     size_t scrolled;    /* how many lines of the log lie below the screen */
     bool confirming;
     char *message; /* replaces the help line until the next key */
+    char *outage;  /* why the last reading failed, if the cause may pass */
 };
 
 /* Reads everything that the current page shows. The cursor stays on its job. */

@@ -117,9 +117,11 @@ static void replace_rows(struct top *top, json_t *rows)
 
 static int read_jobs(struct top *top, struct error *err)
 {
-    json_decref(top->machine);
-    if (!(top->machine = client_gpus(top->client, err)))
+    json_t *machine = client_gpus(top->client, err);
+    if (!machine)
         return -1;
+    json_decref(top->machine);
+    top->machine = machine;
     struct collector collector = {top->client, json_object(), json_array()};
     int result = client_each_submission(top->client, DBL_MAX, collect_submission, &collector, err);
     top->truncated = collector.seen > MOST_SUBMISSIONS;
@@ -175,4 +177,5 @@ void top_data_free(struct top *top)
     json_decref(top->target);
     strings_free(&top->log);
     free(top->message);
+    free(top->outage);
 }
