@@ -134,9 +134,9 @@ class Edits(Story):
         options = "--max-parallel", 2, *self.retries()
         if id := (yield from self.sweep("work", *options, size=4, values="1,2,3,5", shape=shape)):
             yield from self.await_start(f"{id}.1")
-            yield from self.change(self.random.choice(["requeue", "requeue", "edit"]), f"{id}.1")
+            yield from self.change("requeue", f"{id}.1")
             trial = f"{id}.{self.random.randint(1, 4)}"
-            yield from self.change("edit", self.random.choice([id, trial]))
+            yield from self.change("edit", self.random.choice([id, id, trial, f"{id}.4"]))
         self.berth.open(f"{self.name}.1.gate")
         if id:
             yield "wait", trial
