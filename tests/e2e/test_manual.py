@@ -94,7 +94,7 @@ def test_completion(berth, complete):
 @pytest.mark.parametrize("complete", [complete_in_bash, complete_in_zsh])
 def test_completion_of_ids_names_states_and_reasons(berth, complete):
     assert complete(berth, "berth why ") == {"last"}
-    assert not berth.processes()
+    berth("daemon", "status", code=1)
     berth.submit("--hold", "--name", "base", "--", "true")
     berth.sweep("--hold", "--name", "grid", "n=range:1:12", "--", "true")
     berth("rm", berth.submit("--hold", "--", "true"))
