@@ -54,7 +54,9 @@ def occupy_gpus(berth):
 def submit_each(berth, count, options):
     """Submit single jobs from a shell, in which $i counts from 1."""
     loop = f"for i in $(seq {count}); do {BERTH} submit {options} >/dev/null || exit; done"
-    assert berth.start("sh", "-c", loop).wait() == 0
+    shell = berth.start("sh", "-c", loop)
+    _, notices = shell.communicate()
+    assert shell.returncode == 0, notices[-1000:]
 
 
 def look_around(berth, run, job):
