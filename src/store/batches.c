@@ -226,7 +226,7 @@ int64_t store_next_live_batch(struct store *store, int64_t after)
     return sql_integer(store,
                        sql_query(store,
                                  "SELECT id FROM batches WHERE id > ? AND finished = 0 AND"
-                                 " (instr(spec, '\"run\"') OR instr(spec, '\"cluster\"') OR EXISTS"
+                                 " (spec GLOB '*run\"*' OR spec GLOB '*cluster\"*' OR EXISTS"
                                  " (SELECT 1 FROM jobs WHERE batch = id AND state = 'running'))"
                                  " ORDER BY id",
                                  "i", after),

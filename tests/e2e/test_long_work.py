@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import sqlite3
+from pathlib import Path
 
 import pytest
 from rig import alive, until
@@ -76,6 +77,23 @@ def test_a_long_retry_and_cancel_reach_every_trial_and_its_follower(berth):
             ).fetchall()
 
     until(is_purged, "the rows to be deleted")
+
+
+def test_a_removal_goes_on_after_the_daemon_is_killed(berth):
+    berth("submit", "--wait", "--", "true")
+    log = Path(berth.show("1")["log"])
+    berth.submit("--hold", "--", "true")
+    with stopped_store(berth) as db:
+        db.execute("CREATE TEMP TABLE copy AS SELECT * FROM batches WHERE id = 2")
+        db.execute("UPDATE copy SET id = NULL")
+        db.executemany("INSERT INTO batches SELECT * FROM copy", [()] * (SIZE - 2))
+        db.execute("UPDATE contexts SET users = users + ?", [SIZE - 2])
+    removal = berth.start(berth.program, "rm", *range(1, SIZE + 1))
+    until(lambda: berth("show", "1", code=None).returncode)
+    berth.kill_daemon()
+    assert removal.wait() == 0
+    assert berth.jobs() == []
+    assert not log.exists()
 
 
 def test_a_new_daemon_starts_nothing_until_it_has_read_the_queue(berth):

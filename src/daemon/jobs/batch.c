@@ -18,8 +18,7 @@ int revision_read(struct revision *revision, const struct batch_spec *spec, stru
 {
     struct machine *machine = revision->batch->owner->machine;
     struct request *request = &revision->request;
-    struct revision_record record =
-        revision->record.options ? revision->record : revision_of_spec(spec);
+    struct revision_record record = revision_record_in(revision, spec);
     if (request_parse(request, record.options, err) < 0)
         return -1;
     request->no_guard |= spec->holder != 0;

@@ -215,7 +215,14 @@ static inline void batch_set_suspended(struct batch *batch, bool suspended)
 
 /* The rest is for this folder alone. */
 
-/* Fills in a revision's request and demand from its record, or else from the batch's spec. */
+/* Returns the revision's record, or else the submission's options. The members are borrowed. */
+static inline struct revision_record revision_record_in(const struct revision *revision,
+                                                        const struct batch_spec *spec)
+{
+    return revision->record.options ? revision->record : revision_of_spec(spec);
+}
+
+/* Fills in a revision's request and demand from that. */
 int revision_read(struct revision *revision, const struct batch_spec *spec, struct error *err);
 
 /* Frees what a revision holds, but not the revision itself. */

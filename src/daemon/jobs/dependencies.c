@@ -85,7 +85,8 @@ const struct dependency *dependency_awaited(const struct batch *batch)
 
 bool dependency_has_failed(struct batch *batch, struct job_id *failed)
 {
-    for (size_t i = 0; i < batch->base.request.after_count; i++) {
+    struct slice slice = slice_begin_long();
+    for (size_t i = 0; i < batch->base.request.after_count && slice_has_time(&slice); i++) {
         struct dependency dependency = batch->base.request.after[i];
         *failed = dependency.id;
         if (readiness_of(batch_open(batch->owner, failed->batch), dependency) ==

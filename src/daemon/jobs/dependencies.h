@@ -14,7 +14,7 @@ void dependencies_advance(struct batch *batch, const struct slice *slice);
 /* Returns the first dependency of a batch that is not known to be met. It must not be ready. */
 const struct dependency *dependency_awaited(const struct batch *batch);
 
-/* Reads every dependency, and returns whether one has failed. If so, it sets `failed`. */
+/* Looks for a dependency that has failed, for a message. It gives up on a list of thousands. */
 bool dependency_has_failed(struct batch *batch, struct job_id *failed);
 
 /* Judges the trial that a job of --after-each follows, and sets `trial`. Any other job's is met. */

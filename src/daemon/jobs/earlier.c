@@ -23,7 +23,8 @@ struct lesson {
     struct setting **settings;
     size_t count;
     struct map by_point;
-    struct map seen; /* The jobs so far, as two ids may name one. */
+    struct map seen;    /* The jobs so far, as two ids may name one. */
+    struct map sources; /* The ids so far, as one may be given twice. */
     struct earlier_counts counts;
 
     size_t source; /* It has read so many of the ids of --learn-from, */
@@ -76,7 +77,7 @@ static void add_trial(struct job *job, void *data)
 static bool add_sweep(struct lesson *lesson, struct job_id id, const struct slice *slice)
 {
     struct batch *other = batch_open(lesson->batch->owner, id.batch);
-    if (!other || other->removed)
+    if (!other || other->removed || map_get(&lesson->sources, job_id_key(id)))
         return true;
     struct selection ended = {id.number, JOB_STATES_FINAL, .next = lesson->next};
     if (other->counts[JOB_DONE] > 0 && !selection_each(other, &ended, slice, add_trial, lesson)) {
@@ -87,6 +88,7 @@ static bool add_sweep(struct lesson *lesson, struct job_id id, const struct slic
     batch_count(other, id.number, counts);
     lesson->counts.unfinished += job_count_in(counts, JOB_STATES_UNFINISHED);
     lesson->next = 0;
+    map_put(&lesson->sources, job_id_key(id), lesson);
     return true;
 }
 
@@ -110,6 +112,7 @@ void lesson_destroy(struct lesson *lesson)
     free(lesson->settings);
     map_free(&lesson->by_point);
     map_free(&lesson->seen);
+    map_free(&lesson->sources);
     free(lesson);
 }
 

@@ -4,15 +4,9 @@
 #include "daemon/jobs/changes.h"
 #include "daemon/jobs/queue.h"
 
-static struct revision_record record_of(const struct revision *revision)
-{
-    return revision->record.options ? revision->record
-                                    : revision_of_spec(batch_spec(revision->batch));
-}
-
 struct revision_record revision_copy_record(const struct revision *revision)
 {
-    struct revision_record record = record_of(revision);
+    struct revision_record record = revision_record_in(revision, batch_spec(revision->batch));
     json_incref(record.options);
     json_incref(record.scope_gpus);
     json_incref(record.devices);
@@ -21,7 +15,7 @@ struct revision_record revision_copy_record(const struct revision *revision)
 
 json_t *revision_options(const struct revision *revision)
 {
-    return record_of(revision).options;
+    return revision_record_in(revision, batch_spec(revision->batch)).options;
 }
 
 struct revision *draft_create(struct batch *batch, struct revision_record record, struct error *err)

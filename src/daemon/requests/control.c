@@ -34,7 +34,7 @@ struct target {
     struct control *control;
     const char *text;
     struct job_id id;
-    struct batch *batch;
+    struct batch *batch; /* NULL if lock() has not found it. */
     bool has_lock;
     bool begun; /* The action has had a slice. */
     int64_t counts[JOB_STATE_COUNT];
@@ -264,6 +264,16 @@ static bool owns_folder(struct batch *batch)
 }
 
 /* The client deletes the files, because deleting those of a large batch would stall the loop. */
+static json_t *list_files(const struct target *target, char *folder)
+{
+    json_t *files = json_object();
+    put_owned_text(files, "logs",
+                   batch_log_folder(target->control->server->jobs, target->id.batch));
+    put_owned_text(files, "folder", folder);
+    json_array_append_new(get(target->control->reply, "files"), files);
+    return files;
+}
+
 static int rm(struct target *target, const struct slice *slice, struct error *err)
 {
     struct batch *batch = target->batch;
@@ -275,12 +285,9 @@ static int rm(struct target *target, const struct slice *slice, struct error *er
     if (!jobs_prepare_removal(batch, slice))
         return ANSWER_LATER;
     finished_retract(batch, 0);
-    json_t *files = json_object();
-    put_owned_text(files, "logs", batch_log_folder(batch->owner, batch->record.id));
-    put_owned_text(files, "folder", owns_folder(batch) ? batch_folder(batch, 0) : NULL);
+    json_t *files = list_files(target, owns_folder(batch) ? batch_folder(batch, 0) : NULL);
     if (batch->cluster)
         put(files, "archive", json_incref(get(batch_spec(batch)->code, "archive")));
-    json_array_append_new(get(target->control->reply, "files"), files);
     jobs_remove(batch);
     target->selection.changed = batch->record.size;
     return 0;
@@ -302,6 +309,18 @@ static const struct action {
     {"rm", check_rm, cancel_waiting, .finish = rm},
 };
 
+/* A client repeats its request if the daemon dies, which may have removed some batches by then. */
+static bool pass_if_removed(const struct target *target)
+{
+    const struct control *control = target->control;
+    struct jobs *jobs = control->server->jobs;
+    if (control->action->finish != rm || !get_bool(control->request, "again") ||
+        job_id_parse(target->text, &(struct job_id){0}, NULL) < 0 || target->id.number)
+        return false;
+    list_files(target, job_folder(jobs->home, store_tag(jobs->store), target->id));
+    return true;
+}
+
 /* Every request locks its batches in order of id, so two cannot wait for each other. */
 static int lock(struct target *target, const struct slice *slice, struct error *err)
 {
@@ -309,7 +328,7 @@ static int lock(struct target *target, const struct slice *slice, struct error *
     struct control *control = target->control;
     struct batch *batch = batch_find(control->server->jobs, target->text, &target->id, err);
     if (!batch)
-        return -1;
+        return pass_if_removed(target) ? 0 : -1;
     if (batch->locked_by && batch->locked_by != control)
         return ANSWER_LATER;
     target->batch = batch;
@@ -373,12 +392,9 @@ static int finish(struct target *target, const struct slice *slice, struct error
 {
     const struct control *control = target->control;
     int result = control->action->finish ? control->action->finish(target, slice, err) : 0;
-    if (result != 0)
-        return result;
-    if (control->action->queues || target->edit)
+    if (result == 0 && (control->action->queues || target->edit))
         await_sample(target);
-    json_array_append_new(get(control->reply, "changed"), json_integer(target->selection.changed));
-    return 0;
+    return result;
 }
 
 static int unlock(struct target *target, const struct slice *slice, struct error *err)
@@ -424,6 +440,9 @@ static int conclude(struct control *control, struct error *err)
         *err = control->failure;
     else if (gpu_mem && streq(gpu_mem, "auto"))
         reply_notice(control->reply, xstrdup(AUTO_NOTICE));
+    for (size_t i = 0; i < control->count; i++)
+        json_array_append_new(get(control->reply, "changed"),
+                              json_integer(control->targets[i].selection.changed));
     json_decref(control->additions);
     free(control->targets);
     free(control->by_id);
@@ -439,6 +458,8 @@ static int proceed(void *state, const struct slice *slice, struct error *err)
         for (; control->next < control->count && !is_left_out(control, stage); control->next++) {
             struct target *target =
                 stage->by_id ? control->by_id[control->next] : &control->targets[control->next];
+            if (!target->batch && stage->step != lock)
+                continue;
             int result = slice_has_time(slice) ? stage->step(target, slice, &control->failure)
                                                : ANSWER_LATER;
             if (result == ANSWER_LATER)
