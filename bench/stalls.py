@@ -253,7 +253,7 @@ def unlike(berth, run, n):
         berth("cancel", *range(int(last) - n, int(last) + 1))
 
 
-@scene(200)
+@scene(90)  # A batch may have 1,000 sets of options.
 def edits(berth, run, n):
     """trials that each have options of their own"""
     berth("pause")
