@@ -1,11 +1,13 @@
 /* The launch contexts, of which batches and hooks share one copy each. */
+#include "base/alloc.h"
 #include "base/text.h"
 #include "store/sql.h"
 
 /* A context's id is its hash. If a different context has that id, it takes the next free one. */
 int64_t context_acquire(struct store *store, const json_t *context)
 {
-    char *body = json_to_text(context);
+    /* A request may give anything, but what is not an object would be read back as damage. */
+    char *body = json_is_object(context) ? json_to_text(context) : xstrdup("{}");
     int64_t id = hash_text(HASH_SEED, body) >> 2, same;
     while (
         (same = sql_integer(
