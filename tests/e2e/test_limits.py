@@ -16,6 +16,18 @@ def test_a_vast_grid_is_refused(berth):
     assert berth.jobs() == []
 
 
+def test_options_are_limited_at_submission_and_after_edits(berth):
+    assert "4096 bytes" in berth("submit", "--name", "n" * 4097, "--", "true", code=2).stderr
+    job = berth.submit("--hold", *(f"--metrics-from=runs/{n}" for n in range(100)), "--", "true")
+    assert "100 paths" in berth("edit", job, "--metrics-from=more", code=2).stderr
+    assert [listed["id"] for listed in berth.jobs()] == [job]
+
+
+def test_a_refusal_of_a_long_value_keeps_its_advice(berth):
+    refusal = berth("submit", "--metric", "loss=" + "x" * 5000, "--", "true", code=2).stderr
+    assert "has no group; put brackets" in refusal
+
+
 def test_an_endless_request_is_cut_off_in_bounded_memory(berth):
     daemon = berth.daemon_pid()
     sent = 0

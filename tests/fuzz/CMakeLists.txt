@@ -55,6 +55,13 @@ set(view ${PROJECT_SOURCE_DIR}/src/cli/view)
 target_sources(fuzz_queries PRIVATE ${view}/job.c ${view}/routes.c)
 target_link_options(fuzz_queries PRIVATE -Wl,--wrap=poll)
 
+berth_fuzz_target(http berth_cli dep::civetweb_static pthread ${CMAKE_DL_LIBS})
+target_sources(fuzz_http PRIVATE ${view}/server.c)
+foreach(call start get_request_info get_header write
+        response_header_start response_header_add response_header_send)
+  target_link_options(fuzz_http PRIVATE -Wl,--wrap=mg_${call})
+endforeach()
+
 # The simulator is built without sanitizers, so its parser is compiled again here.
 berth_fuzz_target(spec)
 set(sim ${PROJECT_SOURCE_DIR}/src/sim)

@@ -88,6 +88,7 @@ static void start_daemon(void)
     int listener = socket_listen(path, &err);
     free(path);
     require(berthd.store && listener >= 0 && daemon_init(&berthd, listener, &err) == 0);
+    require(daemon_start(&berthd, &err) == 0);
 }
 
 /* Supplies what the fuzzer could not guess, unless the request has its own. */
@@ -170,5 +171,6 @@ void daemon_tidy(void)
     strings_free(&submitted);
     if (berthd.jobs.paused || berthd.jobs.paused_gpus)
         daemon_tell("{\"op\": \"pause\", \"on\": false}");
-    require(berthd.jobs.batches.count == 0 && berthd.jobs.groups.count == 0);
+    for (double since = clock_steady(); berthd.jobs.batches.count + berthd.jobs.groups.count > 0;)
+        daemon_work(since);
 }

@@ -39,10 +39,8 @@ static void check_home(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (!outside.root) {
-        unsetenv("SLURM_JOB_ID");
+    if (!outside.root)
         scratch_home(&outside);
-    }
     struct strings lines = fuzz_lines(data, size);
     char **inherited = environ;
     struct strings env = {0};

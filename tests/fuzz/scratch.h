@@ -21,5 +21,6 @@ static inline void scratch_home(struct home *home)
     setenv("BERTH_RUNTIME_DIR", scratch, 1);
     setenv("BERTH_SIMULATE", "2x24G", 1); /* so that real daemons' claims are not its concern */
     unsetenv("BERTH_SIM_DIR");
+    unsetenv("SLURM_JOB_ID");
     require(home_locate(home, NULL) == 0 && home_check(home, NULL) == 0);
 }
