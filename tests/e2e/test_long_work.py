@@ -79,6 +79,15 @@ def test_a_long_retry_and_cancel_reach_every_trial_and_its_follower(berth):
     until(is_purged, "the rows to be deleted")
 
 
+def test_a_follower_that_is_cancelled_with_its_sweep_does_not_fail(berth):
+    sweep = finished_sweep(berth)
+    berth("pause")
+    berth("retry", sweep)
+    follower = berth.submit("--after-each", sweep, "--", "true")
+    berth("cancel", sweep, follower)
+    assert counts(berth, follower) == {"cancelled": SIZE}
+
+
 def test_a_removal_goes_on_after_the_daemon_is_killed(berth):
     berth("submit", "--wait", "--", "true")
     log = Path(berth.show("1")["log"])

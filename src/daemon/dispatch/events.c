@@ -34,7 +34,7 @@ static void handle(struct dispatcher *dispatcher, const struct event *event)
             learning_observe(&dispatcher->learning, attempt);
         break;
     case EVENT_HOOK_DUE:
-        if (batch && !batch->removed)
+        if (batch && !batch->leaving && !batch->removed)
             hooks_add(&dispatcher->hooks, batch);
         break;
     case EVENT_BATCH_CLOSED:

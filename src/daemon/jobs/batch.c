@@ -156,6 +156,7 @@ void batch_lock(struct batch *batch, const void *request)
 void batch_unlock(struct batch *batch)
 {
     batch->locked_by = NULL;
+    batch->leaving = false;
     batch_mark_changed(batch);
 }
 

@@ -101,6 +101,7 @@ struct batch {
 
     uint64_t sample_needed; /* Its jobs are not placed by an older sample of the GPUs than this. */
     double keep_until;      /* It stays in memory until then, while a client pages through it. */
+    bool leaving;           /* The request that has locked it is about to remove it. */
     bool removed;           /* It was deleted from the store in this iteration. */
     bool halted;            /* Its first trials all failed, and some others are still held. */
     int64_t halting;        /* Unless this is 0, its queued jobs from here on are yet to be held. */
@@ -193,6 +194,11 @@ void batch_mark_changed(struct batch *batch);
  */
 void batch_lock(struct batch *batch, const void *request);
 void batch_unlock(struct batch *batch);
+
+static inline void batch_set_leaving(struct batch *batch)
+{
+    batch->leaving = true;
+}
 
 static inline void batch_await_sample(struct batch *batch, uint64_t sample)
 {

@@ -119,6 +119,10 @@ void followers_notify(struct batch *leader)
         }
         batch_mark_changed(batch);
         match_size(batch, leader);
+        if (batch->locked_by) { /* It looks at all the trials once it is unlocked. */
+            batch->following = (struct following){.open = true};
+            continue;
+        }
         for (size_t i = 0; i < leader->ended_count; i++)
             if (leader->ended[i] <= batch->record.size)
                 examine(batch, leader, leader->ended[i]);

@@ -74,15 +74,16 @@ static int64_t stop(struct target *target, enum stop why)
     return count + clusters_stop(attempts->clusters, target->id, why);
 }
 
-static bool cancel_waiting(struct target *target, const struct slice *slice)
+static bool cancel_to_remove(struct target *target, const struct slice *slice)
 {
+    batch_set_leaving(target->batch);
     return apply(target, ON_CANCEL, slice);
 }
 
 /* Between slices, a running job could queue again, and another machine could start one. */
 static bool cancel(struct target *target, const struct slice *slice)
 {
-    bool done = cancel_waiting(target, slice);
+    bool done = apply(target, ON_CANCEL, slice);
     if (!target->begun)
         target->selection.changed += stop(target, STOP_CANCEL);
     else if (done)
@@ -306,7 +307,7 @@ static const struct action {
     {"retry", check_retry, retry, true, true},
     {"requeue", check_requeue, requeue, true, true},
     {"edit", check_edit, count_unfinished, false, true},
-    {"rm", check_rm, cancel_waiting, .finish = rm},
+    {"rm", check_rm, cancel_to_remove, .finish = rm},
 };
 
 /* A client repeats its request if the daemon dies, which may have removed some batches by then. */
@@ -321,16 +322,36 @@ static bool pass_if_removed(const struct target *target)
     return true;
 }
 
-/* Every request locks its batches in order of id, so two cannot wait for each other. */
+static void start_locking_again(struct control *control)
+{
+    while (control->next > 0) {
+        struct target *target = control->by_id[--control->next];
+        if (target->has_lock)
+            batch_unlock(target->batch);
+        target->has_lock = false;
+        target->batch = NULL;
+    }
+    json_array_clear(get(control->reply, "files"));
+}
+
+/*
+ * A request holds no lock while it waits for another, as that one may be an rm that waits for a
+ * locked batch. All lock in order of id, so one of two always gets through. None begins before the
+ * queue is in memory, because a change must reach every follower.
+ */
 static int lock(struct target *target, const struct slice *slice, struct error *err)
 {
     (void)slice;
     struct control *control = target->control;
+    if (control->server->jobs->loading)
+        return ANSWER_LATER;
     struct batch *batch = batch_find(control->server->jobs, target->text, &target->id, err);
     if (!batch)
         return pass_if_removed(target) ? 0 : -1;
-    if (batch->locked_by && batch->locked_by != control)
+    if (batch->locked_by && batch->locked_by != control) {
+        start_locking_again(control);
         return ANSWER_LATER;
+    }
     target->batch = batch;
     target->has_lock = !batch->locked_by;
     if (target->has_lock)
