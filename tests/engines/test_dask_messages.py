@@ -1,4 +1,4 @@
-"""The relay and a machine outlive whatever the other sends."""
+"""The relay and a machine cope with messages that are malformed or stale."""
 
 import sys
 from pathlib import Path
@@ -9,9 +9,18 @@ from rig import REPO
 pytestmark = MARKS
 
 
+def run_case(berth, name):
+    script = Path(__file__).with_name("relay_scenarios.py")
+    return berth.run(sys.executable, script, name, env={"PYTHONPATH": f"{REPO}/python"}).stderr
+
+
+def test_an_order_that_was_refused_does_not_run_when_it_is_repeated(berth):
+    run_case(berth, "refused")
+    assert len(berth.jobs()) == 1
+
+
 def test_a_malformed_plan_or_report_stops_neither_the_relay_nor_the_machine(berth):
     daemon = berth.daemon_pid()
-    script = Path(__file__).with_name("malformed_messages.py")
-    log = berth.run(sys.executable, script, env={"PYTHONPATH": f"{REPO}/python"}).stderr
+    log = run_case(berth, "malformed")
     assert log.count("cannot be read") == 1 and "Traceback" not in log
     assert berth.daemon_pid() == daemon

@@ -26,6 +26,8 @@ class Courier:
         self.wake = asyncio.Event()
         self._sent: set[str] = set()  # The tokens of the plan that may have reached the machine.
         self._returned: set[str] = set()
+        # The daemon forgets a token that has no job, so that must not start before the next plan.
+        self._disowned: set[str] = set()
         self._mirrors: dict[str, Mirror] = {}
         self._deliveries: dict[str, tuple[asyncio.Task[Any], float]] = {}
         self._watch: asyncio.Task[Any] | None = None
@@ -34,6 +36,7 @@ class Courier:
         tokens = {order["token"] for order in plan["orders"]}
         self._sent &= tokens
         self._returned &= tokens
+        self._disowned &= tokens
         self.plan = plan
         self.wake.set()
 
@@ -101,12 +104,12 @@ class Courier:
         call = functools.partial(link.call, machine.address)
         self.wake.clear()
         orders = [order for order in self.plan["orders"] if order["token"] not in self._returned]
-        probes = self.plan["probes"]
-        if not own:
-            orders, probes = (
-                [order | {"withdraw": True, "submission": None} for order in orders],
-                [],
-            )
+        withdrawn = {"withdraw": True, "submission": None}
+        orders = [
+            order | withdrawn if not own or order["token"] in self._disowned else order
+            for order in orders
+        ]
+        probes = self.plan["probes"] if own else []
         orders, probes = (
             [ready for item in items if (ready := self._with_code(call, item))]
             for items in (orders, probes)
@@ -121,6 +124,7 @@ class Courier:
         report["probes"] += [probe for probe in probes if not probe["submission"]]
         for order in filter(lambda order: "refusal" in order, orders):
             report["jobs"][order["token"]]["refusal"] = order["refusal"]
+        self._disowned.update(token for token, job in report["jobs"].items() if "id" not in job)
         answers = [*report["probes"], *report["jobs"].values()]
         if any(answer.get("refusal") for answer in answers) or not (orders or self.plan["probes"]):
             self._forget_old_deliveries()

@@ -66,7 +66,7 @@ class Machine:
         self.leaving = False  # The worker is about to stop, so it gives back the waiting jobs.
         self.synced_at = float("-inf")  # When the last sync that has ended began.
         self._lock = threading.Lock()
-        self._withdrawn: set[str] = set()
+        self._disowned: set[str] = set()  # These tokens have been reported as having no job.
         self._archives: dict[str, IO[bytes]] = {}
 
     def hello(self) -> Json:
@@ -97,6 +97,8 @@ class Machine:
             report = _ask(
                 "orders", orders=[{key: it.get(key) for key in _FOR_DAEMON} for it in orders]
             )
+            # The head forgets such a token, but a call that it has given up on may still bring it.
+            self._disowned.update(token for token, job in report["jobs"].items() if "id" not in job)
         for order in orders:
             job = report["jobs"][order["token"]]
             job["refusal"] = refusals[order["token"]]
@@ -111,10 +113,8 @@ class Machine:
         """Submit an order's job if it is new, and return the refusal if there is one."""
         if order["id"]:
             return None
-        # A call that the head has given up on may arrive after the one that withdraws its job.
-        if order["stop"] or order["withdraw"]:
-            self._withdrawn.add(order["token"])
-        if order["token"] in self._withdrawn or not order.get("submission"):
+        unwanted = order["stop"] or order["withdraw"] or order["token"] in self._disowned
+        if unwanted or not order.get("submission"):
             return None
         try:
             _submit(order["submission"])

@@ -1,7 +1,4 @@
-"""Runs a relay against this machine's daemon, and spoils the plans and reports that pass between.
-
-The relay must go on and tell its daemon something well formed. The machine must stay in service.
-"""
+"""Runs a relay against this machine's daemon, with no Dask between. The argument names a case."""
 
 import asyncio
 import collections
@@ -10,7 +7,11 @@ import json
 import os
 import pickle
 import random
+import sys
+from pathlib import Path
+from unittest import mock
 
+from berth import Refused
 from berth.dask import _machine
 from berth.dask._link import Link
 from berth.dask._relay import Relay
@@ -96,49 +97,70 @@ def plan(machine, token):
     }
 
 
-async def main():
-    cluster, daemon, ops = Cluster(), Daemon(), collections.Counter()
-    link, relay = Link(cluster, "tcp://scheduler"), Relay({}, daemon)
-    machine = _machine.machine.hello()["id"]
+class Head:
+    def __init__(self):
+        self.cluster, self.daemon = Cluster(), Daemon()
+        self.link, self.relay = Link(self.cluster, "tcp://scheduler"), Relay({}, self.daemon)
+        self.machine = _machine.machine.hello()["id"]
 
-    async def greet():
-        link._greetings[WORKER] = greeting = asyncio.create_task(link._greet(WORKER))
+    async def greet(self):
+        self.link._greetings[WORKER] = greeting = asyncio.create_task(self.link._greet(WORKER))
         await greeting
 
-    async def exchange(token, spoiled):
-        cluster.spoiled = spoiled
-        relay.take_plan(plan(machine, token))
-        await greet()
-        serving = asyncio.create_task(relay._serve_machine(link, machine))
-        reading = asyncio.create_task(daemon.messages.get())
+    async def exchange(self, token, spoiled=None):
+        """Return the relay's first message after a plan with one order."""
+        self.cluster.spoiled = spoiled
+        self.relay.take_plan(plan(self.machine, token))
+        await self.greet()
+        serving = asyncio.create_task(self.relay._serve_machine(self.link, self.machine))
+        reading = asyncio.create_task(self.daemon.messages.get())
         await asyncio.wait([serving, reading], return_when=asyncio.FIRST_COMPLETED)
         if serving.done():
             serving.result()
         serving.cancel()
         message = await reading
-        daemon.messages = asyncio.Queue()  # The relay may have got as far as a second exchange.
+        self.daemon.messages = asyncio.Queue()  # The relay may have got as far as a second one.
         return message
 
-    async def finish(token):
-        job = {}
-        while job.get("unfinished", True):
-            report = await exchange(token, None)
+    async def report_on(self, token):
+        """An order is left out until the relay has looked for its code."""
+        while True:
+            report = await self.exchange(token)
             assert report["op"] == "report", report
-            job = report["jobs"].get(token, {})
-        with open(f"logs/{token}-1.log") as log:
-            assert log.read() == "loss: 1\n"
+            if token in report["jobs"]:
+                return report["jobs"][token]
 
-    await finish("first")
+    async def finish(self, token):
+        while (await self.report_on(token))["unfinished"]:
+            pass
+        assert Path(f"logs/{token}-1.log").read_text() == "loss: 1\n"
+
+
+async def malformed():
+    """The relay goes on and tells its daemon something well formed. The machine serves on."""
+    head, ops = Head(), collections.Counter()
+    await head.finish("first")
     for number in range(ROUNDS):
         # A job that has ended has the fullest report, and a new one has its submission read.
         token, spoiled = ("first", "sync") if number % 3 else (f"t{number}", "plan")
-        ops[(await exchange(token, spoiled))["op"]] += 1
+        ops[(await head.exchange(token, spoiled))["op"]] += 1
     assert ops.keys() == {"report", "gone"}, ops
     for _ in range(ROUNDS // 10):
-        cluster.spoiled = "hello"
-        await greet()
-        assert all(type(it.id) is type(it.host) is str for it in link.machines.values())
-    await finish("last")
+        head.cluster.spoiled = "hello"
+        await head.greet()
+        assert all(type(it.id) is type(it.host) is str for it in head.link.machines.values())
+    await head.finish("last")
 
 
-asyncio.run(main())
+async def refused():
+    """A head forgets a refused order, so no repeat of it may run, whichever side has restarted."""
+    head = Head()
+    with mock.patch.object(_machine, "_submit", side_effect=Refused("no GPU works")):
+        assert (await head.report_on("order"))["refusal"] == "no GPU works"
+    assert "id" not in await Head().report_on("order")
+    _machine.machine = _machine.Machine()
+    assert "id" not in await head.report_on("order")
+    await head.finish("next")
+
+
+asyncio.run(globals()[sys.argv[1]]())
