@@ -54,9 +54,10 @@ def test_a_command_that_searches_sees_the_card_at_its_start_and_gets_what_it_ask
 @pytest.mark.parametrize("steps", ["alloc=1G fill=80", "alloc=1G alloc=18G free"])
 def test_a_block_that_is_kept_or_not_sized_by_a_report_is_need(berth, steps):
     teach(berth, steps)
-    job = run_script(berth, "alloc=1G info await=gate")
+    job = run_script(berth, "await=go alloc=1G info await=gate")
+    assert berth.reach(job, "running")["gpu_mem"] > 18 * GIB  # It shrinks once the use settles.
+    berth.open("go")
     assert until(lambda: reported(berth, job)) == [(ALONE - GIB, 24 * GIB)]
-    assert berth.show(job)["gpu_mem"] > 18 * GIB
 
 
 def test_an_attempt_that_was_shown_less_and_fails_runs_again_with_the_truth(berth):
