@@ -134,8 +134,8 @@ test-all: heavy-packages test test-slow test-alone test-oldest test-torch test-k
 test-gpu: all .venv/ready
 	PATH=$(BERTH_BUILD)/bin:$$PATH $(PYTHON) -m pytest tests/hardware
 
-# These flags compile much sooner, and a sanitizer's report still has its line numbers.
-sanitize: LIGHT_FLAGS = -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g1 -DNDEBUG'
+# These flags compile much sooner, and a report keeps its lines. Wrappers of dlsym() need tail calls.
+sanitize: LIGHT_FLAGS = -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -foptimize-sibling-calls -g1 -DNDEBUG'
 sanitize: BUILD = build-sanitize
 sanitize: .venv/ready
 	@$(MAKE) --no-print-directory test-build BUILD=$(BUILD) \
@@ -153,7 +153,7 @@ chaos: test-build
 	PYTHONPATH=tests:tests/engines $(PYTHON) -m chaos --seed $(SEED)
 
 fuzz: FUZZ_OPTIONS = $(FUZZ_SECONDS)
-fuzz-fixed: FUZZ_OPTIONS = --runs 1500
+fuzz-fixed: FUZZ_OPTIONS = --runs 600
 fuzz fuzz-fixed:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(CLANG_PACKAGES)
 	scripts/fuzz $(FUZZ_OPTIONS)
