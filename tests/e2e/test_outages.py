@@ -84,9 +84,11 @@ def test_the_queue_waits_on_a_full_disk_and_then_goes_on(berth, small_disk):
 
 def test_cancel_and_rm_make_room_when_a_job_keeps_filling_the_disk(berth, small_disk):
     berth.simulate("24G")
-    job = berth.submit("--", "sh", "-c", "head -c 9000000 /dev/zero; echo >full; exec yes")
+    script = "puppet await=gate; head -c 9000000 /dev/zero; echo >full; exec yes"
+    job = berth.submit("--", "sh", "-c", script)
     sweep = berth.sweep("n=range:1000", "--", "true")
     last = berth.submit("--", "sh", "-c", "echo >ran")
+    berth.open()
     berth.read("full")
     berth("cancel", sweep, job)
     assert berth.states()[:2] == ["cancelled"] * 2
