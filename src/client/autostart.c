@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <poll.h>
 #include <sys/file.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -78,6 +79,8 @@ static int launch_daemon(struct berth *client, struct error *err)
     int result = run_helper(argv, env.items, MIB, &startup_error, err);
     if (startup_error.length)
         result = fail(err, "%s", startup_error.data);
+    else if (result > 0 && WIFSIGNALED(result) && WTERMSIG(result) == SIGKILL)
+        result = 0; /* That says nothing about the program, so the caller tries again. */
     else if (result > 0)
         result = fail(err, "%s does not start; run it to see why, and reinstall berth", argv[0]);
     const char *end = memchr(buffer_text(&startup_error), '\0', startup_error.length);
