@@ -75,6 +75,7 @@ def test_the_queue_waits_on_a_full_disk_and_then_goes_on(berth, small_disk):
     assert "missing from the log" in berth.finish(f"{batch}.1")["message"]
     assert "check that its disk has room" in berth.why(batch)
     assert berth.states(batch) == ["done", "queued", "queued"]
+    until(lambda: berth.show(batch)["expected_end"] is None, "berth to forecast no end")
     assert "check that its disk has room" in berth("submit", "--", "true", code=1).stderr
     filler.unlink()
     await_trials(berth, 3)

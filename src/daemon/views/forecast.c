@@ -190,6 +190,7 @@ static void describe_workload(const struct outlook *outlook, struct prospect *pr
         .preemptible = revision->request.preemptible,
     };
     bool may_start = queues_here(batch) && !batch->owner->paused && !batch->suspended &&
+                     !keepers_storage_problem(outlook->attempts->keepers) &&
                      link_dependencies(outlook, prospect);
     if (may_start) {
         workload->ready = revision_queued(revision);
