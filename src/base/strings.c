@@ -34,6 +34,14 @@ void strings_split(struct strings *list, const char *text, const char *separator
     }
 }
 
+bool strings_has(const struct strings *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (streq(list->items[i], text))
+            return true;
+    return false;
+}
+
 void strings_free(struct strings *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -1,6 +1,7 @@
 /* A list of owned strings, in the shape of argv and environ. A zeroed struct is an empty list. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct strings {
@@ -14,6 +15,8 @@ void strings_add_all(struct strings *list, char *const *texts);
 
 /* Adds each part of `text` between separators, except the empty ones. */
 void strings_split(struct strings *list, const char *text, const char *separators);
+
+bool strings_has(const struct strings *list, const char *text);
 void strings_free(struct strings *list);
 
 /* These treat the list as an environment of NAME=VALUE entries. */

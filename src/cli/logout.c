@@ -14,14 +14,6 @@ struct policy {
     bool has_exclusions;
 };
 
-static bool has_user(const struct strings *users, const char *user)
-{
-    for (size_t i = 0; i < users->count; i++)
-        if (streq(users->items[i], user))
-            return true;
-    return false;
-}
-
 static void read_line(struct policy *policy, const char *line)
 {
     struct strings words = {0};
@@ -67,8 +59,9 @@ bool logout_kills_jobs(const char *root, const char *user)
     struct policy policy = {0};
     for (size_t i = 0; i < LENGTH(patterns); i++)
         read_files(&policy, root, patterns[i]);
-    bool excluded = policy.has_exclusions ? has_user(&policy.excluded, user) : streq(user, "root");
-    bool kills = !excluded && (policy.only.count ? has_user(&policy.only, user) : policy.kill);
+    bool excluded =
+        policy.has_exclusions ? strings_has(&policy.excluded, user) : streq(user, "root");
+    bool kills = !excluded && (policy.only.count ? strings_has(&policy.only, user) : policy.kill);
     strings_free(&policy.only);
     strings_free(&policy.excluded);
     return kills;

@@ -60,7 +60,7 @@ json_t *context_capture(const struct home *home, const char *queued_in);
 /* A visitor returns -1 to stop the iteration, which then fails. */
 typedef int job_visitor(json_t *view, void *data, struct error *err);
 
-/* Visits each view in every page of the answer to a request, and takes ownership of that. */
+/* Visits each view in the pages of a request, from its "after" on, and takes ownership of it. */
 int client_walk_pages(struct berth *client, json_t *request, job_visitor *visit, void *data,
                       struct error *err);
 

@@ -15,7 +15,7 @@ int client_walk_pages(struct berth *client, json_t *request, job_visitor *visit,
                       struct error *err)
 {
     int result = 0;
-    int64_t next = 0;
+    int64_t next = get_int(request, "after");
     do {
         put_int(request, "after", next);
         json_t *reply = client_call_about(client, json_incref(request), err);

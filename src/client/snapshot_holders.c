@@ -109,7 +109,7 @@ static void remove_dead_links(const char *snapshot)
     char *pattern = xasprintf("%.*s/sent-*", (int)(strrchr(snapshot, '/') - snapshot), snapshot);
     if (glob(pattern, 0, NULL, &links) == 0)
         for (size_t i = 0; i < links.gl_pathc; i++)
-            if (access(links.gl_pathv[i], F_OK) < 0 && errno == ENOENT)
+            if (is_missing(links.gl_pathv[i]))
                 unlink(links.gl_pathv[i]);
     globfree(&links);
     free(pattern);

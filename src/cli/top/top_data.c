@@ -22,19 +22,20 @@ static void collect_if_running(struct collector *collector, json_t *job)
         put(collector->running, get_text(job, "id"), json_incref(job));
 }
 
+static int collect_from_page(json_t *job, void *collector, struct error *err)
+{
+    (void)err;
+    collect_if_running(collector, job);
+    return 0;
+}
+
 static void collect_running_after(struct collector *collector, const json_t *batch, int64_t after)
 {
-    do {
-        json_t *request = message_create("jobs");
-        put_text(request, "id", get_text(batch, "id"));
-        put_int(request, "after", after);
-        put_bool(request, "only_running", true);
-        json_t *answer = client_call(collector->client, request, NULL);
-        for (size_t i = 0; i < json_array_size(get(answer, "page")); i++)
-            collect_if_running(collector, json_array_get(get(answer, "page"), i));
-        after = get_int(answer, "next");
-        json_decref(answer);
-    } while (after);
+    json_t *request = message_create("jobs");
+    put_text(request, "id", get_text(batch, "id"));
+    put_int(request, "after", after);
+    put_bool(request, "only_running", true);
+    client_walk_pages(collector->client, request, collect_from_page, collector, NULL);
 }
 
 /*

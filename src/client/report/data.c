@@ -9,18 +9,10 @@
 #include "client/report/rows.h"
 #include "client/report/timeline.h"
 
-static bool is_listed(const char *name, const struct strings *names)
-{
-    for (size_t i = 0; i < names->count; i++)
-        if (streq(names->items[i], name))
-            return true;
-    return false;
-}
-
 static bool is_drawn(const char *name, const void *data)
 {
     const struct layout *layout = data;
-    return is_listed(name, &layout->charted) || is_listed(name, &layout->counters);
+    return strings_has(&layout->charted, name) || strings_has(&layout->counters, name);
 }
 
 static json_t *describe_curves(const json_t *saved, const struct strings *names, size_t points)

@@ -14,7 +14,7 @@ struct slice {
 
 struct slice slice_begin(void);
 
-/* A longer slice, for a page of a reply or a round of starts, which are costly to split. */
+/* A longer slice, for work that is costly to split, such as a page of a reply. */
 struct slice slice_begin_long(void);
 
 /* Ask before each small step. NULL is a slice that never ends. */

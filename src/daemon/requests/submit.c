@@ -176,12 +176,13 @@ static bool has_room(const struct submission *submission, const struct batch *ba
                      const struct machine_view *view)
 {
     const struct jobs *jobs = batch->owner;
+    const struct attempt *parent = parent_of(submission);
     list_each (group, &jobs->groups, struct demand_group, link)
-        if (batch_is_inside(group_head(group)->batch, parent_of(submission)) &&
+        if (batch_is_inside(group_head(group)->batch, parent) &&
             compete(&group_head(group)->demand, &batch->base.demand))
             return false;
     struct candidate candidate = {.demand = &batch->base.demand}, *candidates[] = {&candidate};
-    return (!jobs->paused || parent_of(submission)) &&
+    return (!jobs->paused || parent) &&
            sched_place(view, candidates, 1, clock_steady(), &(struct lease){0});
 }
 
