@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -64,20 +65,49 @@ int process_read(pid_t pid, struct process *process)
     return 0;
 }
 
-struct process *process_list(size_t *count)
+/* Whether a process certainly does not descend from `ancestor`. `known` has earlier answers. */
+static bool is_unrelated(pid_t pid, pid_t ancestor, struct map *known)
+{
+    static char yes, unsure;
+    struct process process;
+    if (pid > 0 && !map_get(known, pid)) {
+        map_put(known, pid, &unsure);
+        if (pid != ancestor && process_read(pid, &process) == 0 &&
+            is_unrelated(process.parent, ancestor, known))
+            map_put(known, pid, &yes);
+    }
+    return pid == 0 || map_get(known, pid) == &yes;
+}
+
+/*
+ * A descendant is in the ancestor's session, or in one that another descendant has begun. Asking
+ * for a session costs far less than reading /proc.
+ */
+struct process *process_list_near(pid_t ancestor, size_t *count)
 {
     struct process *all = NULL, process;
+    struct map known = {0};
+    pid_t own_session = ancestor ? getsid(ancestor) : -1;
     *count = 0;
     DIR *folder = opendir("/proc");
     if (!folder)
         return NULL;
     for (struct dirent *entry; (entry = readdir(folder));) {
         pid_t pid = strtol(entry->d_name, NULL, 10);
+        pid_t session = pid > 0 && own_session >= 0 ? getsid(pid) : -1;
+        if (session >= 0 && session != own_session && is_unrelated(session, ancestor, &known))
+            continue;
         if (pid > 0 && process_read(pid, &process) == 0)
             APPEND(all, *count) = process;
     }
     closedir(folder);
+    map_free(&known);
     return all;
+}
+
+struct process *process_list(size_t *count)
+{
+    return process_list_near(0, count);
 }
 
 bool process_is_alive(pid_t pid, uint64_t birth)

@@ -23,6 +23,12 @@ int process_read(pid_t pid, struct process *process);
 /* Returns every visible process, sorted by pid. The caller frees the array. */
 struct process *process_list(size_t *count);
 
+/*
+ * Does the same, but leaves out most of those that do not descend from `ancestor`, which makes it
+ * quicker. The ancestor must be a subreaper, or 0 for every process.
+ */
+struct process *process_list_near(pid_t ancestor, size_t *count);
+
 bool process_is_alive(pid_t pid, uint64_t birth);
 
 /* Does nothing if the pid now belongs to another process. */

@@ -36,7 +36,7 @@ static bool is_root(const struct tree *tree, const struct process *process)
 size_t tree_refresh(struct tree *tree)
 {
     size_t total, count = 0;
-    struct process *all = process_list(&total), *members = NULL;
+    struct process *all = process_list_near(tree->keeper, &total), *members = NULL;
     struct map found = {0}, decided = {0};
     tree->keeper_has_others = false;
     /* Pids wrap around, so a child may be listed before its parent. Repeat until none is added. */

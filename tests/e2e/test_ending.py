@@ -5,16 +5,20 @@ import signal
 
 from rig import BERTH, alive, outcomes, until
 
-# A leader with a child in another session, and one that also ignores SIGTERM and has no variables.
+# A leader with descendants in other sessions. One session has lost its own leader, and the last
+# process also ignores SIGTERM and has no variables.
 TREE = """
-setsid sh -c 'echo $$ >away; exec sleep 999' &
+setsid sh -c 'sleep 999 & echo $! >beside; echo $$ >away; exec sleep 999' &
+setsid sh -c 'sleep 999 & echo $! >leaderless'
 (trap '' TERM; setsid env -i sh -c 'echo $$ >stubborn; exec sleep 999' &)
 echo $PPID >keeper; echo $$ >leader
 """
 
 
 def tree_pids(berth):
-    return [int(berth.read(name)) for name in ("away", "stubborn", "leader")]
+    return [
+        int(berth.read(name)) for name in ("away", "beside", "leaderless", "stubborn", "leader")
+    ]
 
 
 def test_cancel_ends_the_whole_tree(berth):
@@ -105,8 +109,8 @@ def test_an_adopted_job_keeps_its_gpu_and_can_be_cancelled(berth):
 def test_a_job_whose_keeper_dies_is_ended_and_only_then_lost(berth):
     script = "(trap '' TERM; env -i sh -c 'echo $$ >plain; exec sleep 999' &);" + TREE + "sleep 999"
     job = berth.submit("--grace", "200ms", "--", "sh", "-c", script)
-    away, untraceable, leader = tree_pids(berth)
-    pids = [away, leader, int(berth.read("plain"))]
+    *away, untraceable, leader = tree_pids(berth)
+    pids = [*away, leader, int(berth.read("plain"))]
     os.kill(untraceable, signal.SIGKILL)  # with no session, variable or parent, nothing leads to it
     os.kill(int(berth.read("keeper")), signal.SIGKILL)
     assert berth.finish(job)["reason"] == "lost"
