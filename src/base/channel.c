@@ -78,17 +78,27 @@ int channel_fill(struct channel *channel)
     return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR)) ? 0 : -1;
 }
 
-int channel_next(struct channel *channel, json_t **message, struct error *err)
+const char *channel_next_text(struct channel *channel, size_t *length)
 {
     const char *data = buffer_text(&channel->in), *start = data + channel->taken;
     const char *end =
         memchr(data + channel->searched, '\n', channel->in.length - channel->searched);
     if (!end) {
         channel->searched = channel->in.length;
-        return 0;
+        return NULL;
     }
     channel->taken = channel->searched = end + 1 - data;
-    *message = json_read(start, end - start, err);
+    *length = end - start;
+    return start;
+}
+
+int channel_next(struct channel *channel, json_t **message, struct error *err)
+{
+    size_t length;
+    const char *text = channel_next_text(channel, &length);
+    if (!text)
+        return 0;
+    *message = json_read(text, length, err);
     return *message ? 1 : -1;
 }
 

@@ -31,6 +31,9 @@ int channel_fill(struct channel *channel);
 /* Returns 1 and the next message, 0 if no whole message has been read, or -1 for a bad one. */
 int channel_next(struct channel *channel, json_t **message, struct error *err);
 
+/* Takes that message unparsed, or returns NULL. The text lasts until channel_fill(). */
+const char *channel_next_text(struct channel *channel, size_t *length);
+
 /* Waits for a message until a steady time. On failure errno is ETIMEDOUT, ECONNRESET or EPROTO. */
 json_t *channel_receive(struct channel *channel, double deadline, struct error *err);
 

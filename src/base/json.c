@@ -160,7 +160,7 @@ static json_t *decode_stand_ins(json_t *value)
     return copy;
 }
 
-json_t *json_read(const char *text, size_t length, struct error *err)
+static json_t *parse(const char *text, size_t length, size_t flags, struct error *err)
 {
     json_error_t problem;
     json_t *value;
@@ -168,18 +168,28 @@ json_t *json_read(const char *text, size_t length, struct error *err)
     if (memmem(text, length, "\\udc", 4)) {
         struct buffer encoded = {0};
         encode_stand_ins(&encoded, text, length);
-        json_t *parsed = json_loadb(encoded.data, encoded.length, 0, &problem);
+        json_t *parsed = json_loadb(encoded.data, encoded.length, flags, &problem);
         value = parsed ? decode_stand_ins(parsed) : NULL;
         json_decref(parsed);
         buffer_free(&encoded);
     } else {
-        value = json_loadb(text, length, 0, &problem);
+        value = json_loadb(text, length, flags, &problem);
     }
     if (!value && errno == ENOMEM)
         fail(err, "out of memory");
     else if (!value)
         fail(err, "not valid JSON: %s", problem.text);
     return value;
+}
+
+json_t *json_read(const char *text, size_t length, struct error *err)
+{
+    return parse(text, length, 0, err);
+}
+
+json_t *json_read_scalar(const char *text, size_t length)
+{
+    return parse(text, length, JSON_DECODE_ANY, NULL);
 }
 
 json_t *json_text(const char *text)

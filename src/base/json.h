@@ -14,7 +14,10 @@
 /* Adds compact JSON with no line break. It is safe to show on a terminal. */
 void json_write(struct buffer *out, const json_t *value);
 char *json_to_text(const json_t *value);
+
+/* The first takes only an array or an object. Each returns NULL if the text is invalid. */
 json_t *json_read(const char *text, size_t length, struct error *err);
+json_t *json_read_scalar(const char *text, size_t length);
 
 /* NULL text and a number that is not finite become null. */
 json_t *json_text(const char *text);

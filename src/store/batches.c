@@ -133,14 +133,9 @@ bool store_read_batch(struct store *store, int64_t id, struct batch_record *batc
     return true;
 }
 
-json_t *store_read_part(struct store *store, const struct batch_record *batch, enum batch_part part)
+char *store_read_trials(struct store *store, int64_t batch)
 {
-    if (part == PART_CONTEXT)
-        return store_read_context(store, batch->context);
-    return sql_json(store, sql_query(store,
-                                     part == PART_SPEC ? "SELECT spec FROM batches WHERE id = ?"
-                                                       : "SELECT trials FROM batches WHERE id = ?",
-                                     "i", batch->id));
+    return sql_text(store, sql_query(store, "SELECT trials FROM batches WHERE id = ?", "i", batch));
 }
 
 void store_decode(struct store *store, int64_t batch, const struct field *fields,
@@ -153,7 +148,8 @@ void store_decode(struct store *store, int64_t batch, const struct field *fields
 
 void store_read_spec(struct store *store, const struct batch_record *batch, struct batch_spec *spec)
 {
-    json_t *json = store_read_part(store, batch, PART_SPEC);
+    json_t *json =
+        sql_json(store, sql_query(store, "SELECT spec FROM batches WHERE id = ?", "i", batch->id));
     *spec = (struct batch_spec){0};
     if (json)
         store_decode(store, batch->id, batch_spec_fields, json, spec);
@@ -180,12 +176,7 @@ void store_write_name(struct store *store, int64_t batch, const char *name)
 
 char *store_read_name(struct store *store, int64_t batch)
 {
-    sqlite3_stmt *query = sql_query(store, "SELECT name FROM names WHERE batch = ?", "i", batch);
-    if (!sql_row(store, query))
-        return NULL;
-    char *name = xstrdup((const char *)sqlite3_column_text(query, 0));
-    sql_done(query);
-    return name;
+    return sql_text(store, sql_query(store, "SELECT name FROM names WHERE batch = ?", "i", batch));
 }
 
 int64_t store_find_name(struct store *store, const char *name)

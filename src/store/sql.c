@@ -105,12 +105,24 @@ static const char *column_text(sqlite3_stmt *query, int column)
     return (const char *)sqlite3_column_text(query, column);
 }
 
+char *sql_text(struct store *store, sqlite3_stmt *query)
+{
+    char *text = sql_row(store, query) ? xstrdup(column_text(query, 0)) : NULL;
+    sql_done(query);
+    return text;
+}
+
+void store_reject_json(struct store *store)
+{
+    note_failure(store, SQLITE_CORRUPT, "a record is not valid JSON");
+}
+
 json_t *column_json(struct store *store, sqlite3_stmt *query, int column)
 {
     const char *text = column_text(query, column);
     json_t *value = text ? json_read(text, strlen(text), NULL) : NULL;
     if (text && !value)
-        note_failure(store, SQLITE_CORRUPT, "a record is not valid JSON");
+        store_reject_json(store);
     return value;
 }
 

@@ -33,6 +33,7 @@ void sql_done(sqlite3_stmt *query);
 
 /* These return the first column of the first row. With no row, they give `otherwise` or NULL. */
 int64_t sql_integer(struct store *store, sqlite3_stmt *query, int64_t otherwise);
+char *sql_text(struct store *store, sqlite3_stmt *query);
 json_t *sql_json(struct store *store, sqlite3_stmt *query);
 
 /* Runs a statement that changes the store, inside the open transaction. */

@@ -80,8 +80,12 @@ void store_remove_batch(struct store *store, const struct batch_record *batch);
 bool store_purge(struct store *store);
 
 bool store_read_batch(struct store *store, int64_t id, struct batch_record *batch);
-json_t *store_read_part(struct store *store, const struct batch_record *batch,
-                        enum batch_part part);
+
+/* Returns PART_TRIALS as text, since a table can be too long to parse at once. */
+char *store_read_trials(struct store *store, int64_t batch);
+
+/* Makes the next commit fail, because such a text has proved invalid. */
+void store_reject_json(struct store *store);
 
 /* Decodes one of a batch's records. If that fails, the record stays zeroed and the commit fails. */
 void store_decode(struct store *store, int64_t batch, const struct field *fields,

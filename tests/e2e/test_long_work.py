@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import json
+import socket
 import sqlite3
 from pathlib import Path
 
@@ -20,9 +22,9 @@ def stopped_store(berth):
         yield db
 
 
-def finished_sweep(berth, *options):
+def finished_sweep(berth, *options, script="echo loss: 4242"):
     """Run one trial, and copy its row to the others. Trial N has the loss N."""
-    sweep = berth.sweep("--hold", *options, f"a=range:{SIZE}", "--", "sh", "-c", "echo loss: 4242")
+    sweep = berth.sweep("--hold", *options, f"a=range:{SIZE}", "--", "sh", "-c", script)
     berth("release", f"{sweep}.1")
     berth.finish(f"{sweep}.1")
     with stopped_store(berth) as db:
@@ -160,3 +162,67 @@ def test_a_sweep_is_listed_without_reading_its_trials(berth):
     with stopped_store(berth) as db:
         db.execute("UPDATE batches SET trials = '{}'")
     assert berth.show("1") == before
+
+
+def long_table(berth, *options):
+    """Submit a table that the daemon needs many slices to read. Row N has the name N."""
+    rows = "".join(f'{n},"say ""{n}""",{n % 7}\n' for n in range(1, 10 * SIZE + 1))
+    (berth.cwd / "table.csv").write_text(f"name,text,rest\n{rows}")
+    return berth.sweep(*options, "@table.csv", "--", "echo", "{text}")
+
+
+def test_a_long_table_is_read_again_by_whatever_needs_it(berth):
+    berth("pause")
+    sweep = long_table(berth)
+    last = f"{sweep}.{10 * SIZE}"
+    params = {"name": f"{10 * SIZE}", "text": f'say "{10 * SIZE}"', "rest": f"{10 * SIZE % 7}"}
+    berth("cancel", sweep)
+    berth("daemon", "stop")
+    assert berth.show(last)["params"] == params
+    berth("daemon", "stop")
+    follower = berth.submit("--after-each", last, "--", "echo", "{name}")
+    berth("daemon", "stop")
+    berth("retry", last, follower)
+    berth("resume")
+    berth("wait", follower)
+    assert params["text"] in berth("logs", last).stdout
+    assert berth.jobs(follower)[0]["command"] == ["echo", params["name"]]
+
+
+def test_no_job_overtakes_a_long_table_that_is_being_read(berth):
+    berth.simulate("1x24G")
+    berth("pause")
+    sweep = long_table(berth)
+    later = berth.submit("--", "true")
+    berth("hold", sweep)
+    berth("release", f"{sweep}.5")
+    with stopped_store(berth) as db:
+        db.execute("DELETE FROM settings WHERE name = 'pause'")
+    assert berth.finish(later)["started"] >= berth.finish(f"{sweep}.5")["ended"]
+
+
+def test_short_requests_wait_behind_a_long_one_from_the_same_client(berth):
+    berth.daemon_pid()
+    padding = {"padding": list(range(100 * SIZE))}
+    requests = [{"op": "status"} | padding, {"op": "none"}, {"op": "status"} | padding]
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(next(berth.runtime.rglob("socket"))))
+        client.sendall("".join(f"{json.dumps(each)}\n" for each in requests).encode())
+        client.sendall(f"{json.dumps(padding)[:-1]}\n".encode())  # This gets it cut off.
+        replies = [json.loads(line) for line in client.makefile()]
+    assert ["error" in reply for reply in replies] == [False, True, False]
+
+
+def test_a_trial_that_fails_during_a_retry_is_not_run_again_with_its_old_options(berth):
+    # Trials 11 to 20 fail one after another, while the daemon works through the request.
+    script = "test {a} = 0 || { puppet await=gate; sleep 0.$(({a} - 10))e-1; }; exit 1"
+    sweep = finished_sweep(berth, "--gpus", "0", "--cpus", "0", script=script)
+    late = [f"{sweep}.{number}" for number in range(11, 21)]
+    berth("retry", *late)
+    until(lambda: counts(berth, sweep).get("running") == len(late))
+    berth("pause")
+    berth.open()
+    berth("retry", "--failed", "--priority", "3", sweep)
+    until(lambda: "running" not in counts(berth, sweep))
+    ends = {(job["state"], job["priority"]) for job in map(berth.show, late)}
+    assert ends <= {("queued", 3), ("failed", 0)}

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cpuset.h"
+#include "base/json_parser.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -80,6 +81,59 @@ static void any_bytes_survive_json(void **state)
         free(text);
         buffer_free(&bytes);
     }
+}
+
+static json_t *read_in_steps(const char *text, int *steps)
+{
+    struct json_parser *parser = json_parser_create(text, strlen(text));
+    for (*steps = 1; !json_parser_advance(parser);)
+        ++*steps;
+    return json_parser_finish(parser);
+}
+
+static void json_in_steps_agrees_with_jansson(void **state)
+{
+    static const char *const pieces[] = {
+        "[",  "]",    "{",  "}",   ",",     ":",      " ",           "\"a\":",    "\"]\\\"\"",
+        "\"", "\\\\", "-1", "2e3", "null,", "\"b\",", "\"\\udcff\"", "{\"\":[]}", "\"\\u0000\""};
+    uint64_t seed = 1;
+    int valid = 0, steps;
+    for (int round = 0; round < 50000; round++) {
+        struct buffer text = {0};
+        bool array = draw_below(&seed, 2);
+        buffer_add_text(&text, array ? "[" : "{\"a\":");
+        for (int n = draw_below(&seed, 6); n > 0; n--)
+            buffer_add_text(&text, pieces[draw_below(&seed, LENGTH(pieces))]);
+        buffer_add_char(&text, array ? ']' : '}');
+        json_t *whole = json_read(text.data, text.length, NULL);
+        json_t *stepwise = read_in_steps(text.data, &steps);
+        if (whole != stepwise && !json_equal(whole, stepwise))
+            fail_msg("they differ on %s", text.data);
+        valid += whole != NULL;
+        json_decref(whole);
+        json_decref(stepwise);
+        buffer_free(&text);
+    }
+    assert_in_range(valid, 5000, 45000);
+}
+
+static void long_json_takes_many_steps_and_deep_json_is_refused(void **state)
+{
+    struct buffer text = {0};
+    int steps;
+    for (int i = 0; i < 100000; i++)
+        buffer_add_text(&text, i ? ",0" : "[[0");
+    buffer_add_text(&text, "]]");
+    json_t *value = read_in_steps(text.data, &steps);
+    assert_int_equal(json_array_size(json_array_get(value, 0)), 100000);
+    assert_in_range(steps, 100, 1000);
+    json_decref(value);
+
+    memset(text.data, '[', text.length / 2);
+    memset(text.data + text.length / 2, ']', text.length / 2);
+    text.data[text.length - 1] = text.length % 2 ? ' ' : ']';
+    assert_null(read_in_steps(text.data, &steps));
+    buffer_free(&text);
 }
 
 static void assert_shown(void (*show)(struct buffer *, const char *), const char *text,
@@ -180,6 +234,8 @@ int main(void)
         cmocka_unit_test(bad_sizes_are_refused_by_name),
         cmocka_unit_test(durations_read_as_typed),
         cmocka_unit_test(any_bytes_survive_json),
+        cmocka_unit_test(json_in_steps_agrees_with_jansson),
+        cmocka_unit_test(long_json_takes_many_steps_and_deep_json_is_refused),
         cmocka_unit_test(a_long_message_keeps_its_end),
         cmocka_unit_test(text_is_inert),
         cmocka_unit_test(guesses_are_near_or_absent),

@@ -29,7 +29,7 @@ static void only_what_was_committed_survives(void **state)
     assert_true(store_read_batch(store, kept.id, &read));
     assert_int_equal(read.size, 5);
     assert_int_equal(store_find_nonce(store, 105), kept.id);
-    json_t *context = store_read_part(store, &read, PART_CONTEXT);
+    json_t *context = store_read_context(store, read.context);
     assert_string_equal(get_text(context, "text"), "not UTF-8: \xff");
     json_decref(context);
     store_close(store);
@@ -41,11 +41,11 @@ static void a_shared_context_outlives_one_user_and_ids_are_never_reused(void **s
     struct batch_record first = add_batch(store, 1), second = add_batch(store, 1);
     assert_int_equal(first.context, second.context);
     store_remove_batch(store, &second);
-    json_t *context = store_read_part(store, &first, PART_CONTEXT);
+    json_t *context = store_read_context(store, first.context);
     assert_non_null(context);
     json_decref(context);
     store_remove_batch(store, &first);
-    assert_null(store_read_part(store, &first, PART_CONTEXT));
+    assert_null(store_read_context(store, first.context));
     assert_int_equal(add_batch(store, 1).id, second.id + 1);
     assert_int_equal(store_commit(store, NULL), 0);
     store_close(store);

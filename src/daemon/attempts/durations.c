@@ -33,7 +33,7 @@ static uint64_t kind_of_work(struct batch *batch)
 {
     if (!batch->record.lone)
         return batch->record.id;
-    uint64_t key = batch_detail(batch)->history_key;
+    uint64_t key = batch_history_key(batch);
     for (size_t i = 0; i < batch->base.request.env.count; i++)
         key = hash_text(key, batch->base.request.env.items[i]);
     int sizes[] = {batch->base.demand.gpus, batch->base.demand.cores};

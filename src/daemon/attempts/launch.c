@@ -79,7 +79,7 @@ static void add_devices(struct launch_spec *spec, const struct attempt *attempt,
     }
     /* Some launchers cannot read a UUID, so a job gets indices wherever they are reliable. */
     if ((count == 0 || machine->driver == DRIVER_WORKING) && !machine->numbering_in_doubt &&
-        !batch_detail(attempt->job->batch)->spec.scope.denied_minors)
+        !batch_spec(attempt->job->batch)->scope.denied_minors)
         spec->indices = xstrdup(buffer_text(&indices));
     spec->own_uuids = xstrndup(buffer_text(&uuids), own_length);
     spec->uuids = xstrdup(buffer_text(&uuids));
@@ -157,7 +157,7 @@ static void add_background(struct launch_spec *spec, const struct attempt *attem
 {
     const struct batch *batch = attempt->job->batch;
     if (keeper_needs_context(attempt->keeper, batch->record.context))
-        spec->context = store_read_part(batch->owner->store, &batch->record, PART_CONTEXT);
+        spec->context = store_read_context(batch->owner->store, batch->record.context);
     spec->log = job_log(batch->owner, attempt->job->record.id, attempt->job->record.attempt_count);
     add_metric_sources(spec, attempt->job, trial);
     add_setup(spec, attempt->job, trial);
@@ -171,7 +171,7 @@ static int send_start(struct attempt *attempt, const struct machine_view *view, 
     struct launch_spec spec = {
         .token = xstrdup(attempt->token),
         .job = xstrdup(job_id_format(batch_own_id(batch, job->id.number)).text),
-        .attempt = batch_detail(batch)->spec.head.earlier_attempts + job->attempt_count,
+        .attempt = batch_spec(batch)->head.earlier_attempts + job->attempt_count,
         .folder = batch_folder(batch, job->id.number),
         .port = attempt_record(attempt)->live.port,
         .timeout = attempt->request.timeout,

@@ -35,7 +35,7 @@ static json_t *describe_head_job(const struct cluster *cluster, const struct job
         .job = xstrdup(job_id_format(job->record.id).text),
         .token = token ? xstrdup(token) : NULL,
         .earlier_attempts = job->record.attempt_count,
-        .history_key = batch_detail(batch)->history_key,
+        .history_key = batch_history_key(batch),
         .backlog = others / MAX(count_present(cluster), 1),
     };
     if (reported) {

@@ -115,9 +115,8 @@ void clusters_run(struct clusters *clusters, bool jobs_changed)
     if (jobs_changed || clusters->changed) {
         list_each (group, &jobs->cluster_groups, struct demand_group, link) {
             struct batch *batch = group_head(group)->batch;
-            if (!cluster_find(clusters, batch->cluster) &&
-                batch_detail(batch)->spec.cluster.address)
-                cluster_open(clusters, &batch_detail(batch)->spec.cluster);
+            if (!cluster_find(clusters, batch->cluster) && batch_spec(batch)->cluster.address)
+                cluster_open(clusters, &batch_spec(batch)->cluster);
         }
         offers_update(clusters);
         clusters->changed = false;

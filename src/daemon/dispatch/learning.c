@@ -65,7 +65,7 @@ static struct command_models *models_of(struct learning *learning, struct batch 
     struct command_models *shared = map_get(&learning->by_batch, batch->record.id);
     if (shared)
         return shared;
-    uint64_t key = batch_detail(batch)->history_key;
+    uint64_t key = batch_history_key(batch);
     if (!(shared = map_get(&learning->by_command, key))) {
         shared = xcalloc(1, sizeof *shared);
         *shared = (struct command_models){key, 0, size_model_create()};
@@ -179,7 +179,7 @@ void learning_conclude(struct learning *learning, struct batch *batch, int64_t n
     json_t *json = record_encode(entry_fields, &entry, NULL);
     if (trial)
         finished_mark(json, batch, number);
-    history_append(batch->owner->home->user, batch_detail(batch)->history_key,
+    history_append(batch->owner->home->user, batch_history_key(batch),
                    store_tag(batch->owner->store), json);
     json_decref(json);
     record_free(entry_fields, &entry);

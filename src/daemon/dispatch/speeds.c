@@ -20,8 +20,7 @@ void kept_speeds_open(struct kept_speeds *speeds, struct batch *batch)
     *speeds = (struct kept_speeds){
         .model = speed_model_create(),
         .jobs = jobs,
-        .key =
-            hash_text(batch_detail(batch)->history_key, g < 0 ? "" : jobs->machine->gpus[g].name),
+        .key = hash_text(batch_history_key(batch), g < 0 ? "" : jobs->machine->gpus[g].name),
         .since = clock_wall(),
     };
     json_t *json = speeds_read(jobs->home->user, speeds->key);

@@ -14,6 +14,9 @@
 /* The keys of this setting are the ids of the halted batches. */
 #define HALTED_SETTING "halted"
 
+/* A finished batch stays in memory for this long after a slice of reading its table. */
+#define LOADING_SECONDS 2.0
+
 int revision_read(struct revision *revision, const struct batch_spec *spec, struct error *err)
 {
     struct machine *machine = revision->batch->owner->machine;
@@ -107,6 +110,8 @@ void batch_drop_detail(struct batch *batch)
     record_free(batch_spec_fields, &batch->detail->spec);
     json_decref(batch->detail->skipped);
     trials_destroy(batch->detail->trials);
+    json_parser_destroy(batch->detail->parser);
+    free(batch->detail->text);
     free(batch->detail);
     batch->detail = NULL;
 }
@@ -323,13 +328,32 @@ struct batch *batch_find(struct jobs *jobs, const char *text, struct job_id *id,
     return NULL;
 }
 
-const struct batch_detail *batch_detail(struct batch *batch)
+bool batch_load_detail(struct batch *batch, const struct slice *slice)
 {
-    if (batch->detail && batch->detail->complete)
-        return batch->detail;
-    json_t *stored = store_read_part(batch->owner->store, &batch->record, PART_TRIALS);
+    batch_spec(batch);
+    struct batch_detail *detail = batch->detail;
+    if (detail->complete)
+        return true;
+    if (!detail->text && (detail->text = store_read_trials(batch->owner->store, batch->record.id)))
+        detail->parser = json_parser_create(detail->text, strlen(detail->text));
+    if (detail->parser && !parse_in_slice(detail->parser, slice)) {
+        batch_keep_until(batch, clock_steady() + LOADING_SECONDS);
+        return false;
+    }
+    json_t *stored = detail->parser ? json_parser_finish(detail->parser) : NULL;
+    if (detail->text && !stored)
+        store_reject_json(batch->owner->store);
+    free(detail->text);
+    detail->text = NULL;
+    detail->parser = NULL;
     complete_detail(batch, stored);
     json_decref(stored);
+    return true;
+}
+
+const struct batch_detail *batch_detail(struct batch *batch)
+{
+    batch_load_detail(batch, NULL);
     return batch->detail;
 }
 
@@ -341,7 +365,9 @@ json_t *batch_template(struct batch *batch)
 
 uint64_t batch_history_key(struct batch *batch)
 {
-    return batch_spec(batch)->command ? history_key_of(batch) : batch_detail(batch)->history_key;
+    return batch_spec(batch)->command && !batch->detail->complete
+               ? history_key_of(batch)
+               : batch_detail(batch)->history_key;
 }
 
 int64_t batch_trial(struct batch *batch, int64_t number)

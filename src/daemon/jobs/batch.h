@@ -15,7 +15,9 @@ struct batch_detail {
     json_t *skipped; /* The indices of the trials that --skip-done left out, in rising order. */
     struct trials *trials;
     uint64_t history_key;
-    bool complete; /* Otherwise it has only the spec. */
+    bool complete; /* Otherwise it has only the spec, and these two may be reading the rest. */
+    char *text;
+    struct json_parser *parser;
 };
 
 /* How far a batch with --after-each has come through its trials. See followers.h. */
@@ -162,8 +164,13 @@ struct batch *batch_find(struct jobs *jobs, const char *text, struct job_id *id,
 /* The result stays valid until jobs_settle(). */
 const struct batch_detail *batch_detail(struct batch *batch);
 
-/* These are valid as long, and spare a sweep the reading of its trials, which may be a long table.
+/*
+ * Reads the detail ahead of that call, in slices if it has a long table. Returns true once it has.
+ * An unfinished batch has its detail by the time that the queue is in memory.
  */
+bool batch_load_detail(struct batch *batch, const struct slice *slice);
+
+/* These are valid as long as the detail, and spare a sweep the reading of its trials. */
 const struct batch_spec *batch_spec(struct batch *batch);
 json_t *batch_template(struct batch *batch);
 uint64_t batch_history_key(struct batch *batch);

@@ -26,6 +26,7 @@ bool selection_has(const struct batch *batch, struct selection selection, const 
 {
     return job->batch == batch &&
            (!selection.number || job->record.id.number == selection.number) &&
+           !(selection.except && map_get(selection.except, job->record.id.number)) &&
            matches(selection, job->record.state, job->record.reason);
 }
 

@@ -8,6 +8,7 @@ struct selection {
     int64_t number;   /* Unless this is 0, no other job is selected. */
     unsigned states;  /* A set of states. */
     unsigned reasons; /* Unless this is 0, it has a bit for each reason of failure that counts. */
+    const struct map *except; /* Unless this is NULL, its keys are numbers that are left out. */
 
     /* A pass over the jobs, which may take several slices, keeps these. Both start at 0. */
     int64_t next;    /* It has passed the jobs below this number. */

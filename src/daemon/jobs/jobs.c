@@ -11,6 +11,7 @@
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/revision.h"
 #include "daemon/jobs/search.h"
+#include "daemon/jobs/values.h"
 
 /* A finished batch that a client is still reading is checked again after this long. */
 #define DROP_AGAIN_SECONDS 1.0
@@ -129,6 +130,8 @@ static void load_some(struct jobs *jobs, const struct slice *slice)
     while (jobs->loading && slice_has_time(slice)) {
         struct batch *batch = batch_open(jobs, jobs->loaded.batch);
         struct selection queued = {.states = STATE_BIT(JOB_QUEUED), .next = jobs->loaded.number};
+        if (!batch_load_values(batch, slice))
+            return;
         if (batch && !selection_each(batch, &queued, slice, enqueue, NULL)) {
             jobs->loaded.number = queued.next;
             return;
@@ -245,4 +248,5 @@ void jobs_remove(struct batch *batch)
     task_start(&jobs->purge_task);
     changes_note(jobs, (struct job_id){batch->record.id});
     batch->removed = true;
+    jobs->removals++;
 }

@@ -29,6 +29,7 @@ struct jobs {
     struct task purge_task; /* It deletes the rows of batches that have been removed. */
     size_t undecided;       /* How many batches have dependencies that they have yet to read. */
     uint64_t revivals;      /* How often jobs have been retried, or added to a batch. */
+    uint64_t removals;      /* How many batches have been removed. */
 
     struct map followers; /* For a leader's id, a struct list. See daemon/jobs/followers.h. */
 

@@ -38,7 +38,7 @@ uint64_t group_key(const struct revision *revision)
         demand->host_mem_limit,
         demand->gpus ? demand->allowed_gpus : 0,
         demand->gpus && demand->mps_client,
-        demand->kind == LEASE_AUTO ? batch_detail(batch)->history_key : 0,
+        demand->kind == LEASE_AUTO ? batch_history_key(batch) : 0,
     };
     key = HASH_FIELD(key, numbers);
     key = HASH_FIELD(key, demand->fraction);

@@ -39,7 +39,7 @@ static void search_open(struct batch *batch, const struct trials *trials)
     search->tpe = tpe_create(dimensions, search->dimensions);
     search->faulty = faulty_gpus(batch->owner->machine);
     search->untried = INT64_MAX;
-    search->lesson = lesson_create(batch, trials, search->space, batch_detail(batch)->history_key);
+    search->lesson = lesson_create(batch, trials, search->space, batch_history_key(batch));
 }
 
 bool search_is_opening(const struct batch *batch)

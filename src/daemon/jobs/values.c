@@ -37,6 +37,14 @@ struct batch *batch_leader(const struct batch *batch)
     return leader;
 }
 
+bool batch_load_values(struct batch *batch, const struct slice *slice)
+{
+    if (!batch || batch->record.lone)
+        return true;
+    struct batch *leader = batch_leader(batch);
+    return batch_load_detail(batch, slice) && (!leader || batch_load_detail(leader, slice));
+}
+
 int64_t followed_number(const struct batch *batch, const struct batch *leader, int64_t number)
 {
     return follows_one_trial(batch, leader) ? batch->base.request.after_each.number : number;

@@ -11,8 +11,13 @@
 
 #include "daemon/jobs/batch.h"
 
-/* Returns the next two together, as "values" and "params". A job that is not drawn lacks the
- * latter. */
+/*
+ * Does batch_load_detail() for the batches that the functions below read. Without it, they would
+ * read a long table in one go. `batch` may be NULL.
+ */
+bool batch_load_values(struct batch *batch, const struct slice *slice);
+
+/* Returns the next two as "values" and "params". A job that is not drawn lacks the latter. */
 json_t *batch_describe_trial(struct batch *batch, int64_t number);
 
 /* Returns the values of struct trial. For a job that is not yet drawn, they are only an example. */

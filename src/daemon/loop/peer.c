@@ -27,28 +27,72 @@ static void on_writable(struct ev_loop *ev, ev_io *writer, int events)
     mark_unsent(writer->data); /* What this iteration has queued is not yet committed. */
 }
 
+static void cut_off(struct peer *peer)
+{
+    peer_close(peer);
+    peer->on_close(peer->owner);
+}
+
+/*
+ * Takes over the message, and returns whether the peer is still open. It is cut off if it has sent
+ * invalid JSON, or keeps asking without reading the replies.
+ */
+static bool deliver(struct peer *peer, json_t *message)
+{
+    if (message)
+        peer->on_message(peer->owner, message);
+    bool open = message && peer->channel.out.length <= 2 * CHANNEL_MAX_MESSAGE;
+    json_decref(message);
+    if (!open)
+        cut_off(peer);
+    return open;
+}
+
+static void deliver_waiting(struct peer *peer)
+{
+    size_t length;
+    for (const char *text; (text = channel_next_text(&peer->channel, &length));) {
+        if (length > JSON_SHORT_TEXT) {
+            ev_io_stop(peer->loop->ev, &peer->reader); /* Reading would move the text. */
+            peer->parser = json_parser_create(text, length);
+            task_start(&peer->parsing);
+            return;
+        }
+        if (!deliver(peer, json_read(text, length, NULL)))
+            return;
+    }
+}
+
+static bool parse_some(void *owner, const struct slice *slice)
+{
+    return parse_in_slice(((struct peer *)owner)->parser, slice);
+}
+
+static void on_parsed(void *owner)
+{
+    struct peer *peer = owner;
+    json_t *message = json_parser_finish(peer->parser);
+    peer->parser = NULL;
+    ev_io_start(peer->loop->ev, &peer->reader);
+    if (deliver(peer, message))
+        deliver_waiting(peer);
+}
+
 static void on_readable(struct ev_loop *ev, ev_io *reader, int events)
 {
     (void)ev, (void)events;
     struct peer *peer = reader->data;
-    bool open = channel_fill(&peer->channel) == 0;
-    json_t *message;
-    int found;
-    while ((found = channel_next(&peer->channel, &message, NULL)) > 0) {
-        peer->on_message(peer->owner, message);
-        json_decref(message);
-    }
-    /* A peer is cut off if it sends invalid JSON, or keeps asking without reading the replies. */
-    if (!open || found < 0 || peer->channel.out.length > 2 * CHANNEL_MAX_MESSAGE) {
-        peer_close(peer);
-        peer->on_close(peer->owner);
-    }
+    if (channel_fill(&peer->channel) == 0)
+        deliver_waiting(peer);
+    else
+        cut_off(peer);
 }
 
 void peer_open(struct peer *peer, struct loop *loop, int fd, int priority)
 {
     peer->loop = loop;
     peer->hanging_up = false;
+    peer->parsing = (struct task){loop, peer, parse_some, on_parsed};
     channel_open(&peer->channel, fd);
     ev_io_init(&peer->reader, on_readable, fd, EV_READ);
     ev_io_init(&peer->writer, on_writable, fd, EV_WRITE);
@@ -66,6 +110,9 @@ void peer_close(struct peer *peer)
     peer->has_unsent = false;
     ev_io_stop(peer->loop->ev, &peer->reader);
     ev_io_stop(peer->loop->ev, &peer->writer);
+    task_stop(&peer->parsing);
+    json_parser_destroy(peer->parser);
+    peer->parser = NULL;
     channel_close(&peer->channel);
     peer->loop = NULL;
 }

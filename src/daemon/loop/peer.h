@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/channel.h"
-#include "daemon/loop/loop.h"
+#include "daemon/loop/task.h"
 
 struct peer {
     struct loop *loop; /* NULL while the peer is closed. */
     struct channel channel;
     ev_io reader, writer;
+    struct json_parser *parser; /* NULL unless a long message is being parsed, in slices. */
+    struct task parsing;
     struct link unsent;
     bool has_unsent, hanging_up;
     void *owner;

@@ -34,6 +34,14 @@ bool slice_has_time(const struct slice *slice)
     return !slice || clock_steady() < slice->steady_end || cpu_seconds() < slice->cpu_end;
 }
 
+bool parse_in_slice(struct json_parser *parser, const struct slice *slice)
+{
+    while (!json_parser_advance(parser))
+        if (!slice_has_time(slice))
+            return false;
+    return true;
+}
+
 static void on_next_iteration(struct ev_loop *ev, ev_timer *timer, int events)
 {
     (void)ev, (void)events;
@@ -64,4 +72,11 @@ void task_run(struct task *task)
         task_start(task);
     else if (task->on_done)
         task->on_done(task->owner);
+}
+
+void task_stop(struct task *task)
+{
+    if (task->active)
+        ev_timer_stop(task->loop->ev, &task->timer);
+    task->active = false;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/json_parser.h"
 #include "daemon/loop/loop.h"
 
 /* A few milliseconds of work. */
@@ -19,6 +20,9 @@ struct slice slice_begin_long(void);
 
 /* Ask before each small step. NULL is a slice that never ends. */
 bool slice_has_time(const struct slice *slice);
+
+/* Returns true once the parser is done. */
+bool parse_in_slice(struct json_parser *parser, const struct slice *slice);
 
 struct task {
     struct loop *loop;
@@ -35,3 +39,6 @@ struct task {
  */
 void task_run(struct task *task);
 void task_start(struct task *task);
+
+/* Drops the rest of the work, and does not call `on_done`. The work itself must not call this. */
+void task_stop(struct task *task);

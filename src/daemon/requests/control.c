@@ -11,6 +11,7 @@
 #include "daemon/dispatch/finished.h"
 #include "daemon/jobs/dependencies.h"
 #include "daemon/jobs/paths.h"
+#include "daemon/jobs/values.h"
 #include "daemon/requests/continuation.h"
 #include "daemon/requests/edit.h"
 #include "daemon/requests/gpu_options.h"
@@ -39,6 +40,7 @@ struct target {
     bool begun; /* The action has had a slice. */
     int64_t counts[JOB_STATE_COUNT];
     struct selection selection; /* The jobs that the action is for. */
+    struct map running;         /* For a retry, the numbers of those that had not ended at first. */
     struct edit *edit;          /* It is NULL unless the request has options. */
 };
 
@@ -126,6 +128,20 @@ static int check_own(const struct target *target, const char *verb, struct error
                   job_id_format(batch_own_id(target->batch, 0)).text, verb);
 }
 
+static void note_running(struct job *job, void *running)
+{
+    map_put(running, job->record.id.number, running);
+}
+
+/* A job that ends during a long request has not been given the request's options. */
+static void leave_out_running(struct target *target)
+{
+    struct selection running = {target->id.number, STATE_BIT(JOB_RUNNING)};
+    if (target->counts[JOB_RUNNING] > 0)
+        selection_each(target->batch, &running, NULL, note_running, &target->running);
+    target->selection.except = &target->running;
+}
+
 static int check_retry(struct target *target, struct error *err)
 {
     struct job_id blocker;
@@ -145,6 +161,7 @@ static int check_retry(struct target *target, struct error *err)
         !is_named(target->control, blocker))
         return refuse(err, "%s runs after %s, which did not finish well; retry that too", id.text,
                       job_id_format(blocker).text);
+    leave_out_running(target);
     return 0;
 }
 
@@ -372,6 +389,14 @@ static void ask_to_repack(const struct target *target)
     json_array_append(get(control->reply, "repack"), code);
 }
 
+/* This comes before any change, so that a job need not wait in the queue for its values. */
+static int load(struct target *target, const struct slice *slice, struct error *err)
+{
+    (void)err;
+    bool ready = !target->control->action->takes_options || batch_load_values(target->batch, slice);
+    return ready ? 0 : ANSWER_LATER;
+}
+
 static int check(struct target *target, const struct slice *slice, struct error *err)
 {
     (void)slice;
@@ -406,6 +431,7 @@ static int act(struct target *target, const struct slice *slice, struct error *e
     (void)err;
     bool done = target->control->action->act(target, slice);
     target->begun = true;
+    dispatcher_settle(target->control->server->dispatcher); /* This counts against the slice. */
     return done ? 0 : ANSWER_LATER;
 }
 
@@ -424,10 +450,11 @@ static int unlock(struct target *target, const struct slice *slice, struct error
     if (target->edit)
         edit_free(target->edit);
     free(target->edit);
+    map_free(&target->running);
     if (!target->has_lock)
         return 0;
     batch_unlock(target->batch);
-    dispatcher_settle(target->control->server->dispatcher); /* This counts against the slice. */
+    dispatcher_settle(target->control->server->dispatcher);
     return 0;
 }
 
@@ -439,6 +466,7 @@ static const struct stage {
     bool always;  /* It is not left out after a failure. */
 } stages[] = {
     {lock, .by_id = true},
+    {load},
     {check},
     {plan},
     {change_options, .changes = true},

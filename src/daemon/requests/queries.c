@@ -5,7 +5,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/jobs/paths.h"
-#include "daemon/requests/client.h"
+#include "daemon/jobs/values.h"
+#include "daemon/requests/continuation.h"
 #include "daemon/views/forecast.h"
 #include "daemon/views/views.h"
 #include "daemon/views/why.h"
@@ -139,15 +140,19 @@ static void add_job(json_t *page, json_t *view, const json_t *members)
     json_decref(view);
 }
 
+static int64_t page_limit(const json_t *request)
+{
+    return get(request, "limit") ? MIN(MAX(get_int(request, "limit"), 0), PAGE) : PAGE;
+}
+
 /* Returns the number after which the next page begins, or 0 if there is none. */
 static int64_t fill_page(json_t *page, struct outlook *outlook, struct batch *batch,
                          const json_t *request)
 {
     struct filter filter = filter_of(request);
-    int64_t limit = get(request, "limit") ? MIN(MAX(get_int(request, "limit"), 0), PAGE) : PAGE;
     int64_t number = MIN(MAX(get_int(request, "after"), 0), batch->record.size);
     struct slice slice = slice_begin_long();
-    while ((int64_t)json_array_size(page) < limit &&
+    while ((int64_t)json_array_size(page) < page_limit(request) &&
            (number = next_to_examine(&filter, batch, number))) {
         if (admits_job(&filter, batch, number))
             add_job(page, view_with_end(outlook, batch, number), get(request, "members"));
@@ -157,17 +162,15 @@ static int64_t fill_page(json_t *page, struct outlook *outlook, struct batch *ba
     return number < batch->record.size ? number : 0;
 }
 
-/*
- * {id, after, limit} gets a page of the jobs that the id names, their batch if it is whole, and
- * the folder of their "logs". The filter, and any list of "members", apply only to a whole batch.
- */
-int handle_jobs(struct client *client, const json_t *request, json_t *reply, struct error *err)
+static bool may_list_any(const struct batch *batch, struct job_id id, const json_t *request)
 {
-    struct server *server = client->server;
-    struct job_id id;
-    struct batch *batch = batch_find(server->jobs, get_text(request, "id"), &id, err);
-    if (!batch)
-        return -1;
+    struct filter filter = filter_of(request);
+    return id.number || (page_limit(request) > 0 && may_admit_any(&filter, batch));
+}
+
+static void list_jobs(struct server *server, struct batch *batch, struct job_id id,
+                      const json_t *request, json_t *reply)
+{
     struct outlook outlook = {server->attempts};
     json_t *page = json_array();
     put(reply, "page", page);
@@ -180,7 +183,37 @@ int handle_jobs(struct client *client, const json_t *request, json_t *reply, str
         batch_keep_until(batch, clock_steady() + PAGING_SECONDS);
     }
     outlook_free(&outlook);
-    return 0;
+}
+
+struct listing {
+    struct server *server;
+    const json_t *request;
+    json_t *reply;
+};
+
+static int list_once_loaded(void *state, const struct slice *slice, struct error *err)
+{
+    struct listing *listing = state;
+    struct job_id id;
+    struct batch *batch =
+        batch_find(listing->server->jobs, get_text(listing->request, "id"), &id, err);
+    if (batch && may_list_any(batch, id, listing->request) && !batch_load_values(batch, slice))
+        return ANSWER_LATER;
+    if (batch)
+        list_jobs(listing->server, batch, id, listing->request, listing->reply);
+    free(listing);
+    return batch ? 0 : -1;
+}
+
+/*
+ * {id, after, limit} gets a page of the jobs that the id names, their batch if it is whole, and
+ * the folder of their "logs". The filter, and any list of "members", apply only to a whole batch.
+ */
+int handle_jobs(struct client *client, const json_t *request, json_t *reply, struct error *err)
+{
+    struct listing *listing = xcalloc(1, sizeof *listing);
+    *listing = (struct listing){client->server, request, reply};
+    return answer_in_slices(client, request, reply, list_once_loaded, listing, err);
 }
 
 /* {id} gets the "cluster" of a job with --dask, and the "places" of its attempts' folders. */

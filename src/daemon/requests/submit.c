@@ -8,6 +8,7 @@
 #include "daemon/attempts/machine_view.h"
 #include "daemon/dispatch/finished.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/jobs/values.h"
 #include "daemon/requests/after_each.h"
 #include "daemon/requests/continuation.h"
 #include "daemon/requests/gpu_options.h"
@@ -36,6 +37,7 @@ struct submission {
 
     /* These may take several slices. */
     size_t dependencies_checked;
+    uint64_t removals;                /* That count of struct jobs, when they were checked. */
     struct finished_search *finished; /* For --skip-done. */
     struct space *space;              /* This and the next are for --learn-from. */
     struct lesson *lesson;
@@ -252,10 +254,14 @@ static int prepare(struct submission *submission, struct error *err)
     return 0;
 }
 
-static int consult_store(struct submission *submission, const struct slice *slice,
-                         struct error *err)
+/* A removed dependency would count as met, so the check begins again after any removal. */
+static int check_dependencies(struct submission *submission, const struct slice *slice,
+                              struct error *err)
 {
     const struct request *request = &submission->request;
+    if (submission->removals != submission->server->jobs->removals)
+        submission->dependencies_checked = 0;
+    submission->removals = submission->server->jobs->removals;
     while (submission->dependencies_checked < request->after_count) {
         if (!slice_has_time(slice))
             return ANSWER_LATER;
@@ -263,6 +269,17 @@ static int consult_store(struct submission *submission, const struct slice *slic
         if (!batch_find(submission->server->jobs, job_id_format(after.id).text, &after.id, err))
             return refuse(err, "--after%s: %s", after.any_end ? "-any" : "", err->text);
     }
+    return 0;
+}
+
+static int consult_store(struct submission *submission, const struct slice *slice,
+                         struct error *err)
+{
+    int result = check_dependencies(submission, slice, err);
+    if (result != 0)
+        return result;
+    if (!batch_load_values(batch_leader(submission->batch), slice))
+        return ANSWER_LATER;
     if (submission->lesson && !lesson_teach(submission->lesson, NULL, slice))
         return ANSWER_LATER;
     if (submission->finished) {
