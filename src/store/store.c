@@ -24,7 +24,7 @@ enum { CHECKPOINT_FRAMES = 1000 };
 #define LEAST_RESERVE (512 * KIB)
 #define MOST_RESERVE (16 * MIB)
 
-/* SQLite cuts the log back to this size. It must match journal_size_limit. */
+/* SQLite cuts the log back to this size. */
 #define MOST_LOG_KEPT (24 * MIB)
 
 char *store_path(const char *folder)
@@ -101,7 +101,9 @@ static int prepare_schema(struct store *store, struct error *err)
         run(store, "PRAGMA auto_vacuum = INCREMENTAL");
     run(store, "PRAGMA journal_mode = WAL");
     run(store, "PRAGMA synchronous = NORMAL");
-    run(store, "PRAGMA journal_size_limit = 25165824");
+    char limit[64];
+    snprintf(limit, sizeof limit, "PRAGMA journal_size_limit = %d", (int)MOST_LOG_KEPT);
+    sqlite3_exec(store->db, limit, NULL, NULL, NULL);
     store->reserve = reserve_size(store->path);
     sqlite3_wal_hook(store->db, on_commit, store);
     schema_migrate(store, version);

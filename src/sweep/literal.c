@@ -82,7 +82,7 @@ static void write_string(struct buffer *out, const char *text, enum notation not
     buffer_add_char(out, quote);
 }
 
-void literal_write(struct buffer *out, const json_t *value, enum notation notation)
+static void write_value(struct buffer *out, const json_t *value, enum notation notation)
 {
     const char *key;
     json_t *item;
@@ -93,14 +93,14 @@ void literal_write(struct buffer *out, const json_t *value, enum notation notati
             buffer_add_text(out, i++ ? ", " : "");
             write_string(out, key, notation);
             buffer_add_text(out, ": ");
-            literal_write(out, item, notation);
+            write_value(out, item, notation);
         }
         buffer_add_char(out, '}');
     } else if (json_is_array(value)) {
         buffer_add_char(out, '[');
         json_array_foreach (value, i, item) {
             buffer_add_text(out, i ? ", " : "");
-            literal_write(out, item, notation);
+            write_value(out, item, notation);
         }
         buffer_add_char(out, ']');
     } else if (json_is_string(value)) {
@@ -119,7 +119,7 @@ void literal_write(struct buffer *out, const json_t *value, enum notation notati
 char *literal_text(const json_t *value, enum notation notation)
 {
     struct buffer out = {0};
-    literal_write(&out, value, notation);
+    write_value(&out, value, notation);
     return buffer_take(&out);
 }
 

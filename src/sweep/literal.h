@@ -14,7 +14,6 @@ enum notation {
     AS_YAML,   /* One line that PyYAML reads back. It is not JSON: 1e-05 would be text. */
 };
 
-void literal_write(struct buffer *out, const json_t *value, enum notation notation);
 char *literal_text(const json_t *value, enum notation notation);
 
 /* Returns what Python's str() gives, in which a string has no quotes. */

@@ -18,7 +18,7 @@ void foreground_connect(struct attempts *attempts, const struct batch *batch,
         attempts_drop_keeper(attempts, keeper);
 }
 
-struct keeper_link *foreground_keeper(const struct attempts *attempts, struct job_id id)
+static struct keeper_link *foreground_keeper(const struct attempts *attempts, struct job_id id)
 {
     return map_get(&attempts->foreground_keepers, job_id_key(id));
 }

@@ -10,8 +10,7 @@ void foreground_connect(struct attempts *attempts, const struct batch *batch,
 /* Pairs a keeper with the job that its tag names. */
 void foreground_add(struct attempts *attempts, struct keeper_link *keeper);
 
-/* Each returns NULL if the two are not paired, or no longer are. */
-struct keeper_link *foreground_keeper(const struct attempts *attempts, struct job_id id);
+/* Returns NULL if the keeper is not paired with a job, or no longer is. */
 struct batch *foreground_batch(const struct attempts *attempts, const struct keeper_link *keeper);
 
 /* Tells the job's `berth run`, if any, that the job will not run again. `text` may be NULL. */

@@ -31,7 +31,8 @@ struct cluster_machine *offers_required_machine(const struct cluster *cluster,
     return machine && accepts(machine, job_revision(job)) ? machine : NULL;
 }
 
-int offers_count_waiting(const struct cluster *cluster, int64_t batch)
+/* Counts the batch's jobs that wait on some machine. */
+static int count_waiting(const struct cluster *cluster, int64_t batch)
 {
     int count = 0;
     machines_each (machine, cluster)
@@ -62,7 +63,7 @@ static struct choice choose(struct cluster_machine *machine, const struct revisi
     const struct cluster *cluster = machine->cluster;
     struct batch *batch = revision->batch;
     int limit = batch->base.request.max_parallel;
-    int waiting = offers_count_waiting(cluster, batch->record.id), seen = 0;
+    int waiting = count_waiting(cluster, batch->record.id), seen = 0;
     bool may_send = !limit || batch->counts[JOB_RUNNING] + waiting < limit;
     struct choice choice = {0};
     batch_load_queued(batch, waiting + 1);

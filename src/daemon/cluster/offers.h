@@ -21,6 +21,3 @@ struct cluster_machine *offers_required_machine(const struct cluster *cluster,
  * other is kept from the machine for as long as this one has jobs for it.
  */
 bool offers_outranks(const struct revision *revision, const struct revision *other);
-
-/* Counts the batch's jobs that wait on some machine. */
-int offers_count_waiting(const struct cluster *cluster, int64_t batch);
