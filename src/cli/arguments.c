@@ -83,9 +83,12 @@ static int check_arguments(const struct invocation *invocation, struct error *er
     int count = invocation->arguments.count;
     if (!command || has_flag(invocation, "help"))
         return 0;
+    if (count < command->least_arguments && command_id_count(command) > 0)
+        return refuse(err, "%s needs an id from 'berth ls', or 'last'; the form is: berth %s %s",
+                      command->name, command->name, command->usage);
     if (count < command->least_arguments)
-        return refuse(err, "something is missing; the form is: berth %s %s", command->name,
-                      command->usage);
+        return refuse(err, "%s needs an argument; the form is: berth %s %s", command->name,
+                      command->name, command->usage);
     if (count > command->most_arguments)
         return refuse(err, "unexpected '%s'; the form is: berth %s %s",
                       invocation->arguments.items[command->most_arguments], command->name,

@@ -13,7 +13,8 @@ static int check_form(const struct invocation *invocation, struct error *err)
     if (options_value(invocation->options, "file"))
         return 0;
     if (!first)
-        return refuse(err, "something is missing; the form is: berth sweep %s",
+        return refuse(err,
+                      "a sweep needs a parameter, such as lr=0.1,0.01; the form is: berth sweep %s",
                       command_sweep.usage);
     if (!invocation->words && !strpbrk(first, "=@") && strchr(first, '.'))
         return refuse(err, "'%.80s' is not a parameter; to run a sweep file, write --file %.80s",
