@@ -70,7 +70,7 @@ int refuse_unknown_option(const struct command *command, const char *word, struc
         refuse_fixed_option(fixed, err);
     else if (meant)
         refuse(err, "unknown option %s; did you mean --%s?", typed, meant);
-    else if (command == &command_sweep && *name && strchr(word, '='))
+    else if (command && command->takes & TAKES_SWEEP && *name && strchr(word, '='))
         refuse(err, "unknown option %s; to vary a parameter, write it without dashes: %.80s", typed,
                word + strspn(word, "-"));
     else if (!command)
