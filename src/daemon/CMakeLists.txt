@@ -18,7 +18,8 @@ berth_part(daemon
            dispatch/finished.c dispatch/slurm_query.c dispatch/slurm_steps.c dispatch/speeds.c
            dispatch/hooks.c dispatch/summary.c
            views/forecast.c views/gpus.c views/jobs.c views/why.c views/why_cluster.c
-           requests/after_each.c requests/changes.c requests/client.c requests/control.c requests/queries.c
+           requests/actions.c requests/after_each.c requests/changes.c requests/client.c
+           requests/control.c requests/queries.c
            requests/for_head.c requests/metric_options.c requests/search_options.c
            requests/edit.c requests/gpu_options.c requests/names.c requests/pause.c
            requests/continuation.c requests/server.c requests/submit.c requests/watch.c
