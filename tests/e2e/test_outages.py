@@ -144,8 +144,8 @@ def test_a_waiting_run_waits_for_room_too(berth, small_disk):
 def test_a_read_only_state_folder_is_named(berth, small_disk):
     job = berth.submit("--hold", "--", "true")
     berth("daemon", "stop")
-    until(lambda: not berth.processes())
-    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    # The folder stays busy until the kernel has closed the files of the daemon that is exiting.
+    until(lambda: berth.run("mount", "-o", "remount,ro", small_disk, code=None).returncode == 0)
     assert "Read-only file system; mend that, or set BERTH_HOME" in berth("ls", code=1).stderr
     until(lambda: not berth.processes())
     subprocess.run(["mount", "-o", "remount,rw", small_disk], check=True)
