@@ -127,7 +127,9 @@ static int act(struct target *target, const struct slice *slice, struct error *e
     (void)err;
     bool done = target->control->action->act(target, slice);
     target->begun = true;
-    dispatcher_settle(target->control->server->dispatcher); /* This counts against the slice. */
+    /* The consequences of many ids would be too much for the end of the iteration. */
+    if (target->control->count > 1)
+        dispatcher_settle(target->control->server->dispatcher);
     return done ? 0 : ANSWER_LATER;
 }
 
@@ -150,7 +152,7 @@ static int unlock(struct target *target, const struct slice *slice, struct error
     if (!target->has_lock)
         return 0;
     batch_unlock(target->batch);
-    dispatcher_settle(target->control->server->dispatcher);
+    dispatcher_settle(target->control->server->dispatcher); /* This counts against the slice. */
     return 0;
 }
 
