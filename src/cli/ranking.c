@@ -137,5 +137,5 @@ void results_print_sharing(const struct results *results)
     else if (gain > 0)
         say("sharing GPUs was %.2f times as fast as a GPU for each trial, as measured", gain);
     else
-        say("berth could not measure what sharing GPUs gained for these trials");
+        say("what sharing GPUs gained for these trials could not be measured");
 }

@@ -134,7 +134,7 @@ def test_a_line_at_the_end_is_no_measure_of_speed(berth):
     berth.open()
     berth("wait", 1)
     assert berth.show("1.3")["history"][0]["seconds_alone"] is None
-    assert "could not measure" in berth("results", 1).stderr
+    assert "could not be measured" in berth("results", 1).stderr
 
 
 def spoil(path, how):
