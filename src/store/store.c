@@ -1,6 +1,5 @@
 /* Opens the store, commits its transactions, and keeps room on the disk for the next ones. */
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -101,9 +100,8 @@ static int prepare_schema(struct store *store, struct error *err)
         run(store, "PRAGMA auto_vacuum = INCREMENTAL");
     run(store, "PRAGMA journal_mode = WAL");
     run(store, "PRAGMA synchronous = NORMAL");
-    char limit[64];
-    snprintf(limit, sizeof limit, "PRAGMA journal_size_limit = %d", (int)MOST_LOG_KEPT);
-    sqlite3_exec(store->db, limit, NULL, NULL, NULL);
+    run(store, "PRAGMA journal_size_limit = 25165824");
+    _Static_assert(MOST_LOG_KEPT == 25165824, "the statement above must give this size");
     store->reserve = reserve_size(store->path);
     sqlite3_wal_hook(store->db, on_commit, store);
     schema_migrate(store, version);
