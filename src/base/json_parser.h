@@ -5,10 +5,6 @@
 #pragma once
 
 #include "base/json.h"
-#include "base/units.h"
-
-/* json_read() takes a few milliseconds for this much. */
-#define JSON_SHORT_TEXT (128 * KIB)
 
 struct json_parser;
 

@@ -164,11 +164,11 @@ def test_a_sweep_is_listed_without_reading_its_trials(berth):
     assert berth.show("1") == before
 
 
-def long_table(berth, *options):
+def long_table(berth):
     """Submit a table that the daemon needs many slices to read. Row N has the name N."""
     rows = "".join(f'{n},"say ""{n}""",{n % 7}\n' for n in range(1, 10 * SIZE + 1))
     (berth.cwd / "table.csv").write_text(f"name,text,rest\n{rows}")
-    return berth.sweep(*options, "@table.csv", "--", "echo", "{text}")
+    return berth.sweep("@table.csv", "--", "echo", "{text}")
 
 
 def test_a_long_table_is_read_again_by_whatever_needs_it(berth):

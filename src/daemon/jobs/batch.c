@@ -14,8 +14,8 @@
 /* The keys of this setting are the ids of the halted batches. */
 #define HALTED_SETTING "halted"
 
-/* A finished batch stays in memory for this long after a slice of reading its table. */
-#define LOADING_SECONDS 2.0
+/* Opening a large batch is slow, so a finished one stays in memory this long after a slice. */
+#define BETWEEN_SLICES_SECONDS 1.0
 
 int revision_read(struct revision *revision, const struct batch_spec *spec, struct error *err)
 {
@@ -163,6 +163,11 @@ void batch_unlock(struct batch *batch)
     batch->locked_by = NULL;
     batch->leaving = false;
     batch_mark_changed(batch);
+}
+
+void batch_keep_for_next_slice(struct batch *batch)
+{
+    batch_keep_until(batch, clock_steady() + BETWEEN_SLICES_SECONDS);
 }
 
 void batch_defer(struct batch *batch)
@@ -337,7 +342,7 @@ bool batch_load_detail(struct batch *batch, const struct slice *slice)
     if (!detail->text && (detail->text = store_read_trials(batch->owner->store, batch->record.id)))
         detail->parser = json_parser_create(detail->text, strlen(detail->text));
     if (detail->parser && !parse_in_slice(detail->parser, slice)) {
-        batch_keep_until(batch, clock_steady() + LOADING_SECONDS);
+        batch_keep_for_next_slice(batch);
         return false;
     }
     json_t *stored = detail->parser ? json_parser_finish(detail->parser) : NULL;

@@ -249,6 +249,9 @@ void revision_drop_alarm(struct revision *revision);
 void batch_defer(struct batch *batch);
 void batch_undefer(struct batch *batch);
 
+/* Keeps a finished batch in memory while work on it goes on in slices. */
+void batch_keep_for_next_slice(struct batch *batch);
+
 void batch_set_halted(struct batch *batch, bool halted);
 void batch_list_if_finished(struct batch *batch);
 

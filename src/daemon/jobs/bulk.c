@@ -3,12 +3,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "daemon/jobs/changes.h"
 #include "daemon/jobs/dependents.h"
-
-/* Opening a large batch is slow, so a finished one stays in memory this long after a slice. */
-#define BETWEEN_SLICES_SECONDS 1.0
 
 static bool matches(struct selection selection, enum job_state state, enum job_reason reason)
 {
@@ -45,7 +41,7 @@ bool selection_each(struct batch *batch, struct selection *selection, const stru
     for (int64_t number; (number = next_to_visit(batch, selection)) >= 0;) {
         selection->next = number;
         if (!slice_has_time(slice)) {
-            batch_keep_until(batch, clock_steady() + BETWEEN_SLICES_SECONDS);
+            batch_keep_for_next_slice(batch);
             return false;
         }
         selection->next++;

@@ -2,6 +2,9 @@
 
 #include <sys/socket.h>
 
+/* json_read() takes a few milliseconds for this much. */
+#define MOST_PARSED_AT_ONCE (128 * KIB)
+
 static void flush(struct peer *peer)
 {
     channel_flush(&peer->channel); /* If the other end has gone, the reader will notice. */
@@ -52,7 +55,7 @@ static void deliver_waiting(struct peer *peer)
 {
     size_t length;
     for (const char *text; (text = channel_next_text(&peer->channel, &length));) {
-        if (length > JSON_SHORT_TEXT) {
+        if (length > MOST_PARSED_AT_ONCE) {
             ev_io_stop(peer->loop->ev, &peer->reader); /* Reading would move the text. */
             peer->parser = json_parser_create(text, length);
             task_start(&peer->parsing);

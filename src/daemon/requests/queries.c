@@ -150,9 +150,10 @@ static int64_t fill_page(json_t *page, struct outlook *outlook, struct batch *ba
                          const json_t *request)
 {
     struct filter filter = filter_of(request);
+    int64_t limit = page_limit(request);
     int64_t number = MIN(MAX(get_int(request, "after"), 0), batch->record.size);
     struct slice slice = slice_begin_long();
-    while ((int64_t)json_array_size(page) < page_limit(request) &&
+    while ((int64_t)json_array_size(page) < limit &&
            (number = next_to_examine(&filter, batch, number))) {
         if (admits_job(&filter, batch, number))
             add_job(page, view_with_end(outlook, batch, number), get(request, "members"));
