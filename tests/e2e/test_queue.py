@@ -1,7 +1,10 @@
 """Queueing, ordering and acting on jobs."""
 
+import os
+import signal
+
 import pytest
-from rig import BERTH, until
+from rig import BERTH, Process, until
 
 
 def test_a_sweep_uses_every_gpu_and_the_rest_follow_as_they_free(berth):
@@ -67,6 +70,20 @@ def test_a_large_job_starts_under_a_stream_of_small_ones(berth):
     berth.open()
     berth("wait", first, large, stream)
     assert berth.show(large)["started"] < berth.show(f"{stream}.1")["started"]
+
+
+def test_a_job_that_waits_for_a_sample_of_the_gpus_is_not_overtaken(berth):
+    berth.simulate("24G")("pause")
+    note = ["--", "sh", "-c", "echo $BERTH_JOB_ID >>order"]
+    ordinary = berth.submit(*note)
+    berth("gpus")
+    (probe,) = (pid for pid in berth.processes() if Process(pid).name == "berth-probe")
+    os.kill(probe, signal.SIGSTOP)
+    urgent = berth.submit("--priority", "1", *note)
+    berth("resume")
+    os.kill(probe, signal.SIGCONT)
+    berth("wait", "--all")
+    assert berth.read("order").split() == [urgent, ordinary]
 
 
 def test_priority_goes_first(berth):

@@ -24,11 +24,24 @@ static struct job *job_of(struct candidate *candidate)
     return (struct job *)((char *)candidate - offsetof(struct job, candidate));
 }
 
+/* Drops the GPU jobs that come after one that waits for a sample, and returns how many are left. */
+static size_t drop_overtakers(struct candidate **candidates, size_t count,
+                              const struct revision *uninformed)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (candidates[i]->demand->gpus == 0 ||
+            queue_precedes(job_revision(job_of(candidates[i])), uninformed))
+            candidates[kept++] = candidates[i];
+    return kept;
+}
+
 /* Returns their number. `incomplete` is set if a GPU job was left out until a new sample comes. */
 static size_t gather_candidates(struct dispatcher *dispatcher, const struct attempt *parent,
                                 struct candidate ***candidates, bool *incomplete)
 {
     struct attempts *attempts = dispatcher->attempts;
+    const struct revision *uninformed = NULL; /* The first in the queue of those left out. */
     size_t count = 0;
     list_each (group, &attempts->jobs->groups, struct demand_group, link) {
         struct batch *head = group_head(group)->batch;
@@ -40,7 +53,8 @@ static size_t gather_candidates(struct dispatcher *dispatcher, const struct atte
         bool informed = demand->gpus == 0 || (parent && attempts->monitor->answered > 0) ||
                         monitor_is_fresh(attempts->monitor, head->sample_needed);
         if (!informed) {
-            *incomplete = true;
+            if (!uninformed || queue_precedes(group_head(group), uninformed))
+                uninformed = group_head(group);
             continue;
         }
         struct job *front[AUTO_LOOKAHEAD];
@@ -61,7 +75,8 @@ static size_t gather_candidates(struct dispatcher *dispatcher, const struct atte
             APPEND(*candidates, count) = &front[i]->candidate;
         }
     }
-    return count;
+    *incomplete = uninformed != NULL;
+    return uninformed ? drop_overtakers(*candidates, count, uninformed) : count;
 }
 
 /* Tells the other daemons which GPUs are needed by our first job that they hold up. */

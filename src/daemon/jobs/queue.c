@@ -81,11 +81,15 @@ static bool revision_precedes(struct link *a, struct link *b)
            list_item(b, struct revision, group_link)->batch->record.id;
 }
 
+bool queue_precedes(const struct revision *a, const struct revision *b)
+{
+    return a->request.priority != b->request.priority ? a->request.priority > b->request.priority
+                                                      : revision_key(a) < revision_key(b);
+}
+
 static bool group_precedes(struct link *a, struct link *b)
 {
-    const struct revision *x = group_head(group_at(a)), *y = group_head(group_at(b));
-    return x->request.priority != y->request.priority ? x->request.priority > y->request.priority
-                                                      : revision_key(x) < revision_key(y);
+    return queue_precedes(group_head(group_at(a)), group_head(group_at(b)));
 }
 
 static struct list *list_of(struct jobs *jobs, const struct demand_group *group)

@@ -58,3 +58,6 @@ int64_t group_queued(const struct demand_group *group);
 
 /* Fills `front` with the jobs of the group that the scheduler sees. Returns how many there are. */
 size_t group_front(const struct demand_group *group, struct job *front[AUTO_LOOKAHEAD]);
+
+/* Orders revisions by priority, and then by submission. */
+bool queue_precedes(const struct revision *a, const struct revision *b);
